@@ -1,0 +1,27 @@
+import itertools
+import os
+
+import pytest
+from support.programs import Processes, Tracer, unavailable
+
+
+@pytest.fixture(scope="session")
+def needs_root():
+    if os.geteuid() != 0:
+        unavailable("tracing needs root")
+
+
+@pytest.fixture
+def processes():
+    started = Processes()
+    yield started
+    started.close()
+
+
+@pytest.fixture
+def trace(needs_root, processes, tmp_path):
+    """trace(*arguments) starts a Tracer."""
+    numbers = itertools.count()
+    return lambda *arguments, **options: Tracer(
+        processes, tmp_path / f"tracer{next(numbers)}", *arguments, **options
+    )

@@ -1,0 +1,27 @@
+/* What time on a critical path went to, at the end of its chain of wakers. */
+#pragma once
+
+enum activity {
+	ACTIVITY_CPU,
+	ACTIVITY_RUNQUEUE,
+	ACTIVITY_THROTTLED,
+	ACTIVITY_DISK,
+	ACTIVITY_NETWORK,
+	ACTIVITY_SLEEP,
+	ACTIVITY_MEMORY,
+	ACTIVITY_STOPPED,
+	ACTIVITY_PEER,
+	ACTIVITY_UNKNOWN,
+};
+
+#define N_ACTIVITIES (ACTIVITY_UNKNOWN + 1)
+
+static inline const char *activity_name(enum activity activity)
+{
+	static const char *const names[N_ACTIVITIES] = {
+		"cpu",   "runqueue", "throttled", "disk", "network",
+		"sleep", "memory",   "stopped",   "peer", "unknown",
+	};
+
+	return names[activity];
+}
