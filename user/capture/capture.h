@@ -1,0 +1,62 @@
+/*
+ * Turns live processes into the event stream of model/event.h. The only code that needs root.
+ *
+ * One thread opens, polls, finishes and closes a capture. Polling never waits for a file or a
+ * probe: attaching to new processes, removing probes and unwinding stacks have threads of their
+ * own.
+ */
+#pragma once
+
+#include <sys/types.h>
+
+#include "model/event.h"
+
+#define DEFAULT_MAX_OVERHEAD 0.10
+#define DEFAULT_RING_BYTES ((size_t)32 << 20)
+
+/* All of it is borrowed until capture_close(). Zero is the default for every number. */
+struct capture_options {
+	/* The targets: exactly one of these three. */
+	const pid_t *pids;
+	size_t n_pids;
+	const char *cgroup; /* a folder of either version's hierarchy */
+	char **command;     /* NULL-terminated */
+
+	/* Of `struct profile *`. NULL or empty: the built-in ones that match, or else no probes. */
+	GPtrArray *profiles;
+
+	double max_overhead; /* the share of a CPU that probes may take from a thread; 1 is no limit
+			      */
+	double duty; /* the share of the time that calls are probed; 0 and 1 are all of it */
+	bool force;  /* attach any number of classic probes, though they detach slowly */
+	bool classic_probes; /* don't use uprobe_multi, even where it works */
+	size_t ring_bytes;   /* rounded up to a power of two */
+	notice_fn *notice;
+};
+
+typedef struct capture Capture;
+
+/*
+ * Loads and attaches everything, or leaves nothing behind. A command is started, and then held
+ * until the first capture_poll(). It inherits no blocked signals.
+ */
+struct capture *capture_open(const struct capture_options *options, GError **error);
+
+/* "db_bench (4711), profile rocksdb, 9 probes" */
+const char *capture_description(const struct capture *capture);
+
+/*
+ * Delivers the events that are due, in order, having slept up to 10 ms if there were few. The
+ * first call begins with EVENT_START. Returns false once no target is left.
+ */
+bool capture_poll(struct capture *capture, event_fn *deliver, void *context);
+
+/* Ends the stream: the waits still open, every event held back, and a last tick. */
+void capture_finish(struct capture *capture, event_fn *deliver, void *context);
+
+/* The command's status as waitpid() gives it, or -1 if there is none or it still runs. */
+int capture_command_status(struct capture *capture);
+
+/* Removes every probe. A command that still runs is left running. */
+void capture_close(struct capture *capture);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Capture, capture_close)
