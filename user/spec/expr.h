@@ -1,0 +1,52 @@
+/*
+ * An expression of the probe language: a base, then steps, each applied to the 64-bit value so far.
+ * `u16(u64(arg1)+0x28)` is arg1, load 8, add 0x28, load 2. Every `let` is already expanded.
+ */
+#pragma once
+
+#include "model/base.h"
+
+#define MAX_EXPR_STEPS 16 /* adjacent additions are folded into one, and +0 is left out */
+#define MAX_EXPR_ARGS 6
+
+enum expr_base {
+	BASE_ARG, /* `number` says which: an integer register, or an argument of a USDT probe */
+	BASE_RET,
+	BASE_NUMBER,
+	BASE_SYMBOL, /* the address of `symbol`, in the probed function's file */
+};
+
+enum expr_step_kind {
+	STEP_ADD,  /* `offset` */
+	STEP_LOAD, /* `size` bytes from that address, extended by `is_signed` */
+	STEP_CAST, /* keep the low `size` bytes, extended by `is_signed` */
+	/*
+	 * `->a.b`, with `member` "a.b". The value so far points to (or refers to) a structure whose
+	 * type the debug information gives. The result is the member's value if that is a number or
+	 * a pointer, else its address. Only a base or another member comes before this step.
+	 */
+	STEP_MEMBER,
+};
+
+struct expr_step {
+	enum expr_step_kind kind;
+	uint8_t size;
+	bool is_signed;
+	int64_t offset;
+	const char *member;
+};
+
+struct expr {
+	enum expr_base base;
+	uint64_t number;
+	const char *symbol;
+	bool is_text; /* str(): the result is the address of a C string, which is the value */
+	uint8_t n_steps;
+	struct expr_step steps[MAX_EXPR_STEPS];
+	const struct expr *by_name; /* private: the same by `or`, for builds of another layout */
+};
+
+bool expr_has_step(const struct expr *expr, enum expr_step_kind kind);
+
+/* Its last step extends a sign, so it compares as a signed number. */
+bool expr_is_signed(const struct expr *expr);
