@@ -1,0 +1,34 @@
+/* Something that can be probed: a function, or one site of a USDT probe. */
+#pragma once
+
+#include "binary/binary.h"
+
+struct usdt;
+
+/* Owned by its binary. There is one for each address, so pointers can be compared. */
+struct function {
+	struct binary *binary;
+	uint64_t address;
+	uint64_t size;           /* 0 if nothing says where it ends */
+	const char *symbol;      /* as in the file, so untrusted */
+	const struct usdt *usdt; /* or NULL */
+};
+
+/* Demangled, without parameters or a clone's suffix; "PROVIDER:NAME" for USDT. Untrusted. */
+const char *function_name(const struct function *function);
+
+/* A copy that the compiler specialised (.isra, .constprop, .part): its arguments may have moved. */
+bool function_is_clone(const struct function *function);
+
+/*
+ * Where it was defined; false without debug information. It reads DWARF, which can take seconds
+ * for a large program: binary_debug_size() says how many bytes of it there are.
+ */
+bool function_source(const struct function *function, const char **file, uint32_t *line);
+uint64_t binary_debug_size(struct binary *binary);
+
+/* Whether its own source file also has inlined copies of it, which no probe sees. Reads DWARF. */
+bool function_is_also_inlined(const struct function *function);
+
+/* The function or .cold part whose bytes hold the address, or NULL: never merely the nearest. */
+const struct function *binary_function_at(struct binary *binary, uint64_t address);

@@ -1,0 +1,34 @@
+/* The binaries that a process has mapped. */
+#pragma once
+
+#include <sys/types.h>
+
+#include "binary/binary.h"
+
+struct module {
+	struct binary *binary;
+	uint64_t start, end; /* of its code, in the process */
+	uint64_t bias;       /* an address in the process, minus the same in the file */
+	bool is_program;     /* the executable, not a library */
+};
+
+/* Gives one `struct binary` for one file, whichever processes map it, so pointers can be compared.
+ */
+typedef struct binary_cache BinaryCache;
+
+struct binary_cache *binary_cache_new(void);
+void binary_cache_free(struct binary_cache *cache);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(BinaryCache, binary_cache_free)
+
+/*
+ * A GArray of struct module, the program first, which holds a reference to each binary. Files are
+ * opened by mapping, so they are right in any namespace and after an upgrade. A mapping that isn't
+ * ELF is left out; it is an error if the program itself is refused. Call again after a dlopen.
+ */
+GArray *modules_of_process(struct binary_cache *cache, pid_t pid, GError **error);
+
+/* The same for one file on disk, with no bias. */
+GArray *modules_of_file(const char *path, GError **error);
+
+/* The module whose code holds this address of the process, or NULL. */
+const struct module *modules_find(const GArray *modules, uint64_t address);

@@ -1,0 +1,44 @@
+/*
+ * Turns copied stacks into named frames, without frame pointers. It has binaries of its own and
+ * keeps their files open, so it works after a process has exited.
+ *
+ * unwinder_watch(), _inherit() and _forget() may be called from any thread, and never wait for an
+ * unwind. The rest belongs to one thread. Names stay valid until the unwinder is freed.
+ */
+#pragma once
+
+#include <sys/types.h>
+
+#include "model/event.h"
+
+typedef struct unwinder Unwinder;
+
+struct unwinder *unwinder_new(void);
+void unwinder_free(struct unwinder *unwinder);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Unwinder, unwinder_free)
+
+/*
+ * Notes what the process has mapped now: call at attach, and after an exec. It takes about a
+ * millisecond. An unwind does it by itself for a new process or library, if it still can.
+ */
+void unwinder_watch(struct unwinder *unwinder, pid_t pid);
+
+/* After a fork: the child has its parent's mappings. Reads no file. */
+void unwinder_inherit(struct unwinder *unwinder, pid_t parent, pid_t child);
+
+/* Call once no stack of this process is left to unwind. */
+void unwinder_forget(struct unwinder *unwinder, pid_t pid);
+
+struct stack_copy {
+	pid_t pid;
+	uint64_t ip, sp, bp;
+	const void *bytes; /* from `sp` upwards */
+	size_t size;
+};
+
+/* Each fills `frames`, innermost first, and returns how many. It stops where it would be guessing.
+ */
+size_t unwind_user(struct unwinder *unwinder, const struct stack_copy *stack, struct frame *frames,
+		   size_t max_frames);
+size_t unwind_kernel(struct unwinder *unwinder, const uint64_t *addresses, size_t n_addresses,
+		     struct frame *frames, size_t max_frames);
