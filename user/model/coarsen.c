@@ -1,0 +1,155 @@
+/* Shrinks a timeline's history when a long request holds more of it than the budget allows. */
+#include "model/request.h"
+#include "model/timeline.h"
+
+/* A run is summed up over at most this many grains, which bounds how far time is displaced. */
+#define RUN_GRAINS 64
+#define DETAILED_KINDS 8
+#define MAX_KINDS (DETAILED_KINDS + N_ACTIVITIES * N_ACTIVITIES)
+
+/* Sums of like waits: `woken` is the blocked time, and `end` the whole time. */
+struct sums {
+	struct wait kinds[MAX_KINDS];
+	int count;
+};
+
+static bool alike(const struct wait *a, const struct wait *b)
+{
+	return a->blocked == b->blocked && a->runnable == b->runnable && a->waker == b->waker &&
+	       a->object == b->object && a->syscall == b->syscall;
+}
+
+static struct wait *find_kind(struct sums *sums, const struct wait *wait)
+{
+	for (int i = 0; i < sums->count; i++)
+		if (alike(&sums->kinds[i], wait))
+			return &sums->kinds[i];
+	return NULL;
+}
+
+static void sums_add(struct sums *sums, const struct wait *wait)
+{
+	struct wait kind = { .blocked = wait->blocked,
+			     .runnable = wait->runnable,
+			     .syscall = NO_SYSCALL };
+	struct wait *sum = find_kind(sums, wait);
+
+	if (!sum && sums->count < DETAILED_KINDS) {
+		kind.object = wait->object;
+		kind.waker = wait->waker;
+		kind.syscall = wait->syscall;
+	}
+	if (!sum && !(sum = find_kind(sums, &kind))) {
+		sum = &sums->kinds[sums->count++];
+		*sum = kind;
+		if (sum->object)
+			sum->object->references++;
+	}
+	sum->woken += wait->woken - wait->start;
+	sum->end += wait->end - wait->start;
+	sum->marks |= wait->marks | MARK_COARSE;
+}
+
+/* Replaces the waits from `first` to before `last`, writing at `out`. Returns how many it wrote. */
+static uint32_t sum_up(struct wait *first, struct wait *last, struct wait *out)
+{
+	struct sums sums;
+	nanos_t at = first->start, running = last[-1].end - at;
+
+	sums.count = 0;
+	for (struct wait *wait = first; wait < last; wait++) {
+		running -= wait->end - wait->start;
+		sums_add(&sums, wait);
+		object_unref(wait->object);
+	}
+	for (int i = 0; i < sums.count; i++) {
+		out[i] = sums.kinds[i];
+		out[i].start = at;
+		out[i].woken += at;
+		out[i].end += at;
+		at = out[i].end + running / sums.count;
+	}
+	return sums.count;
+}
+
+static void coarsen_waits(GArray *waits, nanos_t until, nanos_t grain)
+{
+	struct wait *all = (struct wait *)waits->data;
+	uint32_t kept = 0;
+
+	for (uint32_t i = 0, next; i < waits->len; i = next) {
+		nanos_t limit = MIN(until, all[i].start + RUN_GRAINS * grain);
+
+		for (next = i; next < waits->len && all[next].end <= limit; next++)
+			if (all[next].end - all[next].start >= grain &&
+			    !(all[next].marks & MARK_COARSE))
+				break;
+		if (next - i > 1) {
+			kept += sum_up(all + i, all + next, all + kept);
+		} else {
+			all[kept++] = all[i];
+			next = i + 1;
+		}
+	}
+	g_array_set_size(waits, kept);
+}
+
+static struct call *common_caller(struct call *a, struct call *b)
+{
+	while (a && b && a != b) {
+		if (a->depth >= b->depth)
+			a = a->caller;
+		else
+			b = b->caller;
+	}
+	return a == b ? a : NULL;
+}
+
+/* A run of short contexts becomes one that claims only what held throughout. */
+static void coarsen_contexts(GArray *contexts, nanos_t until, nanos_t grain)
+{
+	struct context *all = (struct context *)contexts->data;
+	uint32_t kept = 0;
+	bool in_run = false;
+
+	for (uint32_t i = 0; i < contexts->len; i++) {
+		bool brief = i + 1 < contexts->len && all[i + 1].since <= until &&
+			     all[i + 1].since - all[i].since < grain;
+
+		if (brief && in_run) {
+			struct context *run = &all[kept - 1], old = *run;
+
+			run->call = common_caller(run->call, all[i].call);
+			run->carrying &= all[i].carrying && all[i].request == run->request;
+			context_ref(run);
+			context_unref(&old);
+			context_unref(&all[i]);
+		} else {
+			all[kept++] = all[i];
+		}
+		in_run = brief;
+	}
+	g_array_set_size(contexts, kept);
+}
+
+static void thin_samples(GArray *samples, nanos_t until, nanos_t grain)
+{
+	struct sample *all = (struct sample *)samples->data;
+	uint32_t kept = 0;
+
+	for (uint32_t i = 0; i < samples->len; i++) {
+		/* A wait has two samples; a third within a grain means that it was a short one. */
+		if (all[i].at < until && i + 2 < samples->len && all[i + 2].at - all[i].at < grain)
+			stack_unref(all[i].stack);
+		else
+			all[kept++] = all[i];
+	}
+	g_array_set_size(samples, kept);
+}
+
+void timeline_coarsen(struct timeline *timeline, nanos_t until, nanos_t grain)
+{
+	coarsen_waits(timeline->waits, until, grain);
+	coarsen_contexts(timeline->contexts, until, grain);
+	thin_samples(timeline->samples, until, grain);
+}

@@ -1,0 +1,214 @@
+#include "model/definitions.h"
+
+#include <string.h>
+
+char *name_intern(const char *text)
+{
+	return text ? g_ref_string_new_intern(text) : NULL;
+}
+
+char *name_ref(const char *name)
+{
+	return name ? g_ref_string_acquire((char *)name) : NULL;
+}
+
+void name_unref(const char *name)
+{
+	if (name)
+		g_ref_string_release((char *)name);
+}
+
+static void name_replace(char **name, const char *text)
+{
+	char *old = *name;
+
+	*name = name_intern(text);
+	name_unref(old);
+}
+
+static void probe_free(struct known_probe *known)
+{
+	if (!known)
+		return;
+	for (int i = 0; i < known->probe.n_lines; i++)
+		name_unref(known->probe.lines[i].name);
+	for (int i = 0; i < known->probe.n_fields; i++)
+		name_unref(known->probe.fields[i].name);
+	name_unref(known->probe.name);
+	name_unref(known->probe.code_file);
+	g_free((void *)known->probe.lines);
+	g_free((void *)known->probe.fields);
+	g_free(known);
+}
+
+struct source *source_new(void)
+{
+	struct source *source = g_new0(struct source, 1);
+
+	source->host_name = name_intern("unknown");
+	source->probes = g_ptr_array_new_with_free_func((GDestroyNotify)probe_free);
+	source->objects = g_ptr_array_new_with_free_func((GDestroyNotify)object_unref);
+	source->stacks = g_ptr_array_new_with_free_func((GDestroyNotify)stack_unref);
+	source->processes = g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)process_unref);
+	source->threads = g_hash_table_new(NULL, NULL);
+	return source;
+}
+
+void source_free(struct source *source)
+{
+	if (!source)
+		return;
+	g_hash_table_unref(source->threads);
+	g_hash_table_unref(source->processes);
+	g_ptr_array_unref(source->stacks);
+	g_ptr_array_unref(source->objects);
+	g_ptr_array_unref(source->probes);
+	name_unref(source->host_name);
+	name_unref(source->description);
+	g_free(source);
+}
+
+/* Returns what had the id before. */
+static void *store(GPtrArray *array, uint32_t id, void *entry)
+{
+	void *old = source_lookup(array, id);
+
+	if (id >= array->len)
+		g_ptr_array_set_size(array, id + 1);
+	array->pdata[id] = entry;
+	return old;
+}
+
+void source_define_probe(struct source *source, const struct probe *probe)
+{
+	/* Calls point at their probe, so the first definition stands. */
+	if (source_lookup(source->probes, probe->id))
+		return;
+	struct known_probe *known = g_new0(struct known_probe, 1);
+	struct probe_line *lines = g_memdup2(probe->lines, probe->n_lines * sizeof(*lines));
+	struct probe_field *fields = g_memdup2(probe->fields, probe->n_fields * sizeof(*fields));
+
+	for (int i = 0; i < probe->n_lines; i++) {
+		lines[i].name = name_intern(lines[i].name);
+		known->root_lines |= (lines[i].role == ROLE_ROOT) << i;
+		known->span_lines |= (lines[i].role == ROLE_SPAN) << i;
+		known->end_lines |= (lines[i].role == ROLE_END) << i;
+	}
+	for (int i = 0; i < probe->n_fields; i++) {
+		fields[i].name = name_intern(fields[i].name);
+		known->key_hashes[i] = hash_text(0, fields[i].name);
+		known->from_lines |= (fields[i].kind == FIELD_FROM) << fields[i].line;
+	}
+	known->probe = *probe;
+	known->probe.name = name_intern(probe->name);
+	known->probe.code_file = name_intern(probe->code_file);
+	known->probe.lines = lines;
+	known->probe.fields = fields;
+	store(source->probes, probe->id, known);
+}
+
+void source_define_object(struct source *source, const struct object *object)
+{
+	struct known_object *known = g_new0(struct known_object, 1);
+	g_autofree char *address = NULL;
+
+	if (object->port)
+		address = g_strdup_printf(strchr(object->name, ':') ? "[%s]:%u" : "%s:%u",
+					  object->name, object->port);
+	known->references = 1;
+	known->kind = object->kind;
+	known->port = object->port;
+	known->name = name_intern(object->name);
+	known->device = name_intern(object->device);
+	known->text = name_intern(address ?: object->name);
+	object_unref(store(source->objects, object->id, known));
+}
+
+void object_unref(struct known_object *object)
+{
+	if (!object || --object->references)
+		return;
+	name_unref(object->name);
+	name_unref(object->device);
+	name_unref(object->text);
+	g_free(object);
+}
+
+/* Every wait passes through these, so they don't tell one wait from another. */
+static bool is_runtime(const struct frame *frame)
+{
+	static const char *const modules[] = { "libc.so",  "libc-2",   "libpthread", "libstdc++",
+					       "libc++",   "libgcc_s", "ld-",        "libaio",
+					       "liburing", "[vdso]",   "linux-vdso" };
+
+	for (size_t i = 0; i < G_N_ELEMENTS(modules); i++)
+		if (g_str_has_prefix(frame->module, modules[i]))
+			return true;
+	return frame->function && g_str_has_prefix(frame->function, "std::");
+}
+
+void source_define_stack(struct source *source, const struct stack *stack)
+{
+	struct known_stack *known =
+		g_malloc0(sizeof(*known) + stack->n_frames * sizeof(struct frame));
+
+	known->references = 1;
+	known->n_frames = stack->n_frames;
+	for (uint32_t i = 0; i < stack->n_frames; i++) {
+		struct frame *frame = &known->frames[i];
+
+		frame->function = name_intern(stack->frames[i].function);
+		frame->module = name_intern(stack->frames[i].module);
+		frame->offset = stack->frames[i].offset;
+		if (!known->function && frame->module && !is_runtime(frame))
+			known->function = (char *)frame->function;
+	}
+	stack_unref(store(source->stacks, stack->id, known));
+}
+
+void stack_unref(struct known_stack *stack)
+{
+	if (!stack || --stack->references)
+		return;
+	for (uint32_t i = 0; i < stack->n_frames; i++) {
+		name_unref(stack->frames[i].function);
+		name_unref(stack->frames[i].module);
+	}
+	g_free(stack);
+}
+
+struct process *process_new(struct source *source, uint32_t pid, uint64_t serial)
+{
+	struct process *process = g_new0(struct process, 1);
+
+	process->references = 1;
+	process->pid = pid;
+	process->serial = serial;
+	process->source = source;
+	process->consumers = g_hash_table_new(NULL, NULL);
+	return process;
+}
+
+void process_describe(struct process *process, const struct process_event *event)
+{
+	process->parent_pid = event->parent_pid;
+	name_replace(&process->name, event->name);
+	name_replace(&process->executable, event->executable);
+	name_replace(&process->service, event->service);
+	name_replace(&process->instance, event->instance);
+	name_replace(&process->container_id, event->container_id);
+}
+
+void process_unref(struct process *process)
+{
+	if (--process->references)
+		return;
+	process_describe(process, &(struct process_event){ 0 });
+	g_hash_table_unref(process->consumers);
+	g_free(process);
+}
+
+const char *process_label(const struct process *process)
+{
+	return process->instance ?: process->name;
+}

@@ -1,0 +1,81 @@
+/*
+ * What the stream defined: hosts, processes, probes, objects and stacks.
+ *
+ * Names are interned GRefStrings, so equal names are one pointer. An object or a stack lives for
+ * as long as some timeline mentions it, though its id may have been given to another.
+ */
+#pragma once
+
+#include "model/event.h"
+
+struct known_probe {
+	struct probe probe; /* a copy that owns its text */
+	uint64_t key_hashes[MAX_PROBE_FIELDS];
+	uint16_t root_lines, span_lines, end_lines, from_lines;
+	uint64_t hits;
+	uint32_t open_calls;
+};
+
+/* One tracer's stream. */
+struct source {
+	char *host_name, *description;
+	enum request_mode mode;
+	bool keyed;
+	struct tick_event tick; /* the latest */
+	nanos_t wall_offset;
+	nanos_t scanned;                      /* when open waits were last listed */
+	GPtrArray *probes, *objects, *stacks; /* by id; NULL where undefined */
+	GHashTable *processes, *threads;      /* by id */
+};
+
+struct process {
+	uint32_t references;
+	uint32_t pid, parent_pid;
+	uint64_t serial; /* unlike the pid, never reused */
+	struct source *source;
+	char *name, *executable, *service, *instance, *container_id;
+	GQueue threads;        /* the live ones' timelines */
+	bool switches_stacks;  /* a call that it seemed to have left came back: it runs fibers */
+	GHashTable *consumers; /* key name's hash -> the one tid that takes it; 0 if several do */
+};
+
+struct known_object {
+	uint32_t references;
+	enum object_kind kind;
+	uint16_t port;
+	char *name, *device;
+	char *text; /* the name, with a port where there is one */
+};
+
+struct known_stack {
+	uint32_t references;
+	uint32_t n_frames;
+	char *function; /* the innermost named one outside the kernel and the runtime; or NULL */
+	struct frame frames[];
+};
+
+/* An interned copy, or another reference to one. Each takes NULL. */
+char *name_intern(const char *text);
+char *name_ref(const char *name);
+void name_unref(const char *name);
+
+struct source *source_new(void);
+void source_free(struct source *source);
+void source_define_probe(struct source *source, const struct probe *probe);
+void source_define_object(struct source *source, const struct object *object);
+void source_define_stack(struct source *source, const struct stack *stack);
+
+/* The entry of one of a source's arrays, or NULL. */
+static inline void *source_lookup(const GPtrArray *array, uint32_t id)
+{
+	return id < array->len ? array->pdata[id] : NULL;
+}
+
+struct process *process_new(struct source *source, uint32_t pid, uint64_t serial);
+void process_describe(struct process *process, const struct process_event *event);
+void process_unref(struct process *process);
+/* What an operator calls it: "osd.1", else its name. */
+const char *process_label(const struct process *process);
+
+void object_unref(struct known_object *object);
+void stack_unref(struct known_stack *stack);

@@ -1,0 +1,311 @@
+/*
+ * Pairs entries with exits by frame address.
+ *
+ * A frame at or below the stack pointer has been left without a return. Either an exception or a
+ * longjmp did that, or the thread switched to another fiber's stack. Unless it is plain which, the
+ * call is parked: it ends now, but its exit can still come and correct that.
+ */
+#include "model/internal.h"
+
+/* Frames further apart than this are on different stacks. */
+#define STACK_REACH (1 << 20)
+#define FIBER_REACH (12 << 10)
+#define PARKED_TIME SECOND
+#define MAX_PARKED 65536
+#define MAX_THREADS_SEARCHED 256
+
+static uint64_t reach(const struct timeline *timeline)
+{
+	return timeline->process->switches_stacks ? FIBER_REACH : STACK_REACH;
+}
+
+static void *parking_key(const struct timeline *timeline, const struct known_probe *probe,
+			 uint64_t frame)
+{
+	return GSIZE_TO_POINTER(
+		hash_mix(hash_mix(timeline->process->serial, probe->probe.id), frame));
+}
+
+static bool is_open(const struct call *call)
+{
+	return call->ending == ENDING_NONE;
+}
+
+static void unpark(struct model *model, struct call *call)
+{
+	void *key = parking_key(call->timeline, call->probe, call->frame);
+	GList *link = g_hash_table_lookup(model->parked, key);
+
+	g_hash_table_remove(model->parked, key);
+	g_queue_delete_link(&model->parked_calls, link);
+}
+
+/* The caller holds a reference. */
+static void finish(struct model *model, struct call *call, struct timeline *timeline,
+		   enum call_ending ending, nanos_t now)
+{
+	bool parked = call->ending == ENDING_PARKED;
+
+	if (parked)
+		unpark(model, call);
+	call->end = MAX(now, call->start);
+	call->ending = ending;
+	call->probe->open_calls--;
+	trace_call_over(model, call, timeline);
+	if (parked)
+		call_unref(call);
+}
+
+static void give_up(struct model *model, struct call *call)
+{
+	finish(model, call_ref(call), call->timeline, ENDING_UNWOUND, call->end);
+	call_unref(call);
+}
+
+static struct call *find_parked(struct model *model, const struct timeline *timeline,
+				const struct known_probe *probe, uint64_t frame)
+{
+	if (!model->parked_calls.length)
+		return NULL;
+	GList *link = g_hash_table_lookup(model->parked, parking_key(timeline, probe, frame));
+
+	return link ? link->data : NULL;
+}
+
+static void park(struct model *model, struct call *call, nanos_t now)
+{
+	struct call *same = find_parked(model, call->timeline, call->probe, call->frame);
+
+	if (same)
+		give_up(model, same);
+	else if (model->parked_calls.length >= MAX_PARKED)
+		give_up(model, model->parked_calls.head->data);
+	call->end = MAX(now, call->start);
+	call->ending = ENDING_PARKED;
+	g_queue_push_tail(&model->parked_calls, call_ref(call));
+	g_hash_table_insert(model->parked, parking_key(call->timeline, call->probe, call->frame),
+			    model->parked_calls.tail);
+}
+
+static void set_top(struct timeline *timeline, struct call *call)
+{
+	struct call *old = timeline->top;
+
+	while (call && !is_open(call))
+		call = call->caller;
+	timeline->top = call_ref(call);
+	call_unref(old);
+}
+
+static void pop(struct model *model, struct timeline *timeline, enum call_ending ending,
+		nanos_t now)
+{
+	struct call *call = timeline->top;
+
+	if (is_open(call) && ending == ENDING_PARKED)
+		park(model, call, now);
+	else if (is_open(call))
+		finish(model, call, timeline, ending, now);
+	set_top(timeline, call->caller);
+}
+
+static void switch_away(struct model *model, struct timeline *timeline, nanos_t now)
+{
+	if (!timeline->top)
+		return;
+	call_unref(timeline->suspended);
+	timeline->suspended = call_ref(timeline->top);
+	while (timeline->top)
+		pop(model, timeline, ENDING_PARKED, now);
+}
+
+/* Makes the parked call, and the parked calls above it on its stack, the thread's open ones. */
+static void resume(struct model *model, struct timeline *timeline, struct call *call, nanos_t now)
+{
+	call_ref(call);
+	switch_away(model, timeline, now);
+	for (struct call *up = call; up && up->ending == ENDING_PARKED; up = up->caller) {
+		unpark(model, up);
+		up->end = NEVER;
+		up->ending = ENDING_NONE;
+		call_unref(up);
+	}
+	set_top(timeline, call);
+	call_unref(call);
+}
+
+static bool is_below(const struct timeline *timeline, uint64_t pointer, const struct call *call)
+{
+	return pointer < call->frame && call->frame - pointer <= reach(timeline);
+}
+
+/* Leaves the frames that can't be live when the stack pointer is `pointer`. */
+static void leave(struct model *model, struct timeline *timeline, uint64_t pointer,
+		  enum call_ending ending, nanos_t now)
+{
+	struct call *top = timeline->top;
+
+	if (top && is_open(top) && is_below(timeline, pointer, top))
+		return;
+	if (timeline->suspended && timeline->suspended->ending == ENDING_PARKED &&
+	    is_below(timeline, pointer, timeline->suspended)) {
+		resume(model, timeline, timeline->suspended, now);
+		return;
+	}
+	if (top && MAX(pointer, top->frame) - MIN(pointer, top->frame) > reach(timeline))
+		switch_away(model, timeline, now);
+	while (timeline->top && (timeline->top->frame <= pointer || !is_open(timeline->top)))
+		pop(model, timeline, ending, now);
+}
+
+void frames_seen_at(struct model *model, struct timeline *timeline, uint64_t pointer, nanos_t now)
+{
+	leave(model, timeline, pointer, ENDING_PARKED, now);
+	owner_update_context(timeline, now);
+}
+
+void frames_enter(struct model *model, struct timeline *timeline, const struct event *event)
+{
+	struct known_probe *probe =
+		source_lookup(timeline->process->source->probes, event->call.probe);
+	uint64_t frame = event->call.frame;
+
+	if (!probe)
+		return;
+	probe->hits++;
+	if (frame)
+		leave(model, timeline, frame - 1, ENDING_PARKED, event->time);
+	if (probe->probe.timed) {
+		struct call *stale = find_parked(model, timeline, probe, frame);
+
+		/* Only a tail call shares its caller's frame. */
+		while (timeline->top && timeline->top->frame == frame &&
+		       (!timeline->top->in_tail_call || timeline->top->probe == probe))
+			pop(model, timeline, ENDING_UNWOUND, event->time);
+		if (stale)
+			give_up(model, stale);
+	}
+	if (timeline->top && timeline->top->depth >= MAX_CALL_DEPTH)
+		return;
+
+	struct call *call = owner_hit(model, timeline, probe, event);
+
+	if (call->kind == CALL_TIMED) {
+		probe->open_calls++;
+		set_top(timeline, call);
+	}
+	call_unref(call);
+	owner_update_context(timeline, event->time);
+}
+
+static struct call *find_open(const struct timeline *timeline, const struct known_probe *probe,
+			      uint64_t frame)
+{
+	for (struct call *call = timeline->top; call && call->frame <= frame; call = call->caller)
+		if (call->frame == frame && call->probe == probe && is_open(call))
+			return call;
+	return NULL;
+}
+
+/* A fiber may finish on another thread before the one that it began on has done anything else. */
+static void park_elsewhere(struct model *model, const struct timeline *timeline,
+			   const struct known_probe *probe, const struct event *event)
+{
+	if (timeline->process->threads.length > MAX_THREADS_SEARCHED)
+		return;
+	for (GList *link = timeline->process->threads.head; link; link = link->next) {
+		if (find_open(link->data, probe, event->call.frame)) {
+			switch_away(model, link->data, event->time);
+			owner_update_context(link->data, event->time);
+		}
+	}
+}
+
+static struct call *find_exiting(struct model *model, struct timeline *timeline,
+				 const struct known_probe *probe, const struct event *event)
+{
+	struct call *call = find_open(timeline, probe, event->call.frame);
+
+	if (call || !probe->open_calls)
+		return call;
+	if (!find_parked(model, timeline, probe, event->call.frame))
+		park_elsewhere(model, timeline, probe, event);
+	if (!(call = find_parked(model, timeline, probe, event->call.frame)))
+		return NULL;
+	/* One stack set aside and taken up again may be no more than a signal handler's doing. */
+	if (call != timeline->suspended || timeline->top)
+		timeline->process->switches_stacks = true;
+	resume(model, timeline, call, event->time);
+	return call;
+}
+
+static void end_tail_callers(struct model *model, struct timeline *timeline,
+			     const struct event *event, enum call_ending ending)
+{
+	while (timeline->top && timeline->top->in_tail_call &&
+	       timeline->top->frame == event->call.frame)
+		pop(model, timeline, ending, event->time);
+}
+
+void frames_exit(struct model *model, struct timeline *timeline, const struct event *event)
+{
+	struct known_probe *probe =
+		source_lookup(timeline->process->source->probes, event->call.probe);
+	struct call *call = probe ? find_exiting(model, timeline, probe, event) : NULL;
+	enum call_ending ending = event->call.exit == EXIT_TAIL ? ENDING_TAIL_CALL : ENDING_RETURN;
+
+	if (!call)
+		return;
+	while (timeline->top != call)
+		pop(model, timeline, ENDING_PARKED, event->time);
+	if (event->call.n_values) {
+		call_add_attributes(call, &event->call);
+		keys_record(model, call, event);
+	}
+	if (event->call.exit == EXIT_TAIL_PENDING) {
+		call->in_tail_call = true;
+	} else {
+		pop(model, timeline, ending, event->time);
+		end_tail_callers(model, timeline, event, ending);
+	}
+	owner_update_context(timeline, event->time);
+}
+
+void frames_unwind(struct model *model, struct timeline *timeline, const struct event *event)
+{
+	bool thrown = event->call.exit == EXIT_THROWN;
+
+	if (!thrown) {
+		leave(model, timeline, event->call.frame - 1, ENDING_PARKED, event->time);
+		end_tail_callers(model, timeline, event, ENDING_RETURN);
+	}
+	leave(model, timeline, event->call.frame, thrown ? ENDING_UNWOUND : ENDING_PARKED,
+	      event->time);
+	owner_update_context(timeline, event->time);
+}
+
+void frames_end(struct model *model, struct timeline *timeline, const struct known_probe *probe,
+		enum call_ending ending, nanos_t now)
+{
+	for (struct call *call = timeline->top; call; call = call->caller)
+		if (is_open(call) && (!probe || call->probe == probe))
+			finish(model, call, timeline, ending, now);
+	set_top(timeline, timeline->top);
+	if (!probe)
+		call_unref(g_steal_pointer(&timeline->suspended));
+	owner_update_context(timeline, now);
+}
+
+void frames_expire(struct model *model, bool all)
+{
+	for (GList *link = model->parked_calls.head, *next; link; link = next) {
+		struct call *call = link->data;
+		bool may_return = call->timeline->process->switches_stacks ||
+				  call == call->timeline->suspended;
+
+		next = link->next;
+		if (all || model->now - call->end >=
+				   (may_return ? model->options.unfinished_after : PARKED_TIME))
+			give_up(model, call);
+	}
+}

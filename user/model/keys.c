@@ -1,0 +1,166 @@
+/* Which request was handed on under which value, and by which calls. */
+#include "model/internal.h"
+
+struct runner {
+	struct call *call;
+	nanos_t time; /* when it handed the value on; NEVER if it joined, and holds it to its return
+		       */
+};
+
+/* One value of one key, while a request owns it. */
+struct baton {
+	uint64_t key;
+	struct request *owner;
+	GArray *runners;    /* those that can still be the latest */
+	struct baton *next; /* of the same trace */
+};
+
+static bool is_message(enum field_kind kind)
+{
+	return kind == FIELD_SEND || kind == FIELD_RECV;
+}
+
+static uint64_t key_of(const struct timeline *timeline, const struct known_probe *probe,
+		       const struct value *value)
+{
+	bool anywhere = is_message(probe->probe.fields[value->field].kind);
+	uint64_t key =
+		hash_mix(probe->key_hashes[value->field], anywhere ? 0 : timeline->process->serial);
+
+	return value->type == VALUE_TEXT ? hash_text(key, value->text)
+					 : hash_mix(key, value->number);
+}
+
+static struct baton *lookup(struct model *model, uint64_t key, enum field_kind kind)
+{
+	struct baton *baton = g_hash_table_lookup(model->batons, GSIZE_TO_POINTER(key));
+
+	/* A `to` value dies with its root, but a message may be read after its sender has ended. */
+	return baton && (is_message(kind) || baton->owner->end == NEVER) ? baton : NULL;
+}
+
+static nanos_t runner_time(const struct runner *runner, nanos_t now)
+{
+	return MIN(now, runner->time != NEVER ? runner->time : runner->call->end);
+}
+
+/* Also forgets the runners that this one has overtaken for good. */
+static struct runner latest_runner(struct baton *baton, nanos_t now)
+{
+	struct runner *all = (struct runner *)baton->runners->data, best = all[0];
+	uint32_t kept = 0;
+
+	array_each(struct runner, runner, baton->runners)
+		if (runner_time(runner, now) >= runner_time(&best, now))
+			best = *runner;
+	array_each(struct runner, runner, baton->runners)
+		if (runner->call == best.call ||
+		    (runner->time == NEVER && runner->call->end == NEVER))
+			all[kept++] = *runner;
+	g_array_set_size(baton->runners, kept);
+	return (struct runner){ best.call, runner_time(&best, now) };
+}
+
+struct key_match keys_find(struct model *model, const struct timeline *timeline,
+			   const struct known_probe *probe, const struct event *event,
+			   enum field_kind kind)
+{
+	struct key_match match = { 0 };
+
+	for (int i = 0; i < event->call.n_values; i++) {
+		const struct value *value = &event->call.values[i];
+
+		if (value->field >= probe->probe.n_fields ||
+		    probe->probe.fields[value->field].kind != kind)
+			continue;
+		struct baton *baton = lookup(model, key_of(timeline, probe, value), kind);
+
+		if (!baton)
+			continue;
+		struct runner runner = latest_runner(baton, event->time);
+
+		if (!match.request || runner.time >= match.handoff.time)
+			match = (struct key_match){ baton->owner,
+						    { runner.call, runner.time,
+						      probe->probe.fields[value->field].name,
+						      is_message(kind) } };
+	}
+	return match;
+}
+
+static void hand_on(struct model *model, struct call *call, uint64_t key, nanos_t now)
+{
+	struct baton *baton = g_hash_table_lookup(model->batons, GSIZE_TO_POINTER(key));
+	struct request *request = call->request;
+	struct runner runner = { call, now };
+
+	/* Batons borrow their calls from the trace's list. */
+	if (!request || request->top->closed ||
+	    (call->index == UNLISTED && call != &request->top->root)) {
+		g_hash_table_remove(model->batons, GSIZE_TO_POINTER(key));
+		return;
+	}
+	if (!baton || baton->owner != request) {
+		baton = g_new(struct baton, 1);
+		*baton = (struct baton){ key, request, g_array_new(FALSE, FALSE, sizeof(runner)),
+					 request->top->batons };
+		request->top->batons = baton;
+		g_hash_table_insert(model->batons, GSIZE_TO_POINTER(key), baton);
+	}
+	g_array_append_val(baton->runners, runner);
+}
+
+/* If only one thread ever takes up a key, a request that hangs in its queue is waiting for it. */
+static void note_consumer(const struct timeline *timeline, uint64_t key_hash)
+{
+	GHashTable *consumers = timeline->process->consumers;
+	void *key = GSIZE_TO_POINTER(key_hash), *known;
+
+	if (!g_hash_table_lookup_extended(consumers, key, NULL, &known))
+		g_hash_table_insert(consumers, key, GUINT_TO_POINTER(timeline->tid));
+	else if (known && known != GUINT_TO_POINTER(timeline->tid))
+		g_hash_table_insert(consumers, key, NULL);
+}
+
+static void join(struct model *model, struct call *call, uint64_t key)
+{
+	struct baton *baton = lookup(model, key, FIELD_FROM);
+	struct runner runner = { call, NEVER };
+
+	if (baton && call->index != UNLISTED && call_is_of(call, baton->owner->top))
+		g_array_append_val(baton->runners, runner);
+}
+
+void keys_record(struct model *model, struct call *call, const struct event *event)
+{
+	const struct known_probe *probe = call->probe;
+
+	for (int i = 0; i < event->call.n_values; i++) {
+		const struct value *value = &event->call.values[i];
+
+		if (value->field >= probe->probe.n_fields)
+			continue;
+		const struct probe_field *field = &probe->probe.fields[value->field];
+
+		if (field->kind == FIELD_TO || field->kind == FIELD_SEND) {
+			hand_on(model, call, key_of(call->timeline, probe, value), event->time);
+			call->handed_on = field;
+		} else if (field->kind == FIELD_FROM) {
+			join(model, call, key_of(call->timeline, probe, value));
+			note_consumer(call->timeline, probe->key_hashes[value->field]);
+		}
+	}
+}
+
+void keys_forget(struct model *model, struct request *top)
+{
+	while (top->batons) {
+		struct baton *baton = top->batons;
+
+		top->batons = baton->next;
+		if (g_hash_table_lookup(model->batons, GSIZE_TO_POINTER(baton->key)) == baton)
+			g_hash_table_remove(model->batons, GSIZE_TO_POINTER(baton->key));
+		g_array_unref(baton->runners);
+		g_free(baton);
+	}
+}

@@ -1,0 +1,184 @@
+/* Whose call is it: the rules that give each hit to a request. docs/requests.md states them. */
+#include "model/ids.h"
+#include "model/internal.h"
+
+struct request *owner_of_thread(const struct timeline *timeline)
+{
+	const struct call *call = timeline->top, *carry = timeline->carry;
+
+	if (carry && carry->request->end == NEVER && !carry->request->top->closed &&
+	    (!call || call->start <= carry->start))
+		return carry->request;
+	return call && call->request && !call->request->top->closed ? call->request : NULL;
+}
+
+void owner_update_context(struct timeline *timeline, nanos_t now)
+{
+	struct request *owner = owner_of_thread(timeline);
+
+	/* A trace closed as unfinished still has its calls on this thread. */
+	if (!owner && timeline->top)
+		owner = timeline->top->request;
+	timeline_set_context(timeline, now, timeline->top, owner);
+}
+
+static void set_handoff(struct call *call, const struct handoff *handoff)
+{
+	if (!handoff || !handoff->from || call->index == UNLISTED ||
+	    !call_is_of(handoff->from, call->request->top))
+		return;
+	call->handoff = *handoff;
+	call_ref(handoff->from);
+}
+
+void owner_carry(struct model *model, struct timeline *timeline, struct request *request,
+		 const struct handoff *handoff, nanos_t now)
+{
+	if (timeline->carry)
+		timeline->carry->end = MAX(now, timeline->carry->start);
+	call_unref(g_steal_pointer(&timeline->carry));
+	timeline->reply_to = 0;
+	if (request && !request->top->closed) {
+		timeline->carry = call_new(timeline, CALL_CARRY, now);
+		trace_adopt(model, request, timeline->carry);
+		set_handoff(timeline->carry, handoff);
+	}
+	owner_update_context(timeline, now);
+}
+
+struct call *owner_origin(struct timeline *timeline, nanos_t now)
+{
+	struct request *request = owner_of_thread(timeline);
+
+	if (!request || request->end != NEVER)
+		return NULL;
+	struct call *origin = call_new(timeline, CALL_ORIGIN, now);
+
+	origin->request = request_ref(request);
+	return origin;
+}
+
+static bool is_open_root_of(const struct request *request, const struct known_probe *probe,
+			    int line)
+{
+	/* By name, since a function's clones and overloads are probes of their own. */
+	return request->root.probe && request->root.probe->probe.name == probe->probe.name &&
+	       request->line == line && request->end == NEVER;
+}
+
+/* The open root of which this hit of a root line is just another call; or NULL. */
+static struct request *repeated_root(struct model *model, const struct timeline *timeline,
+				     const struct known_probe *probe, const struct event *event,
+				     struct request *carried)
+{
+	int line = __builtin_ctz(probe->root_lines & event->call.lines);
+	struct request *same = keys_find(model, timeline, probe, event, FIELD_TO).request;
+	bool hands_on = false;
+
+	for (int i = 0; i < probe->probe.n_fields; i++)
+		hands_on |= probe->probe.fields[i].kind == FIELD_TO &&
+			    probe->probe.fields[i].line == line;
+	if (hands_on && same && is_open_root_of(same, probe, line))
+		return same;
+	for (const struct request *up = carried; up; up = up->parent)
+		if (is_open_root_of(up, probe, line))
+			return carried;
+	return NULL;
+}
+
+static struct call *new_root(struct model *model, struct timeline *timeline,
+			     struct known_probe *probe, const struct event *event,
+			     struct request *parent)
+{
+	uint16_t lines = probe->root_lines & event->call.lines;
+	struct request *request = trace_open_root(
+		model, timeline, probe->probe.timed ? CALL_TIMED : CALL_MARK, event->time, parent);
+
+	request->line = __builtin_ctz(lines ?: event->call.lines);
+	request->awaits_end = lines && probe->probe.lines[request->line].awaits_end;
+	request_take_ids(request, &probe->probe, &event->call);
+	return &request->root;
+}
+
+static const char *hit_name(const struct known_probe *probe, uint16_t lines)
+{
+	const uint16_t ranks[] = { probe->root_lines, probe->span_lines, UINT16_MAX };
+
+	for (size_t rank = 0; rank < G_N_ELEMENTS(ranks); rank++)
+		for (int i = 0; i < probe->probe.n_lines; i++)
+			if (lines & ranks[rank] & 1 << i && probe->probe.lines[i].name)
+				return probe->probe.lines[i].name;
+	return probe->probe.name;
+}
+
+/* The request that the hit's keys give, else its thread's. */
+static struct key_match find_owner(struct model *model, const struct timeline *timeline,
+				   const struct known_probe *probe, const struct event *event)
+{
+	struct key_match from = keys_find(model, timeline, probe, event, FIELD_FROM);
+	struct key_match recv = keys_find(model, timeline, probe, event, FIELD_RECV);
+
+	if (from.request && recv.request && recv.request->top == from.request->top)
+		from.handoff = recv.handoff;
+	if (from.request)
+		return from;
+	if (recv.request || probe->from_lines & event->call.lines)
+		return recv;
+	return (struct key_match){ .request = owner_of_thread(timeline) };
+}
+
+static bool may_nest(const struct model *model, const struct request *parent)
+{
+	return !parent ||
+	       (parent->nesting < MAX_NESTING && model->listed_calls < MAX_LISTED_CALLS &&
+		request_call_count(parent->top) < MAX_TRACE_CALLS);
+}
+
+static struct call *new_hit(struct model *model, struct timeline *timeline,
+			    struct known_probe *probe, const struct event *event,
+			    struct request *owner, bool by_key)
+{
+	uint16_t lines = event->call.lines;
+	bool timed = probe->probe.timed && lines & (probe->root_lines | probe->span_lines);
+	bool root = lines & probe->root_lines;
+
+	if (root) {
+		struct request *again =
+			repeated_root(model, timeline, probe, event, by_key ? NULL : owner);
+
+		root = !again && may_nest(model, owner);
+		owner = again ?: owner;
+	}
+	if (root ||
+	    (timed && !owner && timeline->process->source->mode == MODE_SPANS && !timeline->top))
+		return new_root(model, timeline, probe, event, owner);
+
+	struct call *call = call_new(timeline, timed ? CALL_TIMED : CALL_MARK, event->time);
+
+	if (owner)
+		trace_adopt(model, owner, call);
+	return call;
+}
+
+struct call *owner_hit(struct model *model, struct timeline *timeline, struct known_probe *probe,
+		       const struct event *event)
+{
+	struct key_match owner = find_owner(model, timeline, probe, event);
+	struct call *call =
+		new_hit(model, timeline, probe, event, owner.request, owner.handoff.from);
+
+	call->probe = probe;
+	call->frame = event->call.frame;
+	call->name = hit_name(probe, event->call.lines);
+	set_handoff(call, &owner.handoff);
+	call_add_attributes(call, &event->call);
+	keys_record(model, call, event);
+
+	if (call->is_root && call->request->awaits_end && !call->handed_on)
+		owner_carry(model, timeline, call->request, NULL, event->time);
+	if (call->is_root && !call->request->awaits_end && call->kind == CALL_MARK)
+		trace_end_root(model, call->request, timeline, NULL, event->time);
+	if (call->request && call->request->awaits_end && event->call.lines & probe->end_lines)
+		trace_end_root(model, call->request, timeline, call, event->time);
+	return call;
+}

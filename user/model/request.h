@@ -1,0 +1,139 @@
+/*
+ * Calls, and the requests that they belong to.
+ *
+ * Both are counted references, since timelines mention them after their trace is gone. Only the
+ * model's thread may touch them.
+ */
+#pragma once
+
+#include "model/timeline.h"
+
+#define UNLISTED UINT32_MAX
+
+enum call_kind {
+	CALL_TIMED,
+	CALL_MARK,
+	CALL_CARRY,  /* no probe: a thread carries a request outside any call */
+	CALL_ORIGIN, /* no probe: the moment that a request went to a socket or a new thread */
+};
+
+enum call_ending {
+	ENDING_NONE,   /* still open */
+	ENDING_PARKED, /* its frame is off the stack; unless it is a fiber's, `end` will stand */
+	ENDING_RETURN,
+	ENDING_TAIL_CALL,
+	ENDING_UNWOUND,
+	ENDING_THREAD_EXIT,
+	ENDING_UNSEEN, /* its probe was removed */
+};
+
+/* Where a request was before a call took it up. */
+struct handoff {
+	struct call *from; /* NULL if the call did not join by a key */
+	nanos_t time;
+	const char *key;
+	bool message;
+};
+
+struct call {
+	uint32_t references;
+	uint32_t index;     /* among its trace's calls, or UNLISTED */
+	nanos_t start, end; /* NEVER while it is open */
+	uint64_t frame;
+	const char *name;
+	struct known_probe *probe; /* or NULL */
+	struct timeline *timeline;
+	struct call *caller;     /* the enclosing call on its thread, whoever's that is */
+	struct request *request; /* or NULL */
+	struct handoff handoff;
+	const struct probe_field *handed_on; /* its last `to` or `send`, or NULL */
+	struct value *attributes;
+	uint16_t depth;
+	uint8_t n_attributes;
+	uint8_t kind, ending;
+	bool is_root;
+	bool in_tail_call;
+	bool holds_trace; /* its trace waits for it to return */
+};
+
+struct request {
+	struct call root;
+	struct request *parent; /* the request that it nests in, or NULL */
+	struct request *top;    /* the outermost, which stands for the whole trace */
+	uint32_t nesting;
+	uint8_t line; /* of its probe */
+	bool awaits_end;
+	bool unfinished;
+	nanos_t end;               /* NEVER until it has ended */
+	struct call *last;         /* the hit that ended it; NULL if its root's return did */
+	struct timeline *ended_on; /* NULL if it never ended */
+	struct known_object *peer; /* the connection of a read-to-reply request */
+	bool has_id, has_parent;
+	uint64_t id, parent_id; /* the hashes of id= and parent= */
+
+	/* The outermost request alone has these. */
+	uint64_t serial;
+	uint64_t trace_id[2];
+	uint64_t outside_parent; /* from traceparent=, or 0 */
+	nanos_t wall_offset;
+	GPtrArray *calls; /* every call and nested root, in start order; NULL if there is none */
+	struct baton *batons;
+	uint32_t pending; /* roots that have not ended, and calls that have not returned */
+	uint32_t calls_dropped;
+	uint32_t holds;
+	bool closed;
+	bool incomplete;
+	GList link; /* among the traces that history is kept for */
+};
+
+/* It starts `now`, inside the thread's innermost open call. */
+struct call *call_new(struct timeline *timeline, enum call_kind kind, nanos_t now);
+/* The same for a root, which nests in `parent` unless that is NULL. */
+struct request *request_new(struct timeline *timeline, enum call_kind kind, nanos_t now,
+			    struct request *parent);
+/* Keeps the values that are attributes. */
+void call_add_attributes(struct call *call, const struct call_event *event);
+void call_free(struct call *call);
+
+static inline struct call *call_ref(struct call *call)
+{
+	if (call)
+		call->references++;
+	return call;
+}
+
+static inline void call_unref(struct call *call)
+{
+	if (call && !--call->references)
+		call_free(call);
+}
+
+static inline struct request *request_ref(struct request *request)
+{
+	return (struct request *)call_ref((struct call *)request);
+}
+
+static inline void request_unref(struct request *request)
+{
+	call_unref((struct call *)request);
+}
+
+static inline bool call_is_of(const struct call *call, const struct request *top)
+{
+	return call->request && call->request->top == top;
+}
+
+static inline bool context_is_of(const struct context *context, const struct request *top)
+{
+	return context->carrying && context->request->top == top;
+}
+
+static inline nanos_t request_duration(const struct request *request)
+{
+	return request->end - request->root.start;
+}
+
+static inline uint32_t request_call_count(const struct request *top)
+{
+	return top->calls ? top->calls->len : 0;
+}

@@ -1,0 +1,235 @@
+/* Without keys, a request passes to the reader of its bytes. Without probes, it is an exchange. */
+#include "model/internal.h"
+
+#define MAX_STREAMS 65536
+#define MAX_UNREAD_SENDS 256
+/* How long after a receive its send may still be reported. */
+#define LATE_SEND (20 * MILLISECOND)
+
+struct send {
+	struct call *origin; /* NULL if its thread carried no request */
+	uint32_t start, end;
+	bool under_way; /* its length isn't known yet */
+};
+
+/* One direction of a connection. Where the kernel gives no positions, bytes are counted. */
+struct stream {
+	GArray *unread; /* struct send, oldest first */
+	uint32_t sent, received;
+	uint32_t reader;
+	nanos_t read_at, used_at;
+	bool unmatched; /* the last receive found no send */
+};
+
+static void send_clear(struct send *send)
+{
+	call_unref(send->origin);
+}
+
+static void stream_free(struct stream *stream)
+{
+	g_array_unref(stream->unread);
+	g_free(stream);
+}
+
+static void connection_free(struct request *request)
+{
+	request_unref(request);
+}
+
+void sockets_init(struct model *model)
+{
+	model->streams = g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)stream_free);
+	model->connections =
+		g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)connection_free);
+}
+
+static struct stream *stream_for(struct model *model, uint64_t key)
+{
+	struct stream *stream = g_hash_table_lookup(model->streams, GSIZE_TO_POINTER(key));
+
+	if (!stream && g_hash_table_size(model->streams) < MAX_STREAMS) {
+		stream = g_new0(struct stream, 1);
+		stream->unread = g_array_new(FALSE, FALSE, sizeof(struct send));
+		g_array_set_clear_func(stream->unread, (GDestroyNotify)send_clear);
+		g_hash_table_insert(model->streams, GSIZE_TO_POINTER(key), stream);
+	}
+	if (stream)
+		stream->used_at = model->now;
+	return stream;
+}
+
+static bool after(uint32_t a, uint32_t b)
+{
+	return (int32_t)(a - b) > 0;
+}
+
+static struct send *send_under_way(struct stream *stream)
+{
+	struct send *last = stream->unread->len ? &g_array_index(stream->unread, struct send,
+								 stream->unread->len - 1)
+						: NULL;
+
+	return last && last->under_way ? last : NULL;
+}
+
+static void take_up(struct model *model, struct timeline *reader, struct call *origin,
+		    uint64_t reply_to, nanos_t now)
+{
+	const struct request *current = owner_of_thread(reader);
+	struct request *request = origin && origin->request->end == NEVER ? origin->request : NULL;
+
+	if (current && reader->top && call_is_of(reader->top, current->top))
+		return;
+	if (current && request && current->top == request->top)
+		return;
+	/* Bytes of no request end a carry only if they mean that the reader has turned away. */
+	if (!request &&
+	    (!reader->reply_to || reader->reply_to == reply_to || reader->asked == reply_to))
+		return;
+	owner_carry(model, reader, request,
+		    &(struct handoff){ origin, origin ? origin->start : 0, "socket", true }, now);
+	reader->reply_to = request ? reply_to : 0;
+}
+
+static void record_send(struct model *model, struct timeline *timeline, const struct event *event)
+{
+	const struct message_event *message = &event->message;
+	struct stream *stream = stream_for(model, message->outgoing);
+
+	if (!stream)
+		return;
+	struct send *send = send_under_way(stream);
+	bool just_read = stream->unmatched && event->time - stream->read_at < LATE_SEND;
+
+	if (!send) {
+		struct send new = { owner_origin(timeline, event->time), .under_way = true };
+
+		if (stream->unread->len >= MAX_UNREAD_SENDS)
+			g_array_remove_index(stream->unread, 0);
+		if (!just_read && after(stream->received, stream->sent))
+			stream->sent = stream->received;
+		g_array_append_val(stream->unread, new);
+		send = send_under_way(stream);
+	}
+	if (message->flags & MESSAGE_EARLY)
+		return;
+	stream->sent = message->flags & MESSAGE_POSITIONED ? message->position
+							   : stream->sent + message->length;
+	*send = (struct send){ send->origin, stream->sent - message->length, stream->sent, false };
+
+	struct timeline *reader = timeline_other(timeline, stream->reader, event->time);
+
+	if (just_read && reader && reader->exited == NEVER && after(stream->received, send->start))
+		take_up(model, reader, send->origin, message->incoming, event->time);
+	stream->unmatched = false;
+}
+
+static void end_exchange(struct model *model, struct timeline *timeline, const struct event *event)
+{
+	void *key = GSIZE_TO_POINTER(event->message.outgoing);
+	struct request *request = g_hash_table_lookup(model->connections, key);
+
+	if (!request)
+		return;
+	trace_end_root(model, request, timeline, NULL, event->time);
+	g_hash_table_remove(model->connections, key);
+	owner_update_context(timeline, event->time);
+}
+
+void sockets_send(struct model *model, struct timeline *timeline, const struct event *event)
+{
+	if (timeline->process->source->mode == MODE_SOCKETS) {
+		end_exchange(model, timeline, event);
+		return;
+	}
+	record_send(model, timeline, event);
+	timeline->asked = event->message.outgoing;
+	if (timeline->reply_to == event->message.outgoing &&
+	    !(event->message.flags & MESSAGE_EARLY))
+		owner_carry(model, timeline, NULL, NULL, event->time);
+}
+
+static void begin_exchange(struct model *model, struct timeline *timeline,
+			   const struct event *event)
+{
+	static char *name;
+	const struct message_event *message = &event->message;
+	void *key = GSIZE_TO_POINTER(message->outgoing);
+	struct request *request = g_hash_table_lookup(model->connections, key);
+
+	if (request && !message->length) {
+		trace_abandon(model, request);
+		g_hash_table_remove(model->connections, key);
+	}
+	if (!message->length || !(message->flags & MESSAGE_SERVER))
+		return;
+	if (!request || request->closed) {
+		request = trace_open_root(model, timeline, CALL_MARK, event->time, NULL);
+		request->root.name = name = name ?: name_intern("request");
+		request->awaits_end = true;
+		request->peer = source_lookup(timeline->process->source->objects, message->object);
+		if (request->peer)
+			request->peer->references++;
+		g_hash_table_insert(model->connections, key, request);
+	}
+	if (owner_of_thread(timeline) != request)
+		owner_carry(model, timeline, request, NULL, event->time);
+}
+
+void sockets_receive(struct model *model, struct timeline *timeline, const struct event *event)
+{
+	const struct message_event *message = &event->message;
+
+	if (timeline->process->source->mode == MODE_SOCKETS) {
+		begin_exchange(model, timeline, event);
+		return;
+	}
+	struct stream *stream = message->length ? stream_for(model, message->incoming) : NULL;
+
+	if (!stream)
+		return;
+	bool counted = !(message->flags & MESSAGE_POSITIONED);
+
+	stream->received = counted ? stream->received + message->length : message->position;
+	/* Counting began mid-stream, or a splice went unseen: an empty queue puts it right. */
+	if (counted && message->flags & MESSAGE_DRAINED && after(stream->sent, stream->received))
+		stream->received = stream->sent;
+
+	struct send *sends = (struct send *)stream->unread->data;
+	uint32_t first = 0;
+
+	while (first < stream->unread->len && !sends[first].under_way &&
+	       !after(sends[first].end, stream->received - message->length))
+		first++;
+	stream->unmatched =
+		first == stream->unread->len ||
+		!(sends[first].under_way || after(stream->received, sends[first].start));
+	stream->reader = timeline->tid;
+	stream->read_at = event->time;
+	take_up(model, timeline, stream->unmatched ? NULL : sends[first].origin, message->outgoing,
+		event->time);
+	if (first)
+		g_array_remove_range(stream->unread, 0, first);
+}
+
+static gboolean stream_is_idle(void *key G_GNUC_UNUSED, void *value, void *model)
+{
+	const struct stream *stream = value;
+
+	array_each(struct send, send, stream->unread)
+		if (send->origin && !send->origin->request->top->closed)
+			return FALSE;
+	return ((struct model *)model)->now - stream->used_at > SECOND;
+}
+
+static gboolean exchange_is_over(void *key G_GNUC_UNUSED, void *request, void *data G_GNUC_UNUSED)
+{
+	return ((struct request *)request)->closed;
+}
+
+void sockets_sweep(struct model *model)
+{
+	g_hash_table_foreach_remove(model->streams, stream_is_idle, model);
+	g_hash_table_foreach_remove(model->connections, exchange_is_over, NULL);
+}

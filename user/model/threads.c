@@ -1,0 +1,183 @@
+/* Threads and processes coming and going, and how much history they keep. */
+#include "model/internal.h"
+
+#define FIRST_GRAIN (100 * MICROSECOND)
+
+struct timeline *threads_find(struct model *model, struct source *source, uint32_t tid)
+{
+	struct timeline *timeline = model->recent;
+
+	if (!timeline || timeline->tid != tid || timeline->process->source != source)
+		timeline = g_hash_table_lookup(source->threads, GUINT_TO_POINTER(tid));
+	return model->recent = timeline && timeline->exited == NEVER ? timeline : NULL;
+}
+
+static struct process *process_for(struct model *model, struct source *source, uint32_t pid)
+{
+	struct process *process = g_hash_table_lookup(source->processes, GUINT_TO_POINTER(pid));
+
+	if (!process && g_hash_table_size(source->processes) < MAX_THREADS) {
+		process = process_new(source, pid, ++model->serials);
+		g_hash_table_insert(source->processes, GUINT_TO_POINTER(pid), process);
+	}
+	return process;
+}
+
+void threads_define_process(struct model *model, struct source *source, const struct event *event)
+{
+	struct process *process = process_for(model, source, event->process.pid);
+
+	if (process)
+		process_describe(process, &event->process);
+}
+
+static struct timeline *add_thread(struct model *model, struct source *source,
+				   const struct event *event)
+{
+	struct process *process = process_for(model, source, event->thread.pid);
+	void *key = GUINT_TO_POINTER(event->tid);
+
+	if (!process || model->timelines->len >= MAX_THREADS)
+		return NULL;
+	struct timeline *timeline = timeline_new(process, event->tid, event->time);
+
+	if (!process->name)
+		process->name = name_intern(event->thread.name);
+	timeline->earlier = g_hash_table_lookup(source->threads, key);
+	g_hash_table_insert(source->threads, key, timeline);
+	g_queue_push_tail_link(&process->threads, &timeline->link);
+	g_ptr_array_add(model->timelines, timeline);
+	return timeline;
+}
+
+/* Creating a thread is its first wake-up, and passes the creator's request to it. */
+static void note_birth(struct model *model, struct timeline *timeline, const struct event *event)
+{
+	struct source *source = timeline->process->source;
+	struct timeline *creator = threads_find(model, source, event->thread.creator);
+
+	timeline->creator = event->thread.creator;
+	if (!creator || source->keyed)
+		return;
+	struct call *origin = owner_origin(creator, event->time);
+
+	if (origin)
+		owner_carry(model, timeline, origin->request,
+			    &(struct handoff){ origin, event->time, "thread", false }, event->time);
+	call_unref(origin);
+}
+
+void threads_define(struct model *model, struct source *source, const struct event *event)
+{
+	const struct thread_event *thread = &event->thread;
+	struct timeline *timeline = threads_find(model, source, event->tid);
+
+	/* We don't see the exit of a thread that is only named. */
+	if (timeline && (timeline->process->pid != thread->pid ||
+			 (thread->creator && timeline->known_since != NEVER))) {
+		threads_exit(model, timeline, event->time);
+		timeline = NULL;
+	}
+	if (!timeline && !(timeline = add_thread(model, source, event)))
+		return;
+	char *old_name = timeline->name;
+
+	timeline->name = name_intern(thread->name);
+	name_unref(old_name);
+	timeline->standing = MAX(timeline->standing, thread->standing);
+	if (timeline->known_since != NEVER)
+		return;
+	timeline->last_event = event->time;
+	if (timeline->standing == THREAD_NAMED)
+		return;
+	timeline->known_since = event->time;
+	if (thread->creator)
+		note_birth(model, timeline, event);
+}
+
+void threads_exit(struct model *model, struct timeline *timeline, nanos_t now)
+{
+	struct process *process = timeline->process;
+	struct call *carry = timeline->carry;
+
+	frames_end(model, timeline, NULL, ENDING_THREAD_EXIT, now);
+	if (carry && carry->request->awaits_end && carry->request->root.timeline == timeline &&
+	    carry->request->end == NEVER && !carry->handoff.from) {
+		carry->request->unfinished = true;
+		trace_end_root(model, carry->request, timeline, NULL, now);
+	}
+	owner_carry(model, timeline, NULL, NULL, now);
+	timeline_set_open_wait(timeline, NULL);
+	timeline->exited = now;
+	model->recent = NULL;
+	g_queue_unlink(&process->threads, &timeline->link);
+	if (process->threads.length)
+		return;
+	if (process->source->keyed && timeline->standing == THREAD_TRACED)
+		traces_process_exited(model, process);
+	g_hash_table_remove(process->source->processes, GUINT_TO_POINTER(process->pid));
+}
+
+static void retire(struct timeline *timeline)
+{
+	GHashTable *threads = timeline->process->source->threads;
+	void *key = GUINT_TO_POINTER(timeline->tid);
+	struct timeline *later = g_hash_table_lookup(threads, key);
+
+	/* Threads with one id retire in the order in which they lived. */
+	if (later == timeline)
+		g_hash_table_remove(threads, key);
+	for (; later; later = later->earlier)
+		if (later->earlier == timeline)
+			later->earlier = NULL;
+	timeline_prune(timeline, NEVER);
+	timeline_unref(timeline);
+}
+
+static void coarsen(struct model *model)
+{
+	size_t goal = model->options.history_bytes / 2;
+
+	for (nanos_t grain = FIRST_GRAIN; model->history_bytes > goal && grain < 1000 * SECOND;
+	     grain *= 4) {
+		/* Spare the last second, where most requests are, for as long as that is enough. */
+		nanos_t until = model->now - (grain < SECOND ? SECOND : 0);
+
+		model->history_bytes = 0;
+		for (uint32_t i = 0; i < model->timelines->len; i++) {
+			timeline_coarsen(model->timelines->pdata[i], until, grain);
+			model->history_bytes += timeline_bytes(model->timelines->pdata[i]);
+		}
+	}
+}
+
+/* Only when the table is filling up, since a name is sent once and may be needed at any time. */
+static bool is_stale_name(const struct model *model, const struct timeline *timeline)
+{
+	return timeline->standing == THREAD_NAMED && timeline->exited == NEVER &&
+	       model->timelines->len > MAX_THREADS / 8 &&
+	       model->now - timeline->last_event > 60 * SECOND;
+}
+
+void threads_prune(struct model *model, nanos_t horizon)
+{
+	uint32_t kept = 0;
+
+	model->history_bytes = 0;
+	for (uint32_t i = 0; i < model->timelines->len; i++) {
+		struct timeline *timeline = model->timelines->pdata[i];
+
+		if (is_stale_name(model, timeline))
+			threads_exit(model, timeline, model->now);
+		if (timeline->exited < horizon) {
+			retire(timeline);
+			continue;
+		}
+		timeline_prune(timeline, horizon);
+		model->history_bytes += timeline_bytes(timeline);
+		model->timelines->pdata[kept++] = timeline;
+	}
+	g_ptr_array_set_size(model->timelines, kept);
+	if (model->history_bytes > model->options.history_bytes)
+		coarsen(model);
+}

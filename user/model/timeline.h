@@ -1,0 +1,109 @@
+/*
+ * What one thread did over time: its waits, the calls that it had open, and sampled stacks.
+ * Each is appended in order. Waits never overlap, and between two of them the thread was running.
+ */
+#pragma once
+
+#include "model/activity.h"
+#include "model/definitions.h"
+
+struct call;
+struct request;
+
+enum wait_mark {
+	MARK_BY_TASK = 1 << 0, /* `waker` is a user task, whose timeline may say more */
+	MARK_LOST = 1 << 1,    /* events are missing here */
+	MARK_COARSE = 1 << 2,  /* the sum of several short waits near this time */
+	MARK_OPEN = 1 << 3,    /* it has not ended */
+	MARK_IDLE = 1 << 4,    /* the kind of wait in which a thread looks for work */
+};
+
+/* Blocked from `start` to `woken`, then runnable until `end`. Either part may be empty. */
+struct wait {
+	nanos_t start, woken, end;
+	uint64_t futex;
+	struct known_object *object;
+	uint32_t waker, cpu_holder;
+	int16_t syscall;
+	uint8_t blocked, runnable; /* each part's enum activity */
+	uint8_t marks;
+};
+
+/* Holds until the next one. */
+struct context {
+	nanos_t since;
+	struct call *call;       /* the innermost open one, or NULL */
+	struct request *request; /* the one that it carries, else the last that it carried */
+	bool carrying;
+};
+
+struct sample {
+	nanos_t at;
+	struct known_stack *stack;
+	enum sample_kind kind;
+};
+
+struct timeline {
+	uint32_t references;
+	uint32_t tid;
+	char *name;
+	struct process *process;
+	enum thread_standing standing;
+	uint32_t creator;    /* the thread that created it at `known_since`, or 0 */
+	nanos_t known_since; /* its waits are complete from here; NEVER if it is only named */
+	nanos_t last_event;  /* its own, or its definition */
+	nanos_t ran_at;      /* its own alone */
+	nanos_t exited;      /* or NEVER */
+	GArray *waits, *contexts, *samples;
+	struct wait open_wait;    /* valid while it has MARK_OPEN */
+	struct timeline *earlier; /* the thread that had its id before, while that is retained */
+
+	/* The model's working state. */
+	struct call *top;          /* the innermost open call */
+	struct call *suspended;    /* the same, on the stack that it last switched away from */
+	struct call *carry;        /* why it carries a request outside any call */
+	uint64_t reply_to, asked;  /* streams: where its carry came from; where it last sent */
+	nanos_t judged, idle_time; /* for finding stalls */
+	size_t peak_bytes;
+	GList link; /* in its process's threads */
+};
+
+#define timeline_wait(timeline, i) (&g_array_index((timeline)->waits, struct wait, i))
+#define timeline_context(timeline, i) (&g_array_index((timeline)->contexts, struct context, i))
+#define timeline_sample(timeline, i) (&g_array_index((timeline)->samples, struct sample, i))
+
+struct timeline *timeline_new(struct process *process, uint32_t tid, nanos_t now);
+void timeline_unref(struct timeline *timeline);
+
+/* These take references of their own. A wait is clipped so that it overlaps no earlier one. */
+void timeline_add_wait(struct timeline *timeline, struct wait wait);
+void timeline_set_open_wait(struct timeline *timeline, const struct wait *wait);
+void timeline_set_context(struct timeline *timeline, nanos_t now, struct call *call,
+			  struct request *carried);
+void timeline_add_sample(struct timeline *timeline, struct sample sample);
+
+/* How many entries of one of a timeline's arrays begin before `when`. */
+uint32_t history_before(const GArray *entries, nanos_t when);
+
+/* The context at `when`. Before the first, it has no call and no request. */
+const struct context *timeline_context_at(const struct timeline *timeline, nanos_t when);
+
+/* The stack of that kind that was taken for the wait, or NULL. */
+const struct known_stack *timeline_wait_stack(const struct timeline *timeline,
+					      const struct wait *wait, enum sample_kind kind);
+
+/* The thread that had the id `tid` at `when`, in the same stream as `timeline`; or NULL. */
+struct timeline *timeline_other(const struct timeline *timeline, uint32_t tid, nanos_t when);
+
+/* Forgets what ended before `horizon`; NEVER forgets everything. */
+void timeline_prune(struct timeline *timeline, nanos_t horizon);
+size_t timeline_bytes(const struct timeline *timeline);
+
+/*
+ * Before `until`, sums up runs of waits shorter than `grain` and forgets calls that short. Totals
+ * by activity are kept, and longer waits stay exact.
+ */
+void timeline_coarsen(struct timeline *timeline, nanos_t until, nanos_t grain);
+
+void context_ref(const struct context *context);
+void context_unref(const struct context *context);

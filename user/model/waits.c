@@ -1,0 +1,112 @@
+#include "model/waits.h"
+
+#include <inttypes.h>
+
+#include "model/syscalls.h"
+
+static bool is_on(const struct wait *wait, enum object_kind one, enum object_kind other)
+{
+	return wait->object && (wait->object->kind == one || wait->object->kind == other);
+}
+
+/* What the wait itself shows, for when its waker says nothing about the cause. */
+static enum activity by_subject(const struct wait *wait, const struct wait_event *event)
+{
+	enum syscall_class class = syscall_class(wait->syscall);
+
+	if (event->flags & WAIT_FAULT || class == CLASS_MEMORY)
+		return ACTIVITY_MEMORY;
+	if (class == CLASS_SYNC || class == CLASS_REAP || is_on(wait, OBJECT_FILE, OBJECT_DEVICE))
+		return ACTIVITY_DISK;
+	if (is_on(wait, OBJECT_TCP, OBJECT_UDP))
+		return ACTIVITY_NETWORK;
+	return ACTIVITY_UNKNOWN;
+}
+
+static enum activity by_kernel_thread(const struct timeline *timeline, const struct wait *wait,
+				      const struct wait_event *event)
+{
+	enum activity subject = by_subject(wait, event);
+	const struct timeline *waker = timeline_other(timeline, event->waker, event->woken);
+
+	/* A wait for the file system's journal is not flagged as an I/O wait. */
+	if (subject == ACTIVITY_UNKNOWN && waker && g_str_has_prefix(waker->name, "jbd2/"))
+		return ACTIVITY_DISK;
+	return subject;
+}
+
+static enum activity blocked_activity(const struct timeline *timeline, const struct wait *wait,
+				      const struct wait_event *event)
+{
+	if (event->state == WAIT_STOPPED)
+		return ACTIVITY_STOPPED;
+	if (event->state == WAIT_UNSEEN || (event->wake == WAKE_NONE && !(wait->marks & MARK_OPEN)))
+		return ACTIVITY_UNKNOWN;
+	/* Any task may happen to complete an I/O, and a timer may end an I/O throttle. */
+	if (event->flags & WAIT_IOWAIT)
+		return event->flags & WAIT_FAULT ? ACTIVITY_MEMORY : ACTIVITY_DISK;
+	switch (event->wake) {
+	case WAKE_TASK:
+		return ACTIVITY_PEER;
+	case WAKE_KERNEL_THREAD:
+		return by_kernel_thread(timeline, wait, event);
+	case WAKE_TIMER:
+		return ACTIVITY_SLEEP;
+	case WAKE_BLOCK:
+		return event->flags & WAIT_FAULT ? ACTIVITY_MEMORY : ACTIVITY_DISK;
+	case WAKE_NETWORK:
+		return ACTIVITY_NETWORK;
+	default:
+		return syscall_class(wait->syscall) == CLASS_SLEEP ? ACTIVITY_SLEEP
+								   : by_subject(wait, event);
+	}
+}
+
+struct wait wait_from_event(const struct timeline *timeline, const struct event *event)
+{
+	const struct wait_event *seen = &event->wait;
+	bool open = event->type == EVENT_OPEN_WAIT;
+	struct wait wait = {
+		.start = seen->start,
+		.woken = seen->wake != WAKE_NONE ? seen->woken : event->time,
+		.end = open ? NEVER : event->time,
+		.futex = seen->futex,
+		.object = source_lookup(timeline->process->source->objects, seen->object),
+		.cpu_holder = seen->cpu_holder,
+		.syscall = seen->syscall,
+		.runnable = seen->flags & WAIT_THROTTLED ? ACTIVITY_THROTTLED : ACTIVITY_RUNQUEUE,
+		.marks = open ? MARK_OPEN : 0,
+	};
+	enum syscall_class class = syscall_class(wait.syscall);
+
+	if (open && seen->wake == WAKE_NONE)
+		wait.woken = NEVER;
+	if (seen->state == WAIT_RUNNABLE || seen->state == WAIT_NEW)
+		wait.woken = wait.start;
+	if (seen->flags & WAIT_END_UNSEEN)
+		wait.runnable = ACTIVITY_UNKNOWN;
+	wait.blocked = blocked_activity(timeline, &wait, seen);
+	if (wait.blocked == ACTIVITY_PEER) {
+		wait.waker = seen->waker;
+		wait.marks |= MARK_BY_TASK;
+	}
+	if (class == CLASS_POLL || class == CLASS_REAP || wait.blocked == ACTIVITY_SLEEP)
+		wait.marks |= MARK_IDLE;
+	return wait;
+}
+
+char *wait_object_text(const struct wait *wait)
+{
+	if (wait->object)
+		return g_strdup(wait->object->text);
+	return wait->futex ? g_strdup_printf("futex 0x%" PRIx64, wait->futex) : NULL;
+}
+
+char *wait_text(const struct wait *wait)
+{
+	const char *call = syscall_name(wait->syscall);
+
+	if (call && wait->object)
+		return g_strdup_printf("%s %s", call, wait->object->text);
+	return wait_object_text(wait) ?: g_strdup(call);
+}

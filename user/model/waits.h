@@ -1,0 +1,13 @@
+/* Names a wait by what it waited for, and never by the task that happened to be running. */
+#pragma once
+
+#include "model/timeline.h"
+
+/* The wait that an EVENT_WAIT or EVENT_OPEN_WAIT describes. It borrows its object. */
+struct wait wait_from_event(const struct timeline *timeline, const struct event *event);
+
+/* The path, address or futex that it was blocked on, or NULL. Free it. */
+char *wait_object_text(const struct wait *wait);
+
+/* "fdatasync /db/000042.sst", or NULL if neither part is known. Free it. */
+char *wait_text(const struct wait *wait);
