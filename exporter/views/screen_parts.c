@@ -1,0 +1,205 @@
+#include "exporter/views/screen_parts.h"
+
+#include <string.h>
+
+#include "exporter/views/wording.h"
+#include "model/text.h"
+
+#define KIND_COLUMNS 10
+#define NARROW 60
+#define NEGLIGIBLE 0.005
+
+/* A row of a table with two columns of shares. */
+struct share_row {
+	const char *kind, *name;
+	double shares[2];
+	bool stressed;
+};
+
+static unsigned name_columns(const GArray *rows, unsigned least, unsigned room)
+{
+	array_each(const struct share_row, row, rows)
+		least = MAX(least, text_columns(row->name));
+	return MIN(least, room);
+}
+
+static void render_shares(const char *title, const char *const headings[2], const GArray *rows,
+			  struct lines *lines)
+{
+	int widths[] = { strlen(headings[0]) + 2, strlen(headings[1]) + 2 };
+	unsigned indent = lines->width < NARROW ? 0 : 2;
+	unsigned fixed = indent + KIND_COLUMNS + widths[0] + widths[1];
+	unsigned columns =
+		name_columns(rows, MAX(text_columns(title), 2 * KIND_COLUMNS) - KIND_COLUMNS,
+			     MAX(lines->width, fixed) - fixed);
+
+	lines_add_cell(lines, STYLE_DIM, title, indent + KIND_COLUMNS + columns);
+	lines_add(lines, STYLE_DIM, "  %s  %s", headings[0], headings[1]);
+	lines_end(lines);
+	array_each(const struct share_row, row, rows) {
+		lines_add(lines, row->stressed ? STYLE_CAUSE : STYLE_PLAIN, "%*s%-*s", (int)indent,
+			  "", KIND_COLUMNS, row->kind);
+		lines_add_cell(lines, row->stressed ? STYLE_BOLD : STYLE_PLAIN, row->name, columns);
+		for (int i = 0; i < 2; i++)
+			lines_add(lines, row->stressed ? STYLE_BOLD : STYLE_PLAIN, "%*.0f%%",
+				  widths[i] - 1, 100 * row->shares[i]);
+		lines_end(lines);
+	}
+}
+
+/* The slowest requests' causes come first, but the typical request's largest has a place too. */
+void render_causes(const struct overview *overview, unsigned rows, struct lines *lines)
+{
+	g_autoptr(GArray) table = g_array_new(FALSE, FALSE, sizeof(struct share_row));
+	const struct cause *usual = NULL;
+
+	array_each(const struct cause, cause, overview->causes)
+		if (rows > 1 && cause->typical > (usual ? usual->typical : NEGLIGIBLE))
+			usual = cause;
+	array_each(const struct cause, cause, overview->causes) {
+		struct share_row row = { activity_name(cause->activity),
+					 cause->place ?: "",
+					 { cause->typical, cause->slowest },
+					 !table->len };
+
+		if (cause == usual)
+			usual = NULL;
+		if (table->len + !!usual < rows &&
+		    (cause->slowest >= NEGLIGIBLE || cause->typical >= 10 * NEGLIGIBLE))
+			g_array_append_val(table, row);
+	}
+	if (table->len)
+		render_shares("critical path",
+			      (const char *[]){ "typical",
+						lines->width < NARROW ? "slow" : "slowest 1%" },
+			      table, lines);
+}
+
+static void render_heading(const char *title, unsigned shown, unsigned all, struct lines *lines)
+{
+	lines_add(lines, STYLE_ALERT, "%s", title);
+	if (shown < all)
+		lines_add(lines, STYLE_DIM, " (%u of %s)", shown, count_text(all));
+	lines_end(lines);
+}
+
+void render_stuck(const struct overview *overview, unsigned rows, struct lines *lines)
+{
+	unsigned shown = MIN(rows, overview->stuck->len);
+
+	if (shown)
+		render_heading("stuck requests", shown, overview->stuck->len, lines);
+	for (unsigned i = 0; i < shown; i++) {
+		const struct open_request *request =
+			&g_array_index(overview->stuck, struct open_request, i);
+
+		lines_add(lines, STYLE_BOLD, "  %s", function_short_name(request->name));
+		lines_add(lines, STYLE_PLAIN, " for %s", duration_text(request->age));
+		if (request->summary && lines_room(lines) > 2) {
+			g_autofree char *summary =
+				text_fit(request->summary, lines_room(lines) - 2);
+
+			lines_add(lines, STYLE_PLAIN, ": %s", summary);
+		}
+		lines_end(lines);
+	}
+}
+
+static int carriers_first(const void *a, const void *b)
+{
+	const struct blocked_thread *x = a, *y = b;
+
+	return !x->request - !y->request;
+}
+
+void render_blocked(const struct overview *overview, unsigned rows, struct lines *lines)
+{
+	g_autoptr(GArray) threads = g_array_copy(overview->blocked);
+
+	g_array_sort(threads, carriers_first);
+	g_array_set_size(threads, MIN(rows, threads->len));
+	if (threads->len)
+		render_heading("blocked threads", threads->len, overview->blocked->len, lines);
+	array_each(const struct blocked_thread, thread, threads) {
+		lines_add(lines, STYLE_BOLD, "  %s", thread->name ?: "");
+		lines_add(lines, STYLE_PLAIN, " (%u) %s on ", thread->tid,
+			  duration_text(thread->duration));
+		lines_add(lines, STYLE_CAUSE, "%s", thread->on ?: "unknown");
+		if (thread->function)
+			lines_add(lines, STYLE_PLAIN, " in %s",
+				  function_short_name(thread->function));
+		if (thread->request && g_strcmp0(thread->request, thread->function))
+			lines_add(lines, STYLE_PLAIN, ", for %s",
+				  function_short_name(thread->request));
+		lines_end(lines);
+	}
+}
+
+static int most_critical_first(const void *a, const void *b)
+{
+	const struct share_row *x = a, *y = b;
+
+	return (x->shares[0] < y->shares[0]) - (x->shares[0] > y->shares[0]);
+}
+
+/* Each group's mean over the `windows` that start at `since` or later, the most critical first. */
+static GArray *mean_shares(const struct overview *overview, enum group_by group_by, nanos_t since,
+			   unsigned windows)
+{
+	g_autoptr(GHashTable) positions = g_hash_table_new(g_str_hash, g_str_equal);
+	GArray *rows = g_array_new(FALSE, TRUE, sizeof(struct share_row));
+
+	array_each(const struct participation, entry, overview->participation) {
+		if (entry->group_by != group_by || entry->window_start < since)
+			continue;
+		guint position = GPOINTER_TO_UINT(g_hash_table_lookup(positions, entry->group));
+
+		if (!position) {
+			position = g_array_set_size(rows, rows->len + 1)->len;
+			g_hash_table_insert(positions, (char *)entry->group,
+					    GUINT_TO_POINTER(position));
+		}
+		struct share_row *row = &g_array_index(rows, struct share_row, position - 1);
+
+		row->kind = "";
+		row->name = entry->group;
+		row->shares[0] += entry->participation / windows;
+		row->shares[1] += entry->time_share / windows;
+	}
+	g_array_sort(rows, most_critical_first);
+	return rows;
+}
+
+void render_participation(const struct overview *overview, bool live, unsigned rows,
+			  struct lines *lines)
+{
+	g_autoptr(GArray) table = g_array_new(FALSE, FALSE, sizeof(struct share_row));
+	nanos_t latest = INT64_MIN;
+	unsigned windows = 0;
+
+	array_each(const struct participation, entry, overview->participation) {
+		windows += entry->window_start != latest;
+		latest = entry->window_start;
+	}
+	if (!windows || !rows)
+		return;
+	if (live)
+		windows = 1;
+	for (enum group_by group_by = BY_ACTIVITY; group_by <= BY_OPERATOR; group_by++) {
+		g_autoptr(GArray) means =
+			mean_shares(overview, group_by, live ? latest : INT64_MIN, windows);
+
+		if (!means->len)
+			continue;
+		g_array_index(means, struct share_row, 0).kind = group_by_name(group_by);
+		g_array_index(means, struct share_row, 0).stressed = true;
+		g_array_append_vals(table, means->data, MIN(rows, means->len));
+	}
+	const char *window = duration_text(overview->window);
+	g_autofree char *title =
+		live ? g_strdup_printf("participation, last %s", window)
+		     : g_strdup_printf("participation, %s window%s of %s", count_text(windows),
+				       plural(windows), window);
+
+	render_shares(title, (const char *[]){ "critical", "time" }, table, lines);
+}

@@ -1,0 +1,154 @@
+#include "exporter/views/summary_json.h"
+
+#include "exporter/views/screen.h"
+#include "exporter/views/wording.h"
+
+#define SUMMARY_VERSION 1
+
+#define number(value) ((json_int_t)(value))
+
+static json_t *counters_object(const struct counters *counters)
+{
+	json_t *object = json_object();
+
+#define SET(field) json_object_set_new(object, #field, json_integer(counters->field))
+	SET(requests);
+	SET(incomplete);
+	SET(unfinished);
+	SET(requests_dropped);
+	SET(traces_kept);
+	SET(spans_exported);
+	SET(spans_dropped);
+	SET(events);
+	SET(events_lost);
+	SET(bad_reads);
+	SET(stacks_lost);
+#undef SET
+	return object;
+}
+
+static json_t *bucket_object(const void *item)
+{
+	const struct latency_bucket *bucket = item;
+
+	return json_pack("{sI sI sI}", "from_ns", number(bucket->from), "to_ns", number(bucket->to),
+			 "requests", number(bucket->requests));
+}
+
+static json_t *cause_object(const void *item)
+{
+	const struct cause *cause = item;
+
+	return json_pack("{ss ss? ss? ss? ss? ss? sf sf sf}", "activity",
+			 activity_name(cause->activity), "process", cause->process, "thread",
+			 cause->thread, "function", cause->function, "object", cause->object,
+			 "place", cause->place, "typical", cause->typical, "slowest",
+			 cause->slowest, "overall", cause->overall);
+}
+
+static json_t *stuck_object(const void *item)
+{
+	const struct open_request *request = item;
+
+	return json_pack("{ss? sI ss?}", "name", request->name, "age_ns", number(request->age),
+			 "summary", request->summary);
+}
+
+static json_t *blocked_object(const void *item)
+{
+	const struct blocked_thread *thread = item;
+
+	return json_pack("{sI sI ss? ss? ss? ss? sI}", "pid", number(thread->pid), "tid",
+			 number(thread->tid), "thread", thread->name, "on", thread->on, "function",
+			 thread->function, "request", thread->request, "duration_ns",
+			 number(thread->duration));
+}
+
+static json_t *participation_object(const void *item)
+{
+	const struct participation *entry = item;
+
+	return json_pack("{sI ss ss sf sf}", "window_start_ns", number(entry->window_start),
+			 "group_by", group_by_name(entry->group_by), "group", entry->group,
+			 "participation", entry->participation, "time_share", entry->time_share);
+}
+
+static json_t *list_of(GArray *items, json_t *(*convert)(const void *item))
+{
+	json_t *list = json_array();
+
+	for (size_t i = 0; i < items->len; i++)
+		json_array_append_new(list,
+				      convert(items->data + i * g_array_get_element_size(items)));
+	return list;
+}
+
+static json_t *totals_object(const struct trace *trace)
+{
+	nanos_t spent[N_ACTIVITIES] = { 0 };
+	json_t *object = json_object();
+
+	array_each(const struct step, step, trace->steps)
+		spent[step->activity] += step->end - step->start;
+	for (enum activity activity = 0; activity < N_ACTIVITIES; activity++)
+		if (spent[activity])
+			json_object_set_new(object, activity_name(activity),
+					    json_integer(spent[activity]));
+	return object;
+}
+
+static json_t *culprit_object(const GArray *attrs)
+{
+	int64_t pid = attr_int(attrs, "waitspan.culprit.pid");
+
+	return json_pack("{so? ss? ss? ss?}", "pid", pid ? json_integer(pid) : NULL, "thread",
+			 attr_text(attrs, "waitspan.culprit.thread"), "function",
+			 attr_text(attrs, "waitspan.culprit.function"), "object",
+			 attr_text(attrs, "waitspan.culprit.object"));
+}
+
+json_t *request_object(const struct trace *trace)
+{
+	const struct span *root = trace_span(trace, 0);
+	char id[33];
+
+	return json_pack(
+		"{ss ss sI sI ss? ss? so so sb sb}", "trace_id", trace_id_text(trace, id), "name",
+		root->name, "start_ns", number(root->start), "duration_ns",
+		number(trace_duration(trace)), "cause", attr_text(root->attrs, "waitspan.cause"),
+		"summary", attr_text(root->attrs, "waitspan.summary"), "culprit",
+		culprit_object(root->attrs), "critical_ns", totals_object(trace), "complete",
+		!trace_is_incomplete(trace), "unfinished", trace_is_unfinished(trace));
+}
+
+json_t *summary_object(const struct overview *overview)
+{
+	json_t *worst = json_array();
+	json_t *latency = json_pack("{sI sI sI sI so}", "p50_ns", number(overview->p50), "p90_ns",
+				    number(overview->p90), "p99_ns", number(overview->p99),
+				    "max_ns", number(overview->max), "histogram",
+				    list_of(overview->latencies, bucket_object));
+
+	for (guint i = 0; i < overview->worst->len; i++)
+		json_array_append_new(worst, request_object(overview->worst->pdata[i]));
+	return json_pack("{si ss? sI sI so so so so so sI so so sf sI}", "version", SUMMARY_VERSION,
+			 "description", overview->description, "elapsed_ns",
+			 number(overview->elapsed), "requests", number(overview->counters.requests),
+			 "latency", latency, "causes", list_of(overview->causes, cause_object),
+			 "worst", worst, "stuck", list_of(overview->stuck, stuck_object), "blocked",
+			 list_of(overview->blocked, blocked_object), "window_ns",
+			 number(overview->window), "participation",
+			 list_of(overview->participation, participation_object), "counters",
+			 counters_object(&overview->counters), "coverage", overview->coverage,
+			 "probe_cost_ns", number(overview->probe_cost));
+}
+
+char *summary_json(const struct overview *overview)
+{
+	json_auto_t *summary = summary_object(overview);
+	/* ASCII only: a name's C1 controls and direction marks must not reach a terminal. */
+	g_autofree char *text =
+		json_dumps(summary, JSON_INDENT(2) | JSON_ENSURE_ASCII | JSON_REAL_PRECISION(9));
+
+	return g_strconcat(text, "\n", NULL);
+}

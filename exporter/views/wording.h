@@ -1,0 +1,35 @@
+/* How every view reads a span, and writes a count or a share. */
+#pragma once
+
+#include "model/overview.h"
+
+enum span_role {
+	ROLE_CALL, /* also every span that was imported */
+	ROLE_WAIT,
+	ROLE_WORK,
+	ROLE_HANDOFF,
+};
+
+enum span_role span_role(const struct span *span);
+/* The name of its thread, or NULL. */
+const char *span_thread(const struct trace *trace, const struct span *span);
+const char *span_process(const struct trace *trace, const struct span *span);
+
+/* Whether the root says that an event was lost, or that the request had not ended. */
+bool trace_is_incomplete(const struct trace *trace);
+bool trace_is_unfinished(const struct trace *trace);
+
+/* "rocksdb::DBImpl::Write" becomes "DBImpl::Write". The result points into `name`. */
+const char *function_short_name(const char *name);
+
+const char *group_by_name(enum group_by group_by);
+
+/* "12,345", valid until the enclosing block ends. */
+#define count_text(count) count_format(count, (char[COUNT_TEXT_SIZE]){ 0 })
+#define COUNT_TEXT_SIZE 32
+const char *count_format(uint64_t count, char buffer[COUNT_TEXT_SIZE]);
+
+static inline const char *plural(uint64_t count)
+{
+	return count == 1 ? "" : "s";
+}
