@@ -1,0 +1,115 @@
+/* From an endpoint as people type it to the URL that requests go to. */
+#include <string.h>
+
+#include "exporter/otlp/settings.h"
+#include "exporter/otlp/variables.h"
+
+#define GRPC_PORT 4317
+#define HTTP_PORT 4318
+#define JAEGER_UI_PORT 16686
+#define GRPC_PATH "/opentelemetry.proto.collector.trace.v1.TraceService/Export"
+#define HTTP_PATH "v1/traces"
+
+static GUri *parse(const char *endpoint, GError **error)
+{
+	g_autofree char *trimmed = g_strstrip(g_strdup(endpoint));
+	g_autofree char *text = g_strconcat(strstr(trimmed, "://") ? "" : "none://", trimmed, NULL);
+	g_autoptr(GUri) uri = g_uri_parse(text, G_URI_FLAGS_ENCODED, NULL);
+	static const char *const schemes[] = { "http", "https", "grpc", "none", NULL };
+
+	if (uri && choice_index(g_uri_get_scheme(uri), schemes) >= 0 && g_uri_get_host(uri) &&
+	    *g_uri_get_host(uri) && g_uri_get_port(uri) && !strpbrk(trimmed, " \t\r\n"))
+		return g_steal_pointer(&uri);
+	/* Not quoted: where its password is, we cannot tell. */
+	(void)fail_usage(error, "the OTLP endpoint is not an http:// or https:// URL with a host\n"
+				"  for example: --otlp http://localhost:4318");
+	return NULL;
+}
+
+/* OpenTelemetry wants TLS for a bare gRPC endpoint in a variable; else only signs of TLS do. */
+static bool bare_endpoint_uses_tls(const struct otlp_settings *settings, int port,
+				   enum endpoint_origin origin, bool insecure)
+{
+	if (settings->protocol == PROTOCOL_GRPC && (insecure || origin != ENDPOINT_FLAG))
+		return !insecure;
+	return port == 443 || settings->ca_file || settings->client_cert_file;
+}
+
+static char *request_path(enum otlp_protocol protocol, const char *path,
+			  enum endpoint_origin origin)
+{
+	if (protocol == PROTOCOL_GRPC)
+		return g_strdup(GRPC_PATH);
+	if (origin == ENDPOINT_TRACES_VARIABLE ||
+	    (origin == ENDPOINT_FLAG && g_str_has_suffix(path, "/" HTTP_PATH)))
+		return g_strdup(*path ? path : "/");
+	return g_strconcat(path, g_str_has_suffix(path, "/") ? "" : "/", HTTP_PATH, NULL);
+}
+
+/* Jaeger's page is on the host that receives, if anywhere: behind a gateway, we cannot guess. */
+static char *trace_link(const struct otlp_settings *settings, const char *host)
+{
+	g_autofree char *page = variable_text("WAITSPAN_JAEGER_UI");
+
+	if (page)
+		return g_strconcat(page, g_str_has_suffix(page, "/") ? "" : "/", "trace/", NULL);
+	if (settings->tls || (settings->port != GRPC_PORT && settings->port != HTTP_PORT))
+		return NULL;
+	return g_uri_join(G_URI_FLAGS_ENCODED, "http", NULL, host, JAEGER_UI_PORT, "/trace/", NULL,
+			  NULL);
+}
+
+bool endpoint_resolve(struct otlp_settings *settings, const char *endpoint,
+		      enum endpoint_origin origin, bool insecure, GError **error)
+{
+	g_autoptr(GUri) uri = parse(endpoint, error);
+
+	if (!uri)
+		return false;
+	const char *scheme = g_uri_get_scheme(uri), *host = g_uri_get_host(uri);
+	bool web = g_str_has_prefix(scheme, "http");
+	int port = g_uri_get_port(uri);
+
+	if (!settings->protocol)
+		settings->protocol = port == GRPC_PORT || !strcmp(scheme, "grpc")
+					     ? PROTOCOL_GRPC
+					     : PROTOCOL_PROTOBUF;
+	bool grpc = settings->protocol == PROTOCOL_GRPC;
+
+	if (port < 0 && !web)
+		port = grpc ? GRPC_PORT : HTTP_PORT;
+	settings->port = port;
+	settings->tls = web ? !strcmp(scheme, "https")
+			    : bare_endpoint_uses_tls(settings, port, origin, insecure);
+	scheme = settings->tls ? "https" : "http";
+	g_autofree char *path = request_path(settings->protocol, g_uri_get_path(uri), origin);
+
+	settings->url = g_uri_join(G_URI_FLAGS_ENCODED, scheme, g_uri_get_userinfo(uri), host, port,
+				   path, grpc ? NULL : g_uri_get_query(uri), NULL);
+	settings->shown_url = g_uri_join(G_URI_FLAGS_ENCODED, scheme, NULL, host, port,
+					 grpc ? "" : path, NULL, NULL);
+	settings->trace_link = trace_link(settings, host);
+	return true;
+}
+
+const char *endpoint_advice(const struct otlp_settings *settings)
+{
+	bool grpc = settings->protocol == PROTOCOL_GRPC;
+
+	if (settings->port == JAEGER_UI_PORT)
+		return "16686 is Jaeger's web page: it receives traces on port 4318";
+	if (settings->port == (grpc ? HTTP_PORT : GRPC_PORT))
+		return grpc ? "4318 is the port for HTTP: use 4317, or --otlp-protocol "
+			      "http/protobuf"
+			    : "4317 is the port for gRPC: use 4318, or --otlp-protocol grpc";
+	if (settings->port < 0)
+		return "the URL has no port, which means 80 or 443: OTLP's own is 4318, or 4317 "
+		       "for gRPC";
+	if (settings->tls)
+		return "for a receiver without TLS, write http://; for a private authority, set "
+		       "OTEL_EXPORTER_OTLP_CERTIFICATE";
+	return grpc ? "check that a gRPC receiver is running there; for an HTTP one, pass "
+		      "--otlp-protocol http/protobuf"
+		    : "check that an OTLP receiver is running there; for a gRPC one, pass "
+		      "--otlp-protocol grpc";
+}

@@ -1,0 +1,204 @@
+#include "exporter/otlp/sender.h"
+
+#include "exporter/otlp/body.h"
+#include "exporter/otlp/encode.h"
+#include "exporter/otlp/transport.h"
+
+#define FIRST_BACKOFF (100 * MILLISECOND)
+#define LAST_BACKOFF (2 * SECOND) /* well inside the time allowed for shutdown */
+#define MAX_GARBLED_REPLIES 4
+#define SMALLEST_SPLIT ((size_t)32 << 10) /* below this, size is not what a receiver minds */
+#define NOTICE_PERIOD (30 * SECOND)
+#define FIRST_CONTACT_PATIENCE (3 * SECOND)
+
+struct sender {
+	const struct otlp_settings *settings;
+	struct transport *transport;
+	size_t max_bytes; /* lowered when the receiver turns out to take less */
+	bool reached;     /* it has taken something, or told us when to come back */
+	bool outage_told;
+	nanos_t next_notice;
+	char *trouble;
+	_Atomic uint64_t exported, dropped;
+};
+
+struct sender *sender_new(const struct otlp_settings *settings)
+{
+	struct sender *sender = g_new0(struct sender, 1);
+
+	sender->settings = settings;
+	sender->transport = transport_new(settings);
+	sender->max_bytes = MAX_REQUEST_BYTES;
+	return sender;
+}
+
+void sender_free(struct sender *sender)
+{
+	transport_free(sender->transport);
+	g_free(sender->trouble);
+	g_free(sender);
+}
+
+/* Gives a notice, unless there was one lately. */
+static bool tell(struct sender *sender, const char *what, const char *detail)
+{
+	nanos_t time = g_get_monotonic_time() * MICROSECOND;
+
+	if (time < sender->next_notice)
+		return false;
+	g_autofree char *message =
+		g_strdup_printf("%s %s: %s", what, sender->settings->shown_url, detail);
+
+	sender->next_notice = time + NOTICE_PERIOD;
+	sender->settings->notice(message);
+	return true;
+}
+
+static char *describe(const struct otlp_settings *settings, const struct verdict *verdict)
+{
+	const char *advice = verdict->outcome == OUTCOME_ACCEPTED ? "the backend's log may say more"
+								  : endpoint_advice(settings);
+
+	return g_strdup_printf("%s\n  %s", verdict->reason, verdict->advice ?: advice);
+}
+
+/* Only a live run has trouble told as it happens; any other is about to end with an error. */
+static void note(struct sender *sender, const struct verdict *verdict)
+{
+	bool accepted = verdict->outcome == OUTCOME_ACCEPTED;
+
+	sender->reached |= accepted || verdict->delay;
+	if (accepted && sender->outage_told) {
+		sender->outage_told = false;
+		sender->settings->notice("export has resumed");
+	}
+	if (accepted && !verdict->rejected) {
+		if (verdict->reason)
+			tell(sender, "a warning from", verdict->reason);
+		return;
+	}
+	g_free(sender->trouble);
+	sender->trouble = describe(sender->settings, verdict);
+	if (!sender->settings->live || transport_stopped(sender->transport))
+		return;
+	if (verdict->outcome == OUTCOME_RETRY && !sender->outage_told)
+		sender->outage_told = tell(sender, "holding traces back for", sender->trouble);
+	else if (accepted || verdict->outcome == OUTCOME_REFUSED)
+		tell(sender, "spans were refused by", sender->trouble);
+}
+
+/* How long one request may be retried. An endpoint that never worked is likely a mistake. */
+static nanos_t patience(const struct sender *sender)
+{
+	const struct otlp_settings *settings = sender->settings;
+
+	if (settings->live && !settings->simple)
+		return NEVER;
+	if (sender->reached || settings->export_timeout == NEVER)
+		return settings->export_timeout;
+	return MIN(settings->export_timeout, FIRST_CONTACT_PATIENCE);
+}
+
+/* Posts until there is an outcome that another try would not change, or time is up. */
+static struct verdict post_with_retries(struct sender *sender, GBytes *body)
+{
+	gint64 started = g_get_monotonic_time();
+	int garbled = 0;
+
+	for (nanos_t backoff = FIRST_BACKOFF;; backoff = MIN(2 * backoff, LAST_BACKOFF)) {
+		struct verdict verdict = transport_post(sender->transport, body);
+
+		note(sender, &verdict);
+		g_clear_pointer(&verdict.reason, g_free);
+		garbled = verdict.outcome == OUTCOME_GARBLED ? garbled + 1 : 0;
+		if (verdict.outcome != OUTCOME_RETRY &&
+		    (!garbled || garbled == MAX_GARBLED_REPLIES))
+			return verdict;
+		/* With jitter, or a cluster's tracers would all return at the same moment. */
+		nanos_t pause = verdict.delay + (nanos_t)(backoff * g_random_double_range(0.5, 1));
+		nanos_t spent = (g_get_monotonic_time() - started) * MICROSECOND;
+
+		if (spent + pause > patience(sender) ||
+		    !transport_pause(sender->transport, pause)) {
+			transport_stop_in(sender->transport, 0);
+			return verdict;
+		}
+	}
+}
+
+/* False, with nothing counted, if the spans must go in smaller requests. */
+static bool send_request(struct sender *sender, const struct span_ref *spans, size_t count)
+{
+	const struct otlp_settings *settings = sender->settings;
+
+	if (transport_stopped(sender->transport)) {
+		sender->dropped += count;
+		return true;
+	}
+	g_autoptr(GBytes) message =
+		otlp_encode(settings, spans, count, settings->protocol == PROTOCOL_JSON);
+	size_t size = g_bytes_get_size(message);
+
+	if (size > sender->max_bytes && count > 1)
+		return false;
+	g_autoptr(GBytes) body =
+		body_wrap(message, settings->protocol == PROTOCOL_GRPC, settings->gzip);
+	struct verdict verdict = post_with_retries(sender, body);
+	bool reset = verdict.outcome == OUTCOME_GARBLED && settings->protocol == PROTOCOL_GRPC;
+
+	if ((verdict.outcome == OUTCOME_TOO_LARGE || reset) && size > SMALLEST_SPLIT && count > 1) {
+		sender->max_bytes = size * 3 / 4;
+		return false;
+	}
+	uint64_t lost = verdict.outcome == OUTCOME_ACCEPTED ? MIN(verdict.rejected, count) : count;
+
+	sender->exported += count - lost;
+	sender->dropped += lost;
+	return true;
+}
+
+static void send_spans(struct sender *sender, const struct span_ref *spans, size_t count)
+{
+	if (count <= sender->settings->batch_spans && send_request(sender, spans, count))
+		return;
+	send_spans(sender, spans, count / 2);
+	send_spans(sender, spans + count / 2, count - count / 2);
+}
+
+void sender_send(struct sender *sender, struct trace *const *traces, size_t n_traces)
+{
+	g_autoptr(GArray) spans = span_refs(traces, n_traces);
+
+	send_spans(sender, (const void *)spans->data, spans->len);
+}
+
+const char *sender_trouble(const struct sender *sender)
+{
+	return sender->trouble;
+}
+
+void sender_stop_in(struct sender *sender, nanos_t timeout)
+{
+	transport_stop_in(sender->transport, timeout);
+}
+
+struct sink_counts sender_counts(struct sender *sender)
+{
+	return (struct sink_counts){ sender->exported, sender->dropped };
+}
+
+bool otlp_check(const struct otlp_settings *settings, GError **error)
+{
+	struct transport *transport = transport_new(settings);
+	g_autoptr(GBytes) message =
+		otlp_encode(settings, NULL, 0, settings->protocol == PROTOCOL_JSON);
+	g_autoptr(GBytes) body =
+		body_wrap(message, settings->protocol == PROTOCOL_GRPC, settings->gzip);
+	struct verdict verdict = transport_post(transport, body);
+	g_autofree char *trouble =
+		verdict.outcome == OUTCOME_ACCEPTED ? NULL : describe(settings, &verdict);
+
+	g_free(verdict.reason);
+	transport_free(transport);
+	return !trouble || fail(error, "cannot export to %s: %s", settings->shown_url, trouble);
+}

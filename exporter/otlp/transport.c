@@ -1,0 +1,239 @@
+#include "exporter/otlp/transport.h"
+
+#include <curl/curl.h>
+#include <stdatomic.h>
+#include <string.h>
+
+#include "model/text.h"
+
+#define MAX_REASON_CHARACTERS 240
+#define SHORTEST_SECRET 4 /* hiding "1" would only garble the message */
+
+struct transport {
+	const struct otlp_settings *settings;
+	CURL *easy;
+	CURLM *multi; /* only because another thread can wake it */
+	struct curl_slist *headers;
+	struct reply reply;
+	char error[CURL_ERROR_SIZE];
+	_Atomic nanos_t deadline;
+};
+
+static nanos_t now(void)
+{
+	return g_get_monotonic_time() * MICROSECOND;
+}
+
+static size_t on_header(char *line, size_t size, size_t count, void *reply)
+{
+	reply_add_header(reply, line, size * count);
+	return size * count;
+}
+
+static size_t on_body(char *data, size_t size, size_t count, void *reply)
+{
+	return reply_add_body(reply, data, size * count) ? size * count : 0;
+}
+
+static long attempt_ms(const struct otlp_settings *settings)
+{
+	nanos_t timeout = MIN(settings->attempt_timeout, settings->export_timeout);
+
+	return timeout == NEVER ? 0 : timeout / MILLISECOND;
+}
+
+static struct curl_slist *make_headers(const struct otlp_settings *settings)
+{
+	static const char *const types[] = {
+		[PROTOCOL_PROTOBUF] = "Content-Type: application/x-protobuf",
+		[PROTOCOL_JSON] = "Content-Type: application/json",
+		[PROTOCOL_GRPC] = "Content-Type: application/grpc",
+	};
+	bool grpc = settings->protocol == PROTOCOL_GRPC;
+	struct curl_slist *list = curl_slist_append(NULL, types[settings->protocol]);
+	g_autofree char *timeout =
+		g_strdup_printf("grpc-timeout: %ldm", MIN(attempt_ms(settings), 99999999));
+
+	/* Else curl waits a second for "100 Continue" before a large body. */
+	list = curl_slist_append(list, "Expect:");
+	if (grpc)
+		list = curl_slist_append(list, "TE: trailers");
+	if (grpc && attempt_ms(settings))
+		list = curl_slist_append(list, timeout);
+	if (settings->gzip)
+		list = curl_slist_append(list,
+					 grpc ? "grpc-encoding: gzip" : "Content-Encoding: gzip");
+	array_each(const struct otlp_pair, header, settings->headers) {
+		/* To curl, "Name:" removes a header and "Name;" sends it empty. */
+		g_autofree char *line =
+			g_strconcat(header->key, *header->value ? ": " : ";", header->value, NULL);
+
+		list = curl_slist_append(list, line);
+	}
+	return list;
+}
+
+static void choose_protocol(CURL *easy, const struct otlp_settings *settings)
+{
+	if (settings->protocol != PROTOCOL_GRPC) {
+		curl_easy_setopt(easy, CURLOPT_ACCEPT_ENCODING, "gzip");
+	} else if (!settings->tls) {
+		curl_easy_setopt(easy, CURLOPT_HTTP_VERSION,
+				 (long)CURL_HTTP_VERSION_2_PRIOR_KNOWLEDGE);
+		/* curl 7.88 fails every later request on such a connection (its issue 10634). */
+		curl_easy_setopt(easy, CURLOPT_FORBID_REUSE, 1L);
+		curl_easy_setopt(easy, CURLOPT_HTTPPROXYTUNNEL, 1L);
+	}
+	if (settings->ca_file) {
+		curl_easy_setopt(easy, CURLOPT_CAINFO, settings->ca_file);
+		curl_easy_setopt(easy, CURLOPT_CAPATH, NULL);
+	}
+	curl_easy_setopt(easy, CURLOPT_SSLCERT, settings->client_cert_file);
+	curl_easy_setopt(easy, CURLOPT_SSLKEY, settings->client_key_file);
+}
+
+struct transport *transport_new(const struct otlp_settings *settings)
+{
+	struct transport *transport = g_new0(struct transport, 1);
+
+	if (curl_global_init(CURL_GLOBAL_DEFAULT) || !(transport->easy = curl_easy_init()) ||
+	    !(transport->multi = curl_multi_init()))
+		g_error("cannot start libcurl");
+	CURL *easy = transport->easy;
+
+	transport->settings = settings;
+	transport->deadline = NEVER;
+	transport->headers = make_headers(settings);
+	curl_easy_setopt(easy, CURLOPT_URL, settings->url);
+	curl_easy_setopt(easy, CURLOPT_HTTPHEADER, transport->headers);
+	curl_easy_setopt(easy, CURLOPT_USERAGENT, "waitspan/" WAITSPAN_VERSION " OTLP-Exporter-C");
+	curl_easy_setopt(easy, CURLOPT_TIMEOUT_MS, attempt_ms(settings));
+	curl_easy_setopt(easy, CURLOPT_TCP_KEEPALIVE, 1L);
+	curl_easy_setopt(easy, CURLOPT_ERRORBUFFER, transport->error);
+	curl_easy_setopt(easy, CURLOPT_HEADERFUNCTION, on_header);
+	curl_easy_setopt(easy, CURLOPT_HEADERDATA, &transport->reply);
+	curl_easy_setopt(easy, CURLOPT_WRITEFUNCTION, on_body);
+	curl_easy_setopt(easy, CURLOPT_WRITEDATA, &transport->reply);
+	curl_easy_setopt(easy, CURLOPT_NOSIGNAL, 1L);
+#if CURL_AT_LEAST_VERSION(7, 87, 0)
+	/* A name lookup that hangs must not hold up the deadline. */
+	curl_easy_setopt(easy, CURLOPT_QUICK_EXIT, 1L);
+#endif
+	choose_protocol(easy, settings);
+	return transport;
+}
+
+void transport_free(struct transport *transport)
+{
+	curl_easy_cleanup(transport->easy);
+	curl_multi_cleanup(transport->multi);
+	curl_slist_free_all(transport->headers);
+	curl_global_cleanup();
+	g_free(transport);
+}
+
+void transport_stop_in(struct transport *transport, nanos_t timeout)
+{
+	nanos_t wanted = timeout == NEVER ? NEVER : now() + timeout, old = transport->deadline;
+
+	while (wanted < old && !atomic_compare_exchange_weak(&transport->deadline, &old, wanted))
+		;
+	curl_multi_wakeup(transport->multi);
+}
+
+bool transport_stopped(struct transport *transport)
+{
+	return now() >= transport->deadline;
+}
+
+/* Sleeps until the connection needs attention, the deadline moves or passes, or `until`. */
+static void await(struct transport *transport, nanos_t until)
+{
+	nanos_t deadline = transport->deadline;
+	nanos_t left_ms = (MIN(until, deadline) - now()) / MILLISECOND + 1;
+
+	curl_multi_poll(transport->multi, NULL, 0, CLAMP(left_ms, 0, INT_MAX), NULL);
+}
+
+bool transport_pause(struct transport *transport, nanos_t duration)
+{
+	nanos_t until = now() + duration;
+
+	while (now() < until && until < transport->deadline)
+		await(transport, until);
+	return until < transport->deadline;
+}
+
+static CURLcode perform(struct transport *transport)
+{
+	int running = 1, queued;
+
+	curl_multi_add_handle(transport->multi, transport->easy);
+	while (!curl_multi_perform(transport->multi, &running) && running &&
+	       !transport_stopped(transport))
+		await(transport, NEVER);
+	const CURLMsg *done = curl_multi_info_read(transport->multi, &queued);
+	CURLcode code = done ? done->data.result : CURLE_ABORTED_BY_CALLBACK;
+
+	curl_multi_remove_handle(transport->multi, transport->easy);
+	return code;
+}
+
+static struct verdict judge_failure(const struct transport *transport, CURLcode code)
+{
+	const char *text = *transport->error ? transport->error : curl_easy_strerror(code);
+
+	/* Said without curl's timings, so that the same fault reads the same each time. */
+	if (code == CURLE_COULDNT_CONNECT)
+		text = "cannot connect";
+	else if (code == CURLE_ABORTED_BY_CALLBACK || code == CURLE_OPERATION_TIMEDOUT)
+		text = "no answer in time";
+	/* A gRPC server that refuses a request part way only resets the stream. */
+	return (struct verdict){ code == CURLE_HTTP2_STREAM ? OUTCOME_GARBLED : OUTCOME_RETRY,
+				 .reason = g_strdup(text) };
+}
+
+/* A backend may quote the credentials that it refuses, with or without their "Bearer". */
+static char *safe_text(const struct otlp_settings *settings, const char *raw)
+{
+	g_autoptr(GString) text = g_string_new(raw);
+
+	array_each(const struct otlp_pair, header, settings->headers) {
+		const char *space = strrchr(header->value, ' ');
+
+		if (strlen(header->value) >= SHORTEST_SECRET)
+			g_string_replace(text, header->value, "***", 0);
+		if (space && strlen(space + 1) >= SHORTEST_SECRET)
+			g_string_replace(text, space + 1, "***", 0);
+	}
+	char *printable = text_printable(text->str);
+
+	if (g_utf8_strlen(printable, -1) > MAX_REASON_CHARACTERS)
+		*g_utf8_offset_to_pointer(printable, MAX_REASON_CHARACTERS) = '\0';
+	return printable;
+}
+
+struct verdict transport_post(struct transport *transport, GBytes *body)
+{
+	struct reply *reply = &transport->reply;
+	curl_off_t retry_after = 0;
+
+	*reply = (struct reply){ .grpc = transport->settings->protocol == PROTOCOL_GRPC,
+				 .body = g_byte_array_new() };
+	*transport->error = '\0';
+	curl_easy_setopt(transport->easy, CURLOPT_POSTFIELDSIZE, (long)g_bytes_get_size(body));
+	curl_easy_setopt(transport->easy, CURLOPT_POSTFIELDS, g_bytes_get_data(body, NULL) ?: "");
+	CURLcode code = perform(transport);
+
+	curl_easy_getinfo(transport->easy, CURLINFO_RESPONSE_CODE, &reply->status);
+	curl_easy_getinfo(transport->easy, CURLINFO_RETRY_AFTER, &retry_after);
+	reply->retry_after = CLAMP(retry_after, 0, MAX_RETRY_DELAY / SECOND) * SECOND;
+	/* A refusal counts even if the server then hung up on the rest of our request. */
+	bool answered = !code || reply->oversized || reply->grpc_status || reply->status >= 400;
+	struct verdict verdict = answered ? reply_judge(reply) : judge_failure(transport, code);
+	g_autofree char *raw = verdict.reason;
+
+	verdict.reason = raw ? safe_text(transport->settings, raw) : NULL;
+	reply_clear(reply);
+	return verdict;
+}

@@ -1,0 +1,20 @@
+/* One connection to the endpoint, with one request at a time. All its waits heed a deadline. */
+#pragma once
+
+#include "exporter/otlp/reply.h"
+#include "exporter/otlp/settings.h"
+
+struct transport;
+
+struct transport *transport_new(const struct otlp_settings *settings);
+void transport_free(struct transport *transport);
+
+/* Tries once to send what body_wrap() made. The reason is fit to show: printable, no secrets. */
+struct verdict transport_post(struct transport *transport, GBytes *body);
+
+/* False, and perhaps early, if the deadline comes first. */
+bool transport_pause(struct transport *transport, nanos_t duration);
+
+/* Brings the deadline forward to `timeout` from now. Any thread may call it. */
+void transport_stop_in(struct transport *transport, nanos_t timeout);
+bool transport_stopped(struct transport *transport);
