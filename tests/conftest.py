@@ -2,6 +2,7 @@ import itertools
 import os
 
 import pytest
+from support.jaeger import jaeger  # noqa: F401 (a fixture)
 from support.programs import Processes, Tracer, unavailable
 
 
