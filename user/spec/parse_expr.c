@@ -1,0 +1,290 @@
+/*
+ * list    = choice {"," choice}
+ * choice  = sum ["or" sum]
+ * sum     = operand {"+" NUMBER | "-" NUMBER | "->" MEMBER}
+ * operand = argN | ret | NUMBER | "&" SYMBOL | "(" TYPE ")" operand | "(" choice ")"
+ *         | TYPE "(" choice ")" | "str(" choice ")" | LET | LET "(" choice ")"
+ *
+ * A `let` may stand for a list, so every rule yields one.
+ */
+#include "spec/parser.h"
+#include "spec/term.h"
+
+#define MAX_DEPTH 32
+#define MAX_LETS 1024
+
+struct terms {
+	unsigned count;
+	struct term items[MAX_FIELD_EXPRS];
+};
+
+struct let {
+	bool has_parameter;
+	struct terms body;
+};
+
+static bool parse_choice(struct parser *parser, struct terms *terms);
+static bool parse_operand(struct parser *parser, struct terms *terms);
+
+static bool check(struct parser *parser, const char *where, const char *problem)
+{
+	return !problem || scan_fail(&parser->scanner, where, "%s", problem);
+}
+
+static bool is_single(struct parser *parser, const char *where, const struct terms *terms)
+{
+	return check(parser, where, terms->count == 1 ? NULL : "expected one value, not a list");
+}
+
+static bool add_step(struct parser *parser, const char *where, struct terms *terms,
+		     struct expr_step step)
+{
+	return is_single(parser, where, terms) &&
+	       check(parser, where, term_add_step(terms->items, step));
+}
+
+static bool take_type(struct scanner *scanner, struct expr_step *step)
+{
+	static const char *const types[] = { "u8", "i8", "u16", "i16", "u32", "i32", "u64", "i64" };
+
+	for (unsigned i = 0; i < G_N_ELEMENTS(types); i++) {
+		if (scan_keyword(scanner, types[i])) {
+			step->size = 1 << i / 2;
+			step->is_signed = i % 2;
+			return true;
+		}
+	}
+	return false;
+}
+
+static bool take_register(struct scanner *scanner, struct expr *base)
+{
+	for (char n = 0; n < MAX_EXPR_ARGS; n++) {
+		if (scan_keyword(scanner, (char[]){ 'a', 'r', 'g', '0' + n, 0 })) {
+			*base = (struct expr){ .base = BASE_ARG, .number = n };
+			return true;
+		}
+	}
+	*base = (struct expr){ .base = BASE_RET };
+	return scan_keyword(scanner, "ret");
+}
+
+static bool parse_argument(struct parser *parser, struct terms *terms)
+{
+	struct scanner *scanner = &parser->scanner;
+	const char *where = scan_next(scanner);
+
+	return scan_expect(scanner, "(") && parse_choice(parser, terms) &&
+	       is_single(parser, where, terms) && scan_expect(scanner, ")");
+}
+
+static bool parse_name(struct parser *parser, struct terms *terms)
+{
+	struct scanner *scanner = &parser->scanner;
+	const char *where = scan_next(scanner), *name = scan_name(scanner, "");
+
+	if (!name)
+		return scan_fail(scanner, where, "expected a value, like arg0 or u32(arg1+8)");
+	if (g_strcmp0(name, parser->parameter) == 0) {
+		terms->items[0] = (struct term){ .from_parameter = true };
+		return true;
+	}
+
+	const struct let *let = g_hash_table_lookup(parser->profile->details->lets, name);
+
+	if (!let && g_hash_table_contains(parser->profile->details->enums, name))
+		return scan_fail(scanner, where, "an enum can only be an attribute's whole value");
+	if (!let)
+		return scan_fail(scanner, where,
+				 "unknown name \"%s\"; there are arg0 to arg5, ret, u8() to u64(), "
+				 "i8() to i64(), str(), and the lets above",
+				 name);
+	if (let->has_parameter && !parse_argument(parser, terms))
+		return false;
+
+	struct term argument = terms->items[0];
+
+	*terms = let->body;
+	for (unsigned i = 0; i < terms->count; i++) {
+		if (!check(parser, where, term_apply(&terms->items[i], &argument)))
+			return false;
+	}
+	return true;
+}
+
+/* After the opening parenthesis. */
+static bool parse_cast_or_group(struct parser *parser, struct terms *terms)
+{
+	struct scanner *scanner = &parser->scanner;
+	struct expr_step cast = { .kind = STEP_CAST };
+	const char *where = scan_next(scanner);
+
+	if (take_type(scanner, &cast) && scan_take(scanner, ")"))
+		return parse_operand(parser, terms) && add_step(parser, where, terms, cast);
+	scanner->at = where;
+	return parse_choice(parser, terms) && scan_expect(scanner, ")");
+}
+
+static bool parse_primary(struct parser *parser, struct terms *terms)
+{
+	struct scanner *scanner = &parser->scanner;
+	struct expr_step load = { .kind = STEP_LOAD };
+	struct expr base = { .base = BASE_NUMBER };
+	const char *where = scan_next(scanner);
+
+	if (scan_take(scanner, "("))
+		return parse_cast_or_group(parser, terms);
+	if (take_type(scanner, &load))
+		return parse_argument(parser, terms) && add_step(parser, where, terms, load);
+	if (scan_keyword(scanner, "str"))
+		return parse_argument(parser, terms) &&
+		       check(parser, where, term_make_text(terms->items));
+
+	if (scan_at_number(scanner)) {
+		if (!scan_number(scanner, &base.number))
+			return false;
+	} else if (scan_take(scanner, "&")) {
+		base = (struct expr){ .base = BASE_SYMBOL, .symbol = scan_name(scanner, ":.$") };
+		if (!base.symbol)
+			return scan_fail(scanner, scanner->at, "expected a symbol after \"&\"");
+	} else if (!take_register(scanner, &base)) {
+		return parse_name(parser, terms);
+	}
+	terms->items[0] = term_from_base(base);
+	return true;
+}
+
+/* As in C, "->" binds more tightly than a cast. */
+static bool parse_operand(struct parser *parser, struct terms *terms)
+{
+	struct scanner *scanner = &parser->scanner;
+
+	if (++parser->depth > MAX_DEPTH)
+		return scan_fail(scanner, scanner->at, "nested more than %d deep", MAX_DEPTH);
+	*terms = (struct terms){ .count = 1 };
+	if (!parse_primary(parser, terms))
+		return false;
+	parser->depth--;
+
+	for (const char *where; where = scan_next(scanner), scan_take(scanner, "->");) {
+		struct expr_step step = { .kind = STEP_MEMBER, .member = scan_name(scanner, ".") };
+
+		if (!step.member || g_str_has_suffix(step.member, ".") || strstr(step.member, ".."))
+			return scan_fail(scanner, where, "expected a member, like ->header.tid");
+		if (!add_step(parser, where, terms, step))
+			return false;
+	}
+	return true;
+}
+
+static bool parse_sum(struct parser *parser, struct terms *terms)
+{
+	struct scanner *scanner = &parser->scanner;
+
+	if (!parse_operand(parser, terms))
+		return false;
+	for (const char *sign; sign = scan_next(scanner), *sign == '+' || *sign == '-';) {
+		uint64_t number;
+
+		scanner->at++;
+		if (!scan_number(scanner, &number))
+			return false;
+
+		struct expr_step step = { STEP_ADD, .offset = *sign == '+' ? number : -number };
+
+		if (!add_step(parser, sign, terms, step))
+			return false;
+	}
+	return true;
+}
+
+static bool parse_choice(struct parser *parser, struct terms *terms)
+{
+	if (!parse_sum(parser, terms))
+		return false;
+
+	const char *where = scan_next(&parser->scanner);
+	struct terms alternative;
+
+	if (!scan_keyword(&parser->scanner, "or"))
+		return true;
+	return is_single(parser, where, terms) && parse_sum(parser, &alternative) &&
+	       is_single(parser, where, &alternative) &&
+	       check(parser, where, term_add_alternative(terms->items, alternative.items));
+}
+
+static bool parse_list(struct parser *parser, struct terms *list)
+{
+	list->count = 0;
+	do {
+		const char *where = scan_next(&parser->scanner);
+		struct terms terms;
+
+		if (!parse_choice(parser, &terms))
+			return false;
+		if (list->count + terms.count > MAX_FIELD_EXPRS)
+			return scan_fail(&parser->scanner, where,
+					 "a list can have at most %d values", MAX_FIELD_EXPRS);
+		for (unsigned i = 0; i < terms.count; i++)
+			list->items[list->count++] = terms.items[i];
+	} while (scan_take(&parser->scanner, ","));
+	return true;
+}
+
+unsigned parse_exprs(struct parser *parser, struct expr exprs[MAX_FIELD_EXPRS])
+{
+	struct terms list;
+
+	if (!parse_list(parser, &list))
+		return 0;
+	for (unsigned i = 0; i < list.count; i++) {
+		const struct term *term = &list.items[i];
+
+		exprs[i] = term->known;
+		if (expr_has_step(&term->known, STEP_ADD) && !term->other_has_offsets)
+			exprs[i].by_name =
+				profile_keep(parser->profile, &term->other, sizeof(term->other));
+	}
+	return list.count;
+}
+
+const char *parse_new_name(struct parser *parser)
+{
+	const struct profile_details *details = parser->profile->details;
+	struct scanner *scanner = &parser->scanner;
+	const char *where = scan_next(scanner);
+	bool reserved = take_type(scanner, &(struct expr_step){ 0 }) ||
+			take_register(scanner, &(struct expr){ 0 }) ||
+			scan_keyword(scanner, "str") || scan_keyword(scanner, "or");
+	const char *name = reserved ? NULL : scan_name(scanner, "");
+
+	if (name && !g_hash_table_contains(details->lets, name) &&
+	    !g_hash_table_contains(details->enums, name))
+		return name;
+	scan_set_error(scanner, where, name || reserved ? "this name is taken" : "expected a name");
+	return NULL;
+}
+
+bool parse_let(struct parser *parser)
+{
+	GHashTable *lets = parser->profile->details->lets;
+	struct scanner *scanner = &parser->scanner;
+
+	if (g_hash_table_size(lets) == MAX_LETS)
+		return scan_fail(scanner, scanner->at, "a profile can have at most %d lets",
+				 MAX_LETS);
+
+	const char *name = parse_new_name(parser);
+	struct let let = { .has_parameter = name && scan_take(scanner, "(") };
+
+	if (!name)
+		return false;
+	if (let.has_parameter &&
+	    !((parser->parameter = parse_new_name(parser)) && scan_expect(scanner, ")")))
+		return false;
+	if (!scan_expect(scanner, "=") || !parse_list(parser, &let.body))
+		return false;
+	parser->parameter = NULL;
+	g_hash_table_insert(lets, (char *)name, profile_keep(parser->profile, &let, sizeof(let)));
+	return true;
+}

@@ -1,0 +1,268 @@
+/* A SPEC: what to probe, then its fields. */
+#include "spec/parser.h"
+
+#define USDT_PREFIX "usdt:"
+
+/* A line while its fields are being read. */
+struct draft {
+	struct spec_line *line;
+	struct spec_condition conditions[MAX_LINE_CONDITIONS];
+	struct spec_field fields[MAX_LINE_FIELDS];
+};
+
+static const char *const field_keywords[] = {
+	[FIELD_ATTR] = "attr", [FIELD_TO] = "to",         [FIELD_FROM] = "from",
+	[FIELD_SEND] = "send", [FIELD_RECV] = "recv",     [FIELD_TRACE] = "trace",
+	[FIELD_ID] = "id",     [FIELD_PARENT] = "parent", [FIELD_TRACEPARENT] = "traceparent",
+};
+
+/* The first colon that is neither half of "::" nor inside "[abi:cxx11]". */
+static const char *single_colon(const char *text)
+{
+	for (const char *c = text; *c; c++) {
+		if (*c == '[' && strncmp(c, "[abi:", 5) == 0)
+			c += 4;
+		else if (*c == ':' && c[1] == ':')
+			c++;
+		else if (*c == ':')
+			return c;
+	}
+	return NULL;
+}
+
+static bool is_usdt(const char *text)
+{
+	return g_ascii_strncasecmp(text, USDT_PREFIX, strlen(USDT_PREFIX)) == 0 &&
+	       text[strlen(USDT_PREFIX)] != ':';
+}
+
+/* Returns what is wrong, or NULL. */
+static const char *set_target(struct spec_line *line, const char *word, GStringChunk *strings)
+{
+	const char *colon = single_colon(word);
+
+	if (strchr(word, '=') && !strstr(word, "operator"))
+		return "expected a function before the fields";
+	if (colon && !is_usdt(word)) {
+		line->file = g_string_chunk_insert_len(strings, word, colon - word);
+		word = colon + 1;
+		if (!*line->file || !*word)
+			return "expected FILE:FUNCTION, with no space around the colon";
+	}
+	line->function = word;
+	if (is_usdt(word)) {
+		word += strlen(USDT_PREFIX);
+		colon = strchr(word, ':');
+		if (!colon || !colon[1])
+			return "expected usdt:PROVIDER:NAME";
+		line->target = TARGET_USDT;
+		line->provider = g_string_chunk_insert_len(strings, word, colon - word);
+		line->function = colon + 1;
+	} else if (g_ascii_isdigit(*word)) {
+		line->target = TARGET_ADDRESS;
+		if (g_ascii_strncasecmp(word, "0x", 2) != 0 ||
+		    !g_ascii_string_to_unsigned(word + 2, 16, 0, UINT64_MAX, &line->address, NULL))
+			return "expected an address in hexadecimal, like 0x4a10";
+	}
+	return NULL;
+}
+
+static bool parse_condition(struct parser *parser, struct draft *draft)
+{
+	static const char *const operators[] = {
+		[COMPARE_EQUAL] = "==",
+		[COMPARE_NOT_EQUAL] = "!=",
+		[COMPARE_LESS] = "<",
+		[COMPARE_GREATER] = ">",
+	};
+	struct scanner *scanner = &parser->scanner;
+	const char *where = scan_next(scanner);
+	struct expr exprs[MAX_FIELD_EXPRS];
+	unsigned count = parse_exprs(parser, exprs);
+
+	if (!count)
+		return false;
+	if (count > 1 || exprs->is_text || exprs->base == BASE_RET)
+		return scan_fail(scanner, where,
+				 "a condition tests one number, at the call's entry");
+	if (draft->line->n_conditions == MAX_LINE_CONDITIONS)
+		return scan_fail(scanner, where, "a line can have at most %d conditions",
+				 MAX_LINE_CONDITIONS);
+
+	struct spec_condition *condition = &draft->conditions[draft->line->n_conditions++];
+
+	where = scan_next(scanner);
+	for (unsigned i = 0; i < G_N_ELEMENTS(operators); i++) {
+		*condition = (struct spec_condition){ .expr = exprs[0], .comparison = i };
+		if (!scan_take(scanner, operators[i]))
+			continue;
+		if (*scanner->at == '=')
+			break;
+		where = scan_next(scanner);
+		count = parse_exprs(parser, exprs);
+		if (!count)
+			return false;
+		condition->operand = exprs->number;
+		return (count == 1 && exprs->base == BASE_NUMBER && !exprs->n_steps &&
+			!exprs->is_text) ||
+		       scan_fail(scanner, where, "expected a number");
+	}
+	return scan_fail(scanner, where, "expected ==, !=, < or >");
+}
+
+/* Beside an expression, an attribute can be "text" or ENUM(EXPR): both are names for a number. */
+static unsigned parse_attribute_value(struct parser *parser, struct spec_field *field)
+{
+	struct scanner *scanner = &parser->scanner;
+	const char *start = scan_next(scanner);
+
+	if (*start == '"' || *start == '\'') {
+		const char *text = scan_word(scanner, "some text");
+
+		field->exprs[0] = (struct expr){ .base = BASE_NUMBER };
+		field->names = profile_number_names(parser->profile);
+		return text && number_names_add(field->names, 0, text);
+	}
+	field->names =
+		g_hash_table_lookup(parser->profile->details->enums, scan_name(scanner, "") ?: "");
+	if (!field->names) {
+		scanner->at = start;
+		return parse_exprs(parser, field->exprs);
+	}
+
+	unsigned count = scan_expect(scanner, "(") ? parse_exprs(parser, field->exprs) : 0;
+
+	return count && scan_expect(scanner, ")") ? count : 0;
+}
+
+static const char *value_problem(const struct spec_line *line, const struct spec_field *field)
+{
+	bool single = field->kind == FIELD_ATTR || field->kind == FIELD_TRACEPARENT;
+
+	if (single && field->n_exprs > 1)
+		return "expected one value, not a list";
+	for (const struct expr *expr = field->exprs; expr < field->exprs + field->n_exprs; expr++) {
+		if (expr->is_text && (!single || field->names))
+			return "expected a number, and str() gives text";
+		if (expr->base != BASE_RET)
+			continue;
+		if (line->role == ROLE_MARK || line->role == ROLE_END ||
+		    line->target == TARGET_USDT)
+			return "this line probes one point, so it has no ret";
+		if (field->kind != FIELD_ATTR && field->kind != FIELD_TO &&
+		    field->kind != FIELD_SEND)
+			return "this field is needed at the call's entry, before ret is known";
+	}
+	return NULL;
+}
+
+static const char *name_problem(const struct draft *draft, const struct spec_field *field)
+{
+	if (field->kind > FIELD_RECV && draft->line->role != ROLE_ROOT)
+		return "only a root can have this field";
+	if (field->kind == FIELD_ATTR && g_str_has_prefix(field->name, "waitspan."))
+		return "attributes that start with \"waitspan.\" are reserved";
+	if (draft->line->n_fields == MAX_LINE_FIELDS)
+		return "a line can have at most " G_STRINGIFY(MAX_LINE_FIELDS) " fields";
+	for (unsigned i = 0; i < draft->line->n_fields && !field_is_key(field->kind); i++) {
+		if (draft->fields[i].kind == field->kind &&
+		    !strcmp(draft->fields[i].name, field->name))
+			return "the line has this field already";
+	}
+	return NULL;
+}
+
+/* Lists of different lengths never match, which would only show as requests that fall apart. */
+static bool check_key_size(struct parser *parser, const char *where, const struct spec_field *field)
+{
+	GHashTable *sizes = parser->profile->details->key_sizes;
+	unsigned size = GPOINTER_TO_UINT(g_hash_table_lookup(sizes, field->name));
+
+	if (size && size != field->n_exprs)
+		return scan_fail(&parser->scanner, where,
+				 "the key \"%s\" is a list of %u here, but of %u before",
+				 field->name, field->n_exprs, size);
+	g_hash_table_insert(sizes, (char *)field->name, GUINT_TO_POINTER(field->n_exprs));
+	return true;
+}
+
+static bool parse_value_field(struct parser *parser, struct draft *draft, enum field_kind kind,
+			      const char *start)
+{
+	struct scanner *scanner = &parser->scanner;
+	struct expr exprs[MAX_FIELD_EXPRS];
+	struct spec_field field = { .kind = kind, .name = "", .exprs = exprs };
+	const char *problem;
+
+	if (kind <= FIELD_RECV &&
+	    !(scan_take(scanner, ".") && (field.name = scan_name(scanner, ".-"))))
+		return scan_fail(scanner, start, "expected %s.NAME=", field_keywords[kind]);
+	if ((problem = name_problem(draft, &field)))
+		return scan_fail(scanner, start, "%s", problem);
+	if (!scan_expect(scanner, "="))
+		return false;
+
+	const char *value = scan_next(scanner);
+
+	field.n_exprs = kind == FIELD_ATTR ? parse_attribute_value(parser, &field)
+					   : parse_exprs(parser, exprs);
+	if (!field.n_exprs || (field_is_key(kind) && !check_key_size(parser, value, &field)))
+		return false;
+	if ((problem = value_problem(draft->line, &field)))
+		return scan_fail(scanner, value, "%s", problem);
+	exprs->is_text |= kind == FIELD_TRACEPARENT;
+	field.exprs = profile_keep(parser->profile, exprs, field.n_exprs * sizeof(*exprs));
+	draft->fields[draft->line->n_fields++] = field;
+	return true;
+}
+
+static bool parse_field(struct parser *parser, struct draft *draft)
+{
+	struct scanner *scanner = &parser->scanner;
+	const char *start = scan_next(scanner);
+
+	if (scan_keyword(scanner, "if"))
+		return scan_expect(scanner, "=") && parse_condition(parser, draft);
+	if (scan_keyword(scanner, "name")) {
+		if (draft->line->name)
+			return scan_fail(scanner, start, "the line has a name already");
+		return scan_expect(scanner, "=") &&
+		       (draft->line->name = scan_word(scanner, "a name"));
+	}
+	for (unsigned kind = 0; kind < G_N_ELEMENTS(field_keywords); kind++) {
+		if (scan_keyword(scanner, field_keywords[kind]))
+			return parse_value_field(parser, draft, kind, start);
+	}
+	return scan_fail(
+		scanner, start,
+		"expected a field (attr.NAME=, if=, name=, to.KEY=, from.KEY=, send.KEY=, "
+		"recv.KEY=, trace=, id=, parent=, traceparent=); quote a name with spaces");
+}
+
+bool parse_spec(struct parser *parser, struct spec_line *line)
+{
+	struct scanner *scanner = &parser->scanner;
+	struct profile *profile = parser->profile;
+	const char *start = scan_next(scanner), *word = scan_word(scanner, "a function");
+	struct draft draft = { .line = line };
+
+	if (!word)
+		return false;
+
+	const char *problem = set_target(line, word, scanner->strings);
+
+	if (problem)
+		return scan_fail(scanner, start, "%s", problem);
+	if (profile->lines->len == MAX_PROFILE_LINES)
+		return scan_fail(scanner, start, "a profile can have at most %d probe lines",
+				 MAX_PROFILE_LINES);
+	while (!scan_at_line_end(scanner)) {
+		if (!parse_field(parser, &draft))
+			return false;
+	}
+	line->conditions = profile_keep(profile, draft.conditions,
+					line->n_conditions * sizeof(*line->conditions));
+	line->fields = profile_keep(profile, draft.fields, line->n_fields * sizeof(*line->fields));
+	g_array_append_val(profile->lines, *line);
+	return true;
+}

@@ -1,0 +1,51 @@
+/* What the files of this folder share. */
+#pragma once
+
+#include "spec/profile.h"
+#include "spec/scanner.h"
+
+/* Each table's keys, and each list's strings, are in `strings`. */
+struct profile_details {
+	GStringChunk *strings;
+	GPtrArray *blocks;     /* all else that lines point to */
+	GPtrArray *tables;     /* of number names */
+	GHashTable *lets;      /* name to struct let */
+	GHashTable *enums;     /* name to one of `tables` */
+	GHashTable *key_sizes; /* a key's name to the length of its list */
+	GHashTable *redacted;  /* attribute name to the place where it was named */
+	GPtrArray *matches;    /* a NULL-ended list of globs for each `match` */
+	GPtrArray *build_ids;
+	GArray *fallbacks;     /* struct spec_line */
+	const char **instance; /* the prefix, the options, NULL */
+};
+
+/* A copy that lives as long as the profile. */
+void *profile_keep(struct profile *profile, const void *data, size_t size);
+
+/* An empty table from numbers to names that lives as long as the profile, and adding to one. */
+GHashTable *profile_number_names(struct profile *profile);
+bool number_names_add(GHashTable *names, uint64_t number, const char *name);
+
+static inline bool field_is_key(enum field_kind kind)
+{
+	return kind >= FIELD_TO && kind <= FIELD_RECV;
+}
+
+struct parser {
+	struct scanner scanner;
+	struct profile *profile;
+	const char *parameter; /* of the `let` being read, or NULL */
+	unsigned depth;        /* of the expression being read */
+};
+
+/* Each reads one construct, or sets the scanner's error. */
+
+/* Returns how many expressions the list has, or 0. */
+unsigned parse_exprs(struct parser *parser, struct expr exprs[MAX_FIELD_EXPRS]);
+/* What follows the keyword. */
+bool parse_let(struct parser *parser);
+/* A SPEC. Completes `line`, whose role and origin are set, and adds it to the profile. */
+bool parse_spec(struct parser *parser, struct spec_line *line);
+
+/* The name for a new `let` or `enum`, or NULL. */
+const char *parse_new_name(struct parser *parser);
