@@ -3,7 +3,8 @@
  *
  * The file is untrusted. Each event that comes out keeps the promises of model/event.h: enums and
  * counts are in range, and probes, fields, objects and stacks were defined before their use. Thread
- * ids are not checked, and times only for being 0 to RECORDING_MAX_TIME: they may go backwards.
+ * and process ids are not checked, and times only for being 0 to RECORDING_MAX_TIME: they may go
+ * backwards.
  */
 #pragma once
 

@@ -1,0 +1,269 @@
+#include "record/decode.h"
+
+#define KNOWN_WAIT_FLAGS (2 * WAIT_END_UNSEEN - 1)
+#define KNOWN_MESSAGE_FLAGS (2 * MESSAGE_SERVER - 1)
+
+static nanos_t checked_time(struct cursor *in, uint64_t time)
+{
+	return time <= RECORDING_MAX_TIME ? time : cursor_reject(in);
+}
+
+static uint32_t take_object_id(const struct decoder *decoder, struct cursor *in)
+{
+	uint32_t id = take_number(in, MAX_OBJECTS - 1);
+
+	cursor_require(in, !id || decoder->objects[id]);
+	return id;
+}
+
+static void take_start(struct cursor *in, struct start_event *start)
+{
+	start->host_name = take_text(in);
+	start->description = take_text(in);
+	start->mode = take_number(in, MODE_STALLS);
+	start->keyed = take_flag(in);
+}
+
+static void take_tick(struct cursor *in, struct tick_event *tick)
+{
+	tick->wall_time = take_number(in, 2 * RECORDING_MAX_TIME);
+	tick->events_lost = take_u64(in);
+	tick->bad_reads = take_u64(in);
+	tick->stacks_lost = take_u64(in);
+	tick->probe_cost = take_number(in, RECORDING_MAX_TIME);
+}
+
+static void take_probe(struct decoder *decoder, struct cursor *in, struct probe *probe)
+{
+	probe->id = take_number(in, MAX_PROBES - 1);
+	probe->name = take_text(in);
+	probe->code_file = take_optional_text(in);
+	probe->code_line = take_u32(in);
+	probe->timed = take_flag(in);
+	probe->n_lines = take_number(in, MAX_PROBE_LINES);
+	probe->n_fields = take_number(in, MAX_PROBE_FIELDS);
+	probe->lines = decoder->lines;
+	probe->fields = decoder->fields;
+
+	struct probe_shape *shape = &decoder->probes[probe->id];
+
+	cursor_require(in, !shape->defined && probe->n_lines);
+	*shape = (struct probe_shape){ .n_lines = probe->n_lines, .defined = true };
+	for (unsigned i = 0; i < probe->n_lines; i++) {
+		decoder->lines[i].role = take_number(in, ROLE_END);
+		decoder->lines[i].awaits_end = take_flag(in);
+		decoder->lines[i].name = take_optional_text(in);
+	}
+	for (unsigned i = 0; i < probe->n_fields; i++) {
+		struct probe_field *field = &decoder->fields[i];
+
+		field->kind = take_number(in, FIELD_TRACEPARENT);
+		field->line = take_number(in, probe->n_lines - 1);
+		field->name = take_text(in);
+		if (field->kind == FIELD_ATTR || field->kind == FIELD_TRACEPARENT)
+			shape->text_fields |= 1ULL << i;
+		if (field->kind != FIELD_TRACEPARENT)
+			shape->number_fields |= 1ULL << i;
+	}
+}
+
+static void take_probe_state(const struct decoder *decoder, struct cursor *in,
+			     struct probe_state_event *state)
+{
+	state->probe = take_u32(in);
+	state->active = take_flag(in);
+	cursor_require(in, state->probe == ALL_PROBES || (state->probe < MAX_PROBES &&
+							  decoder->probes[state->probe].defined));
+}
+
+static void take_process(struct cursor *in, struct process_event *process)
+{
+	process->pid = take_u32(in);
+	process->parent_pid = take_u32(in);
+	process->name = take_text(in);
+	process->executable = take_optional_text(in);
+	process->service = take_optional_text(in);
+	process->instance = take_optional_text(in);
+	process->container_id = take_optional_text(in);
+}
+
+static void take_thread(struct cursor *in, struct thread_event *thread)
+{
+	thread->pid = take_u32(in);
+	thread->creator = take_u32(in);
+	thread->standing = take_number(in, THREAD_TRACED);
+	thread->name = take_text(in);
+}
+
+static void take_object(struct decoder *decoder, struct cursor *in, struct object *object)
+{
+	object->id = take_number(in, MAX_OBJECTS - 1);
+	object->kind = take_number(in, OBJECT_OTHER);
+	object->port = take_number(in, UINT16_MAX);
+	object->name = take_text(in);
+	object->device = take_optional_text(in);
+	cursor_require(in, object->id);
+	decoder->objects[object->id] = true;
+}
+
+static void take_stack(struct decoder *decoder, struct cursor *in, struct stack *stack)
+{
+	stack->id = take_number(in, MAX_STACKS - 1);
+	stack->n_frames = take_number(in, MAX_STACK_FRAMES);
+	stack->frames = decoder->frames;
+	for (unsigned i = 0; i < stack->n_frames; i++) {
+		decoder->frames[i].function = take_optional_text(in);
+		decoder->frames[i].module = take_optional_text(in);
+		decoder->frames[i].offset = take_u64(in);
+	}
+	cursor_require(in, stack->id);
+	decoder->stacks[stack->id] = true;
+}
+
+static void take_call(struct decoder *decoder, struct cursor *in, struct call_event *call)
+{
+	call->frame = take_word(in);
+	call->probe = take_number(in, MAX_PROBES - 1);
+
+	const struct probe_shape *shape = &decoder->probes[call->probe];
+
+	cursor_require(in, shape->defined);
+	call->lines = take_number(in, (1U << shape->n_lines) - 1);
+	call->exit = take_number(in, EXIT_TAIL_PENDING);
+	call->n_values = take_number(in, MAX_PROBE_FIELDS);
+	call->values = decoder->values;
+	for (struct value *value = decoder->values; value < call->values + call->n_values;
+	     value++) {
+		value->field = take_number(in, MAX_PROBE_FIELDS - 1);
+		value->type = take_number(in, VALUE_TEXT);
+		if (value->type == VALUE_TEXT) {
+			cursor_require(in, shape->text_fields >> value->field & 1);
+			value->text = take_text(in);
+		} else {
+			cursor_require(in, shape->number_fields >> value->field & 1);
+			value->number = take_word(in);
+		}
+	}
+}
+
+static void take_unwind(struct cursor *in, struct call_event *call)
+{
+	*call = (struct call_event){ .frame = take_word(in) };
+	call->exit = take_number(in, EXIT_THROWN);
+}
+
+static void take_wait(const struct decoder *decoder, struct cursor *in, struct wait_event *wait,
+		      nanos_t now)
+{
+	wait->start = checked_time(in, now - unzigzag(take_u64(in)));
+
+	uint64_t woken = take_u64(in);
+
+	wait->woken = woken ? checked_time(in, now - unzigzag(woken - 1)) : 0;
+	wait->futex = take_word(in);
+	wait->stack_pointer = take_word(in);
+	wait->object = take_object_id(decoder, in);
+	wait->waker = take_u32(in);
+	wait->cpu_holder = take_u32(in);
+	wait->syscall = (int16_t)(take_number(in, UINT16_MAX) - 1);
+	wait->state = take_number(in, WAIT_UNSEEN);
+	wait->wake = take_number(in, WAKE_INTERRUPT);
+	wait->flags = take_u64(in) & KNOWN_WAIT_FLAGS;
+}
+
+static void take_sample(const struct decoder *decoder, struct cursor *in,
+			struct sample_event *sample, nanos_t now)
+{
+	sample->at = checked_time(in, now - unzigzag(take_u64(in)));
+	sample->stack = take_number(in, MAX_STACKS - 1);
+	sample->kind = take_number(in, SAMPLE_CPU);
+	cursor_require(in, decoder->stacks[sample->stack]);
+}
+
+static void take_message(const struct decoder *decoder, struct cursor *in,
+			 struct message_event *message)
+{
+	message->outgoing = take_word(in);
+	message->incoming = take_word(in);
+	message->position = take_u32(in);
+	message->length = take_u32(in);
+	message->object = take_object_id(decoder, in);
+	message->flags = take_u64(in) & KNOWN_MESSAGE_FLAGS;
+}
+
+/* False for a type that a later release added. */
+static bool take_body(struct decoder *decoder, struct cursor *in, struct event *event)
+{
+	switch ((enum event_type)event->type) {
+	case EVENT_START:
+		take_start(in, &event->start);
+		return true;
+	case EVENT_TICK:
+		take_tick(in, &event->tick);
+		return true;
+	case EVENT_PROBE:
+		take_probe(decoder, in, &event->probe);
+		return true;
+	case EVENT_PROBE_STATE:
+		take_probe_state(decoder, in, &event->probe_state);
+		return true;
+	case EVENT_PROCESS:
+		take_process(in, &event->process);
+		return true;
+	case EVENT_THREAD:
+		take_thread(in, &event->thread);
+		return true;
+	case EVENT_OBJECT:
+		take_object(decoder, in, &event->object);
+		return true;
+	case EVENT_STACK:
+		take_stack(decoder, in, &event->stack);
+		return true;
+	case EVENT_ENTER:
+	case EVENT_EXIT:
+		take_call(decoder, in, &event->call);
+		return true;
+	case EVENT_UNWIND:
+		take_unwind(in, &event->call);
+		return true;
+	case EVENT_WAIT:
+	case EVENT_OPEN_WAIT:
+		take_wait(decoder, in, &event->wait, event->time);
+		return true;
+	case EVENT_SAMPLE:
+		take_sample(decoder, in, &event->sample, event->time);
+		return true;
+	case EVENT_SEND:
+	case EVENT_RECEIVE:
+		take_message(decoder, in, &event->message);
+		return true;
+	case EVENT_THREAD_EXIT:
+	case EVENT_LOSS:
+		return true;
+	}
+	return false;
+}
+
+enum decoded decode_record(struct decoder *decoder, struct cursor *block)
+{
+	uint64_t tag = take_u64(block), length = take_u64(block);
+
+	if (block->bad || length > (size_t)(block->end - block->at))
+		return DECODED_PART;
+
+	struct cursor in = { block->at, block->at + length, false };
+	struct event *event = &decoder->event;
+
+	block->at = in.end;
+	if (tag == TAG_END)
+		return DECODED_END_MARK;
+	event->time = decoder->time = checked_time(&in, decoder->time + unzigzag(take_u64(&in)));
+	event->tid = take_u32(&in);
+	event->type = MIN(tag - TAG_FIRST_EVENT, UINT8_MAX);
+	event->source = 0;
+	if (!take_body(decoder, &in, event))
+		return in.bad ? DECODED_INVALID : DECODED_UNKNOWN;
+	cursor_require(&in, decoder->started == (event->type != EVENT_START));
+	decoder->started = true;
+	return in.bad ? DECODED_INVALID : DECODED_EVENT;
+}
