@@ -27,6 +27,9 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(BinaryCache, binary_cache_free)
  */
 GArray *modules_of_process(struct binary_cache *cache, pid_t pid, GError **error);
 
+/* For unwinding: also the vdso, which can't be probed. NULL on any failure. */
+GArray *modules_with_vdso(struct binary_cache *cache, pid_t pid);
+
 /* The same for one file on disk, with no bias. */
 GArray *modules_of_file(const char *path, GError **error);
 

@@ -3,6 +3,7 @@
 
 #include "binary/function.h"
 
+#define USDT_PREFIX "usdt:"
 #define MAX_USDT_ARGUMENTS 12
 #define NO_REGISTER (-1)
 

@@ -1,0 +1,257 @@
+#include <errno.h>
+#include <fnmatch.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "binary/cfi.h"
+#include "binary/debug_files.h"
+#include "binary/dwarf_index.h"
+#include "binary/internal.h"
+#include "binary/symbols.h"
+#include "model/text.h"
+
+#define MAX_PROGRAM_HEADERS 1024
+
+static bool read_segments(struct binary *binary)
+{
+	size_t count;
+
+	if (elf_getphdrnum(binary->file.elf, &count) != 0 || count > MAX_PROGRAM_HEADERS)
+		return false;
+	for (size_t i = 0; i < count; i++) {
+		GElf_Phdr segment;
+
+		if (!gelf_getphdr(binary->file.elf, i, &segment))
+			return false;
+		if (segment.p_type != PT_LOAD || segment.p_filesz == 0)
+			continue;
+		if (segment.p_offset > binary->file_size ||
+		    segment.p_filesz > binary->file_size - segment.p_offset ||
+		    segment.p_vaddr > INT64_MAX)
+			return false;
+		g_array_append_val(binary->segments, segment);
+	}
+	return binary->segments->len > 0;
+}
+
+/* Why we can't work with this file, or NULL. */
+static const char *read_headers(struct binary *binary)
+{
+	GElf_Ehdr header;
+	struct stat status;
+
+	if (!gelf_getehdr(binary->file.elf, &header) || fstat(binary->file.fd, &status) != 0)
+		return "is damaged: its ELF header can't be read";
+	if (header.e_ident[EI_CLASS] != ELFCLASS64)
+		return "is a 32-bit program\n  only 64-bit x86 programs can be traced";
+	if (header.e_machine != EM_X86_64 || header.e_ident[EI_DATA] != ELFDATA2LSB)
+		return "is for another processor\n  only 64-bit x86 programs can be traced";
+	if (header.e_type != ET_EXEC && header.e_type != ET_DYN)
+		return "is neither a program nor a shared library";
+
+	binary->entry_point = header.e_entry;
+	binary->file_size = status.st_size;
+	if (!read_segments(binary) || header.e_shoff > binary->file_size ||
+	    header.e_shnum * sizeof(Elf64_Shdr) > binary->file_size - header.e_shoff)
+		return "is damaged or cut short\n  install or copy it again";
+	return NULL;
+}
+
+static char *read_soname(Elf *elf)
+{
+	GElf_Shdr header;
+	Elf_Scn *section = elf_section(elf, ".dynamic", &header);
+	Elf_Data *data = elf_getdata(section, NULL);
+	GElf_Dyn entry;
+
+	for (int i = 0; data && gelf_getdyn(data, i, &entry); i++) {
+		if (entry.d_tag == DT_SONAME)
+			return g_strdup(elf_strptr(elf, header.sh_link, entry.d_un.d_val));
+	}
+	return NULL;
+}
+
+struct binary *binary_from_fd(int fd, const char *path, struct root *root, GError **error)
+{
+	g_autoptr(Binary) binary = g_atomic_rc_box_new0(struct binary);
+
+	binary->segments = g_array_new(false, false, sizeof(GElf_Phdr));
+
+	const char *problem = elf_file_begin(&binary->file, fd)
+				      ? read_headers(binary)
+				      : "is not an ELF program or library\n"
+					"  for a script, name its interpreter";
+
+	if (problem) {
+		g_autofree char *shown = text_printable(path);
+
+		(void)fail(error, "%s %s", shown, problem);
+		return NULL;
+	}
+
+	Elf *elf = binary->file.elf;
+
+	binary->root = root ? g_atomic_rc_box_acquire(root) : NULL;
+	binary->path = g_strdup(path);
+	binary->attach_path = g_strdup_printf("/proc/self/fd/%d", fd);
+	binary->build_id = elf_build_id(elf);
+	binary->soname = read_soname(elf);
+	binary->is_go = elf_section(elf, ".go.buildinfo", NULL) ||
+			elf_section(elf, ".note.go.buildid", NULL);
+	return g_steal_pointer(&binary);
+}
+
+struct binary *binary_open(const char *path, GError **error)
+{
+	int fd = open_regular(NULL, path);
+
+	if (fd < 0) {
+		const char *cause =
+			errno == ENOEXEC ? "it is not a regular file" : g_strerror(errno);
+
+		(void)fail(error, "cannot open %s: %s", path, cause);
+		return NULL;
+	}
+
+	/* A debug link is relative to where the file really is. */
+	g_autofree char *real_path = realpath(path, NULL);
+
+	return binary_from_fd(fd, real_path ?: path, NULL, error);
+}
+
+struct binary *binary_ref(struct binary *binary)
+{
+	return g_atomic_rc_box_acquire(binary);
+}
+
+static void binary_clear(void *data)
+{
+	struct binary *binary = data;
+
+	g_clear_pointer(&binary->usdt_sites, g_ptr_array_unref);
+	g_clear_pointer(&binary->functions, g_hash_table_unref);
+	g_clear_pointer(&binary->dwarf_index, dwarf_index_free);
+	g_clear_pointer(&binary->cfi, cfi_free);
+	g_clear_pointer(&binary->symbols, symbol_table_free);
+	g_clear_pointer(&binary->debug, debug_files_free);
+	elf_file_end(&binary->file);
+	root_unref(binary->root);
+	g_array_unref(binary->segments);
+	g_free(binary->path);
+	g_free(binary->attach_path);
+	g_free(binary->build_id);
+	g_free(binary->soname);
+}
+
+void binary_unref(struct binary *binary)
+{
+	g_atomic_rc_box_release_full(binary, binary_clear);
+}
+
+const char *binary_path(const struct binary *binary)
+{
+	return binary->path;
+}
+
+const char *binary_name(const struct binary *binary)
+{
+	const char *slash = strrchr(binary->path, '/');
+
+	return slash ? slash + 1 : binary->path;
+}
+
+const char *binary_attach_path(const struct binary *binary)
+{
+	return binary->attach_path;
+}
+
+const char *binary_build_id(const struct binary *binary)
+{
+	return binary->build_id;
+}
+
+const char *binary_soname(const struct binary *binary)
+{
+	return binary->soname;
+}
+
+bool binary_is_go(const struct binary *binary)
+{
+	return binary->is_go;
+}
+
+uint64_t binary_entry_point(const struct binary *binary)
+{
+	return binary->entry_point;
+}
+
+/* "libc", "libc.so" and "libc.so.6" all mean libc.so.6. */
+static bool name_means(const char *name, const char *file)
+{
+	if (!name)
+		return false;
+	if (strcmp(file, name) == 0 || fnmatch(file, name, 0) == 0)
+		return true;
+	if (!g_str_has_prefix(name, file))
+		return false;
+
+	const char *rest = name + strlen(file);
+
+	return g_str_has_prefix(rest, ".so") || (*rest == '.' && strstr(file, ".so"));
+}
+
+bool binary_is_called(const struct binary *binary, const char *file)
+{
+	if (!strchr(file, '/'))
+		return name_means(binary_name(binary), file) || name_means(binary->soname, file);
+
+	g_autofree char *real_path = realpath(file, NULL);
+
+	return name_means(binary->path, file) || g_strcmp0(binary->path, real_path) == 0;
+}
+
+static const GElf_Phdr *segment_of(const struct binary *binary, uint64_t address, size_t size)
+{
+	array_each(GElf_Phdr, segment, binary->segments) {
+		uint64_t into = address - segment->p_vaddr;
+
+		if (into < segment->p_filesz && size <= segment->p_filesz - into)
+			return segment;
+	}
+	return NULL;
+}
+
+bool binary_file_offset(const struct binary *binary, uint64_t address, uint64_t *offset)
+{
+	const GElf_Phdr *segment = segment_of(binary, address, 1);
+
+	if (segment)
+		*offset = address - segment->p_vaddr + segment->p_offset;
+	return segment;
+}
+
+bool binary_code_offset(const struct binary *binary, uint64_t address, uint64_t *offset)
+{
+	const GElf_Phdr *segment = segment_of(binary, address, 1);
+
+	return segment && (segment->p_flags & PF_X) && binary_file_offset(binary, address, offset);
+}
+
+bool binary_code_address(const struct binary *binary, uint64_t offset, uint64_t *address)
+{
+	array_each(GElf_Phdr, segment, binary->segments) {
+		if ((segment->p_flags & PF_X) && offset - segment->p_offset < segment->p_filesz) {
+			*address = offset - segment->p_offset + segment->p_vaddr;
+			return true;
+		}
+	}
+	return false;
+}
+
+bool binary_read(const struct binary *binary, uint64_t address, void *buffer, size_t size)
+{
+	const GElf_Phdr *segment = segment_of(binary, address, size);
+
+	return segment && pread(binary->file.fd, buffer, size,
+				address - segment->p_vaddr + segment->p_offset) == (ssize_t)size;
+}

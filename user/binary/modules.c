@@ -1,0 +1,271 @@
+#include <errno.h>
+#include <fcntl.h>
+#include <inttypes.h>
+#include <stdio.h>
+#include <sys/auxv.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "binary/internal.h"
+#include "binary/modules.h"
+#include "model/text.h"
+
+/* Each holds a descriptor. Past this, further libraries are left out. */
+#define MAX_CACHED_BINARIES 4096
+
+struct binary_cache {
+	GHashTable *by_inode;
+	struct binary *vdso;
+};
+
+struct mapping {
+	uint64_t start, end, offset, inode;
+	char *path;
+};
+
+/* One reading of a process's mappings. */
+struct scan {
+	struct binary_cache *cache;
+	pid_t pid;
+	struct root *root;
+	struct stat program;
+	GArray *modules;
+};
+
+struct binary_cache *binary_cache_new(void)
+{
+	struct binary_cache *cache = g_new0(struct binary_cache, 1);
+
+	cache->by_inode = g_hash_table_new_full(g_str_hash, g_str_equal, g_free,
+						(GDestroyNotify)binary_unref);
+	return cache;
+}
+
+void binary_cache_free(struct binary_cache *cache)
+{
+	g_hash_table_unref(cache->by_inode);
+	g_clear_pointer(&cache->vdso, binary_unref);
+	g_free(cache);
+}
+
+static void module_clear(void *module)
+{
+	binary_unref(((struct module *)module)->binary);
+}
+
+static GArray *modules_new(void)
+{
+	GArray *modules = g_array_new(false, false, sizeof(struct module));
+
+	g_array_set_clear_func(modules, module_clear);
+	return modules;
+}
+
+/* False for a line of /proc/PID/maps that isn't executable. The path points into the line. */
+static bool parse_mapping(char *line, struct mapping *mapping)
+{
+	char rights[5];
+	int path_at = 0;
+
+	if (sscanf(line, "%" SCNx64 "-%" SCNx64 " %4s %" SCNx64 " %*s %" SCNu64 " %n",
+		   &mapping->start, &mapping->end, rights, &mapping->offset, &mapping->inode,
+		   &path_at) != 5 ||
+	    !strchr(rights, 'x'))
+		return false;
+	mapping->path = g_strchomp(line + path_at);
+	if (g_str_has_suffix(mapping->path, " (deleted)"))
+		*strrchr(mapping->path, ' ') = '\0';
+	return true;
+}
+
+static int open_mapped(const struct scan *scan, const struct mapping *mapping, struct stat *status)
+{
+	/* By address, not by path: the path may name a newer file by now. */
+	g_autofree char *link = g_strdup_printf("/proc/%d/map_files/%" PRIx64 "-%" PRIx64,
+						scan->pid, mapping->start, mapping->end);
+	int fd = open_regular(NULL, link);
+	bool by_path = fd < 0 && errno == EPERM;
+
+	/* Those links need CAP_SYS_ADMIN or CAP_CHECKPOINT_RESTORE, even for one's own process. */
+	if (by_path)
+		fd = open_regular(scan->root, mapping->path);
+	if (fd >= 0 && (fstat(fd, status) != 0 || (by_path && status->st_ino != mapping->inode))) {
+		close(fd);
+		errno = ESTALE;
+		return -1;
+	}
+	return fd;
+}
+
+/* Takes `fd`. The cache keeps the reference. */
+static struct binary *cached_binary(const struct scan *scan, int fd, const struct stat *status,
+				    const char *path, GError **error)
+{
+	GHashTable *by_inode = scan->cache->by_inode;
+	g_autofree char *key = g_strdup_printf("%lx:%lx", status->st_dev, status->st_ino);
+	struct binary *binary = g_hash_table_lookup(by_inode, key);
+
+	if (binary || g_hash_table_size(by_inode) >= MAX_CACHED_BINARIES) {
+		close(fd);
+		if (!binary)
+			(void)fail(error,
+				   "the targets map more than %d files\n  trace fewer at once",
+				   MAX_CACHED_BINARIES);
+		return binary;
+	}
+	binary = binary_from_fd(fd, path, scan->root, error);
+	if (binary)
+		g_hash_table_insert(by_inode, g_steal_pointer(&key), binary);
+	return binary;
+}
+
+static bool find_bias(const struct binary *binary, const struct mapping *mapping, uint64_t *bias)
+{
+	uint64_t end_offset = mapping->offset + (mapping->end - mapping->start);
+
+	array_each(GElf_Phdr, segment, binary->segments) {
+		if ((segment->p_flags & PF_X) && segment->p_offset < end_offset &&
+		    mapping->offset < segment->p_offset + segment->p_filesz) {
+			*bias = mapping->start - mapping->offset + segment->p_offset -
+				segment->p_vaddr;
+			return true;
+		}
+	}
+	return false;
+}
+
+static void add_module(GArray *modules, struct binary *binary, const struct mapping *mapping,
+		       bool is_program)
+{
+	struct module module = { binary, mapping->start, mapping->end, 0, is_program };
+
+	if (!find_bias(binary, mapping, &module.bias))
+		return;
+	array_each(struct module, known, modules) {
+		if (known->binary == binary && known->bias == module.bias) {
+			known->end = module.end;
+			return;
+		}
+	}
+	binary_ref(binary);
+	g_array_insert_val(modules, is_program ? 0 : modules->len, module);
+}
+
+static bool add_mapping(struct scan *scan, const struct mapping *mapping, GError **error)
+{
+	struct stat status;
+	int fd = open_mapped(scan, mapping, &status);
+
+	if (fd < 0) {
+		int cause = errno;
+		g_autofree char *shown = text_printable(mapping->path);
+
+		if (cause == EMFILE)
+			return fail(error, "cannot open %s: too many open files\n  raise ulimit -n",
+				    shown);
+		return mapping->inode != scan->program.st_ino ||
+		       fail(error, "cannot open %s of process %d: %s\n  run as root", shown,
+			    scan->pid, g_strerror(cause));
+	}
+
+	bool is_program =
+		status.st_dev == scan->program.st_dev && status.st_ino == scan->program.st_ino;
+	struct binary *binary =
+		cached_binary(scan, fd, &status, mapping->path, is_program ? error : NULL);
+
+	if (binary)
+		add_module(scan->modules, binary, mapping, is_program);
+	return binary || !is_program;
+}
+
+/* The kernel gives every 64-bit process the same one, so ours will do. */
+static void add_vdso(struct scan *scan, const struct mapping *mapping)
+{
+	const Elf64_Ehdr *image = (const void *)getauxval(AT_SYSINFO_EHDR);
+
+	if (!scan->cache->vdso && image) {
+		int fd = open_memory(image, image->e_shoff + image->e_shnum * sizeof(Elf64_Shdr));
+
+		scan->cache->vdso = binary_from_fd(fd, mapping->path, NULL, NULL);
+	}
+	if (scan->cache->vdso)
+		add_module(scan->modules, scan->cache->vdso, mapping, false);
+}
+
+static bool scan_mappings(struct scan *scan, FILE *maps, bool with_vdso, GError **error)
+{
+	g_autofree char *line = NULL;
+	size_t capacity = 0;
+	struct mapping mapping;
+
+	while (getline(&line, &capacity, maps) > 0) {
+		if (!parse_mapping(line, &mapping))
+			continue;
+		if (mapping.inode != 0 && !add_mapping(scan, &mapping, error))
+			return false;
+		if (with_vdso && strcmp(mapping.path, "[vdso]") == 0)
+			add_vdso(scan, &mapping);
+	}
+	return scan->modules->len > 0 || fail(error, "process %d has exited", scan->pid);
+}
+
+static bool explain_unreadable(pid_t pid, int cause, GError **error)
+{
+	g_autofree char *folder = g_strdup_printf("/proc/%d", pid);
+
+	if (cause != ENOENT && cause != ESRCH)
+		return fail(error, "cannot look into process %d: %s\n  run as root", pid,
+			    g_strerror(cause));
+	if (access(folder, F_OK) == 0)
+		return fail(error,
+			    "process %d has no program: it has exited, or is a kernel thread", pid);
+	return fail(error, "no process %d\n  to find its id: pidof NAME", pid);
+}
+
+static GArray *scan_process(struct binary_cache *cache, pid_t pid, bool with_vdso, GError **error)
+{
+	g_autofree char *program_link = g_strdup_printf("/proc/%d/exe", pid);
+	g_autofree char *root_link = g_strdup_printf("/proc/%d/root", pid);
+	g_autofree char *maps_path = g_strdup_printf("/proc/%d/maps", pid);
+	struct scan scan = { .cache = cache, .pid = pid };
+	FILE *maps = stat(program_link, &scan.program) == 0 ? fopen(maps_path, "re") : NULL;
+
+	if (!maps) {
+		explain_unreadable(pid, errno, error);
+		return NULL;
+	}
+	scan.modules = modules_new();
+	scan.root = g_atomic_rc_box_new(struct root);
+	scan.root->fd = open(root_link, O_PATH | O_CLOEXEC);
+	if (!scan_mappings(&scan, maps, with_vdso, error))
+		g_clear_pointer(&scan.modules, g_array_unref);
+	root_unref(scan.root);
+	fclose(maps);
+	return scan.modules;
+}
+
+GArray *modules_of_process(struct binary_cache *cache, pid_t pid, GError **error)
+{
+	return scan_process(cache, pid, false, error);
+}
+
+GArray *modules_with_vdso(struct binary_cache *cache, pid_t pid)
+{
+	return scan_process(cache, pid, true, NULL);
+}
+
+GArray *modules_of_file(const char *path, GError **error)
+{
+	struct module module = { binary_open(path, error), 0, UINT64_MAX, 0, true };
+
+	return module.binary ? g_array_append_val(modules_new(), module) : NULL;
+}
+
+const struct module *modules_find(const GArray *modules, uint64_t address)
+{
+	array_each(const struct module, module, modules) {
+		if (address >= module->start && address < module->end)
+			return module;
+	}
+	return NULL;
+}

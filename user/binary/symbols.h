@@ -1,0 +1,31 @@
+/* A binary's symbols, merged from all its tables, and the functions made from them. */
+#pragma once
+
+#include "binary/function.h"
+#include "binary/internal.h"
+
+struct symbol {
+	uint64_t address, size;
+	const char *name; /* lives as long as the binary */
+	bool is_ifunc;    /* the address is that of a resolver, which chooses an implementation */
+	bool is_local;
+};
+
+/* Arrays of struct symbol. Code is in order of address, the best known of several aliases first. */
+const GArray *symbols_of_code(struct binary *binary);
+const GArray *symbols_of_data(struct binary *binary);
+
+/* The code symbol whose bytes hold the address, or NULL. One of size 0 holds its first byte. */
+const struct symbol *symbol_at(struct binary *binary, uint64_t address);
+
+/* Adds what a debuginfod server knows; true if that is anything. Earlier symbols become invalid. */
+bool symbols_download(struct binary *binary);
+
+void symbol_table_free(struct symbol_table *table);
+
+/* The function at the symbol's address. The first symbol to ask for an address gives the name. */
+const struct function *function_of_symbol(struct binary *binary, const struct symbol *symbol);
+
+/* A function that is not in the binary's table; the caller frees it. It takes `name`. */
+struct function *function_new(struct function fields, char *name);
+void function_free(void *function);

@@ -1,0 +1,193 @@
+#include "binary/unwind.h"
+#include "binary/kallsyms.h"
+#include "binary/modules.h"
+#include "binary/symbols.h"
+#include "binary/x86/step.h"
+
+#define MAX_WATCHED_PROCESSES 65536
+#define CACHED_PLACES (1 << 15)
+#define RESCAN_PAUSE (100 * G_TIME_SPAN_MILLISECOND) /* generated code is in no module, ever */
+
+/* All that unwinding needs to know about one address of one binary. */
+struct place {
+	struct binary *binary;
+	uint64_t address;
+	const char *function;
+	struct step step;
+};
+
+struct watched {
+	GArray *modules; /* never changed, only replaced; NULL if they could not be read */
+	int64_t scanned_at;
+};
+
+struct unwinder {
+	GMutex cache_lock;
+	struct binary_cache *cache; /* keeps every binary, and so every name, to the end */
+	GMutex processes_lock;
+	GHashTable *processes;
+
+	struct place *places; /* a newer one takes the slot */
+	struct kallsyms *kallsyms;
+};
+
+static void watched_free(void *data)
+{
+	struct watched *watched = data;
+
+	g_clear_pointer(&watched->modules, g_array_unref);
+	g_free(watched);
+}
+
+struct unwinder *unwinder_new(void)
+{
+	struct unwinder *unwinder = g_new0(struct unwinder, 1);
+
+	g_mutex_init(&unwinder->cache_lock);
+	g_mutex_init(&unwinder->processes_lock);
+	unwinder->cache = binary_cache_new();
+	unwinder->processes = g_hash_table_new_full(NULL, NULL, NULL, watched_free);
+	unwinder->places = g_new0(struct place, CACHED_PLACES);
+	return unwinder;
+}
+
+void unwinder_free(struct unwinder *unwinder)
+{
+	g_clear_pointer(&unwinder->kallsyms, kallsyms_free);
+	g_free(unwinder->places);
+	g_hash_table_unref(unwinder->processes);
+	binary_cache_free(unwinder->cache);
+	g_mutex_clear(&unwinder->processes_lock);
+	g_mutex_clear(&unwinder->cache_lock);
+	g_free(unwinder);
+}
+
+/* A copy, with a reference of its own to the modules. */
+static struct watched recall(struct unwinder *unwinder, pid_t pid)
+{
+	g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&unwinder->processes_lock);
+	const struct watched *watched =
+		g_hash_table_lookup(unwinder->processes, GINT_TO_POINTER(pid));
+
+	if (watched && watched->modules)
+		g_array_ref(watched->modules);
+	return watched ? *watched : (struct watched){ 0 };
+}
+
+/* Without modules, the process keeps those that it had: it has probably just exited. */
+static void remember(struct unwinder *unwinder, pid_t pid, GArray *modules, int64_t scanned_at)
+{
+	g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&unwinder->processes_lock);
+	struct watched *watched = g_hash_table_lookup(unwinder->processes, GINT_TO_POINTER(pid));
+
+	if (!watched) {
+		/* Those that are still running will be read again when they are needed. */
+		if (g_hash_table_size(unwinder->processes) == MAX_WATCHED_PROCESSES)
+			g_hash_table_remove_all(unwinder->processes);
+		watched = g_new0(struct watched, 1);
+		g_hash_table_insert(unwinder->processes, GINT_TO_POINTER(pid), watched);
+	}
+	watched->scanned_at = scanned_at;
+	if (modules) {
+		g_clear_pointer(&watched->modules, g_array_unref);
+		watched->modules = g_array_ref(modules);
+	}
+}
+
+static void scan(struct unwinder *unwinder, pid_t pid, int64_t scanned_at)
+{
+	g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&unwinder->cache_lock);
+	g_autoptr(GArray) modules = modules_with_vdso(unwinder->cache, pid);
+
+	remember(unwinder, pid, modules, scanned_at);
+}
+
+void unwinder_watch(struct unwinder *unwinder, pid_t pid)
+{
+	scan(unwinder, pid, 0);
+}
+
+void unwinder_inherit(struct unwinder *unwinder, pid_t parent, pid_t child)
+{
+	g_autoptr(GArray) modules = recall(unwinder, parent).modules;
+
+	remember(unwinder, child, modules, 0);
+}
+
+void unwinder_forget(struct unwinder *unwinder, pid_t pid)
+{
+	g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&unwinder->processes_lock);
+
+	g_hash_table_remove(unwinder->processes, GINT_TO_POINTER(pid));
+}
+
+static const struct module *find_module(struct unwinder *unwinder, pid_t pid,
+					struct watched *process, uint64_t address)
+{
+	const struct module *module =
+		process->modules ? modules_find(process->modules, address) : NULL;
+
+	if (module || g_get_monotonic_time() - process->scanned_at < RESCAN_PAUSE)
+		return module;
+	scan(unwinder, pid, g_get_monotonic_time());
+	g_clear_pointer(&process->modules, g_array_unref);
+	*process = recall(unwinder, pid);
+	return process->modules ? modules_find(process->modules, address) : NULL;
+}
+
+static const struct place *place_at(struct unwinder *unwinder, struct binary *binary,
+				    uint64_t address)
+{
+	struct place *place =
+		&unwinder->places[hash_mix((uintptr_t)binary, address) % CACHED_PLACES];
+
+	if (place->binary != binary || place->address != address) {
+		const struct function *function = binary_function_at(binary, address);
+
+		*place = (struct place){ binary, address, function ? function_name(function) : NULL,
+					 step_at(binary, address) };
+	}
+	return place;
+}
+
+size_t unwind_user(struct unwinder *unwinder, const struct stack_copy *stack, struct frame *frames,
+		   size_t max_frames)
+{
+	struct watched process = recall(unwinder, stack->pid);
+	struct registers now = { stack->ip, stack->sp, stack->bp, .interrupted = true };
+	size_t count = 0;
+
+	while (count < max_frames && now.ip != 0) {
+		/* A return address may be the first byte of the next function; the call is before
+		 * it. */
+		uint64_t inside = now.ip - !now.interrupted;
+		const struct module *module = find_module(unwinder, stack->pid, &process, inside);
+
+		if (!module)
+			break;
+
+		const struct place *place =
+			place_at(unwinder, module->binary, inside - module->bias);
+
+		frames[count++] = (struct frame){ place->function, binary_name(module->binary),
+						  now.ip - module->bias };
+		if (!step_apply(&place->step, stack, &now))
+			break;
+	}
+	g_clear_pointer(&process.modules, g_array_unref);
+	return count;
+}
+
+size_t unwind_kernel(struct unwinder *unwinder, const uint64_t *addresses, size_t n_addresses,
+		     struct frame *frames, size_t max_frames)
+{
+	size_t count = MIN(n_addresses, max_frames);
+
+	if (!unwinder->kallsyms)
+		unwinder->kallsyms = kallsyms_read("/proc/kallsyms");
+	/* No offset: recordings get passed around, and it would give away where the kernel lies. */
+	for (size_t i = 0; i < count; i++)
+		frames[i] = (struct frame){ .function = kallsyms_name(unwinder->kallsyms,
+								      addresses[i] - (i > 0)) };
+	return count;
+}

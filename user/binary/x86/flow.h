@@ -1,0 +1,50 @@
+/* A function's control flow, across its .cold parts: what can run, and where it leaves. */
+#pragma once
+
+#include "binary/x86/instruction.h"
+
+#define MAX_PARTS 8
+
+struct node {
+	const struct instruction *instruction;
+	struct node *previous, *next; /* its neighbours in memory, within its part */
+	struct node *taken;        /* where its direct branch or jump lands, within the function */
+	struct node *first_source; /* a node whose `taken` this is; the others follow from there */
+	struct node *next_source;
+	uint8_t exit; /* enum site_exit */
+	bool is_live;
+	unsigned visit; /* scratch for searches */
+};
+
+struct part {
+	struct code code;
+	struct node *nodes; /* one for each instruction */
+};
+
+struct flow {
+	struct binary *binary;
+	struct part parts[MAX_PARTS]; /* the first begins with the entry */
+	size_t n_parts;
+	bool has_table; /* an indirect jump stays inside, so any instruction may be a target */
+	bool catches;
+	unsigned visits;
+};
+
+typedef struct flow Flow;
+
+/* On failure the first part may still be there. The message is a reason, as for plan_function(). */
+bool flow_build(struct flow *flow, const struct function *function, GError **error);
+void flow_clear(struct flow *flow);
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Flow, flow_clear)
+
+/* Visits every node, also those of parts that are added meanwhile. `break` leaves only one part. */
+#define flow_each(node, flow)                                                                      \
+	for (struct part *part_ = (flow)->parts; part_ < (flow)->parts + (flow)->n_parts; part_++) \
+		for (struct node *node = part_->nodes; node; node = node->next)
+
+static inline bool falls_through(const struct node *node)
+{
+	uint8_t control = node->instruction->control;
+
+	return control == CONTROL_NEXT || control == CONTROL_CALL || control == CONTROL_BRANCH;
+}
