@@ -184,16 +184,6 @@ static void plan_rows(struct plan *plan, const struct node *node, unsigned inden
 		plan_rows(plan, notable->pdata[i], indent + !skipped);
 }
 
-static enum activity largest(const nanos_t spent[N_ACTIVITIES])
-{
-	enum activity best = 0;
-
-	for (enum activity activity = 0; activity < N_ACTIVITIES; activity++)
-		if (spent[activity] > spent[best])
-			best = activity;
-	return best;
-}
-
 /* "83.5 sleep | 7.6 disk", in the unit that the node's total is written in. */
 static void render_breakdown(const struct node *node, struct lines *lines)
 {
@@ -204,7 +194,7 @@ static void render_breakdown(const struct node *node, struct lines *lines)
 	while (unit < SECOND && node->total / unit >= 999.5)
 		unit *= 1000;
 	for (int shown = 0; shown < 4; shown++) {
-		enum activity activity = largest(left);
+		enum activity activity = largest_activity(left);
 		double amount = left[activity] / unit;
 
 		if (!left[activity] || (shown && left[activity] < node->total / 100))
@@ -224,7 +214,7 @@ static void render_breakdown(const struct node *node, struct lines *lines)
 /* Names where the time went only if one step is most of it: a sum may have many places. */
 static void render_place(const struct node *node, struct lines *lines)
 {
-	enum activity activity = largest(node->spent);
+	enum activity activity = largest_activity(node->spent);
 	const struct step *step = node->longest[activity];
 	const char *place = step ? step->object ?: step->function : NULL;
 

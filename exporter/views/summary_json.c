@@ -3,8 +3,6 @@
 #include "exporter/views/screen.h"
 #include "exporter/views/wording.h"
 
-#define SUMMARY_VERSION 1
-
 #define number(value) ((json_int_t)(value))
 
 static json_t *counters_object(const struct counters *counters)
@@ -143,12 +141,17 @@ json_t *summary_object(const struct overview *overview)
 			 "probe_cost_ns", number(overview->probe_cost));
 }
 
-char *summary_json(const struct overview *overview)
+char *json_document(json_t *object)
 {
-	json_auto_t *summary = summary_object(overview);
 	/* ASCII only: a name's C1 controls and direction marks must not reach a terminal. */
 	g_autofree char *text =
-		json_dumps(summary, JSON_INDENT(2) | JSON_ENSURE_ASCII | JSON_REAL_PRECISION(9));
+		json_dumps(object, JSON_INDENT(2) | JSON_ENSURE_ASCII | JSON_REAL_PRECISION(9));
 
+	json_decref(object);
 	return g_strconcat(text, "\n", NULL);
+}
+
+char *summary_json(const struct overview *overview)
+{
+	return json_document(summary_object(overview));
 }

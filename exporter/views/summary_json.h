@@ -1,9 +1,14 @@
-/* The pieces of the JSON summary that the page shares. */
+/* The pieces of the JSON summary that other views share. */
 #pragma once
 
 #include <jansson.h>
 
 #include "model/overview.h"
+
+#define SUMMARY_VERSION 1
+
+/* Takes `object`, and writes it as --json prints it. */
+char *json_document(json_t *object);
 
 json_t *summary_object(const struct overview *overview);
 /* What a trace's root says of it: id, name, duration, cause, culprit and totals. */

@@ -80,3 +80,52 @@ const char *count_format(uint64_t count, char buffer[COUNT_TEXT_SIZE])
 	*out = '\0';
 	return buffer;
 }
+
+const char *lane_state_name(enum lane_state_kind kind)
+{
+	static const char *const names[] = { "running", "runnable", "blocked", "unknown" };
+
+	return names[kind];
+}
+
+const char *edge_kind_name(enum edge_kind kind)
+{
+	static const char *const names[] = { "wake-up", "hand-off", "message" };
+
+	return names[kind];
+}
+
+const char *activity_colour(enum activity activity)
+{
+	/* Okabe and Ito's palette, and three more that differ from it in lightness. */
+	static const char *const colours[N_ACTIVITIES] = {
+		[ACTIVITY_CPU] = "#009e73",       [ACTIVITY_RUNQUEUE] = "#f0e442",
+		[ACTIVITY_THROTTLED] = "#e69f00", [ACTIVITY_DISK] = "#d55e00",
+		[ACTIVITY_NETWORK] = "#56b4e9",   [ACTIVITY_SLEEP] = "#0072b2",
+		[ACTIVITY_MEMORY] = "#cc79a7",    [ACTIVITY_STOPPED] = "#222222",
+		[ACTIVITY_PEER] = "#5b3a8e",      [ACTIVITY_UNKNOWN] = "#b8bcc2",
+	};
+
+	return colours[activity];
+}
+
+const struct span *step_call(const struct trace *trace, const struct step *step)
+{
+	const struct span *span = trace_span(trace, step->span);
+
+	if (span_role(span) == ROLE_WAIT && span->parent != NO_INDEX)
+		span = trace_span(trace, span->parent);
+	if (span_role(span) != ROLE_CALL || (step->lane != NO_INDEX && span->lane != step->lane))
+		return NULL;
+	return span;
+}
+
+enum activity largest_activity(const nanos_t spent[N_ACTIVITIES])
+{
+	enum activity best = 0;
+
+	for (enum activity activity = 0; activity < N_ACTIVITIES; activity++)
+		if (spent[activity] > spent[best])
+			best = activity;
+	return best;
+}

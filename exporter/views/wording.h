@@ -33,3 +33,12 @@ static inline const char *plural(uint64_t count)
 {
 	return count == 1 ? "" : "s";
 }
+
+const char *lane_state_name(enum lane_state_kind kind);
+const char *edge_kind_name(enum edge_kind kind);
+/* As "#rrggbb". They stay apart for colour-blind readers, but no view relies on colour alone. */
+const char *activity_colour(enum activity activity);
+
+/* The innermost call around a step, on the step's own thread; or NULL. */
+const struct span *step_call(const struct trace *trace, const struct step *step);
+enum activity largest_activity(const nanos_t spent[N_ACTIVITIES]);

@@ -1,23 +1,10 @@
-#include <setjmp.h>
-#include <stdarg.h>
-#include <stddef.h>
-#include <string.h>
+#include <jansson.h>
 
 #include "exporter/views/lines.h"
 #include "exporter/views/screen.h"
 #include "view_samples.h"
 
-#undef fail
-#include <cmocka.h>
-#include <jansson.h>
-
 #define LINK "http://localhost:16686/trace/"
-
-static void assert_has(const char *text, const char *part)
-{
-	if (!strstr(text, part))
-		fail_msg("no \"%s\" in:\n%s", part, text);
-}
 
 static void add_troubles(struct overview *overview, const char *name)
 {

@@ -125,3 +125,9 @@ struct overview *sample_overview(const char *flusher)
 		g_ptr_array_add(overview->worst, sample_stall(flusher));
 	return overview;
 }
+
+void assert_has(const char *text, const char *part)
+{
+	if (!strstr(text, part))
+		fail_msg("no \"%s\" in:\n%s", part, text);
+}

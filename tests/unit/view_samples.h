@@ -1,7 +1,15 @@
-/* Small traces and overviews, written out by hand, for the tests of the views. */
+/* Small traces and overviews for the tests of the views. */
 #pragma once
 
+#include <setjmp.h>
+#include <stdarg.h>
+#include <stddef.h>
+#include <string.h>
+
 #include "model/overview.h"
+
+#undef fail
+#include <cmocka.h>
 
 #define SAMPLE_EPOCH (1700000000 * SECOND)
 #define AWKWARD_NAME                              \
@@ -19,3 +27,5 @@ struct trace *sample_round_trip(nanos_t handling, nanos_t detour);
 
 /* 1,000 requests, of which the worst are sample stalls. */
 struct overview *sample_overview(const char *flusher);
+
+void assert_has(const char *text, const char *part);

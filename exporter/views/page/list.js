@@ -1,0 +1,125 @@
+/* The sortable, filterable list of requests. */
+import { byId, clipped, element, report, setChildren, tableRow } from "./dom.js";
+import { counted, duration, joined, shortName } from "./format.js";
+import { activityTag, fillOf, swatch } from "./paint.js";
+
+/** @typedef {{ request: Listed, row: HTMLElement, words: string }} Entry */
+
+const firstStart = Math.min(...report.requests.map((request) => request.start_ns));
+const order = { key: "duration", descending: true };
+/** @type {Entry[]} */
+let entries = [];
+/** @type {Entry[]} */
+let listed = [];
+
+/** @param {Listed} request */
+function culpritOf({ culprit }) {
+	return joined([culprit.thread, shortName(culprit.function ?? ""), culprit.object]);
+}
+
+/** @type {Record<string, (request: Listed) => number | string>} */
+const SORT_KEYS = {
+	duration: (request) => request.duration_ns,
+	start: (request) => request.start_ns,
+	name: (request) => shortName(request.name),
+	cause: (request) => request.cause ?? "",
+	culprit: culpritOf,
+};
+
+/** @param {Listed} request */
+export function doubtsOf(request) {
+	return joined([request.unfinished && "unfinished", !request.complete && "events lost"]);
+}
+
+/** @param {Listed} request */
+function mixOf(request) {
+	const parts = Object.entries(request.critical_ns).map(([activity, nanos]) => {
+		const part = swatch(fillOf(activity), "bar");
+		part.style.flexGrow = String((1000 * nanos) / request.duration_ns);
+		part.title = `${activity} ${duration(nanos)}`;
+		return part;
+	});
+	return element("span", "trough", ...parts);
+}
+
+/** @param {Listed} request @returns {Entry} */
+function entryOf(request) {
+	const link = element("a", "", shortName(request.name));
+	link.href = `#request=${request.trace_id}`;
+	link.tabIndex = -1;
+	const row = tableRow(
+		duration(request.duration_ns),
+		`+${((request.start_ns - firstStart) / 1e9).toFixed(3)} s`,
+		element("span", "", link, element("span", "doubt", doubtsOf(request))),
+		request.cause && fillOf(request.cause) ? activityTag(request.cause) : "",
+		clipped(culpritOf(request)),
+		mixOf(request),
+	);
+	row.addEventListener("click", () => location.assign(link.href));
+	const words = [
+		request.name,
+		request.cause,
+		culpritOf(request),
+		request.summary,
+		request.trace_id,
+		doubtsOf(request),
+	];
+	return { request, row, words: words.join(" ").toLowerCase() };
+}
+
+function refreshList() {
+	const filter = /** @type {HTMLInputElement} */ (byId("filter"));
+	const wanted = filter.value.toLowerCase().split(/\s+/);
+	const key = SORT_KEYS[order.key];
+	const sign = order.descending ? -1 : 1;
+	listed = entries.filter((entry) => wanted.every((word) => entry.words.includes(word)));
+	listed.sort(
+		({ request: a }, { request: b }) => sign * (Number(key(a) > key(b)) - Number(key(a) < key(b))),
+	);
+	setChildren(byId("requests"), ...listed.map((entry) => entry.row));
+	for (const heading of document.querySelectorAll("th[data-sort]")) {
+		const sorted = heading.getAttribute("data-sort") === order.key;
+		heading.setAttribute(
+			"aria-sort",
+			sorted ? (order.descending ? "descending" : "ascending") : "none",
+		);
+	}
+	const chosen =
+		entries.length < report.kept
+			? `: the slowest, and a sample of the ${report.kept.toLocaleString("en-US")} kept`
+			: "";
+	const matching = listed.length < entries.length ? `${listed.length} of ` : "";
+	setChildren(byId("listed"), `${matching}${counted(entries.length, "request")}${chosen}`);
+}
+
+/** Marks the open request, and scrolls the list to it. @param {Listed} request */
+export function markListed(request) {
+	const scroller = byId("list");
+	for (const { row, request: other } of entries) {
+		row.classList.toggle("open", other === request);
+		if (other !== request || !row.isConnected) continue;
+		const above = row.offsetTop - row.offsetHeight - 4;
+		const below = row.offsetTop + row.offsetHeight - scroller.clientHeight;
+		scroller.scrollTop = Math.min(Math.max(scroller.scrollTop, below), above);
+	}
+}
+
+/** Opens the request that is `places` further down the list. @param {number} places */
+export function moveInList(places) {
+	const next = listed[listed.findIndex(({ row }) => row.classList.contains("open")) + places];
+	if (next) location.replace(`#request=${next.request.trace_id}`);
+}
+
+export function startList() {
+	entries = report.requests.map(entryOf);
+	byId("filter").addEventListener("input", refreshList);
+	for (const heading of document.querySelectorAll("th[data-sort]")) {
+		heading.addEventListener("click", () => {
+			const key = heading.getAttribute("data-sort") ?? "";
+			order.descending = key === order.key ? !order.descending : key === "duration";
+			order.key = key;
+			refreshList();
+		});
+	}
+	refreshList();
+}

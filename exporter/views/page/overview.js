@@ -1,0 +1,163 @@
+/* What holds for every request: the verdict, the histogram, the causes, and how far to trust them. */
+import { addTip, byId, clipped, element, onWidth, report, setChildren, tableRow } from "./dom.js";
+import { counted, duration, joined, MEANINGS, percent } from "./format.js";
+import { activityTag, FAINT, fillOf, freshCanvas, INK, shareBar } from "./paint.js";
+
+const MOST_CAUSES = 6;
+const HISTOGRAM = { height: 150, top: 34, bottom: 130, margin: 26 };
+
+function showFacts() {
+	const { description, requests, elapsed_ns, counters, coverage } = report.summary;
+	const doubts = joined([
+		counters.events_lost > 0 && `${counted(counters.events_lost, "event")} lost`,
+		counters.incomplete > 0 && `${counted(counters.incomplete, "request")} incomplete`,
+		counters.requests_dropped > 0 && `${counted(counters.requests_dropped, "request")} dropped`,
+		coverage < 0.995 && `calls probed ${percent(coverage)} of the time`,
+	]);
+	document.title = joined(["waitspan", description], ": ");
+	setChildren(byId("subject"), clipped(description ?? ""));
+	setChildren(
+		byId("facts"),
+		`${counted(requests, "request")}${elapsed_ns > 0 ? ` in ${duration(elapsed_ns)}` : ""} · `,
+		element("span", doubts ? "doubt" : "", doubts || "no events lost"),
+	);
+}
+
+function showVerdict() {
+	const { causes, latency, requests } = report.summary;
+	const [cause] = causes;
+	if (!cause) {
+		setChildren(byId("verdict"), requests ? "No request spent any time." : "No request finished.");
+		return;
+	}
+	setChildren(
+		byId("verdict"),
+		`A typical request took ${duration(latency.p50_ns)}. `,
+		requests < 200 ? "The slowest took " : "The slowest 1% took up to ",
+		`${duration(latency.max_ns)}, `,
+		element("mark", "", `${percent(cause.slowest)} of it ${MEANINGS[cause.activity]}`),
+		cause.place ? ": " : "",
+		element("b", "", cause.place ?? ""),
+	);
+}
+
+/** The largest in either column, in the order of the slowest. */
+function showCauses() {
+	const weight = (/** @type {Cause} */ cause) => Math.max(cause.slowest, cause.typical);
+	const { causes } = report.summary;
+	const largest = causes
+		.filter((cause) => weight(cause) >= 0.01)
+		.sort((a, b) => weight(b) - weight(a));
+	const rows = largest
+		.slice(0, MOST_CAUSES)
+		.sort((a, b) => b.slowest - a.slowest)
+		.map(({ activity, place, typical, slowest }) => {
+			const bars = [typical, slowest].map((share) => shareBar(fillOf(activity), share));
+			return tableRow(activityTag(activity), clipped(place ?? ""), ...bars);
+		});
+	setChildren(byId("causes"), ...rows);
+}
+
+function showStuck() {
+	const { stuck, blocked, requests } = report.summary;
+	const lines = [
+		...stuck.map(
+			(open) => `${open.name}, open for ${duration(open.age_ns)}: ${open.summary ?? ""}`,
+		),
+		...blocked.map((thread) => {
+			const where = joined([thread.on, thread.function], " in ");
+			return `${thread.thread} (${thread.tid}), blocked for ${duration(thread.duration_ns)} on ${where}`;
+		}),
+	];
+	byId("stuck-card").hidden = !lines.length || (requests > 0 && !stuck.length);
+	setChildren(byId("stuck"), ...lines.map((line) => element("li", "", line)));
+}
+
+/** Where a latency lies on the histogram's logarithmic axis. @param {number} nanos */
+function latencyX(nanos) {
+	const buckets = report.summary.latency.histogram;
+	const low = Math.log(Math.max(buckets[0].from_ns, 1) / 1.3);
+	const high = Math.log(buckets[buckets.length - 1].to_ns * 1.3);
+	const room = byId("histogram").clientWidth - 2 * HISTOGRAM.margin;
+	return HISTOGRAM.margin + (room * (Math.log(Math.max(nanos, 1)) - low)) / (high - low);
+}
+
+/** @param {CanvasRenderingContext2D} context @param {number} width */
+function drawLatencyAxis(context, width) {
+	const multiples = latencyX(100) - latencyX(10) > 190 ? [1, 2, 5] : [1];
+	let free = 0;
+	context.fillStyle = FAINT;
+	context.fillRect(0, HISTOGRAM.bottom, width, 1);
+	for (let power = 1; power < 1e15; power *= 10) {
+		for (const nanos of multiples.map((multiple) => multiple * power)) {
+			const x = latencyX(nanos);
+			if (x - 24 < free || x + 24 > width) continue;
+			context.fillRect(x, HISTOGRAM.bottom, 1, 4);
+			context.fillText(duration(nanos).replace(/\.0+/, ""), x, HISTOGRAM.bottom + 13);
+			free = x + 24;
+		}
+	}
+}
+
+function drawHistogram() {
+	const { histogram, p50_ns, p99_ns } = report.summary.latency;
+	const { context, width } = freshCanvas("histogram", HISTOGRAM.height);
+	if (!histogram.length) return;
+	const most = Math.max(...histogram.map((bucket) => bucket.requests));
+	context.textAlign = "center";
+	context.fillStyle = "#7d8da3";
+	for (const { from_ns, to_ns, requests } of histogram) {
+		/* Logarithmic too: the few slow requests are the ones that matter. */
+		const height = ((HISTOGRAM.bottom - HISTOGRAM.top) * Math.log1p(requests)) / Math.log1p(most);
+		const x = latencyX(from_ns);
+		context.fillRect(
+			x,
+			HISTOGRAM.bottom - height,
+			Math.max(latencyX(to_ns) - x - 0.7, 1.5),
+			height,
+		);
+	}
+	drawLatencyAxis(context, width);
+	context.fillStyle = INK;
+	/* Each label leans away from the other's line, on a row of its own. */
+	for (const [row, nanos] of [p99_ns, p50_ns].entries()) {
+		const label = `${row ? "p50" : "p99"} ${duration(nanos)}`;
+		const [x, room] = [latencyX(nanos), context.measureText(label).width + 4];
+		context.fillRect(x, 2 + 15 * row, 1, HISTOGRAM.bottom - 2 - 15 * row);
+		context.fillText(
+			label,
+			x + ((row ? x < room : x + room < width) ? 1 : -1) * (room / 2 + 2),
+			8 + 15 * row,
+		);
+	}
+}
+
+/** @param {MouseEvent} event */
+function bucketAt({ offsetX }) {
+	const distance = (/** @type {Bucket} */ bucket) =>
+		Math.abs(latencyX(Math.sqrt(bucket.from_ns * bucket.to_ns)) - offsetX);
+	return [...report.summary.latency.histogram].sort((a, b) => distance(a) - distance(b))[0];
+}
+
+/** @param {(nanos: number) => void} openNearest Opens the listed request closest to a latency. */
+export function startOverview(openNearest) {
+	const histogram = byId("histogram");
+	showFacts();
+	showVerdict();
+	showCauses();
+	showStuck();
+	byId("overview").hidden = !report.summary.latency.histogram.length;
+	onWidth(histogram, drawHistogram);
+	addTip(histogram, (event) => {
+		const { requests, from_ns, to_ns } = bucketAt(event);
+		return [
+			counted(requests, "request"),
+			`${duration(from_ns)} to ${duration(to_ns)}`,
+			"Click to open the nearest.",
+		];
+	});
+	histogram.addEventListener("click", (event) => {
+		const { from_ns, to_ns } = bucketAt(event);
+		openNearest((from_ns + to_ns) / 2);
+	});
+}

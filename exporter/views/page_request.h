@@ -1,0 +1,8 @@
+/* One request's timeline as the page's script reads it: see `Detail` in page/types.d.ts. */
+#pragma once
+
+#include <jansson.h>
+
+#include "model/trace.h"
+
+json_t *page_request(const struct trace *trace);

@@ -1,0 +1,21 @@
+/* One request's critical path as the boxes of a diagram, named so that other requests' match. */
+#pragma once
+
+#include "model/trace.h"
+
+/* A longer path keeps its longest stages. */
+#define MAX_STAGES 96
+
+/* The time that one visit to a thread spent in one function. Text points into the trace. */
+struct stage {
+	const char *host, *process, *thread;
+	unsigned hop;           /* how many processes away from the request's own */
+	const char *call;       /* NULL outside every probed call */
+	enum activity activity; /* the largest */
+	nanos_t time;
+	enum edge_kind arrival; /* if the stage before it is on another thread */
+	const char *key;        /* of that hand-off or message; or NULL */
+};
+
+/* struct stage, in the order of the path. */
+GArray *stages_of(const struct trace *trace);
