@@ -1,0 +1,24 @@
+# Redis: each command until its reply is written, and what held the reply up
+#
+# Replies go out at the end of a turn of the event loop, long after processCommand has returned.
+# Commands that a client sends before its reply is written are one request.
+
+version 1
+match redis-server
+# Debian's redis-server is a link to this name.
+match redis-check-rdb
+service redis
+
+# Debian 12, 5:7.0.15-1~deb12u10, amd64. Other builds lose only the command's name.
+build-id a50d6825e71f1473372299161f75fe50e80452de
+
+let command(client) = str(u64(u64(u64(client+0x50))+8)) or str(u64(u64(client->argv)+8))
+
+root processCommand name=command to.reply=arg0 \
+	attr.db.system.name="redis" attr.db.operation.name=command(arg0)
+end writeToClient from.reply=arg0
+end freeClient from.reply=arg0
+
+span flushAppendOnlyFile
+span redisFork
+optional span rdbSave
