@@ -2,6 +2,7 @@ import itertools
 import os
 
 import pytest
+from support.ceph import ceph_cluster
 from support.jaeger import jaeger  # noqa: F401 (a fixture)
 from support.programs import Processes, Tracer, unavailable
 
@@ -26,3 +27,10 @@ def trace(needs_root, processes, tmp_path):
     return lambda *arguments, **options: Tracer(
         processes, tmp_path / f"tracer{next(numbers)}", *arguments, **options
     )
+
+
+@pytest.fixture(scope="session")
+def ceph(needs_root):
+    """One cluster for all tests, since it takes half a minute to start."""
+    with ceph_cluster() as cluster:
+        yield cluster

@@ -1,0 +1,86 @@
+"""A real Ceph cluster on 127.0.0.1, by way of tests/lab/ceph-lab."""
+
+import contextlib
+import json
+import os
+import shutil
+import signal
+import subprocess
+import tempfile
+from pathlib import Path
+
+from support.jaeger import eventually, free_ports
+from support.programs import ROOT, unavailable
+
+LAB = ROOT / "tests/lab/ceph-lab"
+POOL = "lab"
+OSDS = 3
+
+
+class Cluster:
+    def __init__(self, folder):
+        self.folder = folder
+        self.conf = folder / "ceph.conf"
+
+    def command(self, tool, *arguments):
+        """A command line for ceph, rados or rbd."""
+        pool = [] if tool == "ceph" else ["-p", POOL]
+        return [tool, "-c", str(self.conf), *pool, *map(str, arguments)]
+
+    def run(self, tool, *arguments):
+        command = self.command(tool, *arguments)
+        return subprocess.check_output(command, text=True, timeout=120)
+
+    def osd_pid(self, osd):
+        return int((self.folder / f"run/osd.{osd}.pid").read_text())
+
+    def osd_pids(self):
+        return [self.osd_pid(osd) for osd in range(OSDS)]
+
+    def primary(self, name):
+        """The OSD that leads an object's placement group."""
+        placement = self.run("ceph", "osd", "map", POOL, name, "-f", "json")
+        return json.loads(placement)["acting_primary"]
+
+    def configure(self, osd, option, value):
+        self.run("ceph", "daemon", f"osd.{osd}", "config", "set", option, value)
+
+    @contextlib.contextmanager
+    def stopped(self, osd):
+        """Holds an OSD with SIGSTOP."""
+        os.kill(self.osd_pid(osd), signal.SIGSTOP)
+        try:
+            yield
+        finally:
+            os.kill(self.osd_pid(osd), signal.SIGCONT)
+
+    @contextlib.contextmanager
+    def shut_down(self, osd):
+        """Ends an OSD, and afterwards starts it again and waits until it serves."""
+        pid = self.osd_pid(osd)
+        os.kill(pid, signal.SIGKILL)
+        eventually(lambda: not Path(f"/proc/{pid}/exe").exists())
+        try:
+            yield
+        finally:
+            subprocess.run(["ceph-osd", "-c", self.conf, "-i", str(osd)], check=True)
+            status = ["ceph", "daemon", f"osd.{osd}", "status"]
+            eventually(lambda: '"active"' in self.run(*status), timeout=120)
+            self.run("rados", "ls")
+
+
+@contextlib.contextmanager
+def ceph_cluster():
+    """Three OSDs and the pool "lab", with three replicas."""
+    if not shutil.which("ceph-osd"):
+        unavailable("Ceph is missing: tests/setup/install-packages ceph")
+    # Not pytest's own folder, whose path can be too long for Unix sockets.
+    with tempfile.TemporaryDirectory(prefix="waitspan-ceph-") as folder:
+        # The OSDs take the first free ports above the monitor's.
+        port = min(free_ports(1)[0], 65400)
+        environment = {**os.environ, "CEPH_LAB_PORT": str(port)}
+        subprocess.run([LAB, "up", folder, str(OSDS)], check=True, env=environment)
+        try:
+            yield Cluster(Path(folder))
+        finally:
+            subprocess.run([LAB, "down", folder], check=True)
