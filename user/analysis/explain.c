@@ -1,0 +1,255 @@
+#include "analysis/explain.h"
+
+/* Longer chains of wakers end in `peer`. */
+#define MAX_CHAIN 500
+/* A CPU sample speaks for this much on either side of it. */
+#define SAMPLE_REACH (10 * MILLISECOND)
+/* Open waits are listed each second, so a thread unlisted for longer is running. */
+#define LISTING_PERIOD (1200 * MILLISECOND)
+
+struct walk {
+	struct path *path;
+	const struct model *model;
+	const struct timeline *timeline;
+	uint32_t hop;
+	int depth;
+	struct position *moved; /* NULL where the spine may not move */
+};
+
+static bool explain(const struct walk *walk, nanos_t from, nanos_t to);
+
+static void emit(const struct walk *walk, struct segment segment)
+{
+	if (segment.start >= segment.end)
+		return;
+	segment.hop = walk->hop;
+	segment.timeline = walk->timeline;
+	if (!segment.context)
+		segment.context = timeline_context_at(walk->timeline, segment.start);
+	g_array_append_val(walk->path->segments, segment);
+}
+
+static void emit_unknown(const struct walk *walk, nanos_t from, nanos_t to)
+{
+	emit(walk, (struct segment){ .start = from, .end = to, .activity = ACTIVITY_UNKNOWN });
+}
+
+/* Running in one context. Each sample within it names the time nearest to it. */
+static void emit_running(const struct walk *walk, struct segment run)
+{
+	const struct timeline *timeline = walk->timeline;
+	nanos_t from = run.start;
+	uint32_t i = timeline->samples->len ? history_before(timeline->samples, run.end) : 0;
+
+	for (; i && timeline_sample(timeline, i - 1)->at >= from; i--) {
+		const struct sample *sample = timeline_sample(timeline, i - 1);
+		const struct sample *earlier = i > 1 ? sample - 1 : NULL;
+		nanos_t reach = MAX(from, sample->at - SAMPLE_REACH);
+
+		if (sample->kind != SAMPLE_CPU)
+			continue;
+		if (earlier && earlier->kind == SAMPLE_CPU && earlier->at >= from)
+			reach = MAX(reach, earlier->at + (sample->at - earlier->at) / 2);
+		run.start = MIN(run.end, sample->at + SAMPLE_REACH);
+		emit(walk, run);
+		emit(walk, (struct segment){ reach, run.start, ACTIVITY_CPU, .context = run.context,
+					     .stack = sample->stack });
+		run.end = reach;
+	}
+	run.start = from;
+	emit(walk, run);
+}
+
+/* Whether having no event since the thread's last one shows that it has been running. */
+static bool silence_is_running(const struct walk *walk, nanos_t until)
+{
+	const struct timeline *timeline = walk->timeline;
+
+	if (walk->model->lossy_until > timeline->last_event)
+		return false;
+	/* Unless a request is cut off here, the thread was seen to act at `until`. */
+	return until < walk->model->now || walk->path->top->ended_on ||
+	       timeline->process->source->scanned > timeline->last_event ||
+	       until - timeline->last_event > LISTING_PERIOD;
+}
+
+static void explain_running(const struct walk *walk, nanos_t from, nanos_t to)
+{
+	const struct timeline *timeline = walk->timeline;
+
+	if (to > timeline->last_event && from < to && !silence_is_running(walk, to)) {
+		emit_unknown(walk, MAX(from, timeline->last_event), to);
+		to = timeline->last_event;
+	}
+	while (from < to) {
+		const struct context *context = timeline_context_at(timeline, to - 1);
+		nanos_t start = MAX(from, context->since);
+
+		emit_running(walk, (struct segment){ start, to, ACTIVITY_CPU, .context = context });
+		to = start;
+	}
+}
+
+/* The last call of the request's own that the waker was in during the wait, or NULL. */
+static const struct call *own_call_on(const struct timeline *waker, const struct request *top,
+				      nanos_t from, nanos_t to)
+{
+	for (uint32_t i = history_before(waker->contexts, to); i--;) {
+		const struct context *context = timeline_context(waker, i);
+
+		if (context->call && call_is_of(context->call, top) && !context->call->is_root &&
+		    context->call->index != UNLISTED)
+			return context->call;
+		if (context->since <= from)
+			break;
+	}
+	return NULL;
+}
+
+static bool move_spine(const struct walk *walk, const struct timeline *waker,
+		       const struct segment *blocked)
+{
+	const struct request *top = walk->path->top;
+	const struct call *waiting = blocked->context->call;
+
+	if (!walk->moved || !top->calls ||
+	    (waiting && call_is_of(waiting, top) && !waiting->is_root))
+		return false;
+	const struct call *own = own_call_on(waker, top, blocked->start, blocked->end);
+
+	*walk->moved = (struct position){ waker, blocked->end, own };
+	return own;
+}
+
+/* The waker explains the time for which it is known; before that it is a peer. */
+static void explain_waker(const struct walk *walk, const struct timeline *waker,
+			  struct segment blocked)
+{
+	nanos_t known = !waker || waker == walk->timeline || walk->depth >= MAX_CHAIN ? NEVER
+			: waker->creator ? blocked.start
+					 : waker->known_since;
+
+	if (known < blocked.end) {
+		struct hop hop = { .kind = HOP_WAKE,
+				   .parent = walk->hop,
+				   .start = MAX(known, blocked.start),
+				   .end = blocked.end,
+				   .timeline = waker,
+				   .request = path_hop(walk->path, walk->hop)->request,
+				   .wait = blocked.wait,
+				   .context = blocked.context };
+		struct walk inner = { walk->path,      walk->model, waker, walk->path->hops->len,
+				      walk->depth + 1, NULL };
+
+		g_array_append_val(walk->path->hops, hop);
+		explain(&inner, hop.start, hop.end);
+		blocked.end = hop.start;
+	}
+	blocked.activity = ACTIVITY_PEER;
+	blocked.other = waker;
+	emit(walk, blocked);
+}
+
+/* The part of a wait between `from` and `to`. True if the spine moved. */
+static bool explain_wait(const struct walk *walk, const struct wait *wait, nanos_t from, nanos_t to)
+{
+	const struct timeline *timeline = walk->timeline;
+	struct segment part = {
+		.start = MAX(from, wait->woken),
+		.end = to,
+		.activity = wait->runnable,
+		.context = timeline_context_at(timeline, from),
+		.wait = wait,
+		.stack = timeline_wait_stack(timeline, wait, SAMPLE_WAIT),
+		.runnable = true,
+	};
+
+	walk->path->incomplete |= wait->marks & MARK_LOST;
+	walk->path->coarse |= wait->marks & MARK_COARSE;
+	if (wait->cpu_holder && wait->runnable == ACTIVITY_RUNQUEUE)
+		part.other = timeline_other(timeline, wait->cpu_holder, to);
+	emit(walk, part);
+
+	part.start = from;
+	part.end = MIN(to, wait->woken);
+	part.activity = wait->blocked;
+	part.runnable = false;
+	part.other = NULL;
+	if (part.start >= part.end)
+		return false;
+	if (wait->marks & MARK_BY_TASK)
+		part.other = timeline_other(timeline, wait->waker, wait->woken);
+	/* A sum of waits has no one time at which to look at its waker. */
+	if (!(wait->marks & MARK_BY_TASK) || wait->marks & (MARK_COARSE | MARK_OPEN)) {
+		emit(walk, part);
+		return false;
+	}
+	if (part.other && part.end == wait->woken && move_spine(walk, part.other, &part))
+		return true;
+	explain_waker(walk, part.other, part);
+	return false;
+}
+
+static void explain_prehistory(const struct walk *walk, nanos_t from, nanos_t to)
+{
+	const struct timeline *timeline = walk->timeline;
+
+	if (from >= to)
+		return;
+	if (timeline->creator)
+		explain_waker(walk, timeline_other(timeline, timeline->creator, to),
+			      (struct segment){ from, to,
+						.context = timeline_context_at(timeline, from) });
+	else
+		emit_unknown(walk, from, to);
+}
+
+static bool explain(const struct walk *walk, nanos_t from, nanos_t to)
+{
+	const struct timeline *timeline = walk->timeline;
+	const struct wait *open = &timeline->open_wait;
+	nanos_t known = CLAMP(timeline->known_since, from, to);
+
+	if (open->marks && open->start < to) {
+		explain_wait(walk, open, MAX(known, open->start), to);
+		to = MAX(known, open->start);
+	}
+	for (uint32_t i = history_before(timeline->waits, to); i && to > known; i--) {
+		const struct wait *wait = timeline_wait(timeline, i - 1);
+		nanos_t start = MAX(known, wait->start);
+
+		if (wait->end <= known)
+			break;
+		explain_running(walk, wait->end, to);
+		if (explain_wait(walk, wait, start, MIN(to, wait->end)))
+			return true;
+		to = start;
+	}
+	explain_running(walk, known, to);
+	explain_prehistory(walk, from, known);
+	return false;
+}
+
+bool explain_hop(struct path *path, const struct model *model, const struct hop *hop,
+		 struct position *moved)
+{
+	struct walk walk = { path, model, hop->timeline, path->hops->len, 0, moved };
+
+	if (hop->start >= hop->end)
+		return false;
+	g_array_append_vals(path->hops, hop, 1);
+	if (!explain(&walk, hop->start, hop->end))
+		return false;
+	path_hop(path, walk.hop)->start = moved->time;
+	return true;
+}
+
+void explain_as_unknown(struct path *path, const struct hop *hop)
+{
+	static const struct context nothing;
+	struct walk walk = { .path = path, .timeline = hop->timeline, .hop = path->hops->len };
+
+	g_array_append_vals(path->hops, hop, 1);
+	emit(&walk,
+	     (struct segment){ hop->start, hop->end, ACTIVITY_UNKNOWN, .context = &nothing });
+}

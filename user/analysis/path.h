@@ -1,0 +1,64 @@
+/*
+ * A request's critical path: keys say where the request was, and wakers say why it stayed there.
+ * It points into the model's history, so it is valid only until the model's next event.
+ */
+#pragma once
+
+#include "model/model.h"
+
+#define NO_HOP UINT32_MAX
+
+enum hop_kind {
+	HOP_STRETCH, /* the request itself was on this thread */
+	HOP_HANDOFF, /* it was on its way to this thread */
+	HOP_WAKE,    /* the parent hop's thread was waiting for this one */
+};
+
+/* A time during which one thread explains the path, by itself or through further hops. */
+struct hop {
+	enum hop_kind kind;
+	uint32_t parent; /* for HOP_WAKE; else NO_HOP */
+	nanos_t start, end;
+	const struct timeline *timeline;
+	const struct request *request; /* where the spine was; of a hand-off's two, the outer */
+	struct handoff handoff;        /* HOP_HANDOFF */
+	const struct wait *wait; /* HOP_WAKE; NULL if the parent's thread was yet to be made */
+	const struct context *context; /* HOP_WAKE: the parent's thread's, as it waited */
+};
+
+struct segment {
+	nanos_t start, end;
+	enum activity activity;
+	uint32_t hop;
+	const struct timeline *timeline;
+	const struct context *context;
+	const struct wait *wait;         /* NULL while it ran */
+	const struct known_stack *stack; /* or NULL */
+	const struct timeline *other; /* the peer that it waited for, or who had the CPU; or NULL */
+	bool runnable;                /* this is the wait's runnable part */
+};
+
+/* Segments are in time order, and tile the request exactly. A hop comes after its parent. */
+struct path {
+	const struct request *top;
+	GArray *segments, *hops;
+	bool incomplete, coarse;
+};
+
+#define path_segment(path, i) (&g_array_index((path)->segments, struct segment, i))
+#define path_hop(path, i) (&g_array_index((path)->hops, struct hop, i))
+
+/* One path can be used again and again, without allocating. */
+struct path *path_new(void);
+void path_free(struct path *path);
+typedef struct path Path;
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Path, path_free)
+
+/* The path of a trace that is closed, or of an open one up to now. */
+void path_find(struct path *path, const struct model *model, const struct request *top);
+
+/* Whether the time went to another request. */
+static inline bool segment_is_behind(const struct path *path, const struct segment *segment)
+{
+	return segment->context->carrying && segment->context->request->top != path->top;
+}

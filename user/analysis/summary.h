@@ -1,0 +1,21 @@
+/* Latencies and causes over every request, in memory that doesn't grow with their number. */
+#pragma once
+
+#include "analysis/path.h"
+#include "model/overview.h"
+
+#define MAX_CAUSES 2048 /* further places are counted under "(other)" */
+
+struct summary;
+
+struct summary *summary_new(void);
+void summary_free(struct summary *summary);
+
+void summary_add_path(struct summary *summary, const struct path *path);
+/* For a trace that came from another system. */
+void summary_add_trace(struct summary *summary, const struct trace *trace);
+/* Remembers the trace if it is among the slowest few. */
+void summary_offer_worst(struct summary *summary, struct trace *trace);
+
+/* Fills in the request counts, latencies, causes and worst traces. */
+void summary_report(const struct summary *summary, struct overview *overview);
