@@ -44,21 +44,6 @@ bool trace_is_unfinished(const struct trace *trace)
 	return root_says(trace, "waitspan.unfinished", true);
 }
 
-const char *function_short_name(const char *name)
-{
-	const char *last = name, *before = name;
-	int depth = 0;
-
-	for (const char *at = name; *at; at++) {
-		depth += (*at == '<' || *at == '(') - (*at == '>' || *at == ')');
-		if (!depth && at[0] == ':' && at[1] == ':') {
-			before = last;
-			last = ++at + 1;
-		}
-	}
-	return before;
-}
-
 const char *group_by_name(enum group_by group_by)
 {
 	static const char *const names[] = { "activity", "worker", "operator" };

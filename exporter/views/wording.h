@@ -2,6 +2,7 @@
 #pragma once
 
 #include "model/overview.h"
+#include "model/text.h"
 
 enum span_role {
 	ROLE_CALL, /* also every span that was imported */
@@ -18,9 +19,6 @@ const char *span_process(const struct trace *trace, const struct span *span);
 /* Whether the root says that an event was lost, or that the request had not ended. */
 bool trace_is_incomplete(const struct trace *trace);
 bool trace_is_unfinished(const struct trace *trace);
-
-/* "rocksdb::DBImpl::Write" becomes "DBImpl::Write". The result points into `name`. */
-const char *function_short_name(const char *name);
 
 const char *group_by_name(enum group_by group_by);
 

@@ -1,7 +1,5 @@
 #include "analysis/verdict.h"
 
-#include <string.h>
-
 #include "model/syscalls.h"
 #include "model/text.h"
 #include "model/waits.h"
@@ -44,21 +42,6 @@ char *segment_object(const struct segment *segment)
 	if (!segment->wait || segment->runnable || segment->activity == ACTIVITY_STOPPED)
 		return NULL;
 	return wait_object_text(segment->wait);
-}
-
-const char *function_short_name(const char *name)
-{
-	const char *last = name, *before_last = name;
-	int brackets = 0;
-
-	for (const char *at = name; *at; at++) {
-		brackets += (*at == '<' || *at == '(') - (*at == '>' || *at == ')');
-		if (!brackets && at[0] == ':' && at[1] == ':') {
-			before_last = last;
-			last = ++at + 1;
-		}
-	}
-	return before_last;
 }
 
 char *place_text(const struct place *place, const char *object)

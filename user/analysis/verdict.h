@@ -31,9 +31,6 @@ char *segment_object(const struct segment *segment);
 /* "rocksdb:high in FlushJob::Run, fdatasync /db/000042.sst". `object` may be NULL. Free it. */
 char *place_text(const struct place *place, const char *object);
 
-/* "DBImpl::WriteImpl" for "rocksdb::DBImpl::WriteImpl": a pointer into the name. */
-const char *function_short_name(const char *name);
-
 /* The path's segments may have been rounded, and some left empty. */
 void verdict_reach(struct verdict *verdict, const struct path *path);
 /* One sentence that tells the chain from the request to the culprit. Free it. */

@@ -68,3 +68,18 @@ char *text_printable(const char *text)
 	}
 	return g_string_free(out, FALSE);
 }
+
+const char *function_short_name(const char *name)
+{
+	const char *last = name, *before_last = name;
+	int brackets = 0;
+
+	for (const char *at = name; *at; at++) {
+		brackets += (*at == '<' || *at == '(') - (*at == '>' || *at == ')');
+		if (!brackets && at[0] == ':' && at[1] == ':') {
+			before_last = last;
+			last = ++at + 1;
+		}
+	}
+	return before_last;
+}

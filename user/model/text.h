@@ -13,3 +13,6 @@ const char *duration_format(nanos_t duration, char buffer[DURATION_TEXT_SIZE]);
 
 /* A copy that is valid UTF-8, with control and direction characters written as escapes. */
 char *text_printable(const char *text);
+
+/* "DBImpl::WriteImpl" for "rocksdb::DBImpl::WriteImpl": a pointer into the name. */
+const char *function_short_name(const char *name);

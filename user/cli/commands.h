@@ -1,0 +1,8 @@
+/* The commands. Each takes its own name and what follows it; the error's code is the exit code. */
+#pragma once
+
+#include "model/base.h"
+
+typedef bool command_fn(int argc, char **argv, GError **error);
+
+command_fn trace_command, report_command;

@@ -1,0 +1,17 @@
+/* Messages for the user, on standard error. */
+#pragma once
+
+#include "model/base.h"
+
+/* A notice_fn: "waitspan: " and the message, with each line made printable. */
+void notice(const char *message);
+void noticef(const char *format, ...) G_GNUC_PRINTF(1, 2);
+
+/* Between these two, a thread prints the notices, so a paused terminal holds nobody up. */
+void notices_defer(void);
+void notices_resume(void);
+
+bool flush_stdout(GError **error);
+
+/* Keeps the first error in `*error`, and prints any later one at once. Takes `next`, or NULL. */
+void gather_error(GError **error, GError *next);

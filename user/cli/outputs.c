@@ -1,0 +1,220 @@
+#include "cli/outputs.h"
+
+#include "cli/formats.h"
+#include "cli/messages.h"
+#include "cli/output_file.h"
+#include "exporter/threaded.h"
+#include "record/recorder.h"
+
+struct output {
+	const struct format *format; /* NULL for --stats, and for sinks that have no file */
+	struct output_file *file;
+	struct sink *sink;
+	struct recorder *recorder;
+	bool failed;
+};
+
+struct outputs {
+	const struct options *options;
+	GArray *all;
+	struct sink *backend;
+	struct output_file *stats;
+	uint64_t spans;
+};
+
+static bool is_taken(const struct outputs *outputs, const struct output_file *file,
+		     char *const *inputs)
+{
+	struct stat input;
+
+	for (; inputs && *inputs; inputs++)
+		if (!stat(*inputs, &input) && output_file_is(file, &input))
+			return true;
+	array_each(struct output, output, outputs->all)
+		if (output->file != file && (output->file->stream == file->stream ||
+					     output_file_is(output->file, &file->status)))
+			return true;
+	return false;
+}
+
+static struct output_file *add_file(struct outputs *outputs, const struct format *format,
+				    const char *path, char *const *inputs, GError **error)
+{
+	mode_t mode = format && format_is_recording(format) ? 0600 : 0666;
+	struct output output = { .format = format, .file = output_file_open(path, mode, error) };
+
+	if (!output.file)
+		return NULL;
+	g_array_append_val(outputs->all, output);
+	if (!is_taken(outputs, output.file, inputs))
+		return output.file;
+	g_set_error(error, WAITSPAN_ERROR, ERROR_USAGE,
+		    "%s is already an input or an output\n  give each output a file of its own",
+		    output.file->path);
+	return NULL;
+}
+
+struct outputs *outputs_open(const struct options *options, char *const *inputs, GError **error)
+{
+	g_autoptr(Outputs) outputs = g_new0(struct outputs, 1);
+
+	outputs->options = options;
+	outputs->all = g_array_new(FALSE, FALSE, sizeof(struct output));
+	for (char **name = options->outputs; name && *name; name++) {
+		const char *path;
+		const struct format *format = format_of(*name, &path, error);
+
+		if (!format || !add_file(outputs, format, path, inputs, error))
+			return NULL;
+	}
+	if (options->stats &&
+	    !(outputs->stats = add_file(outputs, NULL, options->stats, inputs, error)))
+		return NULL;
+	return g_steal_pointer(&outputs);
+}
+
+static void start_writer(struct output *output, const struct options *options)
+{
+	const struct format *format = output->format;
+	FILE *stream = output->file->stream;
+
+	if (format_is_recording(format)) {
+		output->recorder = recorder_new(
+			fileno(stream),
+			&(struct recorder_options){ output->file->path, !options->live, NULL });
+		return;
+	}
+	output->sink =
+		format->sink ? format->sink(stream) : format->sink_with_options(stream, options);
+	if (options->live)
+		output->sink =
+			threaded_sink_new(output->sink, output->file->path, THREADED_SINK_BYTES);
+}
+
+bool outputs_begin(struct outputs *outputs, GError **error)
+{
+	array_each(struct output, output, outputs->all) {
+		if (output->file && !output_file_begin(output->file, error))
+			return false;
+		if (output->format)
+			start_writer(output, outputs->options);
+	}
+	if (otlp_endpoint(outputs->options->otlp))
+		outputs_add_sink(outputs, outputs->backend = otlp_sink_new(outputs->options->otlp));
+	return true;
+}
+
+void outputs_add_sink(struct outputs *outputs, struct sink *sink)
+{
+	struct output output = { .sink = sink };
+
+	g_array_append_val(outputs->all, output);
+}
+
+void outputs_free(struct outputs *outputs)
+{
+	array_each(struct output, output, outputs->all) {
+		if (output->sink)
+			output->sink->free(output->sink);
+		g_clear_pointer(&output->recorder, recorder_free);
+		g_clear_pointer(&output->file, output_file_close);
+	}
+	g_array_unref(outputs->all);
+	g_free(outputs);
+}
+
+bool outputs_want_lanes(const struct outputs *outputs)
+{
+	array_each(struct output, output, outputs->all)
+		if (output->sink && output->sink->wants_lanes)
+			return true;
+	return false;
+}
+
+bool outputs_want_events(const struct outputs *outputs)
+{
+	array_each(struct output, output, outputs->all)
+		if (output->format && format_is_recording(output->format))
+			return true;
+	return false;
+}
+
+bool outputs_use_stdout(const struct outputs *outputs)
+{
+	array_each(struct output, output, outputs->all)
+		if (output->file && output->file->stream == stdout)
+			return true;
+	return false;
+}
+
+void outputs_add_event(struct outputs *outputs, const struct event *event)
+{
+	array_each(struct output, output, outputs->all)
+		if (output->recorder)
+			recorder_append(event, output->recorder);
+}
+
+void outputs_add_trace(struct outputs *outputs, struct trace *trace)
+{
+	outputs->spans += trace->spans->len;
+	array_each(struct output, output, outputs->all)
+		if (output->sink)
+			output->sink->add(output->sink, trace);
+}
+
+void outputs_count(const struct outputs *outputs, struct counters *counters)
+{
+	struct sink_counts counts = { 0 };
+
+	array_each(struct output, output, outputs->all) {
+		struct sink *sink = output->sink;
+		uint64_t dropped = sink && sink->counts ? sink->counts(sink).spans_dropped : 0;
+
+		if (!sink)
+			continue;
+		/* Nobody knows how much of a file that failed is whole. */
+		counts.spans_dropped = MAX(counts.spans_dropped,
+					   output->failed && !dropped ? outputs->spans : dropped);
+		counts.spans_exported = outputs->spans - counts.spans_dropped;
+	}
+	if (outputs->backend)
+		counts = outputs->backend->counts(outputs->backend);
+	counters->spans_exported = counts.spans_exported;
+	counters->spans_dropped = counts.spans_dropped;
+}
+
+static bool finish_output(struct output *output, const struct overview *overview, GError **error)
+{
+	g_autoptr(GError) own = NULL;
+
+	if (output->recorder)
+		return recorder_finish(output->recorder, error);
+	if (output->sink)
+		output->sink->finish(output->sink, overview, &own);
+	/* The file's error names the file, so it comes before the sink's. */
+	if (output->file && !output_file_flush(output->file, error))
+		return false;
+	if (own)
+		g_propagate_error(error, g_steal_pointer(&own));
+	return !*error;
+}
+
+bool outputs_finish(struct outputs *outputs, struct overview *overview, GError **error)
+{
+	array_each(struct output, output, outputs->all) {
+		GError *failure = NULL;
+
+		output->failed = !finish_output(output, overview, &failure);
+		gather_error(error, failure);
+	}
+	outputs_count(outputs, &overview->counters);
+	return !*error;
+}
+
+bool outputs_write_stats(struct outputs *outputs, const char *text, GError **error)
+{
+	if (!outputs->stats)
+		return true;
+	fprintf(outputs->stats->stream, "%s\n", text);
+	return output_file_flush(outputs->stats, error);
+}

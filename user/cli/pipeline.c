@@ -1,0 +1,161 @@
+#include "cli/pipeline.h"
+
+#include <string.h>
+
+#include "analysis/status.h"
+
+static void deliver(struct pipeline *pipeline, struct trace *trace)
+{
+	pipeline->traces_kept++;
+	summary_offer_worst(pipeline->summary, trace);
+	outputs_add_trace(pipeline->outputs, trace);
+}
+
+static void request_decided(void *request, bool kept, void *context)
+{
+	struct pipeline *pipeline = context;
+
+	if (kept) {
+		path_find(pipeline->path, pipeline->model, request);
+
+		g_autoptr(Trace) trace =
+			trace_from_path(pipeline->path, pipeline->model, &pipeline->spans);
+
+		deliver(pipeline, trace);
+	}
+	model_release(pipeline->model, request);
+}
+
+static void trace_decided(void *trace, bool kept, void *pipeline)
+{
+	if (kept)
+		deliver(pipeline, trace);
+	trace_unref(trace);
+}
+
+static void on_request(struct request *top, void *context)
+{
+	struct pipeline *pipeline = context;
+
+	path_find(pipeline->path, pipeline->model, top);
+	summary_add_path(pipeline->summary, pipeline->path);
+	model_hold(top);
+	keeper_offer(pipeline->request_keeper, top, request_duration(top), top->trace_id[1]);
+}
+
+static void on_tick(nanos_t now, bool last, void *context)
+{
+	struct pipeline *pipeline = context;
+
+	keeper_advance(pipeline->request_keeper, last ? NEVER : now - pipeline->model->started);
+}
+
+struct pipeline *pipeline_new(const struct options *options, struct outputs *outputs)
+{
+	struct pipeline *pipeline = g_new0(struct pipeline, 1);
+
+	pipeline->options = options;
+	pipeline->outputs = outputs;
+	pipeline->model = model_new(&(struct model_options){
+		.unfinished_after = options->unfinished_after,
+		.on_request = on_request,
+		.on_tick = on_tick,
+		.context = pipeline,
+	});
+	pipeline->summary = summary_new();
+	pipeline->request_keeper = keeper_new(&options->keep, request_decided, pipeline);
+	pipeline->trace_keeper = keeper_new(&options->keep, trace_decided, pipeline);
+	pipeline->path = path_new();
+	pipeline->spans = options->spans;
+	pipeline->spans.lanes = outputs_want_lanes(outputs);
+	return pipeline;
+}
+
+void pipeline_free(struct pipeline *pipeline)
+{
+	keeper_free(pipeline->request_keeper);
+	keeper_free(pipeline->trace_keeper);
+	path_free(pipeline->path);
+	summary_free(pipeline->summary);
+	model_free(pipeline->model);
+	g_free(pipeline);
+}
+
+bool pipeline_has_enough(const struct pipeline *pipeline)
+{
+	return pipeline->options->count &&
+	       pipeline->model->requests_closed + pipeline->traces_imported >=
+		       pipeline->options->count;
+}
+
+static void pass_on(struct pipeline *pipeline, const struct event *event)
+{
+	outputs_add_event(pipeline->outputs, event);
+	model_add(pipeline->model, event);
+}
+
+void pipeline_add_event(const struct event *event, void *context)
+{
+	struct pipeline *pipeline = context;
+
+	if (!pipeline_has_enough(pipeline)) {
+		pass_on(pipeline, event);
+		return;
+	}
+	/* The stream is cut here, also in the recording, but for the last stacks and counters. */
+	if (pipeline->saw_last_tick || (event->type != EVENT_STACK && event->type != EVENT_SAMPLE &&
+					event->type != EVENT_TICK))
+		return;
+	struct event last = *event;
+
+	last.time = pipeline->model->now;
+	if (last.type == EVENT_TICK) {
+		last.tick.wall_time -= event->time - last.time;
+		pipeline->saw_last_tick = true;
+	}
+	pass_on(pipeline, &last);
+}
+
+void pipeline_add_trace(struct pipeline *pipeline, struct trace *trace)
+{
+	uint64_t id_low;
+
+	if (pipeline_has_enough(pipeline))
+		return;
+	memcpy(&id_low, trace->id + sizeof(id_low), sizeof(id_low));
+	pipeline->traces_imported++;
+	summary_add_trace(pipeline->summary, trace);
+	keeper_advance(pipeline->trace_keeper, trace_span(trace, 0)->start);
+	keeper_offer(pipeline->trace_keeper, trace_ref(trace), trace_duration(trace),
+		     GUINT64_FROM_BE(id_low));
+}
+
+static void add_totals(const struct pipeline *pipeline, struct overview *overview)
+{
+	summary_report(pipeline->summary, overview);
+	outputs_count(pipeline->outputs, &overview->counters);
+	overview->counters.traces_kept = pipeline->traces_kept;
+	if (pipeline->description)
+		overview->description = overview_text(overview, pipeline->description);
+}
+
+struct overview *pipeline_overview(const struct pipeline *pipeline)
+{
+	struct overview *overview = overview_new();
+
+	status_report(pipeline->model, overview);
+	add_totals(pipeline, overview);
+	return overview;
+}
+
+struct overview *pipeline_finish(struct pipeline *pipeline)
+{
+	struct overview *overview = overview_new();
+
+	/* First, while the stuck requests are still open. */
+	status_report(pipeline->model, overview);
+	model_finish(pipeline->model);
+	keeper_advance(pipeline->trace_keeper, NEVER);
+	add_totals(pipeline, overview);
+	return overview;
+}

@@ -1,0 +1,39 @@
+/* Joins the stages: events to the model, requests to paths and the summary, kept ones to outputs.
+ */
+#pragma once
+
+#include "analysis/summary.h"
+#include "cli/outputs.h"
+
+struct pipeline {
+	const struct options *options;
+	struct outputs *outputs;
+	struct model *model;
+	struct summary *summary;
+	struct keeper *request_keeper, *trace_keeper;
+	struct path *path;
+	struct span_options spans;
+	uint64_t traces_kept, traces_imported;
+	bool saw_last_tick;
+	const char *description; /* of imported files; or NULL */
+};
+
+/* The outputs have begun. It borrows both. */
+struct pipeline *pipeline_new(const struct options *options, struct outputs *outputs);
+void pipeline_free(struct pipeline *pipeline);
+typedef struct pipeline Pipeline;
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Pipeline, pipeline_free)
+
+/* An event_fn. */
+void pipeline_add_event(const struct event *event, void *pipeline);
+/* A trace from another system, which goes through the same summary and keep options. */
+void pipeline_add_trace(struct pipeline *pipeline, struct trace *trace);
+
+/* Whether --count has been reached, after which requests are ignored. */
+bool pipeline_has_enough(const struct pipeline *pipeline);
+
+/* What has been found so far. */
+struct overview *pipeline_overview(const struct pipeline *pipeline);
+
+/* Ends the stream and hands on the last traces. The outputs are still to be finished. */
+struct overview *pipeline_finish(struct pipeline *pipeline);

@@ -1,0 +1,118 @@
+#include "cli/results.h"
+
+#include <inttypes.h>
+#include <jansson.h>
+#include <sys/ioctl.h>
+
+#include "cli/messages.h"
+#include "exporter/views/screen.h"
+
+#define MAX_SILENT_NAMED 5
+
+/* A function's clones, and its copies in several processes, count together. */
+static json_t *count_hits(const struct model *model)
+{
+	json_t *hits = json_object();
+
+	for (uint32_t i = 0; i < model->sources->len; i++) {
+		const struct source *source = model->sources->pdata[i];
+
+		for (uint32_t id = 0; id < source->probes->len; id++) {
+			const struct known_probe *known = source->probes->pdata[id];
+
+			if (!known)
+				continue;
+			g_autofree char *name = g_utf8_make_valid(known->probe.name, -1);
+			json_int_t before = json_integer_value(json_object_get(hits, name));
+
+			json_object_set_new(hits, name, json_integer(before + known->hits));
+		}
+	}
+	return hits;
+}
+
+static void warn_of_silent_probes(json_t *hits)
+{
+	g_autoptr(GString) names = g_string_new(NULL);
+	unsigned silent = 0;
+	const char *name;
+	json_t *count;
+
+	json_object_foreach(hits, name, count)
+		if (!json_integer_value(count) && ++silent <= MAX_SILENT_NAMED)
+			g_string_append_printf(names, "%s%s", names->len ? ", " : "", name);
+	if (silent > MAX_SILENT_NAMED)
+		g_string_append_printf(names, " and %u more", silent - MAX_SILENT_NAMED);
+	if (silent)
+		noticef("warning: never fired: %s\n"
+			"  not called meanwhile, or only where inlined; if it was, probe its "
+			"caller",
+			names->str);
+}
+
+static bool write_stats(struct outputs *outputs, const struct counters *counters, json_t *hits,
+			GError **error)
+{
+	const struct {
+		const char *name;
+		uint64_t value;
+	} fields[] = {
+		{ "requests", counters->requests },
+		{ "requests_incomplete", counters->incomplete },
+		{ "requests_unfinished", counters->unfinished },
+		{ "requests_dropped", counters->requests_dropped },
+		{ "traces_kept", counters->traces_kept },
+		{ "spans_exported", counters->spans_exported },
+		{ "spans_dropped", counters->spans_dropped },
+		{ "events", counters->events },
+		{ "events_lost", counters->events_lost },
+		{ "bad_reads", counters->bad_reads },
+		{ "stacks_lost", counters->stacks_lost },
+	};
+	json_auto_t *stats = json_object();
+
+	for (size_t i = 0; i < G_N_ELEMENTS(fields); i++)
+		json_object_set_new(stats, fields[i].name, json_integer(fields[i].value));
+	json_object_set(stats, "probes", hits);
+
+	g_autofree char *text = json_dumps(stats, JSON_INDENT(2));
+
+	return outputs_write_stats(outputs, text, error);
+}
+
+static void print_summary(const struct pipeline *pipeline, const struct overview *overview)
+{
+	FILE *to = outputs_use_stdout(pipeline->outputs) ? stderr : stdout;
+	struct screen_options screen = { .link_base = otlp_trace_link(pipeline->options->otlp) };
+	const char *no_color = g_getenv("NO_COLOR");
+	struct winsize size;
+
+	if (!ioctl(fileno(to), TIOCGWINSZ, &size)) {
+		screen.width = size.ws_col;
+		screen.colour = !(no_color && *no_color) && g_strcmp0(g_getenv("TERM"), "dumb");
+	}
+	g_autofree char *text =
+		pipeline->options->json ? summary_json(overview) : screen_render(overview, &screen);
+
+	fputs(text, to);
+	fflush(to);
+}
+
+bool results_deliver(struct pipeline *pipeline, GError **error)
+{
+	g_autoptr(Overview) overview = pipeline_finish(pipeline);
+	json_auto_t *hits = count_hits(pipeline->model);
+	GError *failure = NULL;
+
+	outputs_finish(pipeline->outputs, overview, &failure);
+	gather_error(error, g_steal_pointer(&failure));
+	if (pipeline->options->live)
+		warn_of_silent_probes(hits);
+	if (overview->counters.bad_reads)
+		noticef("warning: %" PRIu64 " values are missing, since their pointers were bad",
+			overview->counters.bad_reads);
+	print_summary(pipeline, overview);
+	write_stats(pipeline->outputs, &overview->counters, hits, &failure);
+	gather_error(error, failure);
+	return !*error;
+}
