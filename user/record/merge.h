@@ -1,0 +1,12 @@
+/* Several hosts' recordings as one stream, on one clock. docs/hosts.md gives the method. */
+#pragma once
+
+#include "model/event.h"
+
+/*
+ * Delivers the events of up to MAX_SOURCES recordings in time order, with `source` the index of
+ * the path. Each file is read twice, first for its messages. If one is damaged part way, all else
+ * is still delivered, and then this fails.
+ */
+bool recordings_merge(char *const *paths, size_t n_paths, event_fn *deliver, void *context,
+		      notice_fn *notice, GError **error);
