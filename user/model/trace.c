@@ -15,7 +15,7 @@ struct trace *trace_new(void)
 {
 	struct trace *trace = g_new0(struct trace, 1);
 
-	g_atomic_ref_count_init(&trace->references);
+	trace->references = 1;
 	trace->text = g_string_chunk_new(1024);
 	trace->arrays = g_ptr_array_new_with_free_func((GDestroyNotify)g_array_unref);
 	trace->resources = owned_array(trace, sizeof(struct resource));
@@ -28,13 +28,14 @@ struct trace *trace_new(void)
 
 struct trace *trace_ref(struct trace *trace)
 {
-	g_atomic_ref_count_inc(&trace->references);
+	g_atomic_int_inc(&trace->references);
 	return trace;
 }
 
 void trace_unref(struct trace *trace)
 {
-	if (!g_atomic_ref_count_dec(&trace->references))
+	/* Inline, unlike g_atomic_ref_count_dec(), so that ThreadSanitizer sees it. */
+	if (!g_atomic_int_dec_and_test(&trace->references))
 		return;
 	g_ptr_array_unref(trace->arrays);
 	g_string_chunk_free(trace->text);
