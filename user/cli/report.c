@@ -2,23 +2,58 @@
 #include "cli/commands.h"
 #include "cli/messages.h"
 #include "cli/results.h"
+#include "record/merge.h"
 #include "record/recording.h"
+
+static bool is_done(const struct pipeline *pipeline)
+{
+	const struct model *model = pipeline->model;
+
+	return pipeline->saw_last_tick ||
+	       model->now - model->started >= (pipeline->options->duration ?: NEVER);
+}
 
 static bool replay(struct recording *recording, const char *path, struct pipeline *pipeline,
 		   GError **error)
 {
-	const struct model *model = pipeline->model;
-	nanos_t duration = pipeline->options->duration ?: NEVER;
 	const struct event *event;
 
 	while ((event = recording_next(recording, error))) {
 		pipeline_add_event(event, pipeline);
-		if (pipeline->saw_last_tick || model->now - model->started >= duration)
+		if (is_done(pipeline))
 			return true;
 	}
 	if (!*error && recording_was_cut(recording))
 		noticef("%s is cut short; this is all that it holds", path);
 	return !*error;
+}
+
+static void add_merged_event(const struct event *event, void *pipeline)
+{
+	if (!is_done(pipeline))
+		pipeline_add_event(event, pipeline);
+}
+
+static bool report_merged(const struct options *options, char **files, GError **error)
+{
+	size_t count = g_strv_length(files);
+
+	if (!recordings_can_merge(files, count, error))
+		return false;
+
+	g_autoptr(Outputs) outputs = outputs_open(options, files, error);
+
+	if (outputs && outputs_want_events(outputs))
+		return fail_usage(error,
+				  "a recording holds one tracer's events, not a merge of several\n"
+				  "  keep the files, and give them to report together");
+	if (!outputs || !outputs_begin(outputs, error))
+		return false;
+
+	g_autoptr(Pipeline) pipeline = pipeline_new(options, outputs);
+
+	recordings_merge(files, count, add_merged_event, pipeline, notice, error);
+	return results_deliver(pipeline, error);
 }
 
 bool report_command(int argc, char **argv, GError **error)
@@ -32,10 +67,12 @@ bool report_command(int argc, char **argv, GError **error)
 
 	if (!options_parse(&options, NULL, own, &argc, &argv, error))
 		return false;
-	if (!files || files[1])
+	if (!files)
 		return fail_usage(
 			error,
 			"report needs a file\n  make one with: waitspan trace -p PID -o run.wspan");
+	if (files[1])
+		return report_merged(&options, files, error);
 
 	g_autoptr(Recording) recording = recording_open(files[0], error);
 	g_autoptr(Outputs) outputs = recording ? outputs_open(&options, files, error) : NULL;

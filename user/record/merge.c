@@ -108,7 +108,7 @@ static void advance(struct merge *merge, struct input *input)
 		merge->damage = merge->damage ?: g_steal_pointer(&damage);
 	} else if (merge->clocks && recording_was_cut(input->recording)) {
 		g_autofree char *message =
-			g_strdup_printf("%s was cut short; using what it has", input->path);
+			g_strdup_printf("%s is cut short; this is all that it holds", input->path);
 
 		merge->notice(message);
 	}
@@ -198,30 +198,54 @@ static bool align(struct merge *merge, struct clocks *clocks, GError **error)
 	return true;
 }
 
-bool recordings_merge(char *const *paths, size_t n_paths, event_fn *deliver, void *context,
-		      notice_fn *notice, GError **error)
+static bool open_inputs(struct merge *merge, char *const *paths, size_t n_paths, GError **error)
 {
 	if (n_paths > MAX_SOURCES)
 		return fail_usage(error, "at most %d recordings can be merged", MAX_SOURCES);
-	g_autofree struct input *inputs = g_new0(struct input, n_paths);
-	struct merge merge = { .inputs = inputs, .count = n_paths, .notice = notice };
-
+	merge->inputs = g_new0(struct input, n_paths);
+	merge->count = n_paths;
 	for (size_t i = 0; i < n_paths; i++) {
-		inputs[i] = (struct input){ .path = paths[i], .source = i };
-		if (!check_file(&merge, &inputs[i], error) ||
-		    !find_clock(&merge, &inputs[i], error))
+		struct input *input = &merge->inputs[i];
+
+		*input = (struct input){ .path = paths[i], .source = i };
+		if (!check_file(merge, input, error) || !find_clock(merge, input, error))
 			return false;
 	}
+	return true;
+}
+
+static void merge_clear(struct merge *merge)
+{
+	g_free(merge->inputs);
+	g_clear_error(&merge->damage);
+}
+
+typedef struct merge Merge;
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Merge, merge_clear)
+
+bool recordings_can_merge(char *const *paths, size_t n_paths, GError **error)
+{
+	g_auto(Merge) merge = { 0 };
+
+	return open_inputs(&merge, paths, n_paths, error);
+}
+
+bool recordings_merge(char *const *paths, size_t n_paths, event_fn *deliver, void *context,
+		      notice_fn *notice, GError **error)
+{
+	g_auto(Merge) merge = { .notice = notice };
+
+	if (!open_inputs(&merge, paths, n_paths, error))
+		return false;
 	g_autoptr(Clocks) clocks = clocks_new(merge.n_clocks);
 
 	if (merge.n_clocks > 1 && !align(&merge, clocks, error))
 		return false;
 	merge.clocks = clocks;
-	if (!interleave(&merge, deliver, context, error)) {
-		g_clear_error(&merge.damage);
+	if (!interleave(&merge, deliver, context, error))
 		return false;
-	}
-	if (merge.damage)
-		g_propagate_error(error, merge.damage);
-	return !merge.damage;
+	if (!merge.damage)
+		return true;
+	g_propagate_error(error, g_steal_pointer(&merge.damage));
+	return false;
 }
