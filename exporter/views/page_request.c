@@ -135,9 +135,13 @@ static json_t *encode_marks(struct encoder *encoder)
 
 		if (!events)
 			continue;
-		array_each(const struct span_event, event, events)
-			add_row(list, event->time - tracks->start, tracks->of_span[i],
+		array_each(const struct span_event, event, events) {
+			uint32_t lane = mark_lane(tracks->trace, event);
+
+			add_row(list, event->time - tracks->start,
+				lane != NO_INDEX ? lane : tracks->of_span[i],
 				text_index(encoder, event->name));
+		}
 	}
 	return list;
 }

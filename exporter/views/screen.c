@@ -1,5 +1,6 @@
 #include "exporter/views/screen.h"
 
+#include <math.h>
 #include <string.h>
 
 #include "exporter/views/outline.h"
@@ -37,7 +38,7 @@ static void render_headline(const struct overview *overview, bool live, struct l
 		if (rate < 10)
 			lines_add_item(lines, STYLE_PLAIN, "   ", "%.2g/s", rate);
 		else
-			lines_add_item(lines, STYLE_PLAIN, "   ", "%s/s", count_text(rate + 0.5));
+			lines_add_item(lines, STYLE_PLAIN, "   ", "%s/s", count_text(llround(rate)));
 	}
 	lines_add_item(lines, STYLE_PLAIN, "   ", "p50 %s", duration_text(overview->p50));
 	lines_add_item(lines, STYLE_PLAIN, "   ", "p99 %s", duration_text(overview->p99));

@@ -162,3 +162,13 @@ void tracks_free(struct tracks *tracks)
 	g_free(tracks->of_span);
 	g_free(tracks);
 }
+
+uint32_t mark_lane(const struct trace *trace, const struct span_event *mark)
+{
+	int64_t tid = attr_int(mark->attrs, "thread.id");
+
+	for (guint i = 0; tid && i < trace->lanes->len; i++)
+		if (trace_lane(trace, i)->tid == tid)
+			return i;
+	return NO_INDEX;
+}

@@ -116,7 +116,8 @@ export function drawBox(context, fill, label, { x, y, width, height }) {
 	const text = height >= 13 ? fitted(context, label, width - 10) : "";
 	if (!text) return;
 	context.fillStyle = fill.colour;
-	context.fillRect(x + 1, y, context.measureText(text).width + 7, height);
+	const band = Math.min(height, 20);
+	context.fillRect(x + 1, y + (height - band) / 2, context.measureText(text).width + 7, band);
 	context.fillStyle = inkOn(fill.colour);
 	context.fillText(text, x + 4, y + height / 2 + 0.5);
 }

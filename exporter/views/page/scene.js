@@ -116,9 +116,8 @@ function drawJoins(context, { path }, scale) {
 
 /** @param {CanvasRenderingContext2D} context @param {Arrow} arrow @param {Scale} scale */
 function drawArrow(context, { kind, from, to, left, arrived, strong }, scale) {
-	const down = Math.sign(to.top - from.top);
-	const [x0, y0] = [scale.x(left), from.top + from.height * (0.5 + 0.3 * down)];
-	const [x1, y1] = [scale.x(arrived), to.top + to.height * (0.5 - 0.2 * down)];
+	const [x0, y0] = [scale.x(left), from.top + from.height / 2];
+	const [x1, y1] = [scale.x(arrived), to.top + to.height / 2];
 	if (x1 < scale.left || x0 > scale.right) return;
 	const angle = Math.atan2(y1 - y0, x1 - x0);
 	context.strokeStyle = context.fillStyle = strong ? INK : "#9aa2ac";
