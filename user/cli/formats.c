@@ -2,6 +2,8 @@
 
 #include <string.h>
 
+#include "exporter/views/sinks.h"
+
 static struct sink *jsonl(FILE *file, const struct options *options)
 {
 	return jsonl_sink_new(file, options->otlp);
@@ -11,6 +13,10 @@ static struct sink *jsonl(FILE *file, const struct options *options)
 static const struct format formats[] = {
 	{ .name = "jsonl", .sink_with_options = jsonl },
 	{ .name = "wspan" },
+	{ .name = "html", .sink = page_sink_new },
+	{ .name = "svg", .sink = diagram_sink_new },
+	{ .name = "trace.json", .sink = trace_event_sink_new },
+	{ .name = "folded", .sink = folded_sink_new },
 };
 
 const struct format *format_of(const char *output, const char **path, GError **error)

@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <stdio.h>
+#include <unistd.h>
 
 #include "model/text.h"
 
@@ -10,10 +11,11 @@
 G_LOCK_DEFINE_STATIC(printer);
 static GThreadPool *printer;
 static unsigned left_out;
+static _Atomic bool erasing;
 
 static void print(void *text, void *data G_GNUC_UNUSED)
 {
-	fputs(text, stderr);
+	fprintf(stderr, "%s%s", erasing ? ERASE_BELOW : "", (char *)text);
 	g_free(text);
 }
 
@@ -66,6 +68,11 @@ void notices_resume(void)
 	G_UNLOCK(printer);
 	if (left_out)
 		noticef("%u more messages came while standard error was blocked", left_out);
+}
+
+void notices_erase_screen(bool on)
+{
+	erasing = on && tcgetpgrp(STDERR_FILENO) == getpgrp();
 }
 
 bool flush_stdout(GError **error)

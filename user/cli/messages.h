@@ -11,6 +11,10 @@ void noticef(const char *format, ...) G_GNUC_PRINTF(1, 2);
 void notices_defer(void);
 void notices_resume(void);
 
+/* While this is on, a notice on a terminal first erases the live screen, which is below it. */
+#define ERASE_BELOW "\r\033[J"
+void notices_erase_screen(bool on);
+
 bool flush_stdout(GError **error);
 
 /* Keeps the first error in `*error`, and prints any later one at once. Takes `next`, or NULL. */

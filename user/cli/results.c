@@ -2,10 +2,9 @@
 
 #include <inttypes.h>
 #include <jansson.h>
-#include <sys/ioctl.h>
 
+#include "cli/live.h"
 #include "cli/messages.h"
-#include "exporter/views/screen.h"
 
 #define MAX_SILENT_NAMED 5
 
@@ -83,14 +82,7 @@ static bool write_stats(struct outputs *outputs, const struct counters *counters
 static void print_summary(const struct pipeline *pipeline, const struct overview *overview)
 {
 	FILE *to = outputs_use_stdout(pipeline->outputs) ? stderr : stdout;
-	struct screen_options screen = { .link_base = otlp_trace_link(pipeline->options->otlp) };
-	const char *no_color = g_getenv("NO_COLOR");
-	struct winsize size;
-
-	if (!ioctl(fileno(to), TIOCGWINSZ, &size)) {
-		screen.width = size.ws_col;
-		screen.colour = !(no_color && *no_color) && g_strcmp0(g_getenv("TERM"), "dumb");
-	}
+	struct screen_options screen = screen_options_for(to, pipeline->options);
 	g_autofree char *text =
 		pipeline->options->json ? summary_json(overview) : screen_render(overview, &screen);
 

@@ -1,0 +1,103 @@
+/*
+ * The screen is drawn below the cursor, which then goes back to its top. So a message takes its
+ * place and stays in the scrollback, and a tracer that is killed leaves no terminal mode behind.
+ */
+#include "cli/live.h"
+
+#include <sys/ioctl.h>
+#include <unistd.h>
+
+#include "cli/messages.h"
+
+#define ERASE_LINE "\033[2K"
+
+struct live {
+	const struct pipeline *pipeline;
+	GThreadPool *painter;
+	int64_t due; /* in microseconds */
+};
+
+static bool is_capable_terminal(FILE *stream)
+{
+	return isatty(fileno(stream)) && g_strcmp0(g_getenv("TERM"), "dumb") != 0;
+}
+
+static struct winsize terminal_size(FILE *stream)
+{
+	struct winsize size = { 0 };
+
+	ioctl(fileno(stream), TIOCGWINSZ, &size);
+	return size;
+}
+
+struct screen_options screen_options_for(FILE *stream, const struct options *options)
+{
+	const char *no_color = g_getenv("NO_COLOR");
+
+	return (struct screen_options){
+		.width = terminal_size(stream).ws_col,
+		.colour = is_capable_terminal(stream) && !(no_color && *no_color),
+		.link_base = otlp_trace_link(options->otlp),
+	};
+}
+
+/* A job in the background leaves the terminal to the shell. */
+static void draw(const char *text)
+{
+	if (tcgetpgrp(STDOUT_FILENO) == getpgrp()) {
+		fputs(text, stdout);
+		fflush(stdout);
+	}
+}
+
+static void paint(void *data, void *context)
+{
+	const struct live *live = context;
+	g_autoptr(Overview) overview = data;
+	struct screen_options options = screen_options_for(stdout, live->pipeline->options);
+
+	/* A serial line has no size, and a line that wrapped would leave the cursor too low. */
+	options.width = options.width ?: 80;
+	options.height = MAX(terminal_size(stdout).ws_row ?: 24, 2) - 1;
+	options.live = true;
+	g_autofree char *screen = screen_render(overview, &options);
+	g_autoptr(GString) text = g_string_new(screen);
+	unsigned rows = g_string_replace(text, "\n", "\n" ERASE_LINE, 0);
+
+	g_string_prepend(text, "\r" ERASE_LINE);
+	g_string_append_printf(text, ERASE_BELOW "\033[%uA", rows);
+	draw(text->str);
+}
+
+struct live *live_start(const struct pipeline *pipeline)
+{
+	if (!is_capable_terminal(stdout) || pipeline->options->json ||
+	    outputs_use_stdout(pipeline->outputs))
+		return NULL;
+	struct live *live = g_new0(struct live, 1);
+
+	live->pipeline = pipeline;
+	live->painter = g_thread_pool_new(paint, live, 1, TRUE, NULL);
+	notices_erase_screen(true);
+	return live;
+}
+
+void live_refresh(struct live *live)
+{
+	int64_t now = g_get_monotonic_time();
+
+	if (!live || now < live->due || g_thread_pool_unprocessed(live->painter))
+		return;
+	live->due = now + G_USEC_PER_SEC;
+	g_thread_pool_push(live->painter, pipeline_overview(live->pipeline), NULL);
+}
+
+void live_stop(struct live *live)
+{
+	if (!live)
+		return;
+	g_thread_pool_free(live->painter, FALSE, TRUE);
+	draw(ERASE_BELOW);
+	notices_erase_screen(false);
+	g_free(live);
+}
