@@ -41,6 +41,8 @@ struct routes;
 
 struct routes *routes_new(void);
 void routes_free(struct routes *routes);
+typedef struct routes Routes;
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Routes, routes_free)
 void routes_add(struct routes *routes, const struct trace *trace);
 
 /* Its text belongs to `routes`. */

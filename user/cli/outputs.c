@@ -218,3 +218,15 @@ bool outputs_write_stats(struct outputs *outputs, const char *text, GError **err
 	fprintf(outputs->stats->stream, "%s\n", text);
 	return output_file_flush(outputs->stats, error);
 }
+
+bool outputs_write_instead(struct outputs *outputs, const char *text, GError **error)
+{
+	array_each(struct output, output, outputs->all) {
+		if (!output_file_begin(output->file, error))
+			return false;
+		fputs(text, output->file->stream);
+		if (!output_file_flush(output->file, error))
+			return false;
+	}
+	return true;
+}

@@ -32,3 +32,5 @@ void outputs_count(const struct outputs *outputs, struct counters *counters);
 bool outputs_finish(struct outputs *outputs, struct overview *overview, GError **error);
 /* Writes the --stats file, if one was asked for. */
 bool outputs_write_stats(struct outputs *outputs, const char *text, GError **error);
+/* In place of beginning and finishing: gives every file this text. */
+bool outputs_write_instead(struct outputs *outputs, const char *text, GError **error);

@@ -1,5 +1,6 @@
 /* waitspan report: the same analysis as `trace`, from files. */
 #include "cli/commands.h"
+#include "cli/compare.h"
 #include "cli/messages.h"
 #include "cli/results.h"
 #include "record/merge.h"
@@ -26,6 +27,13 @@ static bool replay(struct recording *recording, const char *path, struct pipelin
 	if (!*error && recording_was_cut(recording))
 		noticef("%s is cut short; this is all that it holds", path);
 	return !*error;
+}
+
+static bool read_one(const char *path, struct pipeline *pipeline, GError **error)
+{
+	g_autoptr(Recording) recording = recording_open(path, error);
+
+	return recording && replay(recording, path, pipeline, error);
 }
 
 static void add_merged_event(const struct event *event, void *pipeline)
@@ -60,7 +68,10 @@ bool report_command(int argc, char **argv, GError **error)
 {
 	g_auto(Options) options = { .live = false };
 	g_auto(GStrv) files = NULL;
+	gboolean compare = FALSE;
 	const GOptionEntry own[] = {
+		FLAG_OPTION("compare", 0, &compare,
+			    "Compare two runs' typical paths, step by step"),
 		LIST_OPTION(G_OPTION_REMAINING, 0, &files, "FILE...", NULL),
 		{ 0 },
 	};
@@ -71,6 +82,8 @@ bool report_command(int argc, char **argv, GError **error)
 		return fail_usage(
 			error,
 			"report needs a file\n  make one with: waitspan trace -p PID -o run.wspan");
+	if (compare)
+		return compare_runs(&options, files, read_one, error);
 	if (files[1])
 		return report_merged(&options, files, error);
 

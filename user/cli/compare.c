@@ -1,0 +1,88 @@
+#include "cli/compare.h"
+
+#include "cli/formats.h"
+#include "cli/live.h"
+#include "cli/messages.h"
+#include "exporter/views/diagram.h"
+#include "exporter/views/sinks.h"
+
+static bool check_usage(const struct options *options, char **files, GError **error)
+{
+	if (g_strv_length(files) != 2)
+		return fail_usage(error,
+				  "--compare needs two files\n"
+				  "  as in: waitspan report --compare before.wspan after.wspan");
+	if (options->stats)
+		return fail_usage(error, "--compare keeps no counters\n"
+					 "  report each file by itself for --stats");
+	if (otlp_endpoint(options->otlp))
+		notice("warning: --compare sends no traces to the OTLP endpoint");
+	for (char **output = options->outputs; output && *output; output++) {
+		const char *path;
+		const struct format *format = format_of(*output, &path, error);
+
+		if (!format)
+			return false;
+		if (format->sink != diagram_sink_new)
+			return fail_usage(error,
+					  "--compare cannot write \"%s\"\n"
+					  "  it draws a diagram: -o change.svg",
+					  *output);
+	}
+	return true;
+}
+
+/* The route's text belongs to `routes`. */
+static struct route *read_route(const struct options *options, const char *path,
+				read_input_fn *read_input, struct routes *routes, GError **error)
+{
+	struct options quiet = *options;
+
+	quiet.outputs = NULL;
+	g_autoptr(Outputs) outputs = outputs_open(&quiet, NULL, error);
+
+	outputs_add_sink(outputs, routes_sink_new(routes));
+	g_autoptr(Pipeline) pipeline = pipeline_new(&quiet, outputs);
+	bool read = read_input(path, pipeline, error);
+	g_autoptr(Overview) overview = pipeline_finish(pipeline);
+
+	if (read && !overview->counters.traces_kept)
+		read = fail(error, "%s has no requests to compare\n  see: waitspan report %s", path,
+			    path);
+	if (read && overview->counters.incomplete)
+		noticef("warning: %" G_GUINT64_FORMAT " requests in %s lost events",
+			overview->counters.incomplete, path);
+	return read ? routes_typical(routes) : NULL;
+}
+
+static bool deliver(const struct options *options, struct outputs *outputs,
+		    const struct comparison *comparison, GError **error)
+{
+	FILE *to = outputs_use_stdout(outputs) ? stderr : stdout;
+	struct screen_options screen = screen_options_for(to, options);
+	g_autofree char *svg = diagram_comparison_svg(comparison);
+	g_autofree char *text =
+		options->json ? comparison_json(comparison) : comparison_text(comparison, &screen);
+
+	fputs(text, to);
+	return outputs_write_instead(outputs, svg, error);
+}
+
+bool compare_runs(const struct options *options, char **files, read_input_fn *read_input,
+		  GError **error)
+{
+	if (!check_usage(options, files, error))
+		return false;
+	g_autoptr(Outputs) outputs = outputs_open(options, files, error);
+	g_autoptr(Routes) first = routes_new();
+	g_autoptr(Routes) second = routes_new();
+	g_autoptr(Route) a =
+		outputs ? read_route(options, files[0], read_input, first, error) : NULL;
+	g_autoptr(Route) b = a ? read_route(options, files[1], read_input, second, error) : NULL;
+
+	if (!b)
+		return false;
+	g_autoptr(Comparison) comparison = comparison_new(files[0], a, files[1], b);
+
+	return deliver(options, outputs, comparison, error);
+}
