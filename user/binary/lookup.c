@@ -125,6 +125,14 @@ static bool download_symbols(const GArray *modules)
 	return any;
 }
 
+void lookup_download_symbols(const GArray *modules, const char *file)
+{
+	g_autoptr(GArray) selected =
+		select_modules(modules, g_strcmp0(file, "*") ? file : NULL, "*");
+
+	download_symbols(selected);
+}
+
 /* A breakpoint inside an instruction would corrupt it, so only a known start will do. */
 static const struct function *function_starting_at(struct binary *binary, uint64_t address)
 {

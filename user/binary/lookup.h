@@ -15,6 +15,12 @@
 GPtrArray *lookup_functions(const GArray *modules, const char *file, const char *pattern,
 			    GError **error);
 
+/*
+ * Asks the servers in DEBUGINFOD_URLS for the symbols of this file, or of the program if it is
+ * NULL. A lookup does that by itself, for every module, but only once it has found nothing.
+ */
+void lookup_download_symbols(const GArray *modules, const char *file);
+
 /* Whether the user asked for "whatever matches", so that unsafe functions are skipped, not errors.
  */
 bool lookup_is_glob(const char *pattern);

@@ -12,6 +12,7 @@ static const struct command {
 	const char *arguments, *purpose;
 } commands[] = {
 	{ "report", report_command, "FILE...", "do the same from files, without root" },
+	{ "list", list_command, "(-p PID | FILE) [GLOB] | --profiles", "show what can be probed" },
 };
 
 static void print_usage(FILE *to)

@@ -1,13 +1,15 @@
 #include "binary/names.h"
 #include "binary/x86/cheap.h"
 
-static const char *mnemonic_of(const struct instruction *instruction)
+static bool refuse(const char *which, const struct instruction *instruction, GError **error)
 {
 	struct decoded decoded;
 
-	return instruction_decode(instruction, &decoded)
-		       ? ZydisMnemonicGetString(decoded.info.mnemonic)
-		       : "invalid";
+	if (!instruction_decode(instruction, &decoded))
+		return fail(error, "%s is invalid", which);
+	return fail(error, "%s (%s%s) is not safe to probe", which,
+		    decoded.info.attributes & ZYDIS_ATTRIB_HAS_LOCK ? "lock " : "",
+		    ZydisMnemonicGetString(decoded.info.mnemonic));
 }
 
 static bool add_usdt_site(const struct function *function, GArray *sites, GError **error)
@@ -49,8 +51,7 @@ static bool add_entry(const struct flow *flow, bool flow_is_known, bool cheap, G
 	if (!(flow_is_known && cheap && slide_entry(flow, PROBE_EMULATED, &site)) &&
 	    !site_init(&site, flow->binary, first, BARE_FRAME) &&
 	    !(flow_is_known && slide_entry(flow, PROBE_STEPPED, &site)))
-		return fail(error, "its first instruction (%s) is not safe to probe",
-			    mnemonic_of(first));
+		return refuse("its first instruction", first, error);
 	site.enters = true;
 	g_array_append_val(sites, site);
 	return true;
@@ -67,8 +68,7 @@ static bool add_exit(struct flow *flow, const struct node *node, unsigned flags,
 	    add_exit_edges(flow, node, sites))
 		return true;
 	if (!site_init(&site, flow->binary, node->instruction, BARE_FRAME))
-		return fail(error, "one of its exits (%s) is not safe to probe",
-			    mnemonic_of(node->instruction));
+		return refuse("one of its exits", node->instruction, error);
 	site.exit = node->exit;
 	site.condition = node->instruction->condition;
 	g_array_append_val(sites, site);
