@@ -1,0 +1,51 @@
+/*
+ * Another system's file as a stream of bytes, unpacked if it is compressed. A folder of Spark's
+ * rolling logs reads as its parts, joined. Only the bytes not yet consumed are held in memory.
+ */
+#pragma once
+
+#include <stdio.h>
+
+#include "model/base.h"
+
+struct input {
+	char *name;    /* of the file being read, fit to print */
+	char *title;   /* the same, but the folder's if there is one */
+	uint64_t line; /* of the next byte, from 1; kept by whoever reads text */
+	notice_fn *notice;
+	/* Private. */
+	FILE *file;
+	struct codec *codec;
+	GQueue parts;
+	GByteArray *bytes;
+	size_t consumed;
+	bool ended;
+};
+
+struct input *input_open(const char *path, notice_fn *notice, GError **error);
+/* Takes over `file`. */
+struct input *input_from_file(FILE *file, const char *name, notice_fn *notice);
+void input_free(struct input *input);
+typedef struct input Input;
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Input, input_free)
+
+/* Makes `size` bytes available, or all that are left. It may move them. */
+bool input_want(struct input *input, size_t size, GError **error);
+
+static inline const char *input_bytes(const struct input *input)
+{
+	return (const char *)input->bytes->data + input->consumed;
+}
+
+static inline size_t input_available(const struct input *input)
+{
+	return input->bytes->len - input->consumed;
+}
+
+static inline void input_consume(struct input *input, size_t size)
+{
+	input->consumed += size;
+}
+
+/* Tells the user something about this file. */
+void input_notice(const struct input *input, const char *format, ...) G_GNUC_PRINTF(2, 3);

@@ -1,0 +1,41 @@
+/* Private to the files that read a Spark log. */
+#pragma once
+
+#include "import/spark.h"
+
+struct spark_reader {
+	struct spark_log *log;
+	GHashTable *executors; /* by id, which is stored once and so is one pointer */
+	GHashTable *attempts;  /* stages, by id and attempt */
+	GHashTable *latest;    /* stages, by id */
+	GHashTable *jobs;      /* by id */
+	GHashTable
+		*needed_by;  /* for a stage's id, the jobs that list it and may still be running */
+	GHashTable *running; /* tasks, by id */
+	uint32_t open_stages, batch, ranked_executors;
+	uint64_t adjusted;
+};
+
+/* A time in milliseconds. If it is absent, `time` stays as it is. */
+bool spark_read_time(const json_t *object, const char *key, nanos_t *time, GError **error);
+/* The log's own copy of a member that is text or a number; NULL if it is neither. */
+const char *spark_read_text(struct spark_log *log, const json_t *object, const char *key);
+
+/*
+ * Reads a TaskStart or TaskEnd event, bar its stage and executor. `adjusted` says that its metrics
+ * added up to more than the time that it took, and were cut to fit.
+ */
+bool spark_read_task(struct spark_log *log, const json_t *event, bool ended,
+		     struct spark_task *task, bool *adjusted, GError **error);
+
+/* The attempt that `object` names, which is added if it is new. */
+struct spark_stage *spark_find_stage(struct spark_reader *reader, const json_t *object,
+				     GError **error);
+
+/* Makes a stand-in job for each stage that has none. */
+void spark_adopt_stages(struct spark_log *log);
+
+bool spark_on_job_start(struct spark_reader *reader, const json_t *event, GError **error);
+bool spark_on_job_end(struct spark_reader *reader, const json_t *event, GError **error);
+bool spark_on_stage_submitted(struct spark_reader *reader, const json_t *event, GError **error);
+bool spark_on_stage_completed(struct spark_reader *reader, const json_t *event, GError **error);
