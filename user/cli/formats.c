@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "exporter/participation_csv.h"
 #include "exporter/views/sinks.h"
 
 static struct sink *jsonl(FILE *file, const struct options *options)
@@ -17,6 +18,8 @@ static const struct format formats[] = {
 	{ .name = "svg", .sink = diagram_sink_new },
 	{ .name = "trace.json", .sink = trace_event_sink_new },
 	{ .name = "folded", .sink = folded_sink_new },
+	{ .name = "msgpack", .takes_graphs = true },
+	{ .name = "csv", .sink = participation_csv_sink },
 };
 
 const struct format *format_of(const char *output, const char **path, GError **error)
@@ -45,4 +48,16 @@ const struct format *format_of(const char *output, const char **path, GError **e
 		    "  or name the format, as in -o jsonl:%s",
 		    output, endings->str, output);
 	return NULL;
+}
+
+bool format_is_asked_for(const struct options *options, const char *name)
+{
+	for (char **output = options->outputs; output && *output; output++) {
+		const char *path;
+		const struct format *format = format_of(*output, &path, NULL);
+
+		if (format && !strcmp(format->name, name))
+			return true;
+	}
+	return false;
 }

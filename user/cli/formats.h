@@ -8,12 +8,14 @@ struct format {
 	file_sink_fn *sink;
 	/* For one that depends on options. The recording, which takes events, has neither. */
 	struct sink *(*sink_with_options)(FILE *file, const struct options *options);
+	bool takes_graphs; /* and so has neither, too */
 };
 
 /* Reads "[FORMAT:]FILE". `*path` points into it. */
 const struct format *format_of(const char *output, const char **path, GError **error);
+bool format_is_asked_for(const struct options *options, const char *name);
 
 static inline bool format_is_recording(const struct format *format)
 {
-	return !format->sink && !format->sink_with_options;
+	return !format->sink && !format->sink_with_options && !format->takes_graphs;
 }

@@ -2,6 +2,8 @@
 
 #include <inttypes.h>
 
+#include "analysis/participation.h"
+#include "cli/formats.h"
 #include "cli/messages.h"
 #include "model/text.h"
 
@@ -81,12 +83,25 @@ static bool parse_period(const char *option, const char *text, nanos_t *value, G
 	return !text || *value || fail_usage(error, "%s must be longer than 0", option);
 }
 
+static bool parse_window(struct options *options, const char *window, const char *gap,
+			 GError **error)
+{
+	options->window = format_is_asked_for(options, "csv") ? DEFAULT_WINDOW : 0;
+	options->gap_threshold = DEFAULT_GAP_THRESHOLD;
+	if (!parse_duration("--window", window, &options->window, error))
+		return false;
+	if (window && options->window < MIN_WINDOW)
+		return fail_usage(error, "--window must be at least %s", duration_text(MIN_WINDOW));
+	return parse_duration("--gap-threshold", gap, &options->gap_threshold, error);
+}
+
 bool options_parse(struct options *options, const char *usage, const GOptionEntry *own, int *argc,
 		   char ***argv, GError **error)
 {
 	g_autofree char *slower_than = NULL, *max_rate = NULL, *ratio = NULL, *min_wait = NULL;
 	g_autofree char *unfinished = NULL, *duration = NULL, *count = NULL;
 	g_autofree char *endpoint = NULL, *protocol = NULL, *service = NULL, *mode = NULL;
+	g_autofree char *window = NULL, *gap = NULL;
 	gboolean remote_parents = FALSE;
 	uint64_t rate = options->live ? LIVE_MAX_RATE : 0;
 	const GOptionEntry shared[] = {
@@ -110,6 +125,10 @@ bool options_parse(struct options *options, const char *usage, const GOptionEntr
 		TEXT_OPTION("service-name", 0, &service, "S", "The service.name of every process"),
 		TEXT_OPTION("export-mode", 0, &mode, "M",
 			    "batch (default), or simple: each trace at once"),
+		TEXT_OPTION("window", 0, &window, "T",
+			    "Show critical participation, in windows this long"),
+		TEXT_OPTION("gap-threshold", 0, &gap, "T",
+			    "Close shorter gaps between activities (1us)"),
 		FLAG_OPTION("json", 0, &options->json, "Print the summary as JSON"),
 		TEXT_OPTION("stats", 0, &options->stats, "FILE", "Write counters as JSON at exit"),
 		TEXT_OPTION("duration", 0, &duration, "T", "Stop after this time"),
@@ -125,6 +144,7 @@ bool options_parse(struct options *options, const char *usage, const GOptionEntr
 	    !parse_duration("--min-wait", min_wait, &options->spans.min_wait, error) ||
 	    !parse_period("--unfinished-after", unfinished, &options->unfinished_after, error) ||
 	    !parse_period("--duration", duration, &options->duration, error) ||
+	    !parse_window(options, window, gap, error) ||
 	    !parse_count("--count", count, 1, INT64_MAX, &options->count, error))
 		return false;
 	if (ratio && max_rate && rate)

@@ -12,8 +12,10 @@ struct options {
 	nanos_t unfinished_after;
 	nanos_t duration; /* or 0 */
 	uint64_t count;   /* or 0 */
-	char **outputs;   /* "[FORMAT:]FILE", or NULL */
-	char *stats;      /* or NULL */
+	nanos_t window;   /* for critical participation; or 0 */
+	nanos_t gap_threshold;
+	char **outputs; /* "[FORMAT:]FILE", or NULL */
+	char *stats;    /* or NULL */
 	gboolean json;
 	struct otlp_settings *otlp;
 };

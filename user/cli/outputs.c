@@ -78,6 +78,8 @@ static void start_writer(struct output *output, const struct options *options)
 	const struct format *format = output->format;
 	FILE *stream = output->file->stream;
 
+	if (format->takes_graphs)
+		return;
 	if (format_is_recording(format)) {
 		output->recorder = recorder_new(
 			fileno(stream),
@@ -145,6 +147,16 @@ bool outputs_use_stdout(const struct outputs *outputs)
 		if (output->file && output->file->stream == stdout)
 			return true;
 	return false;
+}
+
+GPtrArray *outputs_graph_streams(const struct outputs *outputs)
+{
+	GPtrArray *streams = g_ptr_array_new();
+
+	array_each(struct output, output, outputs->all)
+		if (output->format && output->format->takes_graphs)
+			g_ptr_array_add(streams, output->file->stream);
+	return streams;
 }
 
 void outputs_add_event(struct outputs *outputs, const struct event *event)

@@ -21,6 +21,8 @@ bool outputs_want_lanes(const struct outputs *outputs);
 bool outputs_want_events(const struct outputs *outputs);
 /* Then the summary must go elsewhere. */
 bool outputs_use_stdout(const struct outputs *outputs);
+/* Each FILE that activity graphs are to be written to, until the outputs finish. */
+GPtrArray *outputs_graph_streams(const struct outputs *outputs);
 
 void outputs_add_event(struct outputs *outputs, const struct event *event);
 void outputs_add_trace(struct outputs *outputs, struct trace *trace);

@@ -48,6 +48,7 @@ static void on_tick(nanos_t now, bool last, void *context)
 	struct pipeline *pipeline = context;
 
 	keeper_advance(pipeline->request_keeper, last ? NEVER : now - pipeline->model->started);
+	graphs_tick(pipeline->graphs, pipeline->model, last);
 }
 
 struct pipeline *pipeline_new(const struct options *options, struct outputs *outputs)
@@ -65,6 +66,7 @@ struct pipeline *pipeline_new(const struct options *options, struct outputs *out
 	pipeline->summary = summary_new();
 	pipeline->request_keeper = keeper_new(&options->keep, request_decided, pipeline);
 	pipeline->trace_keeper = keeper_new(&options->keep, trace_decided, pipeline);
+	pipeline->graphs = graphs_new(options, outputs);
 	pipeline->path = path_new();
 	pipeline->spans = options->spans;
 	pipeline->spans.lanes = outputs_want_lanes(outputs);
@@ -75,6 +77,7 @@ void pipeline_free(struct pipeline *pipeline)
 {
 	keeper_free(pipeline->request_keeper);
 	keeper_free(pipeline->trace_keeper);
+	graphs_free(pipeline->graphs);
 	path_free(pipeline->path);
 	summary_free(pipeline->summary);
 	model_free(pipeline->model);
@@ -145,6 +148,7 @@ struct overview *pipeline_overview(const struct pipeline *pipeline)
 
 	status_report(pipeline->model, overview);
 	add_totals(pipeline, overview);
+	graphs_report(pipeline->graphs, overview, true);
 	return overview;
 }
 
@@ -157,5 +161,6 @@ struct overview *pipeline_finish(struct pipeline *pipeline)
 	model_finish(pipeline->model);
 	keeper_advance(pipeline->trace_keeper, NEVER);
 	add_totals(pipeline, overview);
+	graphs_report(pipeline->graphs, overview, false);
 	return overview;
 }

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "analysis/summary.h"
+#include "cli/graphs.h"
 #include "cli/outputs.h"
 
 struct pipeline {
@@ -11,6 +12,7 @@ struct pipeline {
 	struct model *model;
 	struct summary *summary;
 	struct keeper *request_keeper, *trace_keeper;
+	struct graphs *graphs;
 	struct path *path;
 	struct span_options spans;
 	uint64_t traces_kept, traces_imported;

@@ -2,6 +2,7 @@
 #include "cli/commands.h"
 #include "cli/compare.h"
 #include "cli/messages.h"
+#include "cli/report_imports.h"
 #include "cli/results.h"
 #include "record/merge.h"
 #include "record/recording.h"
@@ -31,6 +32,9 @@ static bool replay(struct recording *recording, const char *path, struct pipelin
 
 static bool read_one(const char *path, struct pipeline *pipeline, GError **error)
 {
+	if (is_import(path))
+		return read_imported_traces(path, pipeline, error);
+
 	g_autoptr(Recording) recording = recording_open(path, error);
 
 	return recording && replay(recording, path, pipeline, error);
@@ -68,10 +72,13 @@ bool report_command(int argc, char **argv, GError **error)
 {
 	g_auto(Options) options = { .live = false };
 	g_auto(GStrv) files = NULL;
+	g_autofree char *cores = NULL;
 	gboolean compare = FALSE;
 	const GOptionEntry own[] = {
 		FLAG_OPTION("compare", 0, &compare,
 			    "Compare two runs' typical paths, step by step"),
+		TEXT_OPTION("executor-cores", 0, &cores, "N",
+			    "The cores of executors that a Spark log doesn't announce"),
 		LIST_OPTION(G_OPTION_REMAINING, 0, &files, "FILE...", NULL),
 		{ 0 },
 	};
@@ -84,6 +91,8 @@ bool report_command(int argc, char **argv, GError **error)
 			"report needs a file\n  make one with: waitspan trace -p PID -o run.wspan");
 	if (compare)
 		return compare_runs(&options, files, read_one, error);
+	if (is_import(files[0]))
+		return report_imports(&options, files, cores, error);
 	if (files[1])
 		return report_merged(&options, files, error);
 

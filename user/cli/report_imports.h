@@ -1,0 +1,14 @@
+/* `report` on other systems' files: Spark logs, activity graphs and span files. */
+#pragma once
+
+#include "cli/pipeline.h"
+
+/* False also for a file that cannot be read, or that has nothing to tell it by. */
+bool is_import(const char *path);
+
+/* `executor_cores` is that option's value, or NULL. */
+bool report_imports(struct options *options, char *const *files, const char *executor_cores,
+		    GError **error);
+
+/* Adds the traces of one file. */
+bool read_imported_traces(const char *path, struct pipeline *pipeline, GError **error);
