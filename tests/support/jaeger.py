@@ -39,13 +39,13 @@ def _listening(port):
 
 
 class Jaeger:
-    """Listens once started. Each of `configs`, a file or "yaml:TEXT", overrides tests' own."""
+    """Listens once started. Each of `configs`, a file or "yaml:TEXT", overrides `base`."""
 
-    def __init__(self, *configs):
+    def __init__(self, *configs, base=ROOT / "tests/lab/jaeger.yaml"):
         self.program = shutil.which("jaeger") or shutil.which(CACHE / "jaeger")
         if not self.program:
             unavailable('no Jaeger v2: put "jaeger" on PATH, or run "make setup-jaeger" with Go')
-        self.configs = [ROOT / "tests/lab/jaeger.yaml", *configs]
+        self.configs = [base, *configs]
         self.ports = dict(zip(PORTS, free_ports(len(PORTS)), strict=True))
         self.otlp_grpc, self.otlp_http, self.query = (
             f"http://127.0.0.1:{self.ports[name]}" for name in PORTS[:3]
