@@ -1,0 +1,267 @@
+/*
+ * The whole contract between the BPF programs and user space: what comes through the ring, and what
+ * user space writes into maps. Both sides are built together, so any of it may change.
+ */
+#pragma once
+
+#include <linux/types.h>
+
+#define K_MAX_THREADS 32768
+#define K_MAX_FOLLOWED 256
+#define K_MAX_GATES 32768
+#define K_OBJECT_IDS 65535
+#define K_NAME_LIFETIME 30000000000ULL /* a named thread is announced again after this long */
+#define K_FOREIGN_ID (1U << 30)        /* marks the id of a task outside our PID namespace */
+#define K_COMM_SIZE 16
+#define K_DEVICE_SIZE 32
+#define K_PATH_SIZE 512
+#define K_TEXT_SIZE 512
+#define K_VALUES 8
+#define K_KERNEL_FRAMES 32
+#define K_PAGE_SIZE 4096
+#define K_STACK_PAGES 8
+
+/* These mirror model/event.h, which BPF can't include. capture/decode.c asserts that they do. */
+enum {
+	K_NAMED,
+	K_FOLLOWED,
+	K_TRACED,
+};
+
+enum {
+	K_RUNNABLE,
+	K_BLOCKED,
+	K_STOPPED,
+	K_NEW,
+	K_UNSEEN,
+};
+
+enum {
+	K_WAKE_NONE,
+	K_WAKE_TASK,
+	K_WAKE_KERNEL_THREAD,
+	K_WAKE_TIMER,
+	K_WAKE_BLOCK,
+	K_WAKE_NETWORK,
+	K_WAKE_INTERRUPT,
+};
+
+enum {
+	K_IOWAIT = 1 << 0,
+	K_THROTTLED = 1 << 1,
+	K_FAULT = 1 << 2,
+	K_START_UNSEEN = 1 << 3,
+	K_END_UNSEEN = 1 << 4,
+};
+
+enum {
+	K_POSITIONED = 1 << 0,
+	K_EARLY = 1 << 1,
+	K_DRAINED = 1 << 2,
+	K_SERVER = 1 << 3,
+};
+
+enum record_type {
+	RECORD_THREAD,
+	RECORD_EXEC,        /* a thread_record, whose `creator` is the thread's id before */
+	RECORD_THREAD_EXIT, /* the head alone, like the next two */
+	RECORD_REMAPPED,    /* its process has mapped or unmapped code */
+	RECORD_DROPS,       /* nothing but the count in the head */
+	RECORD_OBJECT,
+	RECORD_WAIT,
+	RECORD_OPEN_WAIT,
+	RECORD_STACK,
+	RECORD_SEND,
+	RECORD_RECEIVE,
+	RECORD_ENTER,
+	RECORD_EXIT,
+	RECORD_VALUES, /* a call_record with values for the thread's next entry or exit */
+	RECORD_TEXT,   /* the same for one string */
+	RECORD_COST,
+};
+
+struct record {
+	__u64 time;
+	__u32 tid;
+	__u16 drops; /* how many of this thread's records found the ring full, so far */
+	__u8 type;
+};
+
+struct thread_record {
+	struct record head;
+	__u32 pid, parent_pid, creator;
+	__u8 standing;
+	char name[K_COMM_SIZE], process_name[K_COMM_SIZE];
+};
+
+struct object_record {
+	struct record head;
+	__u64 inode;
+	__u32 id;
+	__u32 path_size;
+	__u16 mode; /* the inode's; 0 for a disk, and for some anonymous inodes */
+	__u16 family, protocol, port;
+	__u8 is_whole; /* the path reached the root */
+	__u8 address[16];
+	char device[K_DEVICE_SIZE];
+	/* Components, each with its NUL, the last first. The slack is for the verifier. */
+	char path[K_PATH_SIZE + 256];
+};
+
+struct wait_record {
+	struct record head;
+	__u64 start, woken, futex, stack_pointer;
+	__u32 waker, cpu_holder;
+	__u16 object;
+	__s16 syscall;
+	__u8 state, wake, flags;
+};
+
+enum stack_kind {
+	STACK_WAIT,
+	STACK_WAKER, /* sent at the wake-up, so ahead of its wait */
+	STACK_CPU,
+	STACK_AHEAD, /* a user stack, copied at switch-out in case the wait turns out long */
+	STACK_OPEN,  /* of a thread that still waits, so that user space can copy it at leisure */
+};
+
+struct stack_record {
+	struct record head;
+	__u64 at;
+	__u64 task; /* STACK_OPEN: its key among the threads */
+	__u64 ip, sp, bp;
+	__u32 pid;
+	__u8 kind, n_kernel_frames, n_pages;
+	__u64 kernel_frames[K_KERNEL_FRAMES];
+	__u8 pages[][K_PAGE_SIZE]; /* from the one that holds `sp` */
+};
+
+struct message_record {
+	struct record head;
+	__u64 outgoing, incoming;
+	__u32 position, length;
+	__u16 object;
+	__u8 flags;
+};
+
+struct call_value {
+	__u64 number;
+	__u64 field;
+};
+
+/* Only the values in use are sent. */
+struct call_record {
+	struct record head;
+	__u64 frame;
+	__u32 site;
+	__u16 lines;
+	__u8 n_values;
+	union {
+		struct call_value values[K_VALUES];
+		struct {
+			__u64 return_address;
+			__u64 bias; /* of the site's file */
+		} tail;
+	};
+};
+
+struct text_record {
+	struct record head;
+	__u8 field;
+	char text[K_TEXT_SIZE];
+};
+
+/* A sample: the thread's hits have cost this much since its last, and this site is the latest. */
+struct cost_record {
+	struct record head;
+	__u32 site, cost;
+};
+
+enum rule_exit {
+	RULE_STAYS,
+	RULE_RETURNS,
+	RULE_TAIL,
+	RULE_LOOPS,
+	RULE_RETURNED, /* the instruction after a call */
+	RULE_CATCHES,  /* the entry of __cxa_begin_catch */
+	RULE_LONGJMP,
+};
+
+#define RULE_ALWAYS 16
+
+/* What to do at one probed instruction. */
+struct site_rule {
+	__u64 address; /* in its file */
+	__s32 frame_offset;
+	__u32 first_op; /* the entry's, followed by the exit's */
+	__u16 n_entry_ops, n_exit_ops;
+	__u16 lines; /* a bit for each line of its probe */
+	__u16 cost;  /* of a hit, in nanoseconds */
+	__u8 frame_in_bp, enters, exit, condition;
+	__u8 muted;
+};
+
+/*
+ * A probe's cookie. Hits count only while gates[gate] is `generation`, so that one store starts a
+ * whole link, stops it, or swaps it for another.
+ */
+#define K_COOKIE(site, gate, generation) ((site) | (__u64)(gate) << 32 | (__u64)(generation) << 48)
+
+/* Expressions run on a machine with a value, a hash, and a flag for having met a bad pointer. */
+enum op_code {
+	OP_NUMBER,       /* value = operand */
+	OP_ADDRESS,      /* value = operand, an address in the site's file, as the process has it */
+	OP_ADD_REGISTER, /* value += size * the register at offset `operand` of pt_regs */
+	OP_REGISTER,     /* value = that register */
+	OP_ADD,
+	OP_LOAD, /* value = the `size` bytes at value + operand */
+	OP_CAST,
+	OP_FOLD, /* hash = hash_mix(hash, value) */
+	/* Each of the rest ends a condition or a field, and resets the hash and the flag. */
+	OP_IF_EQUAL,
+	OP_IF_NOT_EQUAL,
+	OP_IF_LESS,
+	OP_IF_GREATER,
+	OP_EMIT_VALUE,
+	OP_EMIT_HASH, /* folds the value in first */
+	OP_EMIT_TEXT,
+};
+
+struct op {
+	__s64 operand;
+	__u16 line; /* a bit; the op is skipped once a condition of that line has failed */
+	__u8 code, size, is_signed, field;
+};
+
+/* The value in the map of threads, whose key is the address of the task_struct. */
+struct thread_state {
+	__u32 tid, pid; /* `tid` is 0 while the entry is being filled */
+	__u32 drops, reported_drops;
+	__u8 standing, announced;
+	__u8 state, flags, wake;
+	__u8 long_waits; /* a bit for each recent wait that deserved a stack */
+	__u8 skips_entry, sent_early;
+
+	__u64 waiting_since; /* 0 while it runs */
+	__u64 ran_at;        /* when it was last known to run */
+	__u64 busy_since;    /* when it was last blocked */
+	__u64 woken, futex, stack_pointer;
+	__u64 run_queue, throttled_time; /* its cfs_rq and that one's clock, on becoming runnable */
+	__u64 stack_due;                 /* the start of a long wait that has just ended */
+	__u32 waker;
+	__s32 fd;
+	__s16 syscall;
+	__u16 disk;
+	__u32 censuses; /* how many have found it in this wait */
+	__u32 code_pages;
+	__u32 debt, debt_limit;
+
+	/* Uprobe programs can be preempted, so their scratch space can't belong to a CPU. */
+	struct call_record call;
+};
+
+struct counters {
+	__u64 events_lost, bad_reads, stacks_lost;
+	__u64 threads_refused; /* the map was full */
+	__u64 traced_threads;  /* as counted by the census under way */
+};

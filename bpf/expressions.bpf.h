@@ -1,0 +1,173 @@
+/* Runs a probe's conditions and fields, which user space has compiled to a list of ops. */
+#pragma once
+
+#include "bpf/ring.bpf.h"
+
+/* User space sets its size, and fills it through a mapping. */
+struct {
+	__uint(type, BPF_MAP_TYPE_ARRAY);
+	__uint(map_flags, BPF_F_MMAPABLE);
+	__type(key, __u32);
+	__type(value, struct op);
+} ops SEC(".maps");
+
+struct machine {
+	struct thread_state *thread;
+	const char *registers;
+	__u64 bias, value, hash;
+	__u64 first_op, is_bad;
+};
+
+/* Sends the thread's call record, with `extra` bytes of its values or its tail. */
+static __always_inline void emit_call(struct thread_state *thread, enum record_type type, __u64 now,
+				      __u64 extra)
+{
+	struct call_record *call = &thread->call;
+
+	fill_head(&call->head, thread, type, now);
+	barrier_var(extra);
+	if (extra > sizeof(call->values) ||
+	    bpf_ringbuf_output(&ring, call, __builtin_offsetof(struct call_record, values) + extra,
+			       BPF_RB_NO_WAKEUP))
+		count_drop(thread);
+	call->n_values = 0;
+}
+
+static __always_inline void add_value(struct thread_state *thread, __u8 field, __u64 number)
+{
+	struct call_record *call = &thread->call;
+
+	if (call->n_values >= K_VALUES)
+		emit_call(thread, RECORD_VALUES, 0, sizeof(call->values));
+
+	__u64 i = call->n_values % K_VALUES;
+
+	call->values[i] = (struct call_value){ .number = number, .field = field };
+	call->n_values = i + 1;
+}
+
+static __always_inline void add_text(struct thread_state *thread, __u8 field, __u64 address)
+{
+	struct text_record *record = reserve(thread, RECORD_TEXT, sizeof(*record), 0);
+
+	if (!record)
+		return;
+	record->field = field;
+	if (bpf_probe_read_user_str(record->text, sizeof(record->text), (void *)address) > 0) {
+		submit(record);
+		return;
+	}
+	bpf_ringbuf_discard(record, BPF_RB_NO_WAKEUP);
+	__sync_fetch_and_add(&counters.bad_reads, 1);
+}
+
+static __always_inline __u64 narrow(__u64 value, const struct op *op)
+{
+	__u32 spare = (64 - 8 * op->size) & 63;
+
+	return op->is_signed ? (__s64)(value << spare) >> spare : value << spare >> spare;
+}
+
+static __always_inline void load(struct machine *machine, const struct op *op)
+{
+	__u64 value = 0, size = op->size;
+
+	barrier_var(size);
+	if (machine->is_bad || size > sizeof(value) ||
+	    bpf_probe_read_user(&value, size, (void *)(machine->value + op->operand)))
+		machine->is_bad = true;
+	machine->value = narrow(value, op);
+}
+
+static __always_inline __u64 read_register(const struct machine *machine, const struct op *op)
+{
+	__u64 value = 0;
+
+	bpf_probe_read_kernel(&value, sizeof(value), machine->registers + (op->operand & 0xff));
+	return value;
+}
+
+static __always_inline bool holds(__u64 value, const struct op *op)
+{
+	bool is_less = op->is_signed ? (__s64)value < op->operand : value < (__u64)op->operand;
+	bool is_equal = value == (__u64)op->operand;
+
+	if (op->code == OP_IF_EQUAL || op->code == OP_IF_NOT_EQUAL)
+		return is_equal == (op->code == OP_IF_EQUAL);
+	return op->code == OP_IF_LESS ? is_less : !is_less && !is_equal;
+}
+
+static __always_inline void conclude(struct machine *machine, const struct op *op)
+{
+	struct thread_state *thread = machine->thread;
+
+	if (machine->is_bad)
+		__sync_fetch_and_add(&counters.bad_reads, 1);
+	if (op->code <= OP_IF_GREATER) {
+		if (machine->is_bad || !holds(machine->value, op))
+			thread->call.lines &= ~op->line;
+	} else if (!machine->is_bad) {
+		if (op->code == OP_EMIT_HASH)
+			machine->value = hash_mix(machine->hash, machine->value);
+		if (op->code == OP_EMIT_TEXT)
+			add_text(thread, op->field, machine->value);
+		else
+			add_value(thread, op->field, machine->value);
+	}
+	machine->hash = machine->is_bad = 0;
+}
+
+static long run_op(__u32 step, struct machine *machine)
+{
+	__u32 index = machine->first_op + step;
+	const struct op *op = bpf_map_lookup_elem(&ops, &index);
+
+	if (!op || !machine->thread->call.lines)
+		return 1;
+	if (!(op->line & machine->thread->call.lines))
+		return 0;
+	switch (op->code) {
+	case OP_NUMBER:
+		machine->value = op->operand;
+		break;
+	case OP_ADDRESS:
+		machine->value = machine->bias + op->operand;
+		break;
+	case OP_ADD_REGISTER:
+		machine->value += op->size * read_register(machine, op);
+		break;
+	case OP_REGISTER:
+		machine->value = read_register(machine, op);
+		break;
+	case OP_ADD:
+		machine->value += op->operand;
+		break;
+	case OP_LOAD:
+		load(machine, op);
+		break;
+	case OP_CAST:
+		machine->value = narrow(machine->value, op);
+		break;
+	case OP_FOLD:
+		machine->hash = hash_mix(machine->hash, machine->value);
+		break;
+	default:
+		conclude(machine, op);
+	}
+	return 0;
+}
+
+/* Leaves the values in the thread's call record, and clears the lines whose conditions fail. */
+static __always_inline void evaluate(struct thread_state *thread, struct pt_regs *registers,
+				     __u64 bias, __u32 first_op, __u32 n_ops)
+{
+	struct machine machine = {
+		.thread = thread,
+		.registers = (const char *)registers,
+		.bias = bias,
+		.first_op = first_op,
+	};
+
+	if (n_ops)
+		bpf_loop(n_ops, run_op, &machine, 0);
+}

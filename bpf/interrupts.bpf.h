@@ -1,0 +1,171 @@
+/*
+ * On whose behalf a CPU is running. An interrupt borrows whichever task is there, and that task
+ * must never be taken for the waker.
+ */
+#pragma once
+
+#include "bpf/threads.bpf.h"
+
+/* A disk's completion wakes its waiter within this long. */
+#define COMPLETION_WINDOW (100 * MICROSECOND)
+#define SEVERAL_DISKS 1
+
+struct cpu_state {
+	__u32 softirq; /* the vector that began last */
+	__u32 in_timer;
+	/* The task that raised NET_RX by sending, and the one for which it is being served. */
+	__u32 net_raiser, net_owner;
+	struct {
+		__u64 disk, time;
+		__u32 task, context;
+	} completion;
+};
+
+DEFINE_MAP(cpus, BPF_MAP_TYPE_PERCPU_ARRAY, __u32, struct cpu_state, 1);
+/* By process: the one disk to which it has sent asynchronous I/O, or SEVERAL_DISKS. */
+DEFINE_MAP(async_disks, BPF_MAP_TYPE_LRU_HASH, __u32, __u64, 2048);
+
+static __always_inline struct cpu_state *this_cpu(void)
+{
+	__u32 zero = 0;
+
+	return bpf_map_lookup_elem(&cpus, &zero);
+}
+
+static __always_inline __u8 softirq_source(const struct cpu_state *cpu, struct task_struct *current)
+{
+	switch (cpu->softirq) {
+	case TIMER_SOFTIRQ:
+	case HRTIMER_SOFTIRQ:
+		return K_WAKE_TIMER;
+	case BLOCK_SOFTIRQ:
+		return K_WAKE_BLOCK;
+	case NET_TX_SOFTIRQ:
+		return K_WAKE_NETWORK;
+	case NET_RX_SOFTIRQ:
+		return cpu->net_owner && cpu->net_owner == current->pid ? K_WAKE_TASK
+									: K_WAKE_NETWORK;
+	default:
+		return K_WAKE_INTERRUPT;
+	}
+}
+
+/* What is waking a thread right now. `*disk` is set if that is completing a request of a disk. */
+static __always_inline __u8 wake_source(struct task_struct *current, __u64 now, __u64 *disk)
+{
+	struct cpu_state *cpu = this_cpu();
+	enum context context = current_context(current);
+	__u8 source = K_WAKE_NONE;
+
+	if (!cpu)
+		return source;
+	if (context == IN_TASK && !current->pid)
+		source = K_WAKE_INTERRUPT; /* the idle task runs what other CPUs have sent it */
+	else if (context == IN_TASK)
+		source = current->flags & PF_KTHREAD ? K_WAKE_KERNEL_THREAD : K_WAKE_TASK;
+	else if (context == IN_SOFTIRQ)
+		source = softirq_source(cpu, current);
+	else if (context == IN_HARDIRQ)
+		source = cpu->in_timer ? K_WAKE_TIMER : K_WAKE_INTERRUPT;
+
+	if (source != K_WAKE_BLOCK && source != K_WAKE_INTERRUPT && source != K_WAKE_KERNEL_THREAD)
+		return source;
+	if (now - cpu->completion.time < COMPLETION_WINDOW && cpu->completion.context == context &&
+	    cpu->completion.task == current->pid)
+		*disk = cpu->completion.disk;
+	return source;
+}
+
+SEC("tp_btf/softirq_raise")
+int BPF_PROG(on_softirq_raise, unsigned int vector)
+{
+	if (vector != NET_RX_SOFTIRQ)
+		return 0;
+
+	struct task_struct *current = bpf_get_current_task_btf();
+	struct cpu_state *cpu = this_cpu();
+	enum context context = current_context(current);
+
+	if (!cpu)
+		return 0;
+	if (context == IN_TASK && !(current->flags & PF_KTHREAD))
+		cpu->net_raiser = current->pid;
+	else if (context == IN_SOFTIRQ && cpu->softirq == NET_RX_SOFTIRQ)
+		cpu->net_raiser = cpu->net_owner; /* its packet takes another hop, as over a veth */
+	else
+		cpu->net_raiser = 0;
+	return 0;
+}
+
+SEC("tp_btf/softirq_entry")
+int BPF_PROG(on_softirq, unsigned int vector)
+{
+	struct cpu_state *cpu = this_cpu();
+
+	if (!cpu)
+		return 0;
+	cpu->softirq = vector;
+	if (vector == NET_RX_SOFTIRQ) {
+		cpu->net_owner = cpu->net_raiser;
+		cpu->net_raiser = 0;
+	}
+	return 0;
+}
+
+SEC("tp_btf/hrtimer_expire_entry")
+int BPF_PROG(on_timer)
+{
+	struct cpu_state *cpu = this_cpu();
+
+	if (cpu)
+		cpu->in_timer = 1;
+	return 0;
+}
+
+SEC("tp_btf/hrtimer_expire_exit")
+int BPF_PROG(on_timer_done)
+{
+	struct cpu_state *cpu = this_cpu();
+
+	if (cpu)
+		cpu->in_timer = 0;
+	return 0;
+}
+
+SEC("tp_btf/block_rq_complete")
+int BPF_PROG(on_disk_completion, struct request *request)
+{
+	struct task_struct *current = bpf_get_current_task_btf();
+	struct cpu_state *cpu = this_cpu();
+
+	if (!cpu)
+		return 0;
+	cpu->completion.disk = (__u64)BPF_CORE_READ(request, q, disk);
+	cpu->completion.time = bpf_ktime_get_ns();
+	cpu->completion.task = current->pid;
+	cpu->completion.context = current_context(current);
+	return 0;
+}
+
+/* File systems finish many writes in a worker, by when nothing says which disk they came from. */
+SEC("tp_btf/block_bio_queue")
+int BPF_PROG(on_disk_submission, struct bio *bio)
+{
+	struct task_struct *current = bpf_get_current_task_btf();
+	struct thread_state *thread = find_thread(current);
+
+	/* With a bio_list, a stacked device is passing the same I/O down. */
+	if (!thread || !(traits_of(user_registers(current)->orig_ax) & ASYNC_IO) ||
+	    BPF_CORE_READ(current, bio_list))
+		return 0;
+
+	__u32 pid = thread->pid;
+	__u64 disk = (__u64)BPF_CORE_READ(bio, bi_bdev, bd_disk);
+	__u64 *known = bpf_map_lookup_elem(&async_disks, &pid);
+
+	if (!known)
+		bpf_map_update_elem(&async_disks, &pid, &disk, BPF_NOEXIST);
+	else if (*known != disk)
+		*known = SEVERAL_DISKS;
+	return 0;
+}

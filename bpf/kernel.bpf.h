@@ -1,0 +1,166 @@
+/* The kernel's constants, and every place where kernels differ. */
+#pragma once
+
+#include "vmlinux/vmlinux.h"
+
+#include <linux/bpf.h>
+
+#include <bpf/bpf_core_read.h>
+#include <bpf/bpf_helpers.h>
+#include <bpf/bpf_tracing.h>
+
+#define TASK_STOPPED_OR_TRACED 0xc
+#define TASK_DEAD 0x80
+#define TASK_FROZEN 0x8000
+
+#define PF_EXITING 0x4
+#define PF_KTHREAD 0x200000
+
+#define TIMER_SOFTIRQ 1
+#define NET_TX_SOFTIRQ 2
+#define NET_RX_SOFTIRQ 3
+#define BLOCK_SOFTIRQ 4
+#define HRTIMER_SOFTIRQ 8
+
+#define S_IFMT 0170000
+#define S_IFSOCK 0140000
+#define FS_REQUIRES_DEV 1
+
+#define AF_UNIX 1
+#define AF_INET 2
+#define AF_INET6 10
+#define SOCK_STREAM 1
+#define IPPROTO_TCP 6
+#define MSG_PEEK 0x2
+#define MSG_ERRQUEUE 0x2000
+
+/* The hard-interrupt count has moved within these bits. */
+#define HARDIRQ_BITS 0x0fff0000
+#define SERVING_SOFTIRQ 0x100
+
+/* From a CPU's run queue to its preempt count; both are per-CPU variables. 0 if unknown. */
+const volatile __s64 preempt_count_offset;
+/* sched_exit_tp runs in the thread that has just been switched in. */
+const volatile bool has_sched_exit;
+
+enum context {
+	IN_TASK,
+	IN_SOFTIRQ,
+	IN_HARDIRQ,
+	IN_UNKNOWN,
+};
+
+/* The count's own symbol needs KALLSYMS_ALL, so it is reached from the current task's run queue. */
+static __always_inline enum context current_context(struct task_struct *current)
+{
+	__u32 count;
+
+	if (!bpf_core_field_exists(current->se.cfs_rq) || !preempt_count_offset)
+		return IN_UNKNOWN;
+	if (bpf_probe_read_kernel(&count, sizeof(count),
+				  (char *)current->se.cfs_rq->rq + preempt_count_offset))
+		return IN_UNKNOWN;
+	if (count & HARDIRQ_BITS)
+		return IN_HARDIRQ;
+	return count & SERVING_SOFTIRQ ? IN_SOFTIRQ : IN_TASK;
+}
+
+/* NULL on a kernel without CPU limits. */
+static __always_inline struct cfs_rq *limited_run_queue(struct task_struct *task)
+{
+	return bpf_core_field_exists(struct cfs_rq, throttle_count) ? task->se.cfs_rq : NULL;
+}
+
+static __always_inline __u64 time_throttled(struct cfs_rq *queue)
+{
+	if (bpf_core_field_exists(queue->throttled_clock_self_time))
+		return queue->throttled_clock_self_time;
+	if (bpf_core_field_exists(queue->throttled_clock_pelt_time))
+		return queue->throttled_clock_pelt_time;
+	return 0;
+}
+
+/* An int in some kernels and a byte in others, which the bit-field macro takes in its stride. */
+static __always_inline bool is_on_cpu(struct task_struct *task)
+{
+	return BPF_CORE_READ_BITFIELD_PROBED(task, on_cpu);
+}
+
+static __always_inline bool is_in_iowait(struct task_struct *task)
+{
+	return BPF_CORE_READ_BITFIELD_PROBED(task, in_iowait);
+}
+
+/* A version 1 freezer has a state of its own; version 2 sleeps like any other, with a flag. */
+static __always_inline bool is_stopped(struct task_struct *task, unsigned int state)
+{
+	return (state & (TASK_STOPPED_OR_TRACED | TASK_FROZEN)) ||
+	       BPF_CORE_READ_BITFIELD_PROBED(task, frozen);
+}
+
+static __always_inline struct pt_regs *user_registers(struct task_struct *task)
+{
+	return (struct pt_regs *)bpf_task_pt_regs(task);
+}
+
+enum syscall_trait {
+	TAKES_FD = 1 << 0, /* as its first argument */
+	SENDS = 1 << 1,
+	TAKES_FUTEX = 1 << 2,
+	POLLS = 1 << 3,
+	ASYNC_IO = 1 << 4,
+};
+
+/* By x86-64 number. */
+static const __u8 syscall_traits[512] = {
+	[0] = TAKES_FD,           /* read */
+	[1] = TAKES_FD | SENDS,   /* write */
+	[5] = TAKES_FD,           /* fstat */
+	[7] = POLLS,              /* poll */
+	[8] = TAKES_FD,           /* lseek */
+	[16] = TAKES_FD,          /* ioctl */
+	[17] = TAKES_FD,          /* pread64 */
+	[18] = TAKES_FD,          /* pwrite64 */
+	[19] = TAKES_FD,          /* readv */
+	[20] = TAKES_FD | SENDS,  /* writev */
+	[40] = TAKES_FD | SENDS,  /* sendfile */
+	[42] = TAKES_FD,          /* connect */
+	[43] = TAKES_FD,          /* accept */
+	[44] = TAKES_FD | SENDS,  /* sendto */
+	[45] = TAKES_FD,          /* recvfrom */
+	[46] = TAKES_FD | SENDS,  /* sendmsg */
+	[47] = TAKES_FD,          /* recvmsg */
+	[72] = TAKES_FD,          /* fcntl */
+	[73] = TAKES_FD,          /* flock */
+	[74] = TAKES_FD,          /* fsync */
+	[75] = TAKES_FD,          /* fdatasync */
+	[77] = TAKES_FD,          /* ftruncate */
+	[187] = TAKES_FD,         /* readahead */
+	[202] = TAKES_FUTEX,      /* futex */
+	[208] = ASYNC_IO,         /* io_getevents */
+	[209] = ASYNC_IO,         /* io_submit */
+	[217] = TAKES_FD,         /* getdents64 */
+	[221] = TAKES_FD,         /* fadvise64 */
+	[232] = TAKES_FD,         /* epoll_wait */
+	[271] = POLLS,            /* ppoll */
+	[277] = TAKES_FD,         /* sync_file_range */
+	[281] = TAKES_FD,         /* epoll_pwait */
+	[285] = TAKES_FD,         /* fallocate */
+	[288] = TAKES_FD,         /* accept4 */
+	[295] = TAKES_FD,         /* preadv */
+	[296] = TAKES_FD,         /* pwritev */
+	[299] = TAKES_FD,         /* recvmmsg */
+	[306] = TAKES_FD,         /* syncfs */
+	[307] = TAKES_FD | SENDS, /* sendmmsg */
+	[327] = TAKES_FD,         /* preadv2 */
+	[328] = TAKES_FD,         /* pwritev2 */
+	[333] = ASYNC_IO,         /* io_pgetevents */
+	[426] = ASYNC_IO,         /* io_uring_enter */
+	[441] = TAKES_FD,         /* epoll_pwait2 */
+	[455] = TAKES_FUTEX,      /* futex_wait */
+};
+
+static __always_inline __u8 traits_of(__u64 syscall)
+{
+	return syscall < sizeof(syscall_traits) ? syscall_traits[syscall] : 0;
+}

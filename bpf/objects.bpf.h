@@ -1,0 +1,214 @@
+/*
+ * What a thread waits on: files, sockets and disks. Each is described once, and then goes by an id.
+ * The global functions take addresses as numbers, so that the verifier walks each only once.
+ */
+#pragma once
+
+#include "bpf/ring.bpf.h"
+
+#define MAX_PATH_STEPS 64
+
+/* From a hash of an object's identity to the serial number of its description. */
+DEFINE_MAP(objects, BPF_MAP_TYPE_LRU_HASH, __u64, __u64, 8192);
+
+__u64 n_objects;
+
+static __always_inline __u32 id_from_serial(__u64 serial)
+{
+	return serial % K_OBJECT_IDS + 1;
+}
+
+/* Ids go round. An object is described anew long before its own id is given to another. */
+static __always_inline __u32 known_object(__u64 identity)
+{
+	__u64 *serial = bpf_map_lookup_elem(&objects, &identity);
+
+	return serial && n_objects - *serial < K_OBJECT_IDS / 2 ? id_from_serial(*serial) : 0;
+}
+
+static __always_inline struct object_record *begin_object(void)
+{
+	struct object_record *record = bpf_ringbuf_reserve(&ring, sizeof(*record), 0);
+
+	if (record) {
+		__builtin_memset(record, 0, __builtin_offsetof(struct object_record, path));
+		record->head.type = RECORD_OBJECT;
+	}
+	return record;
+}
+
+static __always_inline __u32 finish_object(struct object_record *record, __u64 identity)
+{
+	__u64 serial = __sync_fetch_and_add(&n_objects, 1);
+
+	record->id = id_from_serial(serial);
+	submit(record);
+	bpf_map_update_elem(&objects, &identity, &serial, BPF_ANY);
+	return id_from_serial(serial);
+}
+
+struct path_walk {
+	struct object_record *record;
+	struct dentry *dentry;
+	struct mount *mount;
+};
+
+static long step_towards_root(__u32 step, struct path_walk *walk)
+{
+	struct object_record *record = walk->record;
+	struct dentry *dentry = walk->dentry;
+	struct mount *mount = walk->mount;
+
+	if (dentry == BPF_CORE_READ(mount, mnt.mnt_root)) {
+		walk->dentry = BPF_CORE_READ(mount, mnt_mountpoint);
+		walk->mount = BPF_CORE_READ(mount, mnt_parent);
+		if (walk->mount != mount)
+			return 0;
+		record->is_whole = 1;
+		return 1;
+	}
+
+	__u64 used = record->path_size;
+
+	if (used >= K_PATH_SIZE)
+		return 1;
+
+	long size = bpf_probe_read_kernel_str(record->path + used, 256,
+					      BPF_CORE_READ(dentry, d_name.name));
+
+	if (size <= 0)
+		return 1;
+	record->path_size = used + size;
+	walk->dentry = BPF_CORE_READ(dentry, d_parent);
+	return walk->dentry == dentry;
+}
+
+static __always_inline void describe_file(struct object_record *record, struct file *file)
+{
+	struct super_block *volume = BPF_CORE_READ(file, f_inode, i_sb);
+	struct path_walk walk = {
+		.record = record,
+		.dentry = BPF_CORE_READ(file, f_path.dentry),
+		.mount = (void *)BPF_CORE_READ(file, f_path.mnt) -
+			 bpf_core_field_offset(struct mount, mnt),
+	};
+
+	if (BPF_CORE_READ(volume, s_type, fs_flags) & FS_REQUIRES_DEV)
+		BPF_CORE_READ_STR_INTO(&record->device, volume, s_id);
+	bpf_loop(MAX_PATH_STEPS, step_towards_root, &walk, 0);
+}
+
+/* A client's end has no name, so it goes by the server's. */
+static __always_inline void describe_unix(struct object_record *record, struct unix_sock *socket)
+{
+	struct unix_sock *peer = (void *)BPF_CORE_READ(socket, peer);
+	struct unix_address *address = BPF_CORE_READ(socket, addr);
+
+	if (!address)
+		address = BPF_CORE_READ(peer, addr);
+	if (!address)
+		return;
+	bpf_core_read(record->path, sizeof(address->name[0].sun_path),
+		      (void *)address + bpf_core_field_offset(address->name) + sizeof(short));
+	record->path_size = BPF_CORE_READ(address, len) - sizeof(short);
+}
+
+static __always_inline void describe_socket(struct object_record *record, struct sock *socket)
+{
+	struct sock_common *common = (void *)socket;
+	__u16 port = __builtin_bswap16(BPF_CORE_READ(common, skc_dport));
+
+	record->family = BPF_CORE_READ(common, skc_family);
+	record->protocol = BPF_CORE_READ(socket, sk_protocol);
+	record->port = port;
+	if (record->family == AF_UNIX)
+		describe_unix(record, (void *)socket);
+	else if (record->family == AF_INET && port)
+		bpf_core_read(record->address, 4, &common->skc_daddr);
+	else if (record->family == AF_INET)
+		bpf_core_read(record->address, 4, &common->skc_rcv_saddr);
+	else if (!bpf_core_field_exists(common->skc_v6_daddr))
+		return;
+	else if (port)
+		bpf_core_read(record->address, 16, &common->skc_v6_daddr);
+	else
+		bpf_core_read(record->address, 16, &common->skc_v6_rcv_saddr);
+}
+
+static __always_inline struct sock *socket_of(struct file *file)
+{
+	struct socket *socket = BPF_CORE_READ(file, private_data);
+
+	return BPF_CORE_READ(socket, sk);
+}
+
+static __always_inline bool is_socket(__u16 mode)
+{
+	return (mode & S_IFMT) == S_IFSOCK;
+}
+
+/* The id of a struct file, or 0. */
+__noinline __u32 file_object(__u64 address)
+{
+	struct file *file = (void *)address;
+	struct inode *inode = BPF_CORE_READ(file, f_inode);
+
+	if (!inode)
+		return 0;
+
+	__u16 mode = BPF_CORE_READ(inode, i_mode);
+	__u64 number = BPF_CORE_READ(inode, i_ino);
+	/* A rename or a connect makes it another object. */
+	__u64 name = is_socket(mode) ? BPF_CORE_READ(socket_of(file), __sk_common.skc_portpair)
+				     : BPF_CORE_READ(file, f_path.dentry, d_name.hash_len);
+	__u64 identity = hash_mix(hash_mix((__u64)inode, name), number);
+	__u32 id = known_object(identity);
+
+	if (id)
+		return id;
+
+	struct object_record *record = begin_object();
+
+	if (!record)
+		return 0;
+	record->mode = mode;
+	record->inode = number;
+	if (is_socket(mode))
+		describe_socket(record, socket_of(file));
+	else
+		describe_file(record, file);
+	return finish_object(record, identity);
+}
+
+/* The id of a struct gendisk, or 0. */
+__noinline __u32 disk_object(__u64 address)
+{
+	struct gendisk *disk = (void *)address;
+
+	if (!disk)
+		return 0;
+
+	__u64 identity = hash_mix(address, BPF_CORE_READ(disk, diskseq));
+	__u32 id = known_object(identity);
+
+	if (id)
+		return id;
+
+	struct object_record *record = begin_object();
+
+	if (!record)
+		return 0;
+	BPF_CORE_READ_STR_INTO(&record->device, disk, disk_name);
+	return finish_object(record, identity);
+}
+
+/* The address of the struct file behind a descriptor, or 0. */
+static __always_inline __u64 file_at(struct task_struct *task, __u32 fd)
+{
+	struct fdtable *table = task->files->fdt;
+	__u64 file = 0;
+
+	if (fd < table->max_fds)
+		bpf_probe_read_kernel(&file, sizeof(file), BPF_CORE_READ(table, fd) + fd);
+	return file;
+}

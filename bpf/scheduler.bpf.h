@@ -1,0 +1,149 @@
+/* The scheduler's hooks. */
+#pragma once
+
+#include "bpf/interrupts.bpf.h"
+#include "bpf/sockets.bpf.h"
+#include "bpf/waits.bpf.h"
+
+#define RECENT_WAITS 0xf
+
+static __noinline void switch_in(struct thread_state *thread, struct task_struct *task,
+				 struct task_struct *previous, __u64 now)
+{
+	end_wait(thread, task, previous, now);
+}
+
+static __always_inline void switch_out(void *ctx, struct thread_state *thread,
+				       struct task_struct *task, unsigned int state, __u64 now)
+{
+	if (thread->waiting_since)
+		repair_wait(thread, task, now);
+	/* Not at sched_process_exit: a thread wakes its joiner after that. */
+	if (state & TASK_DEAD) {
+		if (!emit_head(thread, RECORD_THREAD_EXIT, now))
+			count_drop(thread);
+		remove_thread(thread, task);
+		return;
+	}
+	check_mappings(thread, task, now);
+	thread->flags = 0;
+	begin_wait(thread, task, state, now);
+	/* This is the last chance at its memory, so go by how it has waited lately. */
+	if (!has_sched_exit && state && (thread->long_waits & RECENT_WAITS) &&
+	    afford_stack(LONG_ENOUGH, now))
+		emit_current_stack(ctx, thread, STACK_AHEAD, now);
+}
+
+SEC("tp_btf/sched_switch")
+int BPF_PROG(on_switch, bool preempted, struct task_struct *previous, struct task_struct *next,
+	     unsigned int state)
+{
+	struct thread_state *arriving = find_thread(next);
+	__u64 now = 0;
+
+	if (arriving) {
+		now = bpf_ktime_get_ns();
+		switch_in(arriving, next, previous, now);
+		if (!has_sched_exit && arriving->stack_due) {
+			emit_kernel_stack(arriving, next, STACK_WAIT, arriving->stack_due);
+			arriving->stack_due = 0;
+		}
+	}
+
+	struct thread_state *leaving = find_thread(previous);
+
+	/* A pending signal cancels a sleep without changing `state`. */
+	if (leaving)
+		switch_out(ctx, leaving, previous, preempted || !previous->__state ? 0 : state,
+			   now ?: bpf_ktime_get_ns());
+	return 0;
+}
+
+SEC("tp_btf/sched_exit_tp")
+int BPF_PROG(on_switched)
+{
+	struct task_struct *current = bpf_get_current_task_btf();
+	struct thread_state *thread = find_thread(current);
+
+	if (!thread)
+		return 0;
+	if (thread->waiting_since)
+		switch_in(thread, current, current, bpf_ktime_get_ns());
+	if (thread->stack_due) {
+		emit_current_stack(ctx, thread, STACK_WAIT, thread->stack_due);
+		thread->stack_due = 0;
+	}
+	return 0;
+}
+
+static __noinline __u32 identify_waker(struct thread_state *thread, struct task_struct *current,
+				       __u64 now)
+{
+	struct thread_state *waker = find_thread(current);
+
+	if (waker) {
+		report_early_send(waker, current, now);
+		return waker->tid;
+	}
+	if (thread->standing == K_TRACED)
+		return follow_outsider(current, now);
+	return name_outsider(current, now);
+}
+
+/* For a wait on a disk whose system call names no file. */
+static __always_inline __u32 disk_waited_for(const struct thread_state *thread, __u64 completing)
+{
+	if (thread->fd >= 0)
+		return 0;
+	if (!(traits_of(thread->syscall) & ASYNC_IO))
+		return thread->flags & K_IOWAIT ? disk_object(completing) : 0;
+	if (completing)
+		return disk_object(completing);
+
+	__u32 pid = thread->pid;
+	__u64 *disk = bpf_map_lookup_elem(&async_disks, &pid);
+
+	return disk && *disk != SEVERAL_DISKS ? disk_object(*disk) : 0;
+}
+
+/* sched_wakeup may run on the woken thread's CPU; this always runs in the waker. */
+SEC("tp_btf/sched_waking")
+int BPF_PROG(on_waking, struct task_struct *task)
+{
+	struct thread_state *thread = find_thread(task);
+
+	if (!thread)
+		return 0;
+
+	struct task_struct *current = bpf_get_current_task_btf();
+	__u64 now = bpf_ktime_get_ns(), start = thread->waiting_since, disk = 0;
+	__u8 source = wake_source(current, now, &disk);
+
+	/* Nothing is woken twice without running in between. */
+	if (start && thread->state != K_RUNNABLE && thread->woken >= start) {
+		repair_wait(thread, task, now);
+		start = 0;
+	}
+	if (source == K_WAKE_NONE || (source == K_WAKE_TASK && task == current))
+		return 0;
+
+	thread->waker = thread->disk = 0;
+	if (source == K_WAKE_TASK || source == K_WAKE_KERNEL_THREAD)
+		thread->waker = identify_waker(thread, current, now);
+	thread->wake = source;
+	thread->woken = now;
+	if (!start || thread->state == K_RUNNABLE)
+		return 0;
+
+	if (source == K_WAKE_BLOCK || source == K_WAKE_INTERRUPT || source == K_WAKE_KERNEL_THREAD)
+		thread->disk = disk_waited_for(thread, disk);
+	if (source == K_WAKE_INTERRUPT && disk && thread->disk)
+		thread->wake = K_WAKE_BLOCK;
+	/* A sleeper is frozen where it lies, without running. */
+	if (task->__state & TASK_FROZEN)
+		thread->state = K_STOPPED;
+	note_runnable(thread, task);
+	if (source == K_WAKE_TASK && now > start + LONG_ENOUGH && afford_stack(now - start, now))
+		emit_current_stack(ctx, thread, STACK_WAKER, start);
+	return 0;
+}

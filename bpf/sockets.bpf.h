@@ -1,0 +1,151 @@
+/* Bytes sent and received on TCP and Unix stream sockets. */
+#pragma once
+
+#include "bpf/objects.bpf.h"
+#include "bpf/threads.bpf.h"
+
+const volatile bool trace_sockets;
+/* Keeps kernel addresses out of recordings. */
+const volatile __u64 address_salt;
+
+static __always_inline __u64 disguise(const void *address)
+{
+	return hash_mix(address_salt, (__u64)address) ^ address_salt;
+}
+
+/* An IPv4 address hashes the same whether or not it is mapped into IPv6. */
+static __always_inline __u64 fold_ipv6(const void *address, __u32 ipv4)
+{
+	__u64 halves[2] = {};
+
+	bpf_probe_read_kernel(halves, sizeof(halves), address);
+	return !halves[0] && (__u32)halves[1] == 0xffff0000 ? ipv4 : hash_mix(halves[0], halves[1]);
+}
+
+/* Both ends name a direction alike, even on different hosts, unless NAT stands between them. */
+static __always_inline void describe_tcp(struct message_record *record, struct sock *socket)
+{
+	struct sock_common *common = (void *)socket;
+	struct tcp_sock *tcp = (void *)socket;
+	__u64 local = BPF_CORE_READ(common, skc_rcv_saddr);
+	__u64 remote = BPF_CORE_READ(common, skc_daddr);
+	__u32 ports = BPF_CORE_READ(common, skc_portpair);
+	__u64 scope = 0;
+
+	if (bpf_core_field_exists(common->skc_v6_daddr) &&
+	    BPF_CORE_READ(common, skc_family) == AF_INET6) {
+		local = fold_ipv6(&common->skc_v6_rcv_saddr, local);
+		remote = fold_ipv6(&common->skc_v6_daddr, remote);
+	}
+	/* Every network namespace has a loopback of its own. */
+	if (local == remote && bpf_core_field_exists(common->skc_net.net))
+		scope = disguise(BPF_CORE_READ(common, skc_net.net));
+	local = hash_mix(hash_mix(scope, local), ports >> 16);
+	remote = hash_mix(hash_mix(scope, remote), __builtin_bswap16(ports));
+	record->outgoing = hash_mix(hash_mix(0, local), remote);
+	record->incoming = hash_mix(hash_mix(0, remote), local);
+
+	record->flags |= K_POSITIONED;
+	/* An accepted socket is a copy of its listener, backlog and all. */
+	if (BPF_CORE_READ(socket, sk_max_ack_backlog))
+		record->flags |= K_SERVER;
+	if (record->head.type == RECORD_SEND) {
+		record->position = BPF_CORE_READ(tcp, write_seq);
+		return;
+	}
+	record->position = BPF_CORE_READ(tcp, copied_seq);
+	if (record->position == BPF_CORE_READ(tcp, rcv_nxt))
+		record->flags |= K_DRAINED;
+}
+
+static __always_inline void describe_unix_stream(struct message_record *record, struct sock *socket)
+{
+	struct unix_sock *local = (void *)socket;
+	struct unix_sock *remote = (void *)BPF_CORE_READ(local, peer);
+
+	record->outgoing = hash_mix(hash_mix(0, disguise(local)), disguise(remote));
+	record->incoming = hash_mix(hash_mix(0, disguise(remote)), disguise(local));
+	if (BPF_CORE_READ(local, addr) && !BPF_CORE_READ(remote, addr))
+		record->flags |= K_SERVER;
+	if (record->head.type == RECORD_RECEIVE && !BPF_CORE_READ(socket, sk_receive_queue.qlen))
+		record->flags |= K_DRAINED;
+}
+
+/* `record` comes with its head, length and flags. */
+static __noinline void emit_message(struct thread_state *thread, struct message_record *record,
+				    struct file *file)
+{
+	struct sock *socket = socket_of(file);
+	__u16 family = BPF_CORE_READ(socket, __sk_common.skc_family);
+
+	if (BPF_CORE_READ(socket, sk_type) != SOCK_STREAM)
+		return;
+	if (family == AF_UNIX)
+		describe_unix_stream(record, socket);
+	else if ((family == AF_INET || family == AF_INET6) &&
+		 BPF_CORE_READ(socket, sk_protocol) == IPPROTO_TCP)
+		describe_tcp(record, socket);
+	else
+		return;
+	record->object = file_object((__u64)file);
+	if (bpf_ringbuf_output(&ring, record, sizeof(*record), BPF_RB_NO_WAKEUP))
+		count_drop(thread);
+}
+
+/* A reader often preempts its sender, and has answered by the time that the send returns. */
+static __always_inline void report_early_send(struct thread_state *sender,
+					      struct task_struct *current, __u64 now)
+{
+	struct pt_regs *registers = user_registers(current);
+
+	if (!trace_sockets || sender->standing != K_TRACED || sender->sent_early ||
+	    !(traits_of(registers->orig_ax) & SENDS))
+		return;
+
+	struct file *file = (void *)file_at(current, registers->di);
+	struct message_record record = {};
+
+	if (!is_socket(BPF_CORE_READ(file, f_inode, i_mode)))
+		return;
+	sender->sent_early = 1;
+	fill_head(&record.head, sender, RECORD_SEND, now);
+	record.flags = K_EARLY;
+	emit_message(sender, &record, file);
+}
+
+static __always_inline void report_bytes(struct thread_state *thread, enum record_type type,
+					 struct sock *socket, int length)
+{
+	struct message_record record = {};
+
+	fill_head(&record.head, thread, type, bpf_ktime_get_ns());
+	record.length = length;
+	/* The kernel's own sockets, such as those of NFS, have no file, and so come to nothing. */
+	emit_message(thread, &record, BPF_CORE_READ(socket, sk_socket, file));
+}
+
+SEC("tp_btf/sock_send_length")
+int BPF_PROG(on_send, struct sock *socket, int length)
+{
+	struct thread_state *thread = find_traced(bpf_get_current_task_btf());
+
+	if (!thread)
+		return 0;
+	thread->sent_early = 0;
+	if (length > 0)
+		report_bytes(thread, RECORD_SEND, socket, length);
+	return 0;
+}
+
+SEC("tp_btf/sock_recv_length")
+int BPF_PROG(on_receive, struct sock *socket, int length, int flags)
+{
+	if (length < 0 || (flags & (MSG_PEEK | MSG_ERRQUEUE)))
+		return 0;
+
+	struct thread_state *thread = find_traced(bpf_get_current_task_btf());
+
+	if (thread)
+		report_bytes(thread, RECORD_RECEIVE, socket, length);
+	return 0;
+}

@@ -1,0 +1,116 @@
+/* Stacks of long waits and long runs. User stacks are copied raw, and unwound in user space. */
+#pragma once
+
+#include "bpf/threads.bpf.h"
+
+#define LONG_ENOUGH (5 * MILLISECOND)
+#define STACK_INTERVAL (2 * MILLISECOND) /* on average, over all threads */
+#define MAX_STACK_CREDIT (1000 * MILLISECOND)
+
+/* Each stack moves this on by STACK_INTERVAL. */
+__u64 stacks_paid_until;
+
+/*
+ * The longer what it explains, the further a stack may run ahead of the rate. So under pressure,
+ * the short waits of idle workers lose theirs and the rare long stall keeps its own.
+ */
+static __noinline bool afford_stack(__u64 duration, __u64 now)
+{
+	__u64 credit = duration < MAX_STACK_CREDIT / 16 ? duration * 16 : MAX_STACK_CREDIT;
+	__u64 paid = stacks_paid_until > now ? stacks_paid_until : now;
+
+	/* Events matter more: leave them most of the ring. */
+	if (paid - now > credit || bpf_ringbuf_query(&ring, BPF_RB_AVAIL_DATA) >
+					   bpf_ringbuf_query(&ring, BPF_RB_RING_SIZE) / 4) {
+		__sync_fetch_and_add(&counters.stacks_lost, 1);
+		return false;
+	}
+	stacks_paid_until = paid + STACK_INTERVAL;
+	return true;
+}
+
+/* The stack of `task`, which explains something that happened to `thread`. */
+static __always_inline struct stack_record *begin_stack(const struct thread_state *thread,
+							struct task_struct *task, __u64 n_pages)
+{
+	struct stack_record *record =
+		bpf_ringbuf_reserve(&ring, sizeof(*record) + n_pages * K_PAGE_SIZE, 0);
+	struct pt_regs *registers = user_registers(task);
+
+	if (!record) {
+		__sync_fetch_and_add(&counters.stacks_lost, 1);
+		return NULL;
+	}
+	fill_head(&record->head, thread, RECORD_STACK, bpf_ktime_get_ns());
+	record->pid = id_of(task->group_leader);
+	record->task = (__u64)task;
+	record->ip = registers->ip;
+	record->sp = registers->sp;
+	record->bp = registers->bp;
+	record->n_kernel_frames = record->n_pages = 0;
+	return record;
+}
+
+static __always_inline void finish_stack(struct stack_record *record, enum stack_kind kind,
+					 __u64 at, long kernel_bytes)
+{
+	record->kind = kind;
+	record->at = at;
+	if (kernel_bytes > 0)
+		record->n_kernel_frames = (__u64)kernel_bytes / sizeof(__u64);
+	submit(record);
+}
+
+static __noinline void emit_current_stack(void *ctx, const struct thread_state *thread,
+					  enum stack_kind kind, __u64 at)
+{
+	struct stack_record *record =
+		begin_stack(thread, bpf_get_current_task_btf(), K_STACK_PAGES);
+	long kernel_bytes = 0;
+
+	if (!record)
+		return;
+
+	const char *first_page = (void *)(record->sp & -K_PAGE_SIZE);
+
+	for (int i = 0; i < K_STACK_PAGES; i++) {
+		if (bpf_probe_read_user(record->pages[i], K_PAGE_SIZE,
+					first_page + i * K_PAGE_SIZE))
+			break;
+		record->n_pages++;
+	}
+	if (kind != STACK_AHEAD)
+		kernel_bytes =
+			bpf_get_stack(ctx, record->kernel_frames, sizeof(record->kernel_frames), 0);
+	finish_stack(record, kind, at, kernel_bytes);
+}
+
+/* Of a task that is not running, whose memory is out of reach. */
+static __always_inline void emit_kernel_stack(const struct thread_state *thread,
+					      struct task_struct *task, enum stack_kind kind,
+					      __u64 at)
+{
+	struct stack_record *record = begin_stack(thread, task, 0);
+
+	if (record)
+		finish_stack(record, kind, at,
+			     bpf_get_task_stack(task, record->kernel_frames,
+						sizeof(record->kernel_frames), 0));
+}
+
+SEC("perf_event")
+int on_cpu_clock(void *ctx)
+{
+	struct task_struct *current = bpf_get_current_task_btf();
+	struct thread_state *thread = find_thread(current);
+
+	if (!thread)
+		return 0;
+
+	__u64 now = bpf_ktime_get_ns();
+
+	check_mappings(thread, current, now);
+	if (now - thread->busy_since >= LONG_ENOUGH && afford_stack(LONG_ENOUGH, now))
+		emit_current_stack(ctx, thread, STACK_CPU, now);
+	return 0;
+}

@@ -1,0 +1,189 @@
+/* A wait's beginning, kept in the thread's state, and its end, which makes one record of it. */
+#pragma once
+
+#include "bpf/objects.bpf.h"
+#include "bpf/stacks.bpf.h"
+
+/* A waker on another CPU may be ahead of the switch-out, by no more than this. */
+#define EARLY_WAKE_UP (50 * MICROSECOND)
+/* A shorter time on the run queue is the cost of waking, and not anyone's fault. */
+#define CONTENDED (50 * MICROSECOND)
+#define FULL_TURN (500 * MICROSECOND)
+
+static __always_inline void note_runnable(struct thread_state *thread, struct task_struct *task)
+{
+	struct cfs_rq *queue = limited_run_queue(task);
+
+	if (!queue)
+		return;
+	if (queue->throttle_count > 0)
+		thread->flags |= K_THROTTLED;
+	thread->run_queue = (__u64)queue;
+	thread->throttled_time = time_throttled(queue);
+}
+
+static __always_inline void note_syscall(struct thread_state *thread, struct task_struct *task)
+{
+	struct pt_regs *registers = user_registers(task);
+	__s64 syscall = registers->orig_ax;
+	__u8 traits = traits_of(syscall);
+
+	thread->stack_pointer = registers->sp;
+	thread->syscall = syscall < 0 ? -1 : syscall;
+	if (syscall < 0 && thread->state == K_BLOCKED)
+		thread->flags |= K_FAULT;
+	if (is_in_iowait(task))
+		thread->flags |= K_IOWAIT;
+	if (traits & TAKES_FUTEX)
+		thread->futex = registers->di;
+	if (traits & TAKES_FD)
+		thread->fd = registers->di;
+	/* The census can't read the memory of the tasks that it visits. */
+	if ((traits & POLLS) && registers->si == 1 && !(thread->flags & K_START_UNSEEN) &&
+	    bpf_probe_read_user(&thread->fd, sizeof(thread->fd), (void *)registers->di))
+		thread->fd = -1;
+}
+
+/* `state` is the task's, and 0 if it remains runnable. `thread->flags` is the caller's to reset. */
+static __noinline void begin_wait(struct thread_state *thread, struct task_struct *task,
+				  unsigned int state, __u64 now)
+{
+	thread->futex = thread->stack_pointer = 0;
+	thread->syscall = -1;
+	thread->fd = -1;
+	thread->censuses = 0;
+	if (!state) {
+		thread->state = K_RUNNABLE;
+		note_runnable(thread, task);
+	} else {
+		thread->state = is_stopped(task, state) ? K_STOPPED : K_BLOCKED;
+		note_syscall(thread, task);
+	}
+	thread->waiting_since = now;
+}
+
+static __always_inline bool was_woken(const struct thread_state *thread, __u64 start)
+{
+	return thread->state != K_RUNNABLE && thread->woken + EARLY_WAKE_UP >= start;
+}
+
+/* `record` comes with its type, time and start, and any flags and CPU holder. */
+static __noinline void emit_wait(struct thread_state *thread, struct task_struct *task,
+				 struct wait_record *record)
+{
+	record->head.tid = thread->tid;
+	record->head.drops = thread->drops;
+	record->state = thread->state;
+	record->flags |= thread->flags;
+	record->syscall = thread->syscall;
+	record->futex = thread->futex;
+	record->stack_pointer = thread->stack_pointer;
+	if (was_woken(thread, record->start)) {
+		record->woken = thread->woken;
+		record->wake = thread->wake;
+		record->waker = thread->waker;
+		record->object = thread->disk;
+	}
+	/* If it has run since, the descriptor may stand for something else by now. */
+	if (thread->fd >= 0 && !(record->flags & K_END_UNSEEN))
+		record->object = file_object(file_at(task, thread->fd));
+	if (bpf_ringbuf_output(&ring, record, sizeof(*record), BPF_RB_NO_WAKEUP))
+		count_drop(thread);
+}
+
+/* Two CPUs may find the same wait over; only one gets its start. */
+static __always_inline __u64 claim_wait(struct thread_state *thread)
+{
+	return __sync_lock_test_and_set(&thread->waiting_since, 0);
+}
+
+static __always_inline void resume(struct thread_state *thread, __u64 now)
+{
+	if (thread->state != K_RUNNABLE)
+		thread->busy_since = now;
+	thread->ran_at = now;
+	thread->woken = thread->run_queue = 0;
+}
+
+/* The thread has evidently run, so a wait that is still open has lost its switch-in. */
+static __always_inline void repair_wait(struct thread_state *thread, struct task_struct *task,
+					__u64 now)
+{
+	struct wait_record record = {};
+
+	record.start = claim_wait(thread);
+	if (!record.start)
+		return;
+	record.head.time = now;
+	record.head.type = RECORD_WAIT;
+	record.flags = K_END_UNSEEN;
+	emit_wait(thread, task, &record);
+	resume(thread, now);
+}
+
+/* A limit may begin to bite after the thread has joined the queue. */
+static __always_inline bool was_throttled(const struct thread_state *thread,
+					  struct task_struct *task, __u64 runnable_for)
+{
+	struct cfs_rq *queue = limited_run_queue(task);
+
+	return queue && (__u64)queue == thread->run_queue &&
+	       time_throttled(queue) - thread->throttled_time > runnable_for / 2;
+}
+
+/* The task that had the CPU last, unless it had it only for a moment. */
+static __always_inline __u32 cpu_holder(struct task_struct *previous, __u64 runnable_for, __u64 now)
+{
+	__u64 turn = previous->se.sum_exec_runtime - previous->se.prev_sum_exec_runtime;
+
+	if (!previous->pid || (turn < FULL_TURN && turn < runnable_for / 4))
+		return 0;
+
+	struct thread_state *holder = find_thread(previous);
+
+	return holder ? holder->tid : name_outsider(previous, now);
+}
+
+static __always_inline void want_stack(struct thread_state *thread, __u64 start, __u64 now)
+{
+	if (thread->state != K_BLOCKED && thread->state != K_STOPPED)
+		return;
+	thread->long_waits <<= 1;
+	if (now - start < LONG_ENOUGH)
+		return;
+	thread->long_waits |= 1;
+	if (afford_stack(now - start, now))
+		thread->stack_due = start;
+}
+
+/* `previous` had the CPU until now; it is `task` itself where that is not known. */
+static __always_inline void end_wait(struct thread_state *thread, struct task_struct *task,
+				     struct task_struct *previous, __u64 now)
+{
+	struct wait_record record = {};
+	__u64 start = claim_wait(thread), runnable_since = now;
+
+	if (!start) {
+		start = thread->ran_at;
+		thread->state = K_UNSEEN;
+		thread->flags = thread->futex = thread->stack_pointer = 0;
+		thread->syscall = -1;
+		thread->fd = -1;
+	}
+	if (thread->state == K_RUNNABLE)
+		runnable_since = start;
+	else if (was_woken(thread, start))
+		runnable_since = thread->woken;
+	if (now - runnable_since >= CONTENDED) {
+		if (was_throttled(thread, task, now - runnable_since))
+			record.flags = K_THROTTLED;
+		if (previous != task)
+			record.cpu_holder = cpu_holder(previous, now - runnable_since, now);
+	}
+	record.head.time = now;
+	record.head.type = RECORD_WAIT;
+	record.start = start;
+	emit_wait(thread, task, &record);
+	want_stack(thread, start, now);
+	resume(thread, now);
+}

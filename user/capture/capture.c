@@ -1,0 +1,112 @@
+#include "capture/parts.h"
+
+#define POLL_PERIOD (10 * MILLISECOND)
+#define CENSUS_PERIOD SECOND
+/* How much later than its time a record may enter the ring, and still be put in order. */
+#define LATENESS (5 * MILLISECOND)
+#define RECORDS_PER_POLL 16384
+
+const char *capture_description(const struct capture *capture)
+{
+	return capture->description;
+}
+
+int capture_command_status(struct capture *capture)
+{
+	return command_status(&capture->command);
+}
+
+static void take_news(struct capture *capture)
+{
+	for (struct news *news; (news = follower_take_news(capture->follower)); news_free(news))
+		if (news->pid)
+			roster_label(&capture->roster, news);
+		else
+			overhead_note_turn(&capture->overhead, news->time, news->is_probing);
+}
+
+static void prepare(struct capture *capture, event_fn *deliver, void *context)
+{
+	capture->stream.deliver = deliver;
+	capture->stream.context = context;
+	if (capture->has_started)
+		return;
+	capture->has_started = true;
+	stream_start(&capture->stream, &capture->start, capture->start_time);
+	take_news(capture);
+	follower_start(capture->follower);
+}
+
+/* Returns the time up to which every record has been read. */
+static nanos_t drain(struct capture *capture)
+{
+	nanos_t now = kernel_now();
+
+	decode_new_probes(&capture->decoder);
+	capture->is_behind = !ring_read(capture->ring, RECORDS_PER_POLL, decode, &capture->decoder);
+	take_news(capture);
+	return (capture->is_behind ? MIN(now, capture->decoder.last_time) : now) - LATENESS;
+}
+
+/*
+ * Neither count is enough to end on: ours misses what was dropped, and a census can miss a child
+ * whose parent exits as it passes.
+ */
+static void take_census(struct capture *capture, nanos_t now)
+{
+	const struct counters *counters = capture->kernel->counters;
+
+	capture->empty_censuses = kernel_census(capture->kernel) ? 0 : capture->empty_censuses + 1;
+	capture->has_targets = capture->empty_censuses < (capture->roster.n_traced ? 2 : 1);
+	capture->next_census = now + CENSUS_PERIOD;
+	roster_sweep(&capture->roster, now, counters->events_lost > 0);
+	if (counters->threads_refused)
+		notice_once(capture->notices,
+			    "the targets have over %d threads; the rest are not traced",
+			    K_MAX_THREADS);
+}
+
+bool capture_poll(struct capture *capture, event_fn *deliver, void *context)
+{
+	nanos_t read_until = capture->decoder.last_time;
+
+	prepare(capture, deliver, context);
+	command_release(&capture->command);
+
+	unsigned n_traced = capture->roster.n_traced;
+	nanos_t horizon = drain(capture), now = kernel_now();
+
+	overhead_review(&capture->overhead, horizon + LATENESS);
+	stream_advance(&capture->stream, horizon);
+	if (now >= capture->next_census || (n_traced && !capture->roster.n_traced))
+		take_census(capture, now);
+
+	/* When behind, it has either more to read, or a preempted program to wait for. */
+	nanos_t rest = now + POLL_PERIOD - kernel_now();
+
+	if (capture->is_behind)
+		rest = capture->decoder.last_time == read_until ? MILLISECOND : 0;
+	if (rest > 0 && capture->has_targets)
+		g_usleep(rest / MICROSECOND);
+	return capture->has_targets;
+}
+
+/* The targets may go on filling the ring, faster than we empty it. */
+static void drain_to_now(struct capture *capture)
+{
+	nanos_t now = kernel_now();
+
+	do
+		stream_advance(&capture->stream, drain(capture));
+	while (capture->is_behind && capture->decoder.last_time < now &&
+	       kernel_now() - now < 2 * SECOND);
+}
+
+void capture_finish(struct capture *capture, event_fn *deliver, void *context)
+{
+	prepare(capture, deliver, context);
+	drain_to_now(capture); /* makes room */
+	kernel_census(capture->kernel);
+	drain_to_now(capture);
+	stream_end(&capture->stream);
+}

@@ -1,0 +1,25 @@
+/*
+ * The program after "--". It is held, with ptrace, where its libraries are loaded and none of their
+ * constructors has run, so that probes miss no call. One thread must start and release it.
+ */
+#pragma once
+
+#include <sys/types.h>
+
+#include "model/base.h"
+
+struct command {
+	pid_t pid;
+	bool is_held;
+	int status; /* -1 until it has been reaped */
+};
+
+/* Under sudo it runs as the user who called that. */
+bool command_start(struct command *command, char **arguments, GError **error);
+void command_release(struct command *command);
+
+/* As from waitpid(), or -1 while it runs. */
+int command_status(struct command *command);
+
+/* Ends it if it was never released. */
+void command_abandon(struct command *command);

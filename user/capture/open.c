@@ -1,0 +1,244 @@
+#include <errno.h>
+#include <sys/resource.h>
+
+#include "capture/parts.h"
+#include "capture/procfs.h"
+#include "capture/targets.h"
+
+/* The kernel's tables can't grow, and a glob may match a whole program. */
+#define TABLE_SIZE (1 << 15)
+#define GLOB_TABLE_SIZE (1 << 19)
+#define MAX_RING_BYTES ((size_t)1 << 30)
+
+/* Links and binaries each hold a descriptor. A command has been started by now, with its own limit.
+ */
+static void raise_file_limit(void)
+{
+	struct rlimit limit;
+
+	if (!getrlimit(RLIMIT_NOFILE, &limit)) {
+		limit.rlim_cur = limit.rlim_max;
+		setrlimit(RLIMIT_NOFILE, &limit);
+	}
+}
+
+static uint32_t table_size(const GPtrArray *profiles)
+{
+	for (unsigned i = 0; i < profiles->len; i++)
+		array_each(struct spec_line, line, ((struct profile *)profiles->pdata[i])->lines)
+			if (line->target == TARGET_NAME && lookup_is_glob(line->function))
+				return GLOB_TABLE_SIZE;
+	return profiles->len ? TABLE_SIZE : 0;
+}
+
+static void choose_mode(struct capture *capture, const GArray *targets,
+			const struct kernel_features *features)
+{
+	struct start_event *start = &capture->start;
+
+	start->mode = MODE_SPANS;
+	for (unsigned i = 0; i < capture->profiles->len; i++) {
+		start->keyed |= profile_has_keys(capture->profiles->pdata[i]);
+		if (profile_has_role(capture->profiles->pdata[i], ROLE_ROOT))
+			start->mode = MODE_ROOTS;
+	}
+
+	bool wants_sockets = !start->keyed &&
+			     (!capture->profiles->len || !features->socket_events) &&
+			     targets_use_sockets(targets, capture->command.pid);
+
+	if (!capture->profiles->len)
+		start->mode = wants_sockets && features->socket_events ? MODE_SOCKETS : MODE_STALLS;
+	if (wants_sockets && !features->socket_events)
+		notice_once(
+			capture->notices,
+			"this kernel has no socket tracepoints (Linux 6.3 does), so requests are "
+			"not followed over sockets");
+	if (!features->preempt_count_offset)
+		notice_once(capture->notices,
+			    "on this kernel an interrupt can't be told from the task "
+			    "that it hits, so no waker is named");
+}
+
+static bool load(struct capture *capture, const struct capture_options *options,
+		 const struct kernel_features *features, GError **error)
+{
+	size_t ring_bytes =
+		CLAMP(options->ring_bytes ?: DEFAULT_RING_BYTES, K_PAGE_SIZE, MAX_RING_BYTES);
+	struct kernel_options wishes = {
+		.features = *features,
+		.ring_bytes = (size_t)1 << g_bit_storage(ring_bytes - 1),
+		.max_rules = table_size(capture->profiles),
+		.max_ops = table_size(capture->profiles),
+		.sockets = !capture->start.keyed && capture->start.mode != MODE_STALLS,
+	};
+
+	capture->kernel = kernel_load(&wishes, error);
+	if (capture->kernel)
+		capture->ring = ring_open(capture->kernel->ring_fd, wishes.ring_bytes, error);
+	return capture->ring != NULL;
+}
+
+static void build_following(struct capture *capture, const struct capture_options *options,
+			    const GArray *targets)
+{
+	capture->hooks = hooks_new(capture->kernel);
+	capture->unwinder = unwinder_new();
+	capture->stacks = stacks_new(capture->kernel, capture->unwinder);
+	capture->chooser = chooser_new(capture->profiles, targets, capture->notices);
+	capture->resolver = resolver_new(capture->hooks, capture->chooser, capture->notices);
+	capture->attacher = attacher_new(capture->hooks, capture->notices, options->force);
+	capture->follower = follower_new(&(struct follower_options){
+		.hooks = capture->hooks,
+		.resolver = capture->resolver,
+		.attacher = capture->attacher,
+		.binaries = capture->binaries,
+		.unwinder = capture->unwinder,
+		.stacks = capture->stacks,
+		.notices = capture->notices,
+		.cgroup = options->cgroup,
+		.has_probes = capture->profiles->len > 0,
+		.expects_children = !options->n_pids || targets->len > options->n_pids,
+		.duty = options->duty ?: 1,
+	});
+}
+
+static void build_draining(struct capture *capture, const struct capture_options *options)
+{
+	double limit = options->max_overhead ?: DEFAULT_MAX_OVERHEAD;
+
+	stream_init(&capture->stream, capture->kernel->counters);
+	capture->roster = (struct roster){ .stream = &capture->stream,
+					   .follower = capture->follower,
+					   .unwinder = capture->unwinder };
+	roster_init(&capture->roster);
+	capture->overhead = (struct overhead){
+		.guard = guard_new(limit),
+		.hooks = capture->hooks,
+		.follower = capture->follower,
+		.stream = &capture->stream,
+		.notices = capture->notices,
+		.limit = limit,
+		.duty = options->duty ?: 1,
+	};
+	capture->decoder = (struct decoder){
+		.stream = &capture->stream,
+		.roster = &capture->roster,
+		.hooks = capture->hooks,
+		.follower = capture->follower,
+		.stacks = capture->stacks,
+		.guard = capture->overhead.guard,
+	};
+}
+
+/* Every mistake in the profiles is found before any target is touched. */
+static bool attach(struct capture *capture, const GArray *targets, GError **error)
+{
+	array_each(struct target, target, targets) {
+		attacher_add(capture->attacher, target->pid);
+		if (!resolver_resolve(capture->resolver, target->modules, error))
+			return false;
+	}
+	if (!chooser_check(capture->chooser, targets, error))
+		return false;
+	array_each(struct target, target, targets)
+		if (!follower_attach(capture->follower, target, error))
+			return false;
+	return true;
+}
+
+static char *describe(const struct capture *capture, const GArray *targets)
+{
+	GString *text = g_string_new(NULL);
+	int n_probes = capture->hooks->n_probes;
+
+	targets_describe(targets, text);
+	for (unsigned i = 0; i < capture->profiles->len; i++) {
+		const struct profile *profile = capture->profiles->pdata[i];
+
+		if (!g_str_equal(profile->name, "command line"))
+			g_string_append_printf(text, ", profile %s", profile->name);
+	}
+	if (capture->start.mode == MODE_SOCKETS)
+		g_string_append(text, ", no probes: requests are read from its sockets");
+	else if (capture->start.mode == MODE_STALLS)
+		g_string_append(text, ", no probes: showing its threads' stalls");
+	else
+		g_string_append_printf(text, ", %d probe%s", n_probes, n_probes == 1 ? "" : "s");
+	return g_string_free(text, false);
+}
+
+static bool begin(struct capture *capture, const GArray *targets, GError **error)
+{
+	array_each(struct target, target, targets)
+		unwinder_watch(capture->unwinder, target->pid);
+	array_each(struct target, target, targets)
+		kernel_want(capture->kernel, target->pid);
+	capture->start_time = capture->overhead.probing_since = kernel_now();
+
+	int64_t n_threads = kernel_census(capture->kernel);
+
+	if (n_threads < 0)
+		return fail(error, "cannot walk the kernel's tasks: %s", g_strerror(errno));
+	*capture->kernel->probing = true;
+	capture->description = describe(capture, targets);
+	capture->start.description = capture->description;
+	capture->start.host_name = g_get_host_name();
+	capture->has_targets = true;
+	/* The second finds what was forked while the probes went in. */
+	capture->next_census = capture->start_time + TICK_PERIOD;
+	return true;
+}
+
+struct capture *capture_open(const struct capture_options *options, GError **error)
+{
+	g_autoptr(Capture) capture = g_new0(struct capture, 1);
+	struct kernel_features features = { 0 };
+
+	capture->notices = notices_new(options->notice);
+	capture->binaries = binary_cache_new();
+	if (!kernel_detect(&features, error) || !procfs_check(error) ||
+	    (options->command && !command_start(&capture->command, options->command, error)))
+		return NULL;
+	features.uprobe_multi &= !options->classic_probes;
+	raise_file_limit();
+
+	g_autoptr(GArray) targets =
+		targets_find(options, capture->command.pid, capture->binaries, error);
+
+	if (!targets)
+		return NULL;
+	capture->profiles = options->profiles && options->profiles->len
+				    ? g_ptr_array_ref(options->profiles)
+				    : select_built_in_profiles(targets);
+	choose_mode(capture, targets, &features);
+	if (!load(capture, options, &features, error))
+		return NULL;
+	build_following(capture, options, targets);
+	build_draining(capture, options);
+	if (!attach(capture, targets, error) || !begin(capture, targets, error))
+		return NULL;
+	return g_steal_pointer(&capture);
+}
+
+void capture_close(struct capture *capture)
+{
+	command_abandon(&capture->command);
+	g_clear_pointer(&capture->follower, follower_free);
+	g_clear_pointer(&capture->attacher, attacher_free);
+	g_clear_pointer(&capture->stacks, stacks_free);
+	g_clear_pointer(&capture->overhead.guard, guard_free);
+	roster_clear(&capture->roster);
+	stream_clear(&capture->stream);
+	g_clear_pointer(&capture->unwinder, unwinder_free);
+	g_clear_pointer(&capture->resolver, resolver_free);
+	g_clear_pointer(&capture->hooks, hooks_free);
+	g_clear_pointer(&capture->chooser, chooser_free);
+	g_clear_pointer(&capture->profiles, g_ptr_array_unref);
+	g_clear_pointer(&capture->ring, ring_close);
+	g_clear_pointer(&capture->kernel, kernel_unload);
+	binary_cache_free(capture->binaries);
+	notices_free(capture->notices);
+	g_free(capture->description);
+	g_free(capture);
+}

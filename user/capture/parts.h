@@ -1,0 +1,38 @@
+/* A capture's parts, which open.c puts together and capture.c runs. */
+#pragma once
+
+#include "capture/capture.h"
+#include "capture/command.h"
+#include "capture/decode.h"
+#include "capture/overhead.h"
+#include "capture/ring.h"
+
+struct capture {
+	struct start_event start;
+	char *description;
+	nanos_t start_time;
+	struct command command;
+	GPtrArray *profiles;
+	struct notices *notices;
+	struct kernel *kernel;
+	struct hooks *hooks;
+	struct unwinder *unwinder;
+	struct stacks *stacks;
+	struct follower *follower;
+
+	/* The follower's, once it has started. */
+	struct binary_cache *binaries;
+	struct chooser *chooser;
+	struct resolver *resolver;
+	struct attacher *attacher;
+
+	/* The draining thread's. */
+	struct ring *ring;
+	struct stream stream;
+	struct roster roster;
+	struct decoder decoder;
+	struct overhead overhead;
+	bool has_started, is_behind, has_targets;
+	nanos_t next_census;
+	unsigned empty_censuses; /* in a row */
+};

@@ -1,0 +1,99 @@
+#include "capture/targets.h"
+
+#include "capture/procfs.h"
+
+#define MAX_DESCRIBED 4
+
+static void clear_target(void *data)
+{
+	struct target *target = data;
+
+	g_free(target->name);
+	g_array_unref(target->modules);
+}
+
+static GArray *named_pids(const struct capture_options *options, GError **error)
+{
+	g_autoptr(GArray) pids = g_array_new(false, false, sizeof(pid_t));
+
+	for (size_t i = 0; i < options->n_pids; i++) {
+		if (!procfs_check_target(options->pids[i], error))
+			return NULL;
+		g_array_append_val(pids, options->pids[i]);
+	}
+	return g_steal_pointer(&pids);
+}
+
+static bool add_target(GArray *targets, pid_t pid, struct binary_cache *binaries, GError **error)
+{
+	struct target target = { pid, NULL, modules_of_process(binaries, pid, error) };
+
+	if (!target.modules)
+		return false;
+	target.name = procfs_name(pid) ?: g_strdup("?");
+	g_array_append_val(targets, target);
+	return true;
+}
+
+GArray *targets_find(const struct capture_options *options, pid_t command,
+		     struct binary_cache *binaries, GError **error)
+{
+	g_autoptr(GArray) targets = g_array_new(false, false, sizeof(struct target));
+	g_autoptr(GHashTable) seen = g_hash_table_new(NULL, NULL);
+	g_autoptr(GArray) pids = options->cgroup ? procfs_cgroup_members(options->cgroup, error)
+						 : named_pids(options, error);
+
+	if (!pids)
+		return NULL;
+	g_array_set_clear_func(targets, clear_target);
+	if (command)
+		g_array_append_val(pids, command);
+
+	/* The others may be gone in a moment, or be 32-bit, without spoiling the run. */
+	unsigned n_required = options->cgroup ? 0 : pids->len;
+
+	if (options->n_pids)
+		procfs_add_descendants(pids);
+	for (unsigned i = 0; i < pids->len; i++) {
+		pid_t pid = g_array_index(pids, pid_t, i);
+
+		if (g_hash_table_add(seen, GINT_TO_POINTER(pid)) &&
+		    !add_target(targets, pid, binaries, i < n_required ? error : NULL) &&
+		    i < n_required)
+			return NULL;
+	}
+	if (targets->len)
+		return g_steal_pointer(&targets);
+	(void)fail(error, "no process to trace in %s\n  start its service first",
+		   options->cgroup ?: "the options");
+	return NULL;
+}
+
+bool targets_use_sockets(const GArray *targets, bool is_command)
+{
+	array_each(struct target, target, targets) {
+		if (procfs_has_stream_socket(target->pid))
+			return true;
+		if (!is_command || !target->modules->len)
+			continue;
+
+		struct binary *program = g_array_index(target->modules, struct module, 0).binary;
+
+		if (binary_imports(program, "accept") || binary_imports(program, "accept4"))
+			return true;
+	}
+	return false;
+}
+
+void targets_describe(const GArray *targets, GString *text)
+{
+	unsigned n = targets->len > MAX_DESCRIBED ? MAX_DESCRIBED - 1 : targets->len;
+
+	for (unsigned i = 0; i < n; i++) {
+		const struct target *target = &g_array_index(targets, struct target, i);
+
+		g_string_append_printf(text, "%s%s (%d)", i ? ", " : "", target->name, target->pid);
+	}
+	if (n < targets->len)
+		g_string_append_printf(text, " and %u more processes", targets->len - n);
+}

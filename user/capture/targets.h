@@ -1,0 +1,18 @@
+/* The processes that are traced from the start. */
+#pragma once
+
+#include "capture/capture.h"
+#include "capture/chooser.h"
+
+/*
+ * A GArray of struct target: those that the options name, then their descendants. `command` is the
+ * pid of the options' command, if they have one.
+ */
+GArray *targets_find(const struct capture_options *options, pid_t command,
+		     struct binary_cache *binaries, GError **error);
+
+/* Whether any of them has a stream socket or, being a command yet to run, accepts connections. */
+bool targets_use_sockets(const GArray *targets, bool is_command);
+
+/* "db_bench (4711)", or "ceph-osd (11), ceph-osd (12), ceph-osd (13) and 4 more processes" */
+void targets_describe(const GArray *targets, GString *text);

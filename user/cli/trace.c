@@ -1,0 +1,95 @@
+/* waitspan trace: drains live processes into the pipeline until it is time to stop. */
+#include <signal.h>
+#include <string.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "cli/commands.h"
+#include "cli/messages.h"
+#include "cli/results.h"
+#include "cli/trace_options.h"
+
+/* timeout(1) and sudo can deliver one interrupt twice. */
+#define ECHO_MICROSECONDS 50000
+
+static _Atomic int64_t interrupted_at;
+
+static void on_interrupt(int number G_GNUC_UNUSED)
+{
+	static const char message[] = "waitspan: interrupted again: what was queued is lost\n";
+	int64_t now = g_get_monotonic_time();
+
+	if (!interrupted_at)
+		interrupted_at = now;
+	if (now - interrupted_at < ECHO_MICROSECONDS)
+		return;
+	ssize_t written G_GNUC_UNUSED = write(STDERR_FILENO, message, sizeof(message) - 1);
+
+	/* The kernel removes the probes. */
+	_exit(ERROR_FAILED);
+}
+
+static void catch_interrupts(void)
+{
+	struct sigaction action = { .sa_handler = on_interrupt, .sa_flags = SA_RESTART }, hangup;
+
+	sigaction(SIGINT, &action, NULL);
+	sigaction(SIGTERM, &action, NULL);
+	/* Unless nohup has said otherwise. */
+	if (!sigaction(SIGHUP, NULL, &hangup) && hangup.sa_handler != SIG_IGN)
+		sigaction(SIGHUP, &action, NULL);
+}
+
+static void drain(struct capture *capture, struct pipeline *pipeline)
+{
+	nanos_t started = g_get_monotonic_time() * MICROSECOND;
+	nanos_t duration = pipeline->options->duration ?: NEVER;
+
+	while (capture_poll(capture, pipeline_add_event, pipeline)) {
+		nanos_t elapsed = g_get_monotonic_time() * MICROSECOND - started;
+
+		if (interrupted_at || elapsed >= duration || pipeline_has_enough(pipeline))
+			break;
+	}
+	capture_finish(capture, pipeline_add_event, pipeline);
+}
+
+static void tell_command_status(struct capture *capture, char **command)
+{
+	int status = capture_command_status(capture);
+
+	if (!command || !status)
+		return;
+	if (status < 0)
+		noticef("%s goes on, untraced", command[0]);
+	else if (WIFSIGNALED(status))
+		noticef("%s was ended by a signal: %s", command[0], strsignal(WTERMSIG(status)));
+	else
+		noticef("%s exited with status %d", command[0], WEXITSTATUS(status));
+}
+
+bool trace_command(int argc, char **argv, GError **error)
+{
+	g_auto(TraceOptions) options = { 0 };
+
+	if (!trace_options_parse(&options, argc, argv, error))
+		return false;
+
+	g_autoptr(Outputs) outputs = outputs_open(&options.shared, NULL, error);
+	g_autoptr(Capture) capture = outputs ? capture_open(&options.capture, error) : NULL;
+
+	if (!capture || !outputs_begin(outputs, error))
+		return false;
+
+	g_autoptr(Pipeline) pipeline = pipeline_new(&options.shared, outputs);
+
+	catch_interrupts();
+	noticef("tracing %s", capture_description(capture));
+	notices_defer();
+	drain(capture, pipeline);
+	notices_resume();
+	tell_command_status(capture, options.capture.command);
+	/* The target is free of us before we wait for any disk or backend. */
+	g_clear_pointer(&capture, capture_close);
+	return results_deliver(pipeline, error);
+}
