@@ -24,11 +24,12 @@ struct spark_slot *spark_slots(const struct spark_log *log)
 		struct spark_slot *slot = &slots[*index],
 				  *last = g_hash_table_lookup(last_on_core, core);
 
-		*slot = (struct spark_slot){ task->launch, task->finish };
+		*slot = (struct spark_slot){ task->launch, task->finish, 0 };
 		if (last) {
 			last->end = CLAMP(task->launch, spark_task_at(log, last - slots)->end,
 					  last->end);
 			slot->start = MAX(slot->start, last->end);
+			slot->core_freed = last->end;
 		}
 		g_hash_table_insert(last_on_core, core, slot);
 	}

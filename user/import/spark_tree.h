@@ -23,6 +23,7 @@ struct spark_part {
 /* When a task held its core, as far as the driver knew. These never overlap on one core. */
 struct spark_slot {
 	nanos_t start, end;
+	nanos_t core_freed; /* when the task before it on that core ended; or 0 */
 };
 
 /* One for each task, to g_free(). */
