@@ -13,6 +13,7 @@ static const struct command {
 } commands[] = {
 	{ "report", report_command, "FILE...", "do the same from files, without root" },
 	{ "list", list_command, "(-p PID | FILE) [GLOB] | --profiles", "show what can be probed" },
+	{ "spark", spark_command, "LOG [OUT]", "convert a Spark event log to an activity graph" },
 };
 
 static void print_usage(FILE *to)

@@ -205,7 +205,8 @@ static void draw_part(struct job_trace *out, const struct tree_node *node,
 }
 
 /* Why a stage had no task on the path, from the task that came next. */
-static const char *name_gap(const struct job_trace *out, const struct spark_task *next, struct step *step)
+static const char *name_gap(const struct job_trace *out, const struct spark_task *next,
+			    struct step *step)
 {
 	nanos_t freed = next ? out->slots[next - spark_task_at(out->log, 0)].core_freed : 0;
 
@@ -220,14 +221,17 @@ static const char *name_gap(const struct job_trace *out, const struct spark_task
 static void add_steps(struct job_trace *out, const GArray *sections)
 {
 	for (guint i = 0; i < sections->len; i++) {
-		const struct tree_section *section = &g_array_index(sections, struct tree_section, i);
+		const struct tree_section *section =
+			&g_array_index(sections, struct tree_section, i);
 		const struct spark_part *part = &out->parts[section->node];
-		const struct spark_task *next = i + 1 < sections->len ? out->parts[section[1].node].task : NULL;
+		const struct spark_task *next =
+			i + 1 < sections->len ? out->parts[section[1].node].task : NULL;
 		struct step step = { section->start, section->end, part->activity,
 				     out->spans[section->node], .lane = lane_of(out, part->task) };
 		const char *what = part->task ? part_name(out, part) : name_gap(out, next, &step);
 		const char *stage = part->stage ? part->stage->name : NULL;
-		g_autofree char *function = stage ? g_strdup_printf("%s (%.200s)", what, stage) : NULL;
+		g_autofree char *function =
+			stage ? g_strdup_printf("%s (%.200s)", what, stage) : NULL;
 
 		step.function = trace_text(out->trace, function ?: what);
 		g_array_append_val(out->trace->steps, step);
@@ -245,7 +249,8 @@ static struct trace *job_trace(const struct spark_log *log, const struct spark_s
 	g_autofree uint32_t *spans = g_new0(uint32_t, nodes->len);
 	g_autoptr(GHashTable) resources = g_hash_table_new(NULL, NULL);
 	g_autoptr(GHashTable) lanes = g_hash_table_new(NULL, NULL);
-	struct job_trace out = { log, slots, job,       trace_new(), (void *)nodes->data, (void *)parts->data,
+	struct job_trace out = {
+		log,   slots,     job,  trace_new(), (void *)nodes->data, (void *)parts->data,
 		spans, resources, lanes
 	};
 	uint64_t seed = hash_mix(hash_mix(hash_text(0, log->id ?: ""), job->id), out.nodes->start);
