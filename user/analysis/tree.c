@@ -77,7 +77,9 @@ static uint32_t enter(struct builder *builder, uint32_t parent, struct node node
 		return last;
 	node.parent = parent;
 	node.start = node.end = builder->segment->start;
-	return tree_node(builder->tree, parent)->last_child = add_node(builder->tree, node);
+	last = add_node(builder->tree, node);
+	tree_node(builder->tree, parent)->last_child = last;
+	return last;
 }
 
 static uint32_t enter_work(struct builder *builder, uint32_t parent,
@@ -176,12 +178,14 @@ static uint32_t place(struct builder *builder, uint32_t index, const struct cont
 					     .subject = hop,
 					     .timeline = hop->timeline,
 					     .key = hop->handoff.key });
-	if (builder->hop_folded[index] || !context->call)
+	if (builder->hop_folded[index])
 		return *node;
-	return enter_calls(
-		builder,
-		hop->kind == HOP_HANDOFF ? enter_work(builder, *node, hop->timeline, NULL) : *node,
-		context->call, NULL);
+	if (hop->kind == HOP_WAKE)
+		return enter_calls(builder, *node, context->call, NULL);
+	if (!context->call || is_own(builder->top, context->call))
+		return *node;
+	return enter_calls(builder, enter_work(builder, *node, hop->timeline, NULL), context->call,
+			   NULL);
 }
 
 static uint32_t place_segment(struct builder *builder, const struct segment *segment)
