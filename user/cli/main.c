@@ -11,6 +11,8 @@ static const struct command {
 	command_fn *run;
 	const char *arguments, *purpose;
 } commands[] = {
+	{ "trace", trace_command, "-p PID... | --cgroup DIR | -- COMMAND...",
+	  "explain the slow requests of running processes" },
 	{ "report", report_command, "FILE...", "do the same from files, without root" },
 	{ "list", list_command, "(-p PID | FILE) [GLOB] | --profiles", "show what can be probed" },
 	{ "spark", spark_command, "LOG [OUT]", "convert a Spark event log to an activity graph" },
