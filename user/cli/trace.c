@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include "cli/commands.h"
+#include "cli/live.h"
 #include "cli/messages.h"
 #include "cli/results.h"
 #include "cli/trace_options.h"
@@ -40,7 +41,7 @@ static void catch_interrupts(void)
 		sigaction(SIGHUP, &action, NULL);
 }
 
-static void drain(struct capture *capture, struct pipeline *pipeline)
+static void drain(struct capture *capture, struct pipeline *pipeline, struct live *live)
 {
 	nanos_t started = g_get_monotonic_time() * MICROSECOND;
 	nanos_t duration = pipeline->options->duration ?: NEVER;
@@ -50,6 +51,7 @@ static void drain(struct capture *capture, struct pipeline *pipeline)
 
 		if (interrupted_at || elapsed >= duration || pipeline_has_enough(pipeline))
 			break;
+		live_refresh(live);
 	}
 	capture_finish(capture, pipeline_add_event, pipeline);
 }
@@ -86,7 +88,11 @@ bool trace_command(int argc, char **argv, GError **error)
 	catch_interrupts();
 	noticef("tracing %s", capture_description(capture));
 	notices_defer();
-	drain(capture, pipeline);
+	/* A command has the terminal for its own output. */
+	struct live *live = options.capture.command ? NULL : live_start(pipeline);
+
+	drain(capture, pipeline, live);
+	live_stop(live);
 	notices_resume();
 	tell_command_status(capture, options.capture.command);
 	/* The target is free of us before we wait for any disk or backend. */
