@@ -12,7 +12,9 @@ static struct cfi *cfi_of(struct binary *binary)
 {
 	if (!binary->cfi) {
 		binary->cfi = g_new0(struct cfi, 1);
-		binary->cfi->rules = dwarf_getcfi_elf(binary->file.elf);
+		/* Without the section, libdw would read the whole file into memory. */
+		if (elf_section(binary->file.elf, ".eh_frame", NULL))
+			binary->cfi->rules = dwarf_getcfi_elf(binary->file.elf);
 	}
 	return binary->cfi;
 }

@@ -152,6 +152,30 @@ bool debug_file_download(struct binary *binary)
 	return try_download(&debug->separate, binary->build_id);
 }
 
+/* libdw hands out strings that run past the end of a damaged section. The bytes are our copy. */
+static Dwarf *open_dwarf(Elf *elf)
+{
+	Dwarf *dwarf = dwarf_begin_elf(elf, DWARF_C_READ, NULL);
+	size_t names;
+
+	if (!dwarf || elf_getshdrstrndx(elf, &names) != 0)
+		return dwarf;
+	for (Elf_Scn *section = NULL; (section = elf_nextscn(elf, section));) {
+		GElf_Shdr header;
+		const char *name = gelf_getshdr(section, &header)
+					   ? elf_strptr(elf, names, header.sh_name)
+					   : NULL;
+		bool has_strings =
+			name && (strstr(name, "debug_info") || strstr(name, "debug_types") ||
+				 g_str_has_suffix(name, "_str"));
+		Elf_Data *data = has_strings ? elf_getdata(section, NULL) : NULL;
+
+		if (data && data->d_buf && data->d_size > 0)
+			((char *)data->d_buf)[data->d_size - 1] = '\0';
+	}
+	return dwarf;
+}
+
 /* Left to itself, libdw would open whatever path the target names, and map it. */
 static bool attach_shared_dwarf(struct debug_files *debug, const struct binary *binary)
 {
@@ -168,7 +192,7 @@ static bool attach_shared_dwarf(struct debug_files *debug, const struct binary *
 	    !try_path(&debug->shared, binary, path, (struct identity){ .build_id = build_id }) &&
 	    !(debug->tried_download && try_download(&debug->shared, build_id)))
 		return false;
-	debug->shared_dwarf = dwarf_begin_elf(debug->shared.elf, DWARF_C_READ, NULL);
+	debug->shared_dwarf = open_dwarf(debug->shared.elf);
 	if (debug->shared_dwarf)
 		dwarf_setalt(debug->dwarf, debug->shared_dwarf);
 	return debug->shared_dwarf;
@@ -181,7 +205,7 @@ Dwarf *debug_dwarf(struct binary *binary)
 	if (debug->tried_dwarf)
 		return debug->dwarf;
 	debug->tried_dwarf = true;
-	debug->dwarf = dwarf_begin_elf(file_with_dwarf(binary), DWARF_C_READ, NULL);
+	debug->dwarf = open_dwarf(file_with_dwarf(binary));
 	if (debug->dwarf && !attach_shared_dwarf(debug, binary))
 		dwarf_end(g_steal_pointer(&debug->dwarf));
 	return debug->dwarf;

@@ -8,6 +8,7 @@
 
 static sem_t asked, answered;
 static volatile long sink;
+static bool dies; /* in its first request, when given any argument */
 
 #define LEVEL(name, inner)              \
 	static KEPT void name(void)     \
@@ -39,7 +40,7 @@ LEVEL(throttle, usleep(60000))
 LEVEL(publish, sem_post(&answered))
 LEVEL(flush_table, (throttle(), publish()))
 LEVEL(await_flush, (sem_post(&asked), sem_wait(&answered)))
-LEVEL(make_room, await_flush())
+LEVEL(make_room, (await_flush(), dies ? _exit(1) : (void)0))
 LEVEL(write_request, make_room())
 LEVEL(compress_request, compress_block())
 
@@ -50,10 +51,11 @@ static void *flusher(void *unused)
 	return unused;
 }
 
-int main(void)
+int main(int argc, char **argv __attribute__((unused)))
 {
 	pthread_t thread;
 
+	dies = argc > 1;
 	sem_init(&asked, 0, 0);
 	sem_init(&answered, 0, 0);
 	pthread_create(&thread, NULL, flusher, NULL);

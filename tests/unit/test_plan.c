@@ -1,0 +1,186 @@
+#include "own_binary.h"
+
+#include "binary/plan.h"
+
+/* Each shape is written in assembly, so that no compiler can change it. */
+#define BEGIN(name) ".type " name ", @function\n" name ":\n.cfi_startproc\n"
+#define END(name) ".cfi_endproc\n.size " name ", . - " name "\n"
+#define SHAPE(name, body) __asm__(".pushsection .text\n" BEGIN(name) body END(name) ".popsection\n")
+#define NAMELESS(label, body)                                                 \
+	__asm__(".pushsection .text\nint3\n" label ":\n.cfi_startproc\n" body \
+		".cfi_endproc\n.popsection\n")
+#define PUSH "push %rbx\n.cfi_def_cfa_offset 16\n"
+#define POP "pop %rbx\n.cfi_def_cfa_offset 8\n"
+#define IN_FRAME ".cfi_def_cfa_offset 16\n"
+
+static void describe_site(GString *text, const struct function *function, const struct site *site)
+{
+	static const char *const exits[] = { "", " returns", " tail", " loops" };
+	uint64_t distance = site->address - function->address;
+
+	if (distance < function->size || (function->size == 0 && distance < 64))
+		g_string_append_printf(text, "+%u", (unsigned)distance);
+	else
+		g_string_append(text, "cold");
+	g_string_append_printf(text, "%s%s", site->enters ? " enters" : "", exits[site->exit]);
+	if (site->condition != SITE_ALWAYS)
+		g_string_append_printf(text, " if %d", site->condition);
+	if (site->frame_base != FRAME_SP || site->frame_offset != 8)
+		g_string_append_printf(text, " %s+%d", site->frame_base == FRAME_SP ? "sp" : "bp",
+				       site->frame_offset);
+}
+
+static void assert_plan(const char *name, unsigned flags, const char *expected)
+{
+	const struct function *function = own_function(name);
+	g_autoptr(GError) error = NULL;
+	g_autoptr(GArray) sites = plan_function(function, flags, &error);
+	g_autoptr(GString) text = g_string_new(error ? error->message : "");
+
+	for (unsigned i = 0; sites && i < sites->len; i++) {
+		g_string_append(text, i ? ", " : "");
+		describe_site(text, function, &g_array_index(sites, struct site, i));
+	}
+	assert_string_equal(text->str, expected);
+}
+
+SHAPE("shape_leaf", "ret\n");
+SHAPE("shape_guarded", "endbr64\n" PUSH "call shape_leaf\ntest %eax,%eax\njne 1f\n" POP "ret\n"
+		       "1:\n" IN_FRAME "call shape_leaf\nud2\n");
+
+static void test_cheap_sites_replace_stepped_ones(void **state G_GNUC_UNUSED)
+{
+	assert_plan("shape_guarded", 0, "+4 enters, +12 returns if 4 sp+16");
+	assert_plan("shape_guarded", PLAN_PLAIN, "+0 enters, +15 returns");
+	assert_plan("shape_guarded", PLAN_RETURN_VALUE, "+4 enters, +15 returns");
+	assert_plan("shape_guarded", PLAN_ENTRY_ONLY, "+4 enters");
+}
+
+SHAPE("shape_either_way", "test %edi,%edi\nje 1f\nmov $1,%eax\n1: ret\n");
+
+static void test_one_instruction_gets_one_site(void **state G_GNUC_UNUSED)
+{
+	assert_plan("shape_leaf", 0, "+0 enters returns");
+	assert_plan("shape_either_way", 0, "+2 enters returns");
+}
+
+SHAPE("shape_clobbers", "mov %rsi,%rdi\njmp shape_leaf\n");
+SHAPE("shape_stores", "movq $0,(%rdi)\njmp shape_leaf\n");
+SHAPE("shape_loop_head", "xor %eax,%eax\n1: push %rbx\npop %rbx\ndec %edi\njne 1b\nret\n");
+
+static void test_entry_never_slides_past_a_change_or_into_a_loop(void **state G_GNUC_UNUSED)
+{
+	assert_plan("shape_clobbers", 0, "+0 enters, +3 tail");
+	assert_plan("shape_stores", PLAN_ENTRY_ONLY, "+0 enters");
+	assert_plan("shape_loop_head", 0, "+0 enters, +8 returns");
+}
+
+SHAPE("shape_blocks", PUSH "test %edi,%edi\nje 1f\nsyscall\n1:" POP "ret\n");
+SHAPE("shape_faults", PUSH "test %edi,%edi\nje 1f\nmov %eax,(%rsi)\n1:" POP "ret\n");
+
+static void test_exit_never_moves_before_what_can_wait(void **state G_GNUC_UNUSED)
+{
+	assert_plan("shape_blocks", 0, "+0 enters, +8 returns");
+	assert_plan("shape_faults", 0, "+0 enters, +8 returns");
+}
+
+SHAPE("shape_again", "1: test %edi,%edi\njs shape_leaf\ndec %edi\njne 1b\njmp *%rsi\n");
+
+static void test_tail_calls_and_jumps_to_the_entry_are_told_apart(void **state G_GNUC_UNUSED)
+{
+	const struct function *function = own_function("shape_again");
+	g_autoptr(GArray) sites = plan_function(function, PLAN_PLAIN, NULL);
+	const struct site *all = (void *)sites->data;
+
+	assert_int_equal(sites->len, 4);
+	assert_true(all[1].exit == SITE_TAIL && all[1].condition == 8);
+	assert_true(all[2].exit == SITE_LOOPS && all[2].condition == 5);
+	assert_true(all[3].exit == SITE_TAIL && !all[3].emulated);
+}
+
+SHAPE("shape_switch", "movslq (%rsi,%rdi,4),%rax\nadd %rsi,%rax\njmp *%rax\nret\nret\n");
+SHAPE("shape_computed", "jmp *(%rsi,%rdi,8)\ninc %eax\nret\n");
+
+static void test_a_jump_table_is_no_exit(void **state G_GNUC_UNUSED)
+{
+	assert_plan("shape_switch", 0, "+0 enters, +9 returns, +10 returns");
+	assert_plan("shape_computed", 0, "an indirect jump in it may or may not leave it");
+}
+
+SHAPE("shape_split", PUSH "test %edi,%edi\njs shape_split.cold\ncall shape_leaf\n" POP "ret\n");
+SHAPE("shape_split.cold", IN_FRAME "call shape_leaf\n" POP "ret\n");
+SHAPE("shape_stripped", PUSH "test %edi,%edi\njs .Lcold\ncall shape_leaf\n" POP "ret\n");
+NAMELESS(".Lcold", IN_FRAME "call shape_leaf\n" POP "ret\n");
+SHAPE("shape_frameless", "test %edi,%edi\njs .Lrare\n.Lback: mov (%rsi),%eax\nret\n");
+NAMELESS(".Lrare", "neg %edi\njmp .Lback\n");
+
+static void test_cold_parts_belong_to_their_function_named_or_not(void **state G_GNUC_UNUSED)
+{
+	assert_plan("shape_split", 0, "+0 enters, +11 returns, cold returns");
+	assert_plan("shape_stripped", 0, "+0 enters, +11 returns, cold returns");
+	assert_plan("shape_frameless", PLAN_PLAIN, "+0 enters, +6 returns");
+}
+
+SHAPE("shape_vector", "vmovdqu %xmm0,(%rdi)\nret\n");
+SHAPE("shape_locked", "lock incl (%rdi)\nret\n");
+SHAPE("shape_long_nop", "nopl 0(%rax,%rax,1)\nmov (%rdi),%eax\nret\n");
+SHAPE("shape_overlaps", "test %edi,%edi\nje 1f+1\n1: lock incl (%rsi)\nret\n");
+SHAPE("shape_runs_on", "inc %edi\n");
+SHAPE("shape_with_data", "jmp 1f\n.byte 0xc3, 0xc3\n1: mov (%rdi),%eax\nret\n");
+
+static void test_no_probe_goes_where_it_could_do_harm(void **state G_GNUC_UNUSED)
+{
+	assert_plan("shape_vector", 0, "its first instruction (vmovdqu) is not safe to probe");
+	assert_plan("shape_locked", 0, "its first instruction (lock inc) is not safe to probe");
+	assert_plan("shape_long_nop", 0, "+4 enters, +6 returns");
+	assert_plan("shape_overlaps", 0, "it jumps into the middle of an instruction");
+	assert_plan("shape_overlaps", PLAN_ENTRY_ONLY, "+0 enters");
+	assert_plan("shape_runs_on", 0, "it runs on into the code after it");
+	assert_plan("shape_with_data", 0, "+0 enters, +6 returns");
+}
+
+__asm__(".pushsection .text\n.type shape_unsized, @function\nshape_unsized:\n"
+	"mov (%rdi),%eax\nret\n.byte 0xc3, 0xc3\n.popsection\n");
+
+static void test_assembly_without_a_size_is_followed_from_its_entry(void **state G_GNUC_UNUSED)
+{
+	assert_plan("shape_unsized", 0, "+0 enters, +2 returns");
+}
+
+SHAPE("shape_callee", "jmp shape_leaf\n");
+SHAPE("shape_caller",
+      PUSH "call shape_callee\n"
+	   "mov $0,%eax\n.byte 0x48, 0xb8, 0xe8\n.long shape_callee - . - 4\n.byte 0x50, 0, 0\n"
+	   "call shape_callee\nvmovdqu %xmm0,(%rdi)\n" POP "ret\n");
+
+static void test_only_safe_places_after_real_calls_are_return_sites(void **state G_GNUC_UNUSED)
+{
+	const struct function *callee = own_function("shape_callee");
+	const struct function *caller = own_function("shape_caller");
+	g_autoptr(GArray) sites = plan_caller_returns(&callee, 1);
+	struct site site;
+
+	assert_int_equal(sites->len, 1);
+	assert_int_equal(g_array_index(sites, struct site, 0).address, caller->address + 6);
+	for (uint64_t at = 0; at < caller->size; at++)
+		assert_int_equal(plan_return_site(caller->binary, caller->address + at, &site),
+				 at == 6);
+}
+
+int main(void)
+{
+	const struct CMUnitTest tests[] = {
+		cmocka_unit_test(test_cheap_sites_replace_stepped_ones),
+		cmocka_unit_test(test_one_instruction_gets_one_site),
+		cmocka_unit_test(test_entry_never_slides_past_a_change_or_into_a_loop),
+		cmocka_unit_test(test_exit_never_moves_before_what_can_wait),
+		cmocka_unit_test(test_tail_calls_and_jumps_to_the_entry_are_told_apart),
+		cmocka_unit_test(test_a_jump_table_is_no_exit),
+		cmocka_unit_test(test_cold_parts_belong_to_their_function_named_or_not),
+		cmocka_unit_test(test_no_probe_goes_where_it_could_do_harm),
+		cmocka_unit_test(test_assembly_without_a_size_is_followed_from_its_entry),
+		cmocka_unit_test(test_only_safe_places_after_real_calls_are_return_sites),
+	};
+
+	return cmocka_run_group_tests(tests, NULL, NULL);
+}
