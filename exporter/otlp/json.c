@@ -1,113 +1,144 @@
+/* Written as it is walked, which is much quicker than building a jansson tree first. */
 #include "exporter/otlp/json.h"
 
 #include <inttypes.h>
 #include <jansson.h>
 #include <math.h>
 #include <stdbool.h>
-#include <string.h>
+#include <stdio.h>
 
-#define MAX_FIELD_NAME 32
+static void write_message(GString *out, const ProtobufCMessage *message);
 
-static json_t *message_json(const ProtobufCMessage *message);
-
-static const char *camel_case(const char *name, char buffer[MAX_FIELD_NAME])
+static int append(const char *text, size_t length, void *out)
 {
-	char *out = buffer;
-
-	for (; *name; name++)
-		*out++ = *name == '_' ? g_ascii_toupper(*++name) : *name;
-	*out = '\0';
-	return buffer;
+	g_string_append_len(out, text, length);
+	return 0;
 }
 
-static json_t *bytes_json(const ProtobufCBinaryData *bytes, bool id)
+/* Takes over `value`. */
+static void write_scalar(GString *out, json_t *value)
 {
-	if (!id) {
-		g_autofree char *base64 = g_base64_encode(bytes->data, bytes->len);
+	json_dump_callback(value, append, out, JSON_ENCODE_ANY);
+	json_decref(value);
+}
 
-		return json_string(base64);
+static void write_text(GString *out, const char *text)
+{
+	write_scalar(out, json_string_nocheck(text));
+}
+
+static void write_key(GString *out, const char *snake_case)
+{
+	if (out->str[out->len - 1] != '{')
+		g_string_append_c(out, ',');
+	g_string_append_c(out, '"');
+	for (const char *at = snake_case; *at; at++)
+		g_string_append_c(out, *at == '_' ? g_ascii_toupper(*++at) : *at);
+	g_string_append(out, "\":");
+}
+
+static void write_bytes(GString *out, const ProtobufCBinaryData *bytes, bool id)
+{
+	static const char digits[] = "0123456789abcdef";
+	g_autofree char *base64 = id ? NULL : g_base64_encode(bytes->data, bytes->len);
+
+	g_string_append_c(out, '"');
+	for (size_t i = 0; id && i < bytes->len; i++) {
+		g_string_append_c(out, digits[bytes->data[i] >> 4]);
+		g_string_append_c(out, digits[bytes->data[i] & 15]);
 	}
-	char hex[32];
-	size_t digits = MIN(2 * bytes->len, sizeof(hex));
-
-	for (size_t i = 0; i < digits; i++)
-		hex[i] = "0123456789abcdef"[bytes->data[i / 2] >> (i % 2 ? 0 : 4) & 15];
-	return json_stringn(hex, digits);
+	g_string_append(out, base64 ?: "");
+	g_string_append_c(out, '"');
 }
 
-static json_t *double_json(double real)
+static void write_double(GString *out, double real)
 {
 	if (isfinite(real))
-		return json_real(real);
-	return json_string(isnan(real) ? "NaN" : real > 0 ? "Infinity" : "-Infinity");
+		write_scalar(out, json_real(real));
+	else
+		write_text(out, isnan(real) ? "NaN" : real > 0 ? "Infinity" : "-Infinity");
 }
 
-/* A single field's value, of the types that otlp.proto uses. NULL for a default unless `chosen`. */
-static json_t *field_json(const ProtobufCFieldDescriptor *field, const void *member, bool chosen)
+/* Of the types that otlp.proto uses. */
+static void write_value(GString *out, const ProtobufCFieldDescriptor *field, const void *member)
 {
-	const char *const *text = member;
-	const ProtobufCBinaryData *bytes = member;
-	const ProtobufCMessage *const *message = member;
+	char number[24] = "";
 
-	switch (field->type) {
-	case PROTOBUF_C_TYPE_STRING:
-		return *text && (chosen || **text) ? json_string(*text) : NULL;
-	case PROTOBUF_C_TYPE_BYTES:
-		return chosen || bytes->len
-			       ? bytes_json(bytes, g_str_has_suffix(field->name, "_id"))
-			       : NULL;
-	case PROTOBUF_C_TYPE_MESSAGE:
-		return *message ? message_json(*message) : NULL;
-	case PROTOBUF_C_TYPE_BOOL:
-		return json_boolean(*(const protobuf_c_boolean *)member);
-	case PROTOBUF_C_TYPE_DOUBLE:
-		return double_json(*(const double *)member);
-	case PROTOBUF_C_TYPE_INT64:
-		return json_sprintf("%" PRId64, *(const int64_t *)member);
-	case PROTOBUF_C_TYPE_FIXED64:
-		return json_sprintf("%" PRIu64, *(const uint64_t *)member);
-	default:
-		return *(const uint32_t *)member ? json_integer(*(const uint32_t *)member) : NULL;
-	}
+	if (field->type == PROTOBUF_C_TYPE_STRING)
+		write_text(out, *(const char *const *)member);
+	else if (field->type == PROTOBUF_C_TYPE_BYTES)
+		write_bytes(out, member, g_str_has_suffix(field->name, "_id"));
+	else if (field->type == PROTOBUF_C_TYPE_MESSAGE)
+		write_message(out, *(const ProtobufCMessage *const *)member);
+	else if (field->type == PROTOBUF_C_TYPE_BOOL)
+		g_string_append(out, *(const protobuf_c_boolean *)member ? "true" : "false");
+	else if (field->type == PROTOBUF_C_TYPE_DOUBLE)
+		write_double(out, *(const double *)member);
+	else if (field->type == PROTOBUF_C_TYPE_INT64)
+		snprintf(number, sizeof(number), "\"%" PRId64 "\"", *(const int64_t *)member);
+	else if (field->type == PROTOBUF_C_TYPE_FIXED64)
+		snprintf(number, sizeof(number), "\"%" PRIu64 "\"", *(const uint64_t *)member);
+	else
+		snprintf(number, sizeof(number), "%" PRIu32, *(const uint32_t *)member);
+	if (*number)
+		g_string_append(out, number);
 }
 
 /* Every repeated field of ours holds messages. */
-static json_t *list_json(const ProtobufCMessage *const *items, size_t count)
+static void write_list(GString *out, const ProtobufCMessage *const *items, size_t count)
 {
-	json_t *array = count ? json_array() : NULL;
-
-	for (size_t i = 0; i < count; i++)
-		json_array_append_new(array, message_json(items[i]));
-	return array;
+	for (size_t i = 0; i < count; i++) {
+		g_string_append_c(out, i ? ',' : '[');
+		write_message(out, items[i]);
+	}
+	g_string_append_c(out, ']');
 }
 
-static json_t *message_json(const ProtobufCMessage *message)
+static bool is_set(const ProtobufCFieldDescriptor *field, const void *member,
+		   const void *quantifier)
 {
-	json_t *object = json_object();
+	if (field->label == PROTOBUF_C_LABEL_REPEATED)
+		return *(const size_t *)quantifier;
+	if (field->flags & PROTOBUF_C_FIELD_FLAG_ONEOF)
+		return *(const uint32_t *)quantifier == field->id;
+	switch (field->type) {
+	case PROTOBUF_C_TYPE_STRING:
+		return *(const char *const *)member && **(const char *const *)member;
+	case PROTOBUF_C_TYPE_BYTES:
+		return ((const ProtobufCBinaryData *)member)->len;
+	case PROTOBUF_C_TYPE_MESSAGE:
+		return *(const ProtobufCMessage *const *)member;
+	case PROTOBUF_C_TYPE_FIXED64:
+		return true;
+	default:
+		return *(const uint32_t *)member;
+	}
+}
 
+static void write_message(GString *out, const ProtobufCMessage *message)
+{
+	g_string_append_c(out, '{');
 	for (unsigned i = 0; i < message->descriptor->n_fields; i++) {
 		const ProtobufCFieldDescriptor *field = &message->descriptor->fields[i];
 		const void *member = G_STRUCT_MEMBER_P(message, field->offset);
 		const void *quantifier = G_STRUCT_MEMBER_P(message, field->quantifier_offset);
-		bool oneof = field->flags & PROTOBUF_C_FIELD_FLAG_ONEOF;
-		char name[MAX_FIELD_NAME];
-		json_t *value = NULL;
 
+		if (!is_set(field, member, quantifier))
+			continue;
+		write_key(out, field->name);
 		if (field->label == PROTOBUF_C_LABEL_REPEATED)
-			value = list_json(*(const ProtobufCMessage *const *const *)member,
-					  *(const size_t *)quantifier);
-		else if (!oneof || *(const uint32_t *)quantifier == field->id)
-			value = field_json(field, member, oneof);
-		if (value)
-			json_object_set_new_nocheck(object, camel_case(field->name, name), value);
+			write_list(out, *(const ProtobufCMessage *const *const *)member,
+				   *(const size_t *)quantifier);
+		else
+			write_value(out, field, member);
 	}
-	return object;
+	g_string_append_c(out, '}');
 }
 
 GBytes *otlp_json(const ProtobufCMessage *message)
 {
-	json_auto_t *document = message_json(message);
-	char *text = json_dumps(document, JSON_COMPACT);
+	GString *out = g_string_sized_new(4096);
 
-	return g_bytes_new_with_free_func(text, strlen(text), free, text);
+	write_message(out, message);
+	return g_string_free_to_bytes(out);
 }

@@ -114,15 +114,18 @@ static void advance(struct merge *merge, struct input *input)
 	}
 }
 
-/* Moves the first input to its place among the others, which are in order, the ended last. */
-static void sink_first(struct input **order, size_t count)
+static nanos_t next_time(const struct merge *merge, uint8_t source)
 {
-	struct input *moving = order[0];
+	return merge->inputs[source].next ? merge->inputs[source].next->time : NEVER;
+}
+
+/* Moves the first source to its place among the others, which are in order of their next events. */
+static void sink_first(const struct merge *merge, uint8_t *order, size_t count)
+{
+	uint8_t moving = order[0];
 	size_t at = 0;
 
-	for (; at + 1 < count && order[at + 1]->next &&
-	       (!moving->next || order[at + 1]->next->time < moving->next->time);
-	     at++)
+	for (; at + 1 < count && next_time(merge, order[at + 1]) < next_time(merge, moving); at++)
 		order[at] = order[at + 1];
 	order[at] = moving;
 }
@@ -130,22 +133,23 @@ static void sink_first(struct input **order, size_t count)
 static bool interleave(struct merge *merge, event_fn *deliver, void *context, GError **error)
 {
 	g_autoptr(GPtrArray) open = g_ptr_array_new_with_free_func((GDestroyNotify)recording_close);
-	struct input *order[MAX_SOURCES] = { 0 };
+	uint8_t order[MAX_SOURCES] = { 0 };
 
 	for (size_t i = merge->count; i--;) {
-		struct input *input = order[i] = &merge->inputs[i];
+		struct input *input = &merge->inputs[i];
 
 		input->recording = recording_open(input->path, error);
 		if (!input->recording)
 			return false;
 		g_ptr_array_add(open, input->recording);
 		advance(merge, input);
-		sink_first(order + i, merge->count - i);
+		order[i] = i;
+		sink_first(merge, order + i, merge->count - i);
 	}
-	while (order[0] && order[0]->next) {
-		deliver(order[0]->next, context);
-		advance(merge, order[0]);
-		sink_first(order, merge->count);
+	while (merge->count && next_time(merge, order[0]) != NEVER) {
+		deliver(merge->inputs[order[0]].next, context);
+		advance(merge, &merge->inputs[order[0]]);
+		sink_first(merge, order, merge->count);
 	}
 	return true;
 }

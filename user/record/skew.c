@@ -83,7 +83,7 @@ static void settle(struct system *system, uint32_t clock)
 
 nanos_t skew_solve(uint32_t count, const nanos_t *delays, nanos_t *shifts)
 {
-	g_autofree nanos_t *bounds = g_new(nanos_t, count * count);
+	g_autofree nanos_t *bounds = g_new0(nanos_t, count * count);
 	g_autofree bool *settled = g_new0(bool, count);
 	struct system system = { count, bounds, settled, shifts };
 	nanos_t slack = 0;
