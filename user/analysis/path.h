@@ -57,8 +57,13 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Path, path_free)
 /* The path of a trace that is closed, or of an open one up to now. */
 void path_find(struct path *path, const struct model *model, const struct request *top);
 
-/* Whether the time went to another request. */
+/* Whether the time went to another request, other than to put a later one in the queue. */
 static inline bool segment_is_behind(const struct path *path, const struct segment *segment)
 {
-	return segment->context->carrying && segment->context->request->top != path->top;
+	const struct context *context = segment->context;
+	const struct call *call = context->call;
+
+	return context->carrying && context->request->top != path->top &&
+	       !(call == &context->request->top->root && call->handed_on &&
+		 call->start > path->top->root.start);
 }

@@ -1,0 +1,53 @@
+"""Checks that hold for every trace, and ways to run a program with a planted cause."""
+
+from support.jaeger import walk, warnings
+from support.programs import build_target
+
+ACTIVITIES = "cpu runqueue throttled disk network sleep memory stopped peer unknown".split()
+
+
+def start_target(processes, source, *arguments, **options):
+    """Starts a program that includes stage.h, and waits until it is ready.
+
+    It has priority, so that whatever else the machine runs doesn't become the true cause.
+    """
+    target = processes.start("nice", "-n", -15, build_target(source), *arguments, **options)
+    assert target.stdout.readline() == "ready\n"
+    return target
+
+
+def cue(*targets):
+    for target in targets:
+        target.stdin.write("\n")
+        target.stdin.flush()
+
+
+def assert_adds_up(root):
+    assert sum(span.share for span in root.walk()) == root.duration
+    assert sum(root.total(activity) for activity in ACTIVITIES) == root.duration
+
+
+def blames(root, cause, **culprit):
+    return root.attrs["waitspan.cause"] == cause and all(
+        root.attrs.get(f"waitspan.culprit.{key}") == value for key, value in culprit.items()
+    )
+
+
+def assert_mostly(roots, is_right, part=0.95):
+    wrong = [root.attrs["waitspan.summary"] for root in roots if not is_right(root)]
+    assert roots and len(wrong) <= len(roots) * (1 - part) + 1e-9, "\n".join(wrong)
+
+
+def jaeger_agreement(jaeger, roots, rule):
+    """The part of the time in which Jaeger's walk is in the span that holds our path."""
+    agreed = 0
+    for root in roots:
+        spans = {span.id: span for span in root.walk()}
+        stored = jaeger.trace(root.trace_id, len(spans))
+        assert {span["spanID"] for span in stored["spans"]} == set(spans)
+        assert warnings(stored) == []
+        walked = dict.fromkeys(spans, 0)
+        for span_id, start, end in walk(stored, rule):
+            walked[span_id] += (end - start) * 1000
+        agreed += sum(min(walked[span_id], span.share) for span_id, span in spans.items())
+    return agreed / sum(root.duration for root in roots)
