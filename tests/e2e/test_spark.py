@@ -224,7 +224,8 @@ def test_the_parts_of_a_rolling_log_are_joined_by_number(tmp_path, clean):
     [
         (lambda lines: [*lines[:3], lines[3][:60], *lines[4:]], "line 4 is not valid JSON"),
         (lambda lines: [*lines[:3], b"INFO done", *lines[3:]], "line 4 does not start a JSON"),
-        (lambda lines: lines[::-1], "line 5: stage 1 is submitted after it ran"),
+        (lambda lines: lines[::-1], "line 5: stage 1 starts after it ran"),
+        (lambda lines: [*lines[2:6], lines[1]], "line 5: job 0 starts after it ran"),
         (lambda lines: [x.replace(b"Launch", b"Lunch") for x in lines], 'line 4: "Launch Time" is'),
         (lambda lines: [b"\n".join(lines).decode().encode("utf-16")], "save it as UTF-8"),
         (lambda lines: [b"ZV\0\0\1{"], "compressed with lzf"),

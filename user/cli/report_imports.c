@@ -35,7 +35,7 @@ bool is_import(const char *path)
 	/* Opening a named pipe only to close it would end its writer. /dev/stdin is a link. */
 	if (lstat(path, &status) || S_ISFIFO(status.st_mode))
 		return false;
-	if (g_file_test(path, G_FILE_TEST_IS_DIR))
+	if (g_file_test(path, G_FILE_TEST_IS_DIR) || (S_ISREG(status.st_mode) && !status.st_size))
 		return true;
 	int fd = open(path, O_RDONLY | O_CLOEXEC);
 

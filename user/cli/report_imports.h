@@ -3,7 +3,7 @@
 
 #include "cli/pipeline.h"
 
-/* False also for a file that cannot be read, or that has nothing to tell it by. */
+/* Whether it is plainly not a recording. False for a file that cannot be read. */
 bool is_import(const char *path);
 
 /* `executor_cores` is that option's value, or NULL. */

@@ -76,7 +76,7 @@ bool span_set_resource(struct span_set *set, const json_t *json, uint32_t *resou
 	bool is_new = !g_hash_table_lookup_extended(set->resources, key, NULL, &found);
 
 	*resource =
-		is_new ? trace_add_resource(set->pool, "unknown_service") : GPOINTER_TO_UINT(found);
+		is_new ? trace_add_resource(set->pool, UNKNOWN_SERVICE) : GPOINTER_TO_UINT(found);
 	g_hash_table_insert(set->resources, key, GUINT_TO_POINTER(*resource));
 	return is_new;
 }
@@ -102,7 +102,8 @@ struct span *span_set_add(struct span_set *set, const char *trace_id, const char
 		return NULL;
 	trace_id_parse(trace_id, trace);
 	g_array_append_vals(set->trace_ids, trace, 1);
-	uint32_t index = trace_add_span(set->pool, NO_INDEX, resource, id, name ?: "");
+	uint32_t index =
+		trace_add_span(set->pool, NO_INDEX, resource, id, name && *name ? name : "unnamed");
 
 	return trace_span(set->pool, index);
 }

@@ -8,6 +8,7 @@
 #define MAX_IMPORTED_ATTRS 4096 /* in one list */
 #define MAX_SPAN_DEPTH 4096
 #define MAX_SPAN_TIME ((nanos_t)1 << 62)
+#define UNKNOWN_SERVICE "unknown_service"
 
 struct span_set {
 	struct trace *pool; /* every span, with `parent_id` but no `parent`, and every resource */

@@ -124,7 +124,8 @@ static uint32_t copy_resource(struct trace *trace, GHashTable *copies, struct re
 
 	if (number)
 		return number - 1;
-	uint32_t index = trace_add_resource(trace, original->label);
+	uint32_t index =
+		trace_add_resource(trace, *original->label ? original->label : UNKNOWN_SERVICE);
 
 	copy_attrs(trace, trace_resource(trace, index)->attrs, original->attrs);
 	g_hash_table_insert(copies, original, GUINT_TO_POINTER(index + 1));

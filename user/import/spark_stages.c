@@ -113,6 +113,20 @@ static struct spark_job *find_job(struct spark_reader *reader, const json_t *eve
 	return job;
 }
 
+static bool fail_order(const char *what, int32_t id, GError **error)
+{
+	return fail(error,
+		    "%s %d starts after it ran, so the events are out of order\n"
+		    "  use one application's log, with its lines as Spark wrote them",
+		    what, id);
+}
+
+static bool ran_for(const struct spark_stage *stage, const struct spark_job *job)
+{
+	return stage && stage->completed && !stage->has_job && job->start &&
+	       stage->submitted > job->start;
+}
+
 static void need_stage(struct spark_reader *reader, struct spark_job *job, const json_t *id)
 {
 	struct spark_stage *stage = find_stage_by_id(reader, id);
@@ -138,13 +152,17 @@ bool spark_on_job_start(struct spark_reader *reader, const json_t *event, GError
 	const json_t *stages = json_object_get(event, "Stage IDs");
 	struct spark_job *job = find_job(reader, event, error);
 
-	if (!job)
+	if (!job || !read_time(reader, event, "Submission Time", &job->start, error))
 		return false;
+	bool ran = job->end;
+
 	job->name = spark_read_text(reader->log, json_object_get(event, "Properties"),
 				    "spark.job.description");
-	for (size_t i = 0; i < json_array_size(stages); i++)
+	for (size_t i = 0; i < json_array_size(stages); i++) {
+		ran |= ran_for(find_stage_by_id(reader, json_array_get(stages, i)), job);
 		need_stage(reader, job, json_array_get(stages, i));
-	return read_time(reader, event, "Submission Time", &job->start, error);
+	}
+	return !ran || fail_order("job", job->id, error);
 }
 
 bool spark_on_job_end(struct spark_reader *reader, const json_t *event, GError **error)
@@ -169,10 +187,7 @@ bool spark_on_stage_submitted(struct spark_reader *reader, const json_t *event, 
 	if (!stage)
 		return false;
 	if (stage->tasks->len || stage->completed)
-		return fail(error,
-			    "stage %d is submitted after it ran, so the events are out of order\n"
-			    "  use one application's log, with its lines as Spark wrote them",
-			    stage->id);
+		return fail_order("stage", stage->id, error);
 	if (stage->open)
 		return true;
 	stage->open = true;
