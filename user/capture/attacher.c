@@ -141,15 +141,6 @@ static bool take_gate(struct attacher *attacher, uint16_t *gate)
 	return false;
 }
 
-static const char *remedy_for(int cause)
-{
-	if (cause == EMFILE)
-		return "raise the limit on open files (ulimit -n), or trace fewer processes";
-	if (cause == EPERM || cause == EACCES)
-		return "run with sudo: on this kernel uprobes need CAP_SYS_ADMIN";
-	return "\"waitspan doctor\" shows whether this kernel has uprobes";
-}
-
 static bool add_batch(struct attacher *attacher, pid_t pid, GPtrArray *hooks, GError **error)
 {
 	const struct hook *first = hooks->pdata[0];
@@ -178,7 +169,7 @@ static bool add_batch(struct attacher *attacher, pid_t pid, GPtrArray *hooks, GE
 	return cause == ESRCH ||
 	       fail(error, "the kernel would not probe %s%s in %s: %s\n  %s", first->name,
 		    hooks->len > 1 ? " and others" : "", binary_path(first->binary),
-		    g_strerror(cause), remedy_for(cause));
+		    g_strerror(cause), link_remedy(cause));
 }
 
 static bool is_mapped_by_others(struct attacher *attacher, const struct binary *binary)
@@ -301,7 +292,7 @@ static void relink_all(struct attacher *attacher, bool only_changed)
 			if (cause && cause != ESRCH)
 				notice_once(attacher->notices, "probes in %s are lost: %s\n  %s",
 					    binary_path(hook_at(batch->hooks, 0)->binary),
-					    g_strerror(cause), remedy_for(cause));
+					    g_strerror(cause), link_remedy(cause));
 		}
 }
 

@@ -109,6 +109,15 @@ GArray *link_open(const struct kernel *kernel, const struct link_request *reques
 	return NULL;
 }
 
+const char *link_remedy(int cause)
+{
+	if (cause == EMFILE)
+		return "raise the limit on open files (ulimit -n), or trace fewer processes";
+	if (cause == EPERM || cause == EACCES)
+		return "run with sudo: on this kernel uprobes need CAP_SYS_ADMIN";
+	return "the kernel needs CONFIG_UPROBE_EVENTS";
+}
+
 static void close_one(void *fd, void *unused G_GNUC_UNUSED)
 {
 	close(GPOINTER_TO_INT(fd) - 1);

@@ -19,6 +19,7 @@ bool uprobe_multi_works(int program);
 
 /* A GArray of the descriptors that keep the probes in place; or NULL, with errno set. */
 GArray *link_open(const struct kernel *kernel, const struct link_request *request);
+const char *link_remedy(int cause);
 
 /* The kernel takes a tenth of a second to close one, so many are closed at once, on other threads.
  */

@@ -5,4 +5,4 @@
 
 typedef bool command_fn(int argc, char **argv, GError **error);
 
-command_fn trace_command, report_command, list_command, spark_command;
+command_fn trace_command, report_command, list_command, spark_command, doctor_command;

@@ -16,6 +16,8 @@ static const struct command {
 	{ "report", report_command, "FILE...", "do the same from files, without root" },
 	{ "list", list_command, "(-p PID | FILE) [GLOB] | --profiles", "show what can be probed" },
 	{ "spark", spark_command, "LOG [OUT]", "convert a Spark event log to an activity graph" },
+	{ "doctor", doctor_command, "[--otlp URL]",
+	  "show what this kernel, these rights and this endpoint allow" },
 };
 
 static void print_usage(FILE *to)
