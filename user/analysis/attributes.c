@@ -21,6 +21,9 @@ void draft_describe_process(struct draft *draft, GArray *attrs, const struct pro
 	attr_set_text(trace, attrs, "process.executable.path", process->executable);
 	attr_set_text(trace, attrs, "container.id", process->container_id);
 	attr_set_text(trace, attrs, "host.name", process->source->host_name);
+	/* Jaeger's UI knows hosts by this alone, and else takes work that outlives its parent for
+	 * skew. */
+	attr_set_text(trace, attrs, "ip", process->source->host_name);
 }
 
 void draft_describe_hit(struct draft *draft, GArray *attrs, const struct call *call)
