@@ -185,6 +185,7 @@ enum rule_exit {
 	RULE_RETURNED, /* the instruction after a call */
 	RULE_CATCHES,  /* the entry of __cxa_begin_catch */
 	RULE_LONGJMP,
+	RULE_SWITCHES, /* the entry of swapcontext */
 };
 
 #define RULE_ALWAYS 16

@@ -60,7 +60,8 @@ def trace_round(trace, target, *arguments, pid=None, **options):
 
 
 def call_counts(roots):
-    spans = (span for root in roots for span in root.walk())
+    """The requests' own calls by name, without those of others that they waited behind."""
+    spans = (s for root in roots for s in root.walk() if not s.attrs.get("waitspan.foreign"))
     return collections.Counter(s.name for s in spans if s.attrs["waitspan.kind"] == "call")
 
 

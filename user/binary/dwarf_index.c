@@ -183,13 +183,31 @@ static bool is_scope(Dwarf_Die *entry)
 	       tag == DW_TAG_class_type || tag == DW_TAG_union_type;
 }
 
+/* GCC may declare a type in its scope, and define it at the top of the unit. */
+static bool find_out_of_line(Dwarf_Die *declaration, Dwarf_Die *found)
+{
+	Dwarf_Die top, declared;
+
+	if (!dwarf_diecu(declaration, &top, NULL, NULL))
+		return false;
+	dwarf_each_child(child, &top) {
+		if (is_scope(&child) && dwarf_follow(&child, DW_AT_specification, &declared) &&
+		    declared.addr == declaration->addr) {
+			*found = child;
+			return true;
+		}
+	}
+	return false;
+}
+
 /* `path` is a type and the scopes around it, innermost first; `level` is the one to look for. */
 static bool find_by_path(Dwarf_Die *parent, Dwarf_Die *path, int level, Dwarf_Die *found)
 {
 	const char *name = dwarf_diename(&path[level]);
 
 	dwarf_each_child(child, parent) {
-		if (!is_scope(&child) || g_strcmp0(dwarf_diename(&child), name) != 0)
+		if (!is_scope(&child) || dwarf_hasattr(&child, DW_AT_specification) ||
+		    g_strcmp0(dwarf_diename(&child), name) != 0)
 			continue;
 		if (level > 0 && find_by_path(&child, path, level - 1, found))
 			return true;
@@ -197,6 +215,8 @@ static bool find_by_path(Dwarf_Die *parent, Dwarf_Die *path, int level, Dwarf_Di
 			*found = child;
 			return true;
 		}
+		if (level == 0 && find_out_of_line(&child, found))
+			return true;
 	}
 	return false;
 }

@@ -223,6 +223,14 @@ GPtrArray *lookup_functions(const GArray *modules, const char *file, const char 
 	return ok ? without_repeats(functions) : NULL;
 }
 
+static bool symbol_is(const char *symbol, const char *name, size_t length)
+{
+	if (*name == '*')
+		return strstr(symbol, name + 1);
+	return strncmp(symbol, name, length) == 0 &&
+	       (symbol[length] == '\0' || symbol[length] == '@');
+}
+
 void lookup_symbol(struct binary *binary, const char *name, GPtrArray *functions)
 {
 	const GArray *symbols = symbols_of_code(binary);
@@ -230,8 +238,7 @@ void lookup_symbol(struct binary *binary, const char *name, GPtrArray *functions
 	size_t length = strlen(name);
 
 	array_each(const struct symbol, symbol, symbols) {
-		if (strncmp(symbol->name, name, length) == 0 &&
-		    (symbol->name[length] == '\0' || symbol->name[length] == '@'))
+		if (symbol_is(symbol->name, name, length))
 			add_functions(found, binary, symbol);
 	}
 	g_ptr_array_extend_and_steal(functions, without_repeats(found));

@@ -32,7 +32,10 @@ bool lookup_is_glob(const char *pattern);
 bool lookup_explain_missing(const GArray *modules, const char *file, const char *pattern,
 			    const char *where, const char *list_arguments, GError **error);
 
-/* Appends the functions with exactly this symbol. It demangles nothing, and asks no server. */
+/*
+ * Appends the functions with exactly this symbol or, for "*TEXT", with TEXT anywhere in theirs.
+ * It demangles nothing, and asks no server.
+ */
 void lookup_symbol(struct binary *binary, const char *symbol, GPtrArray *functions);
 
 /* A variable's address in the process, for &SYMBOL. The first module that defines it wins. */

@@ -115,7 +115,9 @@ void decode_call(struct decoder *decoder, struct member *member, const struct ca
 
 	if (!hook->probe) {
 		event.type = EVENT_UNWIND;
-		event.call.exit = exit == RULE_RETURNED ? EXIT_RETURN : EXIT_THROWN;
+		event.call.exit = exit == RULE_RETURNED   ? EXIT_RETURN
+				  : exit == RULE_SWITCHES ? EXIT_SWITCHED
+							  : EXIT_THROWN;
 		stream_hold(decoder->stream, &event);
 		return;
 	}

@@ -15,9 +15,16 @@ static const struct {
 	const char *symbol;
 	enum rule_exit exit;
 } unwinders[] = {
-	{ "__cxa_begin_catch", RULE_CATCHES }, { "longjmp", RULE_LONGJMP },
-	{ "_longjmp", RULE_LONGJMP },          { "siglongjmp", RULE_LONGJMP },
+	{ "__cxa_begin_catch", RULE_CATCHES },
+	{ "longjmp", RULE_LONGJMP },
+	{ "_longjmp", RULE_LONGJMP },
+	{ "siglongjmp", RULE_LONGJMP },
 	{ "__longjmp_chk", RULE_LONGJMP },
+	{ "swapcontext", RULE_SWITCHES },
+	{ "jump_fcontext", RULE_SWITCHES }, /* Boost.Context */
+	/* What Rust's catch_unwind calls on a panic, under its older and its newer name. */
+	{ "*3std9panicking3try7cleanup", RULE_CATCHES },
+	{ "*3std9panicking12catch_unwind7cleanup", RULE_CATCHES },
 };
 
 struct resolver {

@@ -134,6 +134,25 @@ void object_unref(struct known_object *object)
 	g_free(object);
 }
 
+/* For a runtime that is linked in, as it is in Go, in Rust and with -static. */
+static bool is_runtime_function(const char *name)
+{
+	static const char *const prefixes[] = { "std::",    "__",       "_IO_",     "pthread_",
+						"runtime.", "syscall.", "internal/" };
+	static const char *const wrappers[] = {
+		"read",          "write",    "pread",   "pwrite",    "readv",           "writev",
+		"recv",          "recvfrom", "recvmsg", "send",      "sendto",          "sendmsg",
+		"accept",        "connect",  "poll",    "select",    "epoll_wait",      "fsync",
+		"fdatasync",     "sleep",    "usleep",  "nanosleep", "clock_nanosleep", "sem_wait",
+		"do_futex_wait", "syscall",  NULL
+	};
+
+	for (size_t i = 0; i < G_N_ELEMENTS(prefixes); i++)
+		if (g_str_has_prefix(name, prefixes[i]))
+			return true;
+	return g_strv_contains(wrappers, name);
+}
+
 /* Every wait passes through these, so they don't tell one wait from another. */
 static bool is_runtime(const struct frame *frame)
 {
@@ -144,7 +163,7 @@ static bool is_runtime(const struct frame *frame)
 	for (size_t i = 0; i < G_N_ELEMENTS(modules); i++)
 		if (g_str_has_prefix(frame->module, modules[i]))
 			return true;
-	return frame->function && g_str_has_prefix(frame->function, "std::");
+	return frame->function && is_runtime_function(frame->function);
 }
 
 void source_define_stack(struct source *source, const struct stack *stack)

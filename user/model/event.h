@@ -185,6 +185,7 @@ enum exit_kind {
 	EXIT_TAIL,         /* it jumped to another function, and we won't see that one return */
 	EXIT_TAIL_PENDING, /* the same, but an EVENT_UNWIND with EXIT_RETURN will tell us when */
 	EXIT_THROWN,       /* EVENT_UNWIND only: an exception was caught, or a longjmp */
+	EXIT_SWITCHED,     /* EVENT_UNWIND only: the thread is leaving this stack for a fiber's */
 };
 
 struct call_event {

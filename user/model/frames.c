@@ -275,6 +275,12 @@ void frames_unwind(struct model *model, struct timeline *timeline, const struct 
 {
 	bool thrown = event->call.exit == EXIT_THROWN;
 
+	if (event->call.exit == EXIT_SWITCHED) {
+		timeline->process->switches_stacks = true;
+		switch_away(model, timeline, event->time);
+		owner_update_context(timeline, event->time);
+		return;
+	}
 	if (!thrown) {
 		leave(model, timeline, event->call.frame - 1, ENDING_PARKED, event->time);
 		end_tail_callers(model, timeline, event, ENDING_RETURN);

@@ -149,7 +149,7 @@ static void take_call(struct decoder *decoder, struct cursor *in, struct call_ev
 static void take_unwind(struct cursor *in, struct call_event *call)
 {
 	*call = (struct call_event){ .frame = take_word(in) };
-	call->exit = take_number(in, EXIT_THROWN);
+	call->exit = take_number(in, EXIT_SWITCHED);
 }
 
 static void take_wait(const struct decoder *decoder, struct cursor *in, struct wait_event *wait,

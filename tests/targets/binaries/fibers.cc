@@ -1,25 +1,69 @@
 // Three fibers take turns inside one function, and leave it in the order that they came.
-#include <ucontext.h>
 #include <unistd.h>
 
 #include "rounds.h"
 
 constexpr int FIBERS = 3;
+KEPT void serve(int fiber);
+
+#ifdef BOOST_FIBERS
+#include <boost/context/fiber.hpp>
+
+static boost::context::fiber scheduler[FIBERS], fibers[FIBERS];
+
+static void create(int fiber)
+{
+	fibers[fiber] = boost::context::fiber([fiber](boost::context::fiber &&back) {
+		scheduler[fiber] = std::move(back);
+		serve(fiber);
+		return std::move(scheduler[fiber]);
+	});
+}
+
+static void resume(int fiber)
+{
+	fibers[fiber] = std::move(fibers[fiber]).resume();
+}
+
+static void suspend(int fiber)
+{
+	scheduler[fiber] = std::move(scheduler[fiber]).resume();
+}
+#else
+#include <ucontext.h>
+
 static ucontext_t scheduler, fibers[FIBERS];
 static char stacks[FIBERS][1 << 16];
 
-KEPT void await_reply(int fiber)
+static void create(int fiber)
 {
-	swapcontext(&fibers[fiber], &scheduler);
-	printf("fiber %d resumed\n", fiber);
-	fflush(stdout);
+	getcontext(&fibers[fiber]);
+	fibers[fiber].uc_stack = { stacks[fiber], 0, sizeof(stacks[fiber]) };
+	fibers[fiber].uc_link = &scheduler;
+	makecontext(&fibers[fiber], reinterpret_cast<void (*)()>(serve), 1, fiber);
 }
 
-KEPT void serve(int fiber)
+static void resume(int fiber)
+{
+	swapcontext(&scheduler, &fibers[fiber]);
+}
+
+static void suspend(int fiber)
+{
+	swapcontext(&fibers[fiber], &scheduler);
+}
+#endif
+
+KEPT void await_reply(int fiber)
+{
+	suspend(fiber);
+	printf("fiber %d resumed\n", fiber);
+}
+
+void serve(int fiber)
 {
 	await_reply(fiber);
 	printf("fiber %d done\n", fiber);
-	fflush(stdout);
 }
 
 int main()
@@ -28,15 +72,12 @@ int main()
 	static const int order[FIBERS] = { 1, 2, 0 };
 
 	while (next_round()) {
-		for (int fiber : order) {
-			getcontext(&fibers[fiber]);
-			fibers[fiber].uc_stack = { stacks[fiber], 0, sizeof(stacks[fiber]) };
-			fibers[fiber].uc_link = &scheduler;
-			makecontext(&fibers[fiber], reinterpret_cast<void (*)()>(serve), 1, fiber);
-			swapcontext(&scheduler, &fibers[fiber]);
-		}
+		for (int fiber = 0; fiber < FIBERS; fiber++)
+			create(fiber);
+		for (int fiber : order)
+			resume(fiber);
 		usleep(20000);
 		for (int fiber : order)
-			swapcontext(&scheduler, &fibers[fiber]);
+			resume(fiber);
 	}
 }

@@ -7,12 +7,14 @@
 #define M(name) ZYDIS_MNEMONIC_##name
 
 static const ZydisMnemonic steppable[] = {
-	M(ENDBR64), M(MOV),    M(MOVZX),  M(MOVSX),  M(MOVSXD), M(LEA),   M(PUSH),  M(POP),
-	M(LEAVE),   M(RET),    M(JMP),    M(CALL),   M(ADD),    M(SUB),   M(AND),   M(OR),
-	M(XOR),     M(CMP),    M(TEST),   M(INC),    M(DEC),    M(NEG),   M(NOT),   M(SHL),
-	M(SHR),     M(SAR),    M(IMUL),   M(CDQE),   M(MOVD),   M(MOVQ),  M(MOVSS), M(MOVAPS),
-	M(MOVAPD),  M(MOVUPS), M(MOVDQA), M(MOVDQU), M(PXOR),   M(XORPS), M(XORPD), M(UCOMISD),
-	M(COMISD),  M(MOVSD),  M(ADDSD),  M(SUBSD),  M(MULSD),  M(DIVSD), M(BSWAP),
+	M(ENDBR64), M(MOV),   M(MOVZX),     M(MOVSX),    M(MOVSXD),   M(LEA),      M(PUSH),
+	M(POP),     M(LEAVE), M(RET),       M(JMP),      M(CALL),     M(ADD),      M(SUB),
+	M(AND),     M(OR),    M(XOR),       M(CMP),      M(TEST),     M(INC),      M(DEC),
+	M(NEG),     M(NOT),   M(SHL),       M(SHR),      M(SAR),      M(IMUL),     M(CDQE),
+	M(MOVD),    M(MOVQ),  M(MOVSS),     M(MOVAPS),   M(MOVAPD),   M(MOVUPS),   M(MOVDQA),
+	M(MOVDQU),  M(PXOR),  M(XORPS),     M(XORPD),    M(UCOMISD),  M(COMISD),   M(MOVSD),
+	M(ADDSD),   M(SUBSD), M(MULSD),     M(DIVSD),    M(BSWAP),    M(COMISS),   M(UCOMISS),
+	M(ADDSS),   M(MULSS), M(CVTTSD2SI), M(CVTSI2SD), M(CVTSS2SD), M(CVTSD2SS),
 };
 
 /* The kernel refuses `lock` and the old segment prefixes, of which `notrack` is one. */

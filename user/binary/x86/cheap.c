@@ -1,4 +1,5 @@
 #include "binary/x86/cheap.h"
+#include "binary/usdt.h"
 
 #define MAX_SKIPPED 32       /* instructions between a cheap site and the plain one */
 #define MAX_BRANCH_EDGES 4   /* for one `ret`: each also fires on calls that leave elsewhere */
@@ -22,6 +23,22 @@ static bool is_canary_access(const ZydisDecodedOperand *operand)
 	       operand->mem.base == ZYDIS_REGISTER_NONE && operand->mem.disp.value == 0x28;
 }
 
+/* Its hits must stay between the function's entry and exit. */
+static bool is_usdt_site(const struct flow *flow, const struct node *node)
+{
+	if (!node->instruction->is_padding || node->instruction->length != 1)
+		return false;
+
+	const GPtrArray *sites = binary_usdt_sites(flow->binary);
+
+	for (unsigned i = 0; i < sites->len; i++) {
+		if (((const struct function *)sites->pdata[i])->address ==
+		    node->instruction->address)
+			return true;
+	}
+	return false;
+}
+
 /* Whether leaving it outside the span loses nothing: it can't block, or fault a page in. */
 static bool is_negligible(const struct flow *flow, const struct node *node, struct decoded *decoded)
 {
@@ -29,7 +46,7 @@ static bool is_negligible(const struct flow *flow, const struct node *node, stru
 	    !instruction_decode(node->instruction, decoded))
 		return false;
 	if (decoded->info.mnemonic == ZYDIS_MNEMONIC_NOP)
-		return true;
+		return !is_usdt_site(flow, node);
 	switch (decoded->info.meta.category) {
 	case ZYDIS_CATEGORY_SYSCALL:
 	case ZYDIS_CATEGORY_INTERRUPT:
@@ -73,7 +90,8 @@ bool slide_entry(const struct flow *flow, enum probe_support wanted, struct site
 
 	for (int i = 0; instruction_support(node->instruction) < wanted; i++) {
 		if (i == MAX_SKIPPED || flow->has_table || !is_negligible(flow, node, &decoded) ||
-		    changes_an_argument(&decoded) || !node->next || node->next->first_source)
+		    changes_an_argument(&decoded) || !node->next || node->next->first_source ||
+		    is_usdt_site(flow, node->next))
 			return false;
 		frame_moved |= decoded_writes(&decoded, ZYDIS_REGISTER_RSP);
 		node = node->next;
