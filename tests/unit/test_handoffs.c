@@ -83,6 +83,23 @@ static void test_a_fan_in_goes_through_the_branch_that_ended_last(void **state G
 		flag_of(trace_span(scene_trace(scene, 0), 2)->attrs, "waitspan.critical.on_path"));
 }
 
+static void test_a_call_does_not_overlap_the_hand_off_that_follows_it(void **state G_GNUC_UNUSED)
+{
+	g_autoptr(Scene) scene = queue();
+	uint32_t pass = scene_probe(scene, "mark", "pass", "to.next");
+	uint32_t done = scene_probe(scene, "end", "done", "from.next");
+
+	call(scene, 100, 110, FRONT, SUBMIT, 1);
+	scene_enter(scene, 200, WORKER, EXECUTE, 1, 1);
+	scene_enter(scene, 700, WORKER, pass, 2, 1);
+	scene_exit(scene, 900, WORKER, EXECUTE, 1);
+	scene_enter(scene, 2000, HELPER, done, 1, 1);
+	scene_finish(scene);
+	assert_string_equal(outline_of(scene_trace(scene, 0)),
+			    "submit[100,2000]{execute[200,899]{handoff next[700,899]} "
+			    "handoff job[100,199] handoff next[900,2000]}");
+}
+
 static void test_a_from_that_finds_nothing_belongs_to_no_request(void **state G_GNUC_UNUSED)
 {
 	g_autoptr(Scene) scene = queue();
@@ -243,6 +260,7 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(test_a_gap_is_explained_on_the_consumer_as_time_behind),
 		cmocka_unit_test(test_a_fan_in_goes_through_the_branch_that_ended_last),
+		cmocka_unit_test(test_a_call_does_not_overlap_the_hand_off_that_follows_it),
 		cmocka_unit_test(test_a_from_that_finds_nothing_belongs_to_no_request),
 		cmocka_unit_test(test_a_root_hit_again_with_its_value_is_a_span),
 		cmocka_unit_test(test_a_root_without_a_key_is_carried_until_its_end),

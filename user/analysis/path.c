@@ -109,6 +109,25 @@ static struct position find_unfinished(struct path *path, const struct model *mo
 	return (struct position){ call->timeline, queued.start, call };
 }
 
+/* Jaeger's walk misses a call that overlaps the hand-off after it, so that part is a hop apart. */
+static void explain_gap(struct path *path, const struct model *model, struct hop gap)
+{
+	const struct call *sender = NULL;
+
+	for (const struct call *call = gap.handoff.from;
+	     call && call_is_of(call, path->top) && !call->is_root; call = call->caller)
+		if (call->kind == CALL_TIMED && call->index != UNLISTED)
+			sender = call;
+	if (sender && sender->end > gap.start && sender->end < gap.end) {
+		struct hop rest = gap;
+
+		rest.start = gap.end = sender->end;
+		gap.sender = sender;
+		explain_hop(path, model, &rest, NULL);
+	}
+	explain_hop(path, model, &gap, NULL);
+}
+
 /* Explains one stretch and the gap before it, and steps `at` to where the request was before. */
 static void step_back(struct path *path, const struct model *model, struct position *at,
 		      bool last_step)
@@ -140,7 +159,7 @@ static void step_back(struct path *path, const struct model *model, struct posit
 	hop.start = CLAMP(joined->handoff.time, begin, hop.end);
 	hop.handoff = joined->handoff;
 	hop.request = outer_of(from->request, joined->request);
-	explain_hop(path, model, &hop, NULL);
+	explain_gap(path, model, hop);
 	*at = (struct position){ from->timeline, hop.start, from };
 }
 

@@ -162,6 +162,21 @@ static uint32_t open_wake(struct builder *builder, uint32_t index)
 			  request ?: timeline_context_at(hop->timeline, hop->end - 1)->request);
 }
 
+static uint32_t open_handoff(struct builder *builder, uint32_t index)
+{
+	const struct hop *hop = path_hop(builder->path, index);
+	uint32_t parent = own_node(builder->tree, hop->sender ?: &hop->request->root);
+
+	builder->hop_folded[index] = hop->sender && hop->end - hop->start < builder->min_wait;
+	if (builder->hop_folded[index])
+		return parent;
+	return enter(builder, parent,
+		     (struct node){ .kind = NODE_HANDOFF,
+				    .subject = hop,
+				    .timeline = hop->timeline,
+				    .key = hop->handoff.key });
+}
+
 /* The node for what the hop's thread did in this context. */
 static uint32_t place(struct builder *builder, uint32_t index, const struct context *context)
 {
@@ -170,14 +185,9 @@ static uint32_t place(struct builder *builder, uint32_t index, const struct cont
 
 	if (hop->kind == HOP_STRETCH)
 		return place_in_stretch(builder, hop, context);
-	if (*node == NO_INDEX && hop->kind == HOP_WAKE)
-		*node = open_wake(builder, index);
-	else if (*node == NO_INDEX)
-		*node = enter(builder, own_node(builder->tree, &hop->request->root),
-			      (struct node){ .kind = NODE_HANDOFF,
-					     .subject = hop,
-					     .timeline = hop->timeline,
-					     .key = hop->handoff.key });
+	if (*node == NO_INDEX)
+		*node = hop->kind == HOP_WAKE ? open_wake(builder, index)
+					      : open_handoff(builder, index);
 	if (builder->hop_folded[index])
 		return *node;
 	if (hop->kind == HOP_WAKE)
