@@ -142,6 +142,13 @@ void summary_add_trace(struct summary *summary, const struct trace *trace)
 	}
 }
 
+bool summary_wants_worst(const struct summary *summary, nanos_t duration)
+{
+	/* A trace's times are rounded, which can make it a microsecond longer. */
+	return summary->worst->len < MAX_WORST ||
+	       duration + MICROSECOND > trace_duration(summary->worst->pdata[MAX_WORST - 1]);
+}
+
 void summary_offer_worst(struct summary *summary, struct trace *trace)
 {
 	uint32_t rank = summary->worst->len;

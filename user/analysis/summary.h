@@ -14,6 +14,8 @@ void summary_free(struct summary *summary);
 void summary_add_path(struct summary *summary, const struct path *path);
 /* For a trace that came from another system. */
 void summary_add_trace(struct summary *summary, const struct trace *trace);
+/* Whether a trace this long would be among the slowest few. */
+bool summary_wants_worst(const struct summary *summary, nanos_t duration);
 /* Remembers the trace if it is among the slowest few. */
 void summary_offer_worst(struct summary *summary, struct trace *trace);
 

@@ -125,6 +125,14 @@ void outputs_free(struct outputs *outputs)
 	g_free(outputs);
 }
 
+bool outputs_want_traces(const struct outputs *outputs)
+{
+	array_each(struct output, output, outputs->all)
+		if (output->sink)
+			return true;
+	return false;
+}
+
 bool outputs_want_lanes(const struct outputs *outputs)
 {
 	array_each(struct output, output, outputs->all)

@@ -17,6 +17,7 @@ void outputs_free(struct outputs *outputs);
 typedef struct outputs Outputs;
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Outputs, outputs_free)
 
+bool outputs_want_traces(const struct outputs *outputs);
 bool outputs_want_lanes(const struct outputs *outputs);
 bool outputs_want_events(const struct outputs *outputs);
 /* Then the summary must go elsewhere. */

@@ -6,7 +6,6 @@
 
 static void deliver(struct pipeline *pipeline, struct trace *trace)
 {
-	pipeline->traces_kept++;
 	summary_offer_worst(pipeline->summary, trace);
 	outputs_add_trace(pipeline->outputs, trace);
 }
@@ -15,7 +14,9 @@ static void request_decided(void *request, bool kept, void *context)
 {
 	struct pipeline *pipeline = context;
 
-	if (kept) {
+	pipeline->traces_kept += kept;
+	if (kept && (outputs_want_traces(pipeline->outputs) ||
+		     summary_wants_worst(pipeline->summary, request_duration(request)))) {
 		path_find(pipeline->path, pipeline->model, request);
 
 		g_autoptr(Trace) trace =
@@ -26,8 +27,11 @@ static void request_decided(void *request, bool kept, void *context)
 	model_release(pipeline->model, request);
 }
 
-static void trace_decided(void *trace, bool kept, void *pipeline)
+static void trace_decided(void *trace, bool kept, void *context)
 {
+	struct pipeline *pipeline = context;
+
+	pipeline->traces_kept += kept;
 	if (kept)
 		deliver(pipeline, trace);
 	trace_unref(trace);

@@ -66,24 +66,28 @@ static bool is_open_root_of(const struct request *request, const struct known_pr
 	       request->line == line && request->end == NEVER;
 }
 
-/* The open root of which this hit of a root line is just another call; or NULL. */
-static struct request *repeated_root(struct model *model, const struct timeline *timeline,
-				     const struct known_probe *probe, const struct event *event,
-				     struct request *carried)
+/* Whether this hit of a root line is just another call of an open root, which becomes `owner`. */
+static bool repeats_root(struct model *model, const struct timeline *timeline,
+			 const struct known_probe *probe, const struct event *event,
+			 struct key_match *owner)
 {
 	int line = __builtin_ctz(probe->root_lines & event->call.lines);
-	struct request *same = keys_find(model, timeline, probe, event, FIELD_TO).request;
 	bool hands_on = false;
 
+	for (const struct request *up = owner->request; up && !owner->handoff.from; up = up->parent)
+		if (is_open_root_of(up, probe, line))
+			return true;
 	for (int i = 0; i < probe->probe.n_fields; i++)
 		hands_on |= probe->probe.fields[i].kind == FIELD_TO &&
 			    probe->probe.fields[i].line == line;
-	if (hands_on && same && is_open_root_of(same, probe, line))
-		return same;
-	for (const struct request *up = carried; up; up = up->parent)
-		if (is_open_root_of(up, probe, line))
-			return carried;
-	return NULL;
+	if (!hands_on)
+		return false;
+	struct key_match same = keys_find(model, timeline, probe, event, FIELD_TO);
+
+	if (!same.request || !is_open_root_of(same.request, probe, line))
+		return false;
+	*owner = same;
+	return true;
 }
 
 static struct call *new_root(struct model *model, struct timeline *timeline,
@@ -136,27 +140,22 @@ static bool may_nest(const struct model *model, const struct request *parent)
 
 static struct call *new_hit(struct model *model, struct timeline *timeline,
 			    struct known_probe *probe, const struct event *event,
-			    struct request *owner, bool by_key)
+			    struct key_match *owner)
 {
 	uint16_t lines = event->call.lines;
 	bool timed = probe->probe.timed && lines & (probe->root_lines | probe->span_lines);
-	bool root = lines & probe->root_lines;
+	bool root = lines & probe->root_lines &&
+		    !repeats_root(model, timeline, probe, event, owner) &&
+		    may_nest(model, owner->request);
+	bool outermost = timed && !owner->request && !timeline->top;
 
-	if (root) {
-		struct request *again =
-			repeated_root(model, timeline, probe, event, by_key ? NULL : owner);
-
-		root = !again && may_nest(model, owner);
-		owner = again ?: owner;
-	}
-	if (root ||
-	    (timed && !owner && timeline->process->source->mode == MODE_SPANS && !timeline->top))
-		return new_root(model, timeline, probe, event, owner);
+	if (root || (outermost && timeline->process->source->mode == MODE_SPANS))
+		return new_root(model, timeline, probe, event, owner->request);
 
 	struct call *call = call_new(timeline, timed ? CALL_TIMED : CALL_MARK, event->time);
 
-	if (owner)
-		trace_adopt(model, owner, call);
+	if (owner->request)
+		trace_adopt(model, owner->request, call);
 	return call;
 }
 
@@ -164,8 +163,7 @@ struct call *owner_hit(struct model *model, struct timeline *timeline, struct kn
 		       const struct event *event)
 {
 	struct key_match owner = find_owner(model, timeline, probe, event);
-	struct call *call =
-		new_hit(model, timeline, probe, event, owner.request, owner.handoff.from);
+	struct call *call = new_hit(model, timeline, probe, event, &owner);
 
 	call->probe = probe;
 	call->frame = event->call.frame;
