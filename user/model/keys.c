@@ -1,4 +1,6 @@
 /* Which request was handed on under which value, and by which calls. */
+#include <string.h>
+
 #include "model/internal.h"
 
 struct runner {
@@ -11,8 +13,11 @@ struct runner {
 struct baton {
 	uint64_t key;
 	struct request *owner;
-	GArray *runners;    /* those that can still be the latest */
 	struct baton *next; /* of the same trace */
+	struct runner
+		*runners; /* those that can still be the latest; `few` until they outgrow it */
+	uint32_t n_runners, room;
+	struct runner few[4];
 };
 
 static bool is_message(enum field_kind kind)
@@ -47,17 +52,16 @@ static nanos_t runner_time(const struct runner *runner, nanos_t now)
 /* Also forgets the runners that this one has overtaken for good. */
 static struct runner latest_runner(struct baton *baton, nanos_t now)
 {
-	struct runner *all = (struct runner *)baton->runners->data, best = all[0];
+	struct runner *all = baton->runners, best = all[0];
 	uint32_t kept = 0;
 
-	array_each(struct runner, runner, baton->runners)
-		if (runner_time(runner, now) >= runner_time(&best, now))
-			best = *runner;
-	array_each(struct runner, runner, baton->runners)
-		if (runner->call == best.call ||
-		    (runner->time == NEVER && runner->call->end == NEVER))
-			all[kept++] = *runner;
-	g_array_set_size(baton->runners, kept);
+	for (uint32_t i = 1; i < baton->n_runners; i++)
+		if (runner_time(&all[i], now) >= runner_time(&best, now))
+			best = all[i];
+	for (uint32_t i = 0; i < baton->n_runners; i++)
+		if (all[i].call == best.call || (all[i].time == NEVER && all[i].call->end == NEVER))
+			all[kept++] = all[i];
+	baton->n_runners = kept;
 	return (struct runner){ best.call, runner_time(&best, now) };
 }
 
@@ -88,6 +92,19 @@ struct key_match keys_find(struct model *model, const struct timeline *timeline,
 	return match;
 }
 
+static void add_runner(struct baton *baton, struct runner runner)
+{
+	if (baton->n_runners == baton->room) {
+		struct runner *more = g_new(struct runner, baton->room *= 2);
+
+		memcpy(more, baton->runners, baton->n_runners * sizeof(runner));
+		if (baton->runners != baton->few)
+			g_free(baton->runners);
+		baton->runners = more;
+	}
+	baton->runners[baton->n_runners++] = runner;
+}
+
 static void hand_on(struct model *model, struct call *call, uint64_t key, nanos_t now)
 {
 	struct baton *baton = g_hash_table_lookup(model->batons, GSIZE_TO_POINTER(key));
@@ -102,12 +119,12 @@ static void hand_on(struct model *model, struct call *call, uint64_t key, nanos_
 	}
 	if (!baton || baton->owner != request) {
 		baton = g_new(struct baton, 1);
-		*baton = (struct baton){ key, request, g_array_new(FALSE, FALSE, sizeof(runner)),
-					 request->top->batons };
+		*baton = (struct baton){ key, request, request->top->batons, baton->few,
+					 .room = G_N_ELEMENTS(baton->few) };
 		request->top->batons = baton;
 		g_hash_table_insert(model->batons, GSIZE_TO_POINTER(key), baton);
 	}
-	g_array_append_val(baton->runners, runner);
+	add_runner(baton, runner);
 }
 
 /* If only one thread ever takes up a key, a request that hangs in its queue is waiting for it. */
@@ -128,7 +145,7 @@ static void join(struct model *model, struct call *call, uint64_t key)
 	struct runner runner = { call, NEVER };
 
 	if (baton && call->index != UNLISTED && call_is_of(call, baton->owner->top))
-		g_array_append_val(baton->runners, runner);
+		add_runner(baton, runner);
 }
 
 void keys_record(struct model *model, struct call *call, const struct event *event)
@@ -160,7 +177,8 @@ void keys_forget(struct model *model, struct request *top)
 		top->batons = baton->next;
 		if (g_hash_table_lookup(model->batons, GSIZE_TO_POINTER(baton->key)) == baton)
 			g_hash_table_remove(model->batons, GSIZE_TO_POINTER(baton->key));
-		g_array_unref(baton->runners);
+		if (baton->runners != baton->few)
+			g_free(baton->runners);
 		g_free(baton);
 	}
 }

@@ -1,0 +1,65 @@
+"""With no profile and no function, each read-to-reply on a socket is a request."""
+
+import http.client
+import os
+import shutil
+import signal
+import socket
+import sys
+import time
+
+from support.jaeger import eventually, free_ports
+from support.paths import assert_adds_up, blames
+from support.programs import TARGETS, unavailable
+
+
+def test_a_python_servers_slow_replies_are_blamed_on_the_lock_holder(processes, trace):
+    server = processes.start(sys.executable, TARGETS / "handoffs/slow_server.py")
+    client = http.client.HTTPConnection("127.0.0.1", int(server.stdout.readline()))
+    tracer = trace("-p", server.pid)
+    paths = ["/", "/", "/slow"] * 4
+    for path in paths:
+        client.request("GET", path)
+        assert client.getresponse().read() == b""
+        # The decoy: the server waits longer for the next request than for anything in one.
+        time.sleep(0.2 if path == "/slow" else 0)
+    roots = tracer.stop()
+    assert "socket" in tracer.stderr.splitlines()[0]
+    assert len(roots) == len(paths)
+    for path, root in zip(paths, roots, strict=True):
+        assert_adds_up(root)
+        assert blames(root, "sleep", thread="holder") == (path == "/slow")
+        assert root.attrs["network.peer.port"] == client.sock.getsockname()[1]
+
+
+def connect(port):
+    try:
+        return socket.create_connection(("127.0.0.1", port))
+    except ConnectionRefusedError:
+        return None
+
+
+def test_every_memcached_command_is_a_request(processes, trace):
+    if not shutil.which("memcached"):
+        unavailable("memcached is missing: tests/setup/install-packages servers")
+    (port,) = free_ports(1)
+    server = processes.start("memcached", "-l", "127.0.0.1", "-p", port, "-u", "nobody")
+    # One connection is older than the attach, and one newer.
+    with eventually(lambda: connect(port)) as old:
+        tracer = trace("-p", server.pid)
+        with connect(port) as new:
+            for client in [old, new] * 50:
+                client.sendall(b"set key 0 0 5\r\nvalue\r\n")
+                assert client.recv(100) == b"STORED\r\n"
+        # A request that arrives in two parts lasts from the first, and the server is stopped in it.
+        old.sendall(b"set key 0 0 5\r\n")
+        time.sleep(0.05)
+        os.kill(server.pid, signal.SIGSTOP)
+        os.waitid(os.P_PID, server.pid, os.WSTOPPED)
+        old.sendall(b"value\r\n")
+        time.sleep(0.4)
+        os.kill(server.pid, signal.SIGCONT)
+        assert old.recv(100) == b"STORED\r\n"
+    *quick, last = tracer.stop()
+    assert len(quick) == 100
+    assert blames(last, "stopped", pid=server.pid)
