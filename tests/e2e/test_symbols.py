@@ -58,6 +58,14 @@ def test_cold_parts_clones_loops_and_bare_assembly_count_exactly(trace, processe
     assert tracer.target_output == untraced(program)
 
 
+def test_a_function_that_was_split_in_two_counts_each_call_once(trace, processes):
+    program = build("split.c")
+    assert "flush.part.0" in subprocess.check_output(["nm", program], text=True)
+    _, roots = trace_round(trace, start(processes, program), "--root", "flush")
+    assert call_counts(roots) == {"flush": 3}
+    assert roots[0].duration >= 10_000_000 and roots[2].duration >= 10_000_000
+
+
 def test_it_warns_of_inlined_copies_that_no_probe_sees(trace, processes):
     target = start(processes, build("optimised.c"))
     tracer, _ = trace_round(trace, target, "--root", "work_inlined", "--span", "work_unsized")

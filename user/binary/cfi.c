@@ -30,7 +30,8 @@ void cfi_free(struct cfi *cfi)
  * libdw has no call for a description's bounds. They are encoded alike by every x86-64 toolchain;
  * read wrongly, they would lie outside the code and be dropped.
  */
-static void add_range(struct binary *binary, const Dwarf_FDE *description, uint64_t address)
+static void add_range(GArray *ranges, const struct binary *binary, const Dwarf_FDE *description,
+		      uint64_t address)
 {
 	struct __attribute__((packed)) {
 		int32_t start; /* relative to itself */
@@ -51,7 +52,7 @@ static void add_range(struct binary *binary, const Dwarf_FDE *description, uint6
 
 	if (fields.size > 0 && binary_code_offset(binary, range.start, &offset) &&
 	    binary_code_offset(binary, range.end - 1, &offset))
-		g_array_append_val(binary->cfi->ranges, range);
+		g_array_append_val(ranges, range);
 }
 
 static int compare_ranges(const void *left, const void *right)
@@ -61,22 +62,23 @@ static int compare_ranges(const void *left, const void *right)
 	return (a->start > b->start) - (a->start < b->start);
 }
 
-static void read_ranges(struct binary *binary)
+static GArray *read_ranges(const struct binary *binary)
 {
 	GElf_Shdr header;
 	Elf_Data *data = elf_rawdata(elf_section(binary->file.elf, ".eh_frame", &header), NULL);
 	const unsigned char *ident = (const void *)elf_getident(binary->file.elf, NULL);
 	Dwarf_CFI_Entry entry;
 	Dwarf_Off offset = 0;
+	GArray *ranges = g_array_new(false, false, sizeof(struct code_range));
 
-	binary->cfi->ranges = g_array_new(false, false, sizeof(struct code_range));
 	while (data && dwarf_next_cfi(ident, data, true, offset, &offset, &entry) == 0) {
 		if (!dwarf_cfi_cie_p(&entry))
-			add_range(binary, &entry.fde,
+			add_range(ranges, binary, &entry.fde,
 				  header.sh_addr +
 					  (entry.fde.start - (const uint8_t *)data->d_buf));
 	}
-	g_array_sort(binary->cfi->ranges, compare_ranges);
+	g_array_sort(ranges, compare_ranges);
+	return ranges;
 }
 
 static int compare_address_to_range(const void *key, const void *element)
@@ -92,7 +94,7 @@ const struct code_range *cfi_range_at(struct binary *binary, uint64_t address)
 	struct cfi *cfi = cfi_of(binary);
 
 	if (!cfi->ranges)
-		read_ranges(binary);
+		cfi->ranges = read_ranges(binary);
 	if (cfi->ranges->len == 0)
 		return NULL;
 	return bsearch(&address, cfi->ranges->data, cfi->ranges->len, sizeof(struct code_range),

@@ -96,6 +96,16 @@ bool symbol_is_clone(const char *symbol)
 	       find_suffix(symbol, ".part") || find_suffix(symbol, ".specialized");
 }
 
+bool symbol_continues(const char *rest, const char *head)
+{
+	if (!find_suffix(rest, ".part") || find_suffix(head, ".part"))
+		return false;
+
+	size_t length = symbol_stem_length(head);
+
+	return symbol_stem_length(rest) == length && memcmp(rest, head, length) == 0;
+}
+
 bool symbol_is_thunk(const char *symbol)
 {
 	return g_str_has_prefix(symbol, "_ZTh") || g_str_has_prefix(symbol, "_ZTv") ||

@@ -13,6 +13,9 @@ size_t symbol_stem_length(const char *symbol);
 bool symbol_is_cold(const char *symbol);
 bool symbol_is_clone(const char *symbol);
 
+/* Whether `rest` is the "f.part.N" that the compiler split off `head`, so as to inline the head. */
+bool symbol_continues(const char *rest, const char *head);
+
 /* A few instructions that adjust `this`, and jump to the real method. */
 bool symbol_is_thunk(const char *symbol);
 

@@ -96,6 +96,15 @@ static enum exit_kind tail_exit(struct decoder *decoder, const struct member *me
 	return EXIT_TAIL;
 }
 
+/* A function that the compiler split in two is entered twice by one call. */
+static bool continues_a_call(struct member *member, const struct hook *hook, bool enters)
+{
+	const struct function *head = member->just_entered;
+
+	member->just_entered = enters ? hook->function : NULL;
+	return enters && head && hook->is_clone && function_continues(hook->function, head);
+}
+
 void decode_call(struct decoder *decoder, struct member *member, const struct call_record *record)
 {
 	for (unsigned i = 0; i < record->n_values; i++)
@@ -119,6 +128,10 @@ void decode_call(struct decoder *decoder, struct member *member, const struct ca
 				  : exit == RULE_SWITCHES ? EXIT_SWITCHED
 							  : EXIT_THROWN;
 		stream_hold(decoder->stream, &event);
+		return;
+	}
+	if (continues_a_call(member, hook, event.type == EVENT_ENTER)) {
+		g_clear_pointer(&member->values, g_array_unref);
 		return;
 	}
 	event.call.probe = hook->probe->id;

@@ -169,7 +169,8 @@ struct hook *hooks_add_probe(struct hooks *hooks, const struct function *functio
 	struct hook *hook = add_hook(hooks, function->binary, function_name(function));
 	struct probe *probe = hook->probe = g_new0(struct probe, 1);
 
-	hook->identity = function;
+	hook->identity = hook->function = function;
+	hook->is_clone = function_is_clone(function);
 	probe->id = hooks->n_probes;
 	probe->name = hook->name;
 	probe->timed = is_timed(function, uses);

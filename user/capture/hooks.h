@@ -26,7 +26,9 @@ struct hook {
 	int is_removed;      /* atomic */
 	nanos_t attached_at; /* for a helper that was added while tracing */
 
-	struct probe *probe;              /* NULL for a helper */
+	struct probe *probe;             /* NULL for a helper */
+	const struct function *function; /* the probe's */
+	bool is_clone;
 	const struct spec_field **fields; /* those of the probe */
 };
 

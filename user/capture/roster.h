@@ -4,6 +4,8 @@
 #include "capture/follower.h"
 #include "capture/stream.h"
 
+struct function;
+
 struct member {
 	uint32_t tid, pid;
 	uint8_t standing;
@@ -11,6 +13,7 @@ struct member {
 	uint16_t drops;
 	nanos_t expires;       /* NEVER while it is watched; a waker may be named after its exit */
 	nanos_t last_wait_end; /* of its last EVENT_WAIT */
+	const struct function *just_entered; /* if its last probe hit was an entry */
 
 	/* What came ahead of the record that it belongs to. */
 	GArray *values; /* of struct value, which own their text; or NULL */

@@ -52,7 +52,7 @@ static KEPT void use_libc(const char *text, size_t length)
 	static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 
 	pthread_mutex_lock(&lock);
-	sink += memcmp(text, "abcdefgh", length);
+	sink += memcmp(text, "abcdefgh", length) != 0;
 	pthread_mutex_unlock(&lock);
 }
 

@@ -176,7 +176,7 @@ bool flow_build(struct flow *flow, const struct function *function, GError **err
 		.catches = described && described->catches,
 	};
 
-	*flow = (struct flow){ .binary = function->binary };
+	*flow = (struct flow){ .binary = function->binary, .symbol = function->symbol };
 	if (!add_part(flow, body, error) || !visit_reachable(flow, error))
 		return false;
 	if (!flow->has_table && !flow->catches)

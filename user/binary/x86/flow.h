@@ -23,6 +23,7 @@ struct part {
 
 struct flow {
 	struct binary *binary;
+	const char *symbol;
 	struct part parts[MAX_PARTS]; /* the first begins with the entry */
 	size_t n_parts;
 	bool has_table; /* an indirect jump stays inside, so any instruction may be a target */

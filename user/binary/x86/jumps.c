@@ -47,7 +47,8 @@ enum jump_kind classify_far_jump(const struct flow *flow, const struct instructi
 	const struct symbol *symbol = symbol_at(binary, jump->target);
 	const struct code_range *range = cfi_range_at(binary, jump->target);
 
-	if (symbol && symbol_is_cold(symbol->name)) {
+	if (symbol &&
+	    (symbol_is_cold(symbol->name) || symbol_continues(symbol->name, flow->symbol))) {
 		*part = (struct code_range){ symbol->address, symbol->address + symbol->size,
 					     range && range->catches };
 		return JUMP_COLD;
