@@ -195,6 +195,28 @@ static void test_a_minute_long_stall_is_explained_within_budget(void **state G_G
 	assert_false(flag_of(root_attrs(trace), "waitspan.unfinished"));
 }
 
+static void test_a_storm_of_threads_does_not_crowd_out_a_new_one(void **state G_GNUC_UNUSED)
+{
+	g_autoptr(Scene) scene = three_threads();
+	int64_t time = 1000;
+
+	scene_enter(scene, time, CLIENT, REQUEST, 1, 0);
+	for (uint32_t tid = 1000; tid <= 1000 + MAX_THREADS; tid++, time += 20) {
+		scene_add(scene, time,
+			  (struct event){ .tid = tid,
+					  .type = EVENT_THREAD,
+					  .thread = { 1, HOLDER, THREAD_TRACED, "brief" } });
+		if (tid < 1000 + MAX_THREADS)
+			scene_add(scene, time + 10,
+				  (struct event){ .tid = tid, .type = EVENT_THREAD_EXIT });
+	}
+	scene_block(scene, time, time + 9 * 1000000L, 1000 + MAX_THREADS, 0);
+	scene_block(scene, 1000, time + 9 * 1000000L, CLIENT, 1000 + MAX_THREADS);
+	scene_exit(scene, time + 9 * 1000000L, CLIENT, REQUEST, 1);
+	scene_finish(scene);
+	assert_int_equal(total_of(scene_trace(scene, 0), ACTIVITY_SLEEP), 9 * 1000000L);
+}
+
 static void test_history_is_not_kept_when_no_request_needs_it(void **state G_GNUC_UNUSED)
 {
 	g_autoptr(Scene) scene = three_threads();
@@ -238,6 +260,7 @@ int main(void)
 		cmocka_unit_test(test_a_wakers_lost_events_make_the_trace_incomplete),
 		cmocka_unit_test(test_a_reused_thread_id_does_not_take_the_blame),
 		cmocka_unit_test(test_a_minute_long_stall_is_explained_within_budget),
+		cmocka_unit_test(test_a_storm_of_threads_does_not_crowd_out_a_new_one),
 		cmocka_unit_test(test_history_is_not_kept_when_no_request_needs_it),
 		cmocka_unit_test(test_ten_thousand_calls_are_merged_and_still_add_up),
 	};

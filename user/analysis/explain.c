@@ -68,7 +68,7 @@ static bool silence_is_running(const struct walk *walk, nanos_t until)
 	if (walk->model->lossy_until > timeline->last_event)
 		return false;
 	/* Unless a request is cut off here, the thread was seen to act at `until`. */
-	return until < walk->model->now || walk->path->top->ended_on ||
+	return until < MIN(walk->path->top->end, walk->model->now) || walk->path->top->ended_on ||
 	       timeline->process->source->scanned > timeline->last_event ||
 	       until - timeline->last_event > LISTING_PERIOD;
 }
@@ -167,7 +167,7 @@ static bool explain_wait(const struct walk *walk, const struct wait *wait, nanos
 	walk->path->incomplete |= wait->marks & MARK_LOST;
 	walk->path->coarse |= wait->marks & MARK_COARSE;
 	if (wait->cpu_holder && wait->runnable == ACTIVITY_RUNQUEUE)
-		part.other = timeline_other(timeline, wait->cpu_holder, to);
+		part.other = timeline_other(timeline, wait->cpu_holder, wait->end);
 	emit(walk, part);
 
 	part.start = from;
@@ -197,7 +197,8 @@ static void explain_prehistory(const struct walk *walk, nanos_t from, nanos_t to
 	if (from >= to)
 		return;
 	if (timeline->creator)
-		explain_waker(walk, timeline_other(timeline, timeline->creator, to),
+		explain_waker(walk,
+			      timeline_other(timeline, timeline->creator, timeline->known_since),
 			      (struct segment){ from, to,
 						.context = timeline_context_at(timeline, from) });
 	else

@@ -147,7 +147,7 @@ static struct call *new_hit(struct model *model, struct timeline *timeline,
 	bool root = lines & probe->root_lines &&
 		    !repeats_root(model, timeline, probe, event, owner) &&
 		    may_nest(model, owner->request);
-	bool outermost = timed && !owner->request && !timeline->top;
+	bool outermost = timed && !owner->request && !(lines & probe->from_lines);
 
 	if (root || (outermost && timeline->process->source->mode == MODE_SPANS))
 		return new_root(model, timeline, probe, event, owner->request);

@@ -130,6 +130,9 @@ static void retire(struct timeline *timeline)
 	for (; later; later = later->earlier)
 		if (later->earlier == timeline)
 			later->earlier = NULL;
+	/* An open request may still mention it, and must find its time unknown. */
+	timeline->known_since = NEVER;
+	timeline->creator = 0;
 	timeline_prune(timeline, NEVER);
 	timeline_unref(timeline);
 }
@@ -155,21 +158,23 @@ static void coarsen(struct model *model)
 static bool is_stale_name(const struct model *model, const struct timeline *timeline)
 {
 	return timeline->standing == THREAD_NAMED && timeline->exited == NEVER &&
-	       model->timelines->len > MAX_THREADS / 8 &&
 	       model->now - timeline->last_event > 60 * SECOND;
 }
 
 void threads_prune(struct model *model, nanos_t horizon)
 {
+	bool crowded = model->timelines->len > MAX_THREADS / 8;
+	/* In a storm of threads, a long request can't keep every one that has exited. */
+	nanos_t gone = crowded ? MAX(horizon, model->now - 2 * TICK_PERIOD) : horizon;
 	uint32_t kept = 0;
 
 	model->history_bytes = 0;
 	for (uint32_t i = 0; i < model->timelines->len; i++) {
 		struct timeline *timeline = model->timelines->pdata[i];
 
-		if (is_stale_name(model, timeline))
+		if (crowded && is_stale_name(model, timeline))
 			threads_exit(model, timeline, model->now);
-		if (timeline->exited < horizon) {
+		if (timeline->exited < gone) {
 			retire(timeline);
 			continue;
 		}

@@ -141,7 +141,7 @@ struct timeline *timeline_other(const struct timeline *timeline, uint32_t tid, n
 
 	while (other && other->earlier && when <= other->earlier->exited)
 		other = other->earlier;
-	return other;
+	return other && other->creator && when < other->known_since ? NULL : other;
 }
 
 size_t timeline_bytes(const struct timeline *timeline)
