@@ -2,6 +2,7 @@ import itertools
 import os
 
 import pytest
+from support.browser import browser, open_report  # noqa: F401 (fixtures)
 from support.ceph import ceph_cluster
 from support.jaeger import jaeger  # noqa: F401 (a fixture)
 from support.programs import Processes, Tracer, unavailable

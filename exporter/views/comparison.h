@@ -24,6 +24,7 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Comparison, comparison_free)
 
 static inline const struct route_step *pairing_step(const struct pairing *pairing)
 {
+	g_assert(pairing->steps[0] || pairing->steps[1]);
 	return pairing->steps[1] ?: pairing->steps[0];
 }
 

@@ -165,9 +165,14 @@ static void draw_arrow(struct drawing *drawing, const struct box *from, const st
 		int room = ABS(x1 - x0) - 2 * GUTTER;
 		const char *label = *step->key ? step->key : "message";
 		int length = MIN(room, text_columns(label) * CHARACTER_WIDTH + 1);
+		int x = x1 > x0 ? x0 + GUTTER : x0 - GUTTER - length;
 
-		draw_text(drawing, x1 > x0 ? x0 + GUTTER : x0 - GUTTER - length, to->y - 16, length,
-			  colour, true, label);
+		/* Clears the lines between the columns from behind it. */
+		g_string_append_printf(
+			drawing->out,
+			"<rect x=\"%d\" y=\"%d\" width=\"%d\" height=\"13\" fill=\"#fff\"/>\n",
+			x - 2, to->y - 26, length + 4);
+		draw_text(drawing, x, to->y - 16, length, colour, true, label);
 	}
 }
 
@@ -195,7 +200,7 @@ static void draw_arrows(struct drawing *drawing)
 static char *draw(const GArray *pairings, bool compared, nanos_t median, char *const captions[2])
 {
 	static const char *const key[] = {
-		"Thick lines part processes, thin lines threads. Boxes: time on the critical path, "
+		"Thick lines part processes, thin lines threads. Boxes: median time, "
 		"and on what.",
 		"Arrows: blue and orange are messages, out and back; solid is a hand-off, dashed a "
 		"wake-up.",
@@ -236,12 +241,13 @@ char *diagram_svg(const struct route *route)
 {
 	g_autoptr(GArray) pairings = g_array_new(FALSE, FALSE, sizeof(struct pairing));
 	g_autofree char *title =
-		route->requests ? g_strconcat("The path of a typical ", route->name, NULL)
+		route->requests ? g_strconcat("The critical path of a typical ", route->name, NULL)
 				: g_strdup("No request was kept, so there is no path to draw.");
 	g_autofree char *figures = describe(route);
 
 	array_each(const struct route_step, step, route->steps)
-		g_array_append_vals(pairings, &(struct pairing){ .steps[1] = step }, 1);
+		if (!step->minor)
+			g_array_append_vals(pairings, &(struct pairing){ .steps[1] = step }, 1);
 	return draw(pairings, false, route->time.median, (char *[]){ title, figures });
 }
 
@@ -253,7 +259,7 @@ char *diagram_comparison_svg(const struct comparison *comparison)
 	for (int side = 0; side < 2; side++) {
 		const struct route *route = comparison->routes[side];
 		g_autofree char *figures = describe(route);
-		g_autofree char *file = g_path_get_basename(comparison->names[side]);
+		g_autofree char *file = text_fit(comparison->names[side], 32);
 
 		captions[side] = g_strdup_printf("%c: %s: %s, %s", 'a' + side, file,
 						 function_short_name(route->name), figures);

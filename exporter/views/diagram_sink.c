@@ -18,7 +18,7 @@ static bool routes_sink_finish(struct sink *sink, const struct overview *overvie
 	struct routes_sink *self = (struct routes_sink *)sink;
 
 	if (self->file) {
-		g_autoptr(Route) route = routes_typical(self->routes);
+		g_autoptr(Route) route = routes_typical(self->routes, NULL);
 		g_autofree char *svg = diagram_svg(route);
 
 		fputs(svg, self->file);

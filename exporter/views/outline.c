@@ -28,7 +28,8 @@ struct row {
 	const struct node *node;
 	const struct node *awaited; /* another thread's work that took most of its time, or NULL */
 	unsigned indent;
-	bool leaf;
+	uint32_t resource_above;
+	bool leaf, has_rows_below;
 };
 
 static void node_free(void *data)
@@ -157,10 +158,11 @@ struct plan {
 	bool wrappers;
 };
 
-static void plan_rows(struct plan *plan, const struct node *node, unsigned indent)
+static void plan_rows(struct plan *plan, const struct node *node, unsigned indent,
+		      uint32_t resource_above)
 {
 	g_autoptr(GPtrArray) notable = g_ptr_array_new();
-	struct row row = { .node = node, .indent = indent };
+	struct row row = { .node = node, .indent = indent, .resource_above = resource_above };
 	nanos_t explained = 0;
 
 	find_notable(node, plan->least, notable);
@@ -172,6 +174,7 @@ static void plan_rows(struct plan *plan, const struct node *node, unsigned inden
 	if (first && span_role(first->span) == ROLE_WORK && first->total * 2 >= node->total)
 		row.awaited = first;
 	row.leaf = explained * 2 < node->total;
+	row.has_rows_below = first;
 	bool named_above =
 		span_role(node->span) == ROLE_WORK && plan->rows->len &&
 		g_array_index(plan->rows, struct row, plan->rows->len - 1).awaited == node;
@@ -181,7 +184,8 @@ static void plan_rows(struct plan *plan, const struct node *node, unsigned inden
 	if (!skipped)
 		g_array_append_val(plan->rows, row);
 	for (guint i = 0; i < notable->len; i++)
-		plan_rows(plan, notable->pdata[i], indent + !skipped);
+		plan_rows(plan, notable->pdata[i], indent + !skipped,
+			  skipped ? resource_above : node->span->resource);
 }
 
 /* "83.5 sleep | 7.6 disk", in the unit that the node's total is written in. */
@@ -216,7 +220,8 @@ static void render_place(const struct node *node, struct lines *lines)
 {
 	enum activity activity = largest_activity(node->spent);
 	const struct step *step = node->longest[activity];
-	const char *place = step ? step->object ?: step->function : NULL;
+	g_autofree char *object = step ? step_object_text(step) : NULL;
+	const char *place = object ?: step ? step->function : NULL;
 
 	if (!place || !strcmp(place, node->span->name) || lines_room(lines) < 20 ||
 	    (step->end - step->start) * 2 < node->spent[activity])
@@ -238,7 +243,8 @@ static void render_row(const struct trace *trace, const struct row *row, struct 
 	g_autofree char *shown = text_fit(name, MAX(lines_room(lines) / 2, 12));
 
 	lines_add(lines, STYLE_BOLD, "%s", shown);
-	if (node->span->resource != trace_span(trace, 0)->resource)
+	if (node->span->resource != row->resource_above &&
+	    strcmp(span_process(trace, node->span), name) != 0)
 		lines_add(lines, STYLE_PLAIN, " on %s", span_process(trace, node->span));
 	lines_add(lines, STYLE_PLAIN, " %s", duration_text(node->total));
 	if (row->awaited) {
@@ -247,7 +253,8 @@ static void render_row(const struct trace *trace, const struct row *row, struct 
 			  span_thread(trace, row->awaited->span) ?: "another thread");
 	} else if (row->leaf) {
 		render_breakdown(node, lines);
-		render_place(node, lines);
+		if (!row->has_rows_below)
+			render_place(node, lines);
 	}
 	lines_end(lines);
 }
@@ -265,7 +272,7 @@ void outline_render(const struct outline *outline, struct lines *lines, unsigned
 				     details[i].wrappers };
 
 		g_array_set_size(planned, 0);
-		plan_rows(&plan, root, 0);
+		plan_rows(&plan, root, 0, root->span->resource);
 	}
 	/* What is left is one chain, and its end is the cause. */
 	unsigned dropped = planned->len > rows ? planned->len - rows : 0;
@@ -274,6 +281,8 @@ void outline_render(const struct outline *outline, struct lines *lines, unsigned
 		struct row row = g_array_index(planned, struct row, i);
 
 		row.indent -= dropped;
+		if (i == dropped)
+			row.resource_above = root->span->resource;
 		render_row(outline->trace, &row, lines);
 	}
 }

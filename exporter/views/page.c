@@ -78,7 +78,7 @@ static bool page_finish(struct sink *sink, const struct overview *overview,
 {
 	struct page_sink *page = (struct page_sink *)sink;
 	g_autoptr(GPtrArray) traces = selection_traces(page->selection);
-	g_autoptr(Route) route = routes_typical(page->routes);
+	g_autoptr(Route) route = routes_typical(page->routes, NULL);
 	g_autofree char *diagram = diagram_svg(route);
 
 	write_head(page->file);

@@ -47,7 +47,7 @@ static char *attributes_text(const struct span *span)
 		if (g_str_has_prefix(attr->key, "waitspan.") ||
 		    g_str_has_prefix(attr->key, "thread."))
 			continue;
-		if (attr->type == ATTR_TEXT)
+		if (attr->type == ATTR_TEXT && g_strcmp0(attr->text, span->name) != 0)
 			g_string_append_printf(text, "%s = %s\n", attr->key, attr->text);
 		else if (attr->type == ATTR_INT)
 			g_string_append_printf(text, "%s = %" G_GINT64_FORMAT "\n", attr->key,
@@ -103,11 +103,12 @@ static json_t *encode_steps(struct encoder *encoder)
 
 	array_each(const struct step, step, tracks->trace->steps) {
 		const struct span *call = step_call(tracks->trace, step);
+		g_autofree char *object = step_object_text(step);
 
 		add_row(list, step->start - tracks->start, step->end - step->start,
 			track_of_step(tracks, step), step->activity,
 			text_index(encoder, call ? call->name : NULL),
-			text_index(encoder, step->function), text_index(encoder, step->object),
+			text_index(encoder, step->function), text_index(encoder, object),
 			text_index(encoder, step->stack), step->behind);
 	}
 	return list;

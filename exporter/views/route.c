@@ -5,6 +5,8 @@
 #include "exporter/views/stages.h"
 #include "exporter/views/wording.h"
 
+#define LEAST_UNNAMED 0.02
+
 struct visit {
 	struct stage stage; /* with the routes' own text */
 	const char *process_kind, *thread_kind;
@@ -88,7 +90,8 @@ static const char *kind_of(struct routes *routes, const char *name)
 static void add_visit(struct routes *routes, GArray *visits, const struct stage *stage)
 {
 	struct visit visit = { *stage, kind_of(routes, stage->process),
-			       kind_of(routes, stage->thread), stage->hop };
+			       kind_of(routes, stage->thread),
+			       hash_mix(stage->hop, stage->trip << 8) };
 
 	visit.stage.host = own_text(routes, stage->host);
 	visit.stage.process = own_text(routes, stage->process);
@@ -129,24 +132,39 @@ void routes_add(struct routes *routes, const struct trace *trace)
 	g_ptr_array_add(routes->journeys, journey);
 }
 
-/* Those of the commonest name. */
-static GPtrArray *commonest(const struct routes *routes, struct route *route)
+/* By time, and by the processes crossed: a client's request outranks the server's part of it. */
+static const char *heaviest_name(const struct routes *routes)
 {
-	GPtrArray *chosen = g_ptr_array_new();
+	g_autoptr(GHashTable) weights = g_hash_table_new_full(NULL, NULL, NULL, g_free);
+	const char *heaviest = "";
+	double most = -1;
 
 	for (guint i = 0; i < routes->journeys->len; i++) {
 		const struct journey *journey = routes->journeys->pdata[i];
-		size_t count =
-			GPOINTER_TO_SIZE(g_hash_table_lookup(routes->requests, journey->name));
+		double *weight = g_hash_table_lookup(weights, journey->name);
+		unsigned hops = 0;
 
-		if (count > route->requests) {
-			route->name = journey->name;
-			route->requests = count;
-			g_ptr_array_set_size(chosen, 0);
+		if (!weight)
+			g_hash_table_insert(weights, (char *)journey->name,
+					    weight = g_new0(double, 1));
+		array_each(const struct visit, visit, journey->visits)
+			hops = MAX(hops, visit->stage.hop);
+		*weight += (1.0 + hops) * journey->duration;
+		if (*weight > most) {
+			most = *weight;
+			heaviest = journey->name;
 		}
-		if (journey->name == route->name)
-			g_ptr_array_add(chosen, (void *)journey);
 	}
+	return heaviest;
+}
+
+static GPtrArray *journeys_named(const struct routes *routes, const char *name)
+{
+	GPtrArray *chosen = g_ptr_array_new();
+
+	for (guint i = 0; i < routes->journeys->len; i++)
+		if (!g_strcmp0(((struct journey *)routes->journeys->pdata[i])->name, name))
+			g_ptr_array_add(chosen, routes->journeys->pdata[i]);
 	return chosen;
 }
 
@@ -228,25 +246,29 @@ static struct route_step step_of(const struct visit *visit, struct tally *tally,
 	};
 }
 
-struct route *routes_typical(const struct routes *routes)
+struct route *routes_typical(const struct routes *routes, const char *preferred)
 {
 	struct route *route = g_new0(struct route, 1);
-	g_autoptr(GPtrArray) journeys = commonest(routes, route);
+	g_autoptr(GPtrArray) wanted = journeys_named(routes, preferred);
+	g_autoptr(GPtrArray) journeys = wanted->len ? g_steal_pointer(&wanted)
+						    : journeys_named(routes, heaviest_name(routes));
 	g_autoptr(GArray) durations = g_array_new(FALSE, FALSE, sizeof(nanos_t));
 	g_autoptr(GHashTable) tallies =
 		g_hash_table_new_full(g_int64_hash, g_int64_equal, NULL, tally_free);
 
-	route->name = route->name ?: "";
+	route->name = "";
 	route->steps = g_array_new(FALSE, FALSE, sizeof(struct route_step));
 	if (!journeys->len)
 		return route;
 	for (guint i = 0; i < journeys->len; i++) {
 		const struct journey *journey = journeys->pdata[i];
 
+		route->name = journey->name;
 		g_array_append_vals(durations, &journey->duration, 1);
 		array_each(const struct visit, visit, journey->visits)
 			tally_visit(tallies, visit);
 	}
+	route->requests = GPOINTER_TO_SIZE(g_hash_table_lookup(routes->requests, route->name));
 	route->time = spread_of(durations);
 	const struct journey *typical = most_typical(journeys, tallies);
 
@@ -254,6 +276,8 @@ struct route *routes_typical(const struct routes *routes)
 		struct route_step step = step_of(
 			visit, g_hash_table_lookup(tallies, &visit->identity), journeys->len);
 
+		step.minor = !*step.call && !visit->stage.alone &&
+			     step.time.median < route->time.median * LEAST_UNNAMED;
 		g_array_append_val(route->steps, step);
 	}
 	return route;

@@ -38,7 +38,8 @@ static void render_headline(const struct overview *overview, bool live, struct l
 		if (rate < 10)
 			lines_add_item(lines, STYLE_PLAIN, "   ", "%.2g/s", rate);
 		else
-			lines_add_item(lines, STYLE_PLAIN, "   ", "%s/s", count_text(llround(rate)));
+			lines_add_item(lines, STYLE_PLAIN, "   ", "%s/s",
+				       count_text(llround(rate)));
 	}
 	lines_add_item(lines, STYLE_PLAIN, "   ", "p50 %s", duration_text(overview->p50));
 	lines_add_item(lines, STYLE_PLAIN, "   ", "p99 %s", duration_text(overview->p99));

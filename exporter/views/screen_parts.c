@@ -8,6 +8,7 @@
 #define KIND_COLUMNS 10
 #define NARROW 60
 #define NEGLIGIBLE 0.005
+#define LEAST_REMAINDER 0.1
 
 /* A row of a table with two columns of shares. */
 struct share_row {
@@ -47,11 +48,34 @@ static void render_shares(const char *title, const char *const headings[2], cons
 	}
 }
 
+/* Time that is spread thinly over many places would otherwise not be seen at all. */
+static void add_remainders(GArray *table, unsigned rows, double left[N_ACTIVITIES][2])
+{
+	while (rows--) {
+		enum activity best = 0;
+
+		for (enum activity activity = 0; activity < N_ACTIVITIES; activity++)
+			if (MAX(left[activity][0], left[activity][1]) >
+			    MAX(left[best][0], left[best][1]))
+				best = activity;
+		struct share_row row = { activity_name(best),
+					 "(all other places)",
+					 { left[best][0], left[best][1] },
+					 false };
+
+		if (MAX(row.shares[0], row.shares[1]) < LEAST_REMAINDER)
+			return;
+		g_array_append_val(table, row);
+		left[best][0] = left[best][1] = 0;
+	}
+}
+
 /* The slowest requests' causes come first, but the typical request's largest has a place too. */
 void render_causes(const struct overview *overview, unsigned rows, struct lines *lines)
 {
 	g_autoptr(GArray) table = g_array_new(FALSE, FALSE, sizeof(struct share_row));
 	const struct cause *usual = NULL;
+	double left[N_ACTIVITIES][2] = { 0 };
 
 	array_each(const struct cause, cause, overview->causes)
 		if (rows > 1 && cause->typical > (usual ? usual->typical : NEGLIGIBLE))
@@ -61,13 +85,19 @@ void render_causes(const struct overview *overview, unsigned rows, struct lines 
 					 cause->place ?: "",
 					 { cause->typical, cause->slowest },
 					 !table->len };
+		bool notable = cause == usual || cause->slowest >= NEGLIGIBLE ||
+			       cause->typical >= 10 * NEGLIGIBLE;
 
 		if (cause == usual)
 			usual = NULL;
-		if (table->len + !!usual < rows &&
-		    (cause->slowest >= NEGLIGIBLE || cause->typical >= 10 * NEGLIGIBLE))
+		if (notable && table->len + !!usual < rows) {
 			g_array_append_val(table, row);
+		} else {
+			left[cause->activity][0] += cause->typical;
+			left[cause->activity][1] += cause->slowest;
+		}
 	}
+	add_remainders(table, rows > 2 ? rows / 2 : 0, left);
 	if (table->len)
 		render_shares("critical path",
 			      (const char *[]){ "typical",

@@ -10,10 +10,12 @@
 struct stage {
 	const char *host, *process, *thread;
 	unsigned hop;           /* how many processes away from the request's own */
-	const char *call;       /* NULL outside every probed call */
+	unsigned trip;          /* how often the path has left that one */
+	const char *call;       /* or a mark, for a visit with no probed call; or NULL */
+	bool alone;             /* it is the whole of its visit */
 	enum activity activity; /* the largest */
 	nanos_t time;
-	enum edge_kind arrival; /* if the stage before it is on another thread */
+	enum edge_kind arrival; /* how the path came to this thread */
 	const char *key;        /* of that hand-off or message; or NULL */
 };
 

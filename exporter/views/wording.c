@@ -114,3 +114,11 @@ enum activity largest_activity(const nanos_t spent[N_ACTIVITIES])
 			best = activity;
 	return best;
 }
+
+char *step_object_text(const struct step *step)
+{
+	if (!step->object || step->activity == ACTIVITY_SLEEP)
+		return NULL;
+	return g_strconcat(step->activity == ACTIVITY_RUNQUEUE ? "CPU held by " : "", step->object,
+			   NULL);
+}

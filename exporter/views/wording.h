@@ -40,3 +40,5 @@ const char *activity_colour(enum activity activity);
 /* The innermost call around a step, on the step's own thread; or NULL. */
 const struct span *step_call(const struct trace *trace, const struct step *step);
 enum activity largest_activity(const nanos_t spent[N_ACTIVITIES]);
+/* What a step waited on, in words; NULL if that says nothing, as a timed wait's futex does. */
+char *step_object_text(const struct step *step);

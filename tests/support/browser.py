@@ -8,6 +8,7 @@ import shutil
 import threading
 from pathlib import Path
 
+import pytest
 from playwright.sync_api import sync_playwright
 
 from support.programs import CACHE, unavailable
@@ -34,7 +35,7 @@ CanvasRenderingContext2D.prototype.fillText = function (text, x, y) {
 """
 SVG_LABELS = """texts => texts.filter(text => text.textContent).map(text => {
     const { x, y, width, height } = text.getBBox();
-    return { text: text.textContent, left: x, right: x + width, top: y + 1, bottom: y + height - 1 };
+    return { text: text.textContent, left: x, right: x + width, top: y, bottom: y + height };
 })"""
 
 
@@ -109,6 +110,27 @@ class Report:
             if min(a["right"], b["right"]) > max(a["left"], b["left"])
             and min(a["bottom"], b["bottom"]) > max(a["top"], b["top"])
         ]
+
+
+@pytest.fixture(scope="module")
+def browser():
+    with chromium() as running:
+        yield running
+
+
+@pytest.fixture
+def open_report(browser):
+    """Every report that a test opens must stay silent, and ask for nothing."""
+    reports = []
+
+    def opened(path, *arguments, **options):
+        reports.append(Report(browser, path, *arguments, **options))
+        return reports[-1]
+
+    yield opened
+    for report in reports:
+        report.page.close()
+        assert report.faults == []
 
 
 class _QuietFiles(http.server.SimpleHTTPRequestHandler):

@@ -131,7 +131,7 @@ static void test_the_typical_path_is_not_the_first_or_the_slowest(void **state G
 
 	add_round_trips(routes, 20, 50 * MILLISECOND, SECOND);
 	add_round_trips(routes, 80, 3 * MILLISECOND, 0);
-	g_autoptr(Route) route = routes_typical(routes);
+	g_autoptr(Route) route = routes_typical(routes, NULL);
 	const struct route_step *steps = (struct route_step *)(void *)route->steps->data;
 
 	assert_int_equal(route->steps->len, 3);
@@ -149,8 +149,8 @@ static void test_a_comparison_prices_added_and_changed_steps(void **state G_GNUC
 
 	add_round_trips(plain, 10, 3 * MILLISECOND, 0);
 	add_round_trips(journaled, 10, 2 * MILLISECOND, 5 * MILLISECOND);
-	g_autoptr(Route) a = routes_typical(plain);
-	g_autoptr(Route) b = routes_typical(journaled);
+	g_autoptr(Route) a = routes_typical(plain, NULL);
+	g_autoptr(Route) b = routes_typical(journaled, NULL);
 	g_autoptr(Comparison) added = comparison_new("off", a, "on", b);
 	g_autoptr(Comparison) removed = comparison_new("on", b, "off", a);
 	g_autofree char *text = comparison_text(added, &(struct screen_options){ 0 });

@@ -59,6 +59,19 @@ static void test_a_short_screen_keeps_both_causes_and_the_losses(void **state G_
 	assert_has(text, "0 events lost");
 }
 
+static void test_time_spread_over_many_places_is_still_shown(void **state G_GNUC_UNUSED)
+{
+	g_autoptr(Overview) overview = sample_overview("rocksdb:high");
+	struct cause thin = { ACTIVITY_NETWORK, .place = "peer", .typical = 0.004,
+			      .slowest = 0.002 };
+
+	for (int i = 0; i < 100; i++)
+		g_array_append_val(overview->causes, thin);
+	g_autofree char *text = screen_render(overview, &(struct screen_options){ 0 });
+
+	assert_has(text, "  network   (all other places)                 40%         20%\n");
+}
+
 static void test_a_final_screen_never_cuts_a_link(void **state G_GNUC_UNUSED)
 {
 	g_autoptr(Overview) overview = sample_overview("rocksdb:high");
@@ -128,6 +141,7 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(test_a_stall_is_explained_down_to_the_thread_that_slept),
 		cmocka_unit_test(test_a_short_screen_keeps_both_causes_and_the_losses),
+		cmocka_unit_test(test_time_spread_over_many_places_is_still_shown),
 		cmocka_unit_test(test_a_final_screen_never_cuts_a_link),
 		cmocka_unit_test(test_trouble_is_shown_with_the_threads_that_hold_requests),
 		cmocka_unit_test(test_no_size_is_passed_and_no_escape_gets_through),

@@ -32,9 +32,8 @@ static bool check_usage(const struct options *options, char **files, GError **er
 	return true;
 }
 
-/* The route's text belongs to `routes`. */
-static struct route *read_route(const struct options *options, const char *path,
-				read_input_fn *read_input, struct routes *routes, GError **error)
+static bool read_routes(const struct options *options, const char *path, read_input_fn *read_input,
+			struct routes *routes, GError **error)
 {
 	struct options quiet = *options;
 
@@ -52,7 +51,7 @@ static struct route *read_route(const struct options *options, const char *path,
 	if (read && overview->counters.incomplete)
 		noticef("warning: %" G_GUINT64_FORMAT " requests in %s lost events",
 			overview->counters.incomplete, path);
-	return read ? routes_typical(routes) : NULL;
+	return read;
 }
 
 static bool deliver(const struct options *options, struct outputs *outputs,
@@ -76,12 +75,12 @@ bool compare_runs(const struct options *options, char **files, read_input_fn *re
 	g_autoptr(Outputs) outputs = outputs_open(options, files, error);
 	g_autoptr(Routes) first = routes_new();
 	g_autoptr(Routes) second = routes_new();
-	g_autoptr(Route) a =
-		outputs ? read_route(options, files[0], read_input, first, error) : NULL;
-	g_autoptr(Route) b = a ? read_route(options, files[1], read_input, second, error) : NULL;
 
-	if (!b)
+	if (!outputs || !read_routes(options, files[0], read_input, first, error) ||
+	    !read_routes(options, files[1], read_input, second, error))
 		return false;
+	g_autoptr(Route) a = routes_typical(first, NULL);
+	g_autoptr(Route) b = routes_typical(second, a->name);
 	g_autoptr(Comparison) comparison = comparison_new(files[0], a, files[1], b);
 
 	return deliver(options, outputs, comparison, error);

@@ -13,8 +13,10 @@ let entries = [];
 let listed = [];
 
 /** @param {Listed} request */
-function culpritOf({ culprit }) {
-	return joined([culprit.thread, shortName(culprit.function ?? ""), culprit.object]);
+function culpritOf({ culprit, cause }) {
+	const object = cause === "sleep" ? null : culprit.object;
+	const held = object && cause === "runqueue" ? `CPU held by ${object}` : object;
+	return joined([culprit.thread, shortName(culprit.function ?? ""), held]);
 }
 
 /** @type {Record<string, (request: Listed) => number | string>} */

@@ -3,7 +3,7 @@ import { addTip, byId, clipped, element, onWidth, report, setChildren, tableRow 
 import { counted, duration, joined, MEANINGS, percent } from "./format.js";
 import { activityTag, FAINT, fillOf, freshCanvas, INK, shareBar } from "./paint.js";
 
-const MOST_CAUSES = 6;
+const MOST_CAUSES = 5;
 const HISTOGRAM = { height: 150, top: 34, bottom: 130, margin: 26 };
 
 function showFacts() {
@@ -34,27 +34,42 @@ function showVerdict() {
 		byId("verdict"),
 		`A typical request took ${duration(latency.p50_ns)}. `,
 		requests < 200 ? "The slowest took " : "The slowest 1% took up to ",
-		`${duration(latency.max_ns)}, `,
-		element("mark", "", `${percent(cause.slowest)} of it ${MEANINGS[cause.activity]}`),
+		duration(latency.max_ns),
+		cause.slowest < 0.5 ? ", with no one cause. The largest part was " : ", ",
+		element("mark", "", `${percent(cause.slowest)} ${MEANINGS[cause.activity]}`),
 		cause.place ? ": " : "",
 		element("b", "", cause.place ?? ""),
 	);
 }
 
-/** The largest in either column, in the order of the slowest. */
-function showCauses() {
+/** @param {Cause[]} causes @param {number} least @param {number} most */
+function largestCauses(causes, least, most) {
 	const weight = (/** @type {Cause} */ cause) => Math.max(cause.slowest, cause.typical);
+	return causes
+		.filter((cause) => weight(cause) >= least)
+		.sort((a, b) => weight(b) - weight(a))
+		.slice(0, most)
+		.sort((a, b) => b.slowest - a.slowest);
+}
+
+/** The largest in either column; then any activity that is spread thinly over other places. */
+function showCauses() {
 	const { causes } = report.summary;
-	const largest = causes
-		.filter((cause) => weight(cause) >= 0.01)
-		.sort((a, b) => weight(b) - weight(a));
-	const rows = largest
-		.slice(0, MOST_CAUSES)
-		.sort((a, b) => b.slowest - a.slowest)
-		.map(({ activity, place, typical, slowest }) => {
+	const named = largestCauses(causes, 0.01, MOST_CAUSES);
+	const remainders = report.activities.map(({ name }) => {
+		const rest = { activity: name, place: "(all other places)", typical: 0, slowest: 0 };
+		for (const cause of causes.filter((one) => one.activity === name && !named.includes(one))) {
+			rest.typical += cause.typical;
+			rest.slowest += cause.slowest;
+		}
+		return rest;
+	});
+	const rows = [...named, ...largestCauses(remainders, 0.1, 3)].map(
+		({ activity, place, typical, slowest }) => {
 			const bars = [typical, slowest].map((share) => shareBar(fillOf(activity), share));
 			return tableRow(activityTag(activity), clipped(place ?? ""), ...bars);
-		});
+		},
+	);
 	setChildren(byId("causes"), ...rows);
 }
 

@@ -43,7 +43,7 @@ function showLegend(scene) {
 	const used = new Set(scene.rows.flatMap((row) => row.boxes.map((box) => box.fill)));
 	const fills = [
 		...FILLS.map((fill, i) => ({ fill, name: report.activities[i].name })),
-		{ fill: WAITING_FILL, name: "blocked until woken" },
+		{ fill: WAITING_FILL, name: "blocked, off the path" },
 		{ fill: FOREIGN_FILL, name: "not this request's call" },
 	].filter(({ fill }) => used.has(fill));
 	const arrows = ["wake-up", "hand-off", "message"].filter((_, kind) =>

@@ -1,7 +1,7 @@
 /* Lays one request out as three views of rows: its critical path, thread states and call stacks. */
 import { report } from "./dom.js";
 import { counted, duration, joined, MEANINGS, percent, shortName } from "./format.js";
-import { callFill, FILLS, fillOf } from "./paint.js";
+import { callFill, FILLS } from "./paint.js";
 
 /* Threads past this many are left out, those with the least of the path first. */
 const MOST_TRACKS = 100;
@@ -49,15 +49,24 @@ function stepBox(detail, step, total) {
 	return { start, end: start + length, label, fill: FILLS[activity], thickness: 0.8, describe };
 }
 
-/** @param {Detail} detail @param {Track} track @returns {Box[]} */
-function stateBoxes({ strings }, track) {
+/**
+ * Only waits that held the request up get a strong colour: idle threads wait on disks and timers too.
+ * @param {Detail} detail @param {number} index @returns {Box[]}
+ */
+function stateBoxes({ strings, tracks, steps }, index) {
+	const track = tracks[index];
+	const own = steps.filter((step) => step[2] === index);
+	let next = 0;
 	return track.states.map(([start, length, kind, activity, on]) => {
+		while (next < own.length && own[next][0] + own[next][1] <= start) next++;
+		let onPath = 0;
+		for (let i = next; i < own.length && own[i][0] < start + length; i++) onPath += own[i][1];
 		const { name } = report.activities[activity];
 		const blocked = STATES[kind] === "blocked";
 		const byTask = blocked && name === "peer";
 		const cause = blocked ? !byTask && name : name === "throttled" && name;
 		const label = joined([STATES[kind], cause, strings[on]]);
-		const fill = byTask ? WAITING_FILL : kind === 0 ? fillOf("cpu") : FILLS[activity];
+		const fill = blocked && onPath < length / 10 ? WAITING_FILL : FILLS[activity];
 		const describe = () => [
 			label,
 			timing(start, length),
@@ -187,7 +196,7 @@ export function buildScene(detail, total) {
 		(track) => [boxes.filter((_, i) => steps[i][2] === track)],
 	);
 	const states = addView(scene, detail, "Thread states", HEIGHTS.state, (track) => [
-		stateBoxes(detail, tracks[track]),
+		stateBoxes(detail, track),
 	]);
 	addView(scene, detail, "Call stacks", HEIGHTS.call, (track) => callBoxes(detail, track));
 	const hiddenCalls = tracks.reduce((sum, track) => sum + track.callsLeftOut, 0);

@@ -8,7 +8,7 @@ const RIGHT_MARGIN = 10;
 const ARROW_STYLES = [
 	{ dash: [3, 2], width: 1 },
 	{ dash: [], width: 1 },
-	{ dash: [], width: 2.5 },
+	{ dash: [], width: 2 },
 ];
 
 /** Maps between times and pixels. @param {Stretch} view */
@@ -114,24 +114,20 @@ function drawJoins(context, { path }, scale) {
 	}
 }
 
-/** @param {CanvasRenderingContext2D} context @param {Arrow} arrow @param {Scale} scale */
+/**
+ * Runs along the edge of its first row, where it crosses no label, and then turns to its target.
+ * @param {CanvasRenderingContext2D} context @param {Arrow} arrow @param {Scale} scale
+ */
 function drawArrow(context, { kind, from, to, left, arrived, strong }, scale) {
-	const [x0, y0] = [scale.x(left), from.top + from.height / 2];
-	const [x1, y1] = [scale.x(arrived), to.top + to.height / 2];
-	if (x1 < scale.left || x0 > scale.right) return;
-	const angle = Math.atan2(y1 - y0, x1 - x0);
+	const down = Math.sign(to.top - from.top);
+	const [x0, x1] = [scale.x(left), scale.x(arrived)];
+	const [y0, y1] = [from.top + from.height / 2, to.top + to.height / 2];
+	const edge = y0 + (down * from.height) / 2;
 	context.strokeStyle = context.fillStyle = strong ? INK : "#9aa2ac";
 	context.lineWidth = ARROW_STYLES[kind].width;
 	context.setLineDash(ARROW_STYLES[kind].dash);
-	context.beginPath();
-	context.moveTo(x0, y0);
-	context.lineTo(x1 - 4 * Math.cos(angle), y1 - 4 * Math.sin(angle));
-	context.stroke();
-	context.beginPath();
-	context.moveTo(x1, y1);
-	for (const turn of [-0.5, 0.5])
-		context.lineTo(x1 - 8 * Math.cos(angle + turn), y1 - 8 * Math.sin(angle + turn));
-	context.fill();
+	context.stroke(new Path2D(`M${x0} ${y0}V${edge}H${x1}V${y1 - 5 * down}`));
+	context.fill(new Path2D(`M${x1} ${y1}l-3.5 ${-7 * down}h7z`));
 }
 
 /** Too many arrows would hide all else; zooming in brings them back. @param {Scene} scene @param {Stretch} view */
