@@ -1,5 +1,6 @@
 #include "exporter/views/outline.h"
 
+#include <inttypes.h>
 #include <string.h>
 
 #include "exporter/views/wording.h"
@@ -8,6 +9,7 @@
 /* Bounds the recursion and the indent, whatever the depth of an imported tree. */
 #define MAX_DEPTH 64
 #define MAX_INDENT 8
+#define OTHER_STATEMENT "waitspan.request.db.query.text"
 
 /* Sibling spans of one name, thread and process, taken together. */
 struct node {
@@ -259,6 +261,31 @@ static void render_row(const struct trace *trace, const struct row *row, struct 
 	lines_end(lines);
 }
 
+/* The outermost span of another statement that most of the path ran through; or NULL. */
+static const struct span *find_holder(const struct outline *outline)
+{
+	const struct node *root = outline->nodes->pdata[0];
+	const struct step *step = root->longest[largest_activity(root->spent)];
+	const struct span *holder = NULL;
+
+	if (!step || (step->end - step->start) * 2 < root->total)
+		return NULL;
+	for (uint32_t i = step->span; i != NO_INDEX; i = trace_span(outline->trace, i)->parent)
+		if (attr_text(trace_span(outline->trace, i)->attrs, OTHER_STATEMENT))
+			holder = trace_span(outline->trace, i);
+	return holder;
+}
+
+static void render_holder(const struct trace *trace, const struct span *holder, struct lines *lines)
+{
+	lines_add(lines, STYLE_PLAIN, "held up by ");
+	lines_add(lines, STYLE_BOLD, "%s (%" PRId64 ")", span_process(trace, holder),
+		  attr_int(trace_resource(trace, holder->resource)->attrs, "process.pid"));
+	lines_add(lines, STYLE_PLAIN, ", last statement: %s",
+		  attr_text(holder->attrs, OTHER_STATEMENT));
+	lines_end(lines);
+}
+
 void outline_render(const struct outline *outline, struct lines *lines, unsigned rows)
 {
 	static const struct detail details[] = {
@@ -266,7 +293,9 @@ void outline_render(const struct outline *outline, struct lines *lines, unsigned
 	};
 	const struct node *root = outline->nodes->pdata[0];
 	g_autoptr(GArray) planned = g_array_new(FALSE, FALSE, sizeof(struct row));
+	const struct span *holder = rows > 1 ? find_holder(outline) : NULL;
 
+	rows -= holder != NULL;
 	for (size_t i = 0; i < G_N_ELEMENTS(details) && (!i || planned->len > rows); i++) {
 		struct plan plan = { planned, MAX(root->total * details[i].least, 1),
 				     details[i].wrappers };
@@ -285,4 +314,6 @@ void outline_render(const struct outline *outline, struct lines *lines, unsigned
 			row.resource_above = root->span->resource;
 		render_row(outline->trace, &row, lines);
 	}
+	if (holder)
+		render_holder(outline->trace, holder, lines);
 }

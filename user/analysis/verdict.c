@@ -163,31 +163,66 @@ static void tell_process(GString *text, const struct path *path, const struct ti
 		g_string_append_printf(text, "%s (%u) ", process_label(process), process->pid);
 }
 
-static void tell_waiter(GString *text, const struct path *path, const struct hop *hop)
+/* The statement that the thread ran, or had run last, for another request; or NULL. */
+static const char *other_statement(const struct path *path, const struct context *context)
 {
-	const struct timeline *waiter = path_hop(path, hop->parent)->timeline;
-	struct segment waiting = { .timeline = waiter, .context = hop->context };
+	if (!context->request || context->request->top == path->top)
+		return NULL;
+	const struct call *root = &context->request->root;
 
-	if (hop->wait)
-		waiting.stack = timeline_wait_stack(waiter, hop->wait, SAMPLE_WAIT);
-	struct place place = segment_place(&waiting);
+	for (int i = 0; i < root->n_attributes; i++) {
+		const struct value *value = &root->attributes[i];
 
-	g_string_append(text, waiter->name);
-	if (place.function)
-		g_string_append_printf(text, " in %s", function_short_name(place.function));
+		if (value->type == VALUE_TEXT &&
+		    !strcmp(root->probe->probe.fields[value->field].name, "db.query.text"))
+			return value->text;
+	}
+	return NULL;
 }
 
-static void tell_chain(GString *text, const struct path *path, const struct hop *hop)
+static void tell_waiter(GString *text, const struct path *path, const struct segment *waiting)
 {
+	const struct timeline *waiter = waiting->timeline;
+	const char *statement = other_statement(path, waiting->context);
+	struct place place = segment_place(waiting);
+
+	g_string_append(text, waiter->name);
+	if (waiter->process != path->top->root.timeline->process)
+		g_string_append_printf(text, " (%u)", waiter->process->pid);
+	if (place.function)
+		g_string_append_printf(text, " in %s", function_short_name(place.function));
+	if (statement)
+		g_string_append_printf(text, " %s \"%s\"",
+				       waiting->context->carrying ? "for" : "after", statement);
+}
+
+static void tell_chain(GString *text, const struct path *path, const struct segment *culprit)
+{
+	const struct hop *hop = path_hop(path, culprit->hop);
 	int told = 0;
 
+	/* A peer has no hop of its own, so the thread that waited for it comes first. */
+	if (segment_thread(culprit) != culprit->timeline && hop->kind == HOP_WAKE) {
+		struct segment waiting = *culprit;
+
+		waiting.other = NULL;
+		g_string_append(text, ", awaited by ");
+		tell_waiter(text, path, &waiting);
+		told++;
+	}
 	for (; hop->kind == HOP_WAKE; hop = path_hop(path, hop->parent), told++) {
 		if (told >= MAX_CHAIN_TOLD && path_hop(path, hop->parent)->kind == HOP_WAKE)
 			continue;
+		struct segment waiting = { .timeline = path_hop(path, hop->parent)->timeline,
+					   .context = hop->context };
+
+		if (hop->wait)
+			waiting.stack =
+				timeline_wait_stack(waiting.timeline, hop->wait, SAMPLE_WAIT);
 		g_string_append(text, !told                   ? ", awaited by "
 				      : told > MAX_CHAIN_TOLD ? ", and through others by "
 							      : ", and that by ");
-		tell_waiter(text, path, hop);
+		tell_waiter(text, path, &waiting);
 	}
 	if (hop->kind == HOP_HANDOFF)
 		g_string_append_printf(text, ", during hand-off \"%s\"", hop->handoff.key);
@@ -211,7 +246,7 @@ char *verdict_sentence(const struct verdict *verdict, const struct path *path)
 		g_string_append(text, ": ");
 		tell_process(text, path, segment_thread(culprit));
 		g_string_append(text, where);
-		tell_chain(text, path, path_hop(path, culprit->hop));
+		tell_chain(text, path, culprit);
 	}
 	if (verdict->behind * 10 >= verdict->duration && verdict->behind_requests)
 		g_string_append_printf(text, "; %s behind %u other request%s",

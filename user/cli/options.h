@@ -7,6 +7,7 @@
 
 struct options {
 	bool live;
+	bool own_probes; /* the user wrote some, so each one that stays silent is worth a warning */
 	struct keep_options keep;
 	struct span_options spans;
 	nanos_t unfinished_after;

@@ -98,7 +98,9 @@ bool results_deliver(struct pipeline *pipeline, GError **error)
 
 	outputs_finish(pipeline->outputs, overview, &failure);
 	gather_error(error, g_steal_pointer(&failure));
-	if (pipeline->options->live)
+	/* A built-in profile probes rare stalls, whose silence is good news. */
+	if (pipeline->options->live &&
+	    (pipeline->options->own_probes || !overview->counters.requests))
 		warn_of_silent_probes(hits);
 	if (overview->counters.bad_reads)
 		noticef("warning: %" PRIu64 " values are missing, since their pointers were bad",

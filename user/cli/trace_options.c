@@ -58,9 +58,10 @@ static bool read_targets(struct trace_options *options, char **lists, char **ope
 	return true;
 }
 
-static bool read_profiles(GPtrArray *profiles, char **names, char **const specs[N_ROLES],
+static bool read_profiles(struct trace_options *options, char **names, char **const specs[N_ROLES],
 			  GError **error)
 {
+	GPtrArray *profiles = options->capture.profiles;
 	g_autoptr(Profile) own = profile_new();
 
 	for (char **name = names; name && *name; name++) {
@@ -68,6 +69,7 @@ static bool read_profiles(GPtrArray *profiles, char **names, char **const specs[
 
 		if (!profile)
 			return false;
+		options->shared.own_probes |= !profile->built_in;
 		g_ptr_array_add(profiles, profile);
 	}
 	for (int role = 0; role < N_ROLES; role++)
@@ -76,6 +78,7 @@ static bool read_profiles(GPtrArray *profiles, char **names, char **const specs[
 				return false;
 	if (specs[ROLE_END] && !specs[ROLE_ROOT] && !names)
 		return fail_usage(error, "--end closes a root, and there is none\n  add a --root");
+	options->shared.own_probes |= own->lines->len > 0;
 	if (own->lines->len)
 		g_ptr_array_add(profiles, g_steal_pointer(&own));
 	return true;
@@ -137,7 +140,7 @@ bool trace_options_parse(struct trace_options *options, int argc, char **argv, G
 	capture->classic_probes = classic;
 	capture->ring_bytes = ring_kib << 10;
 	return read_targets(options, pids, operands, error) &&
-	       read_profiles(capture->profiles, profiles,
+	       read_profiles(options, profiles,
 			     (char **[]){ [ROLE_ROOT] = roots,
 					  [ROLE_SPAN] = spans,
 					  [ROLE_MARK] = marks,
