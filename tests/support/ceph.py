@@ -3,6 +3,7 @@
 import contextlib
 import json
 import os
+import select
 import shutil
 import signal
 import subprocess
@@ -57,13 +58,15 @@ class Cluster:
     @contextlib.contextmanager
     def shut_down(self, osd):
         """Ends an OSD, and afterwards starts it again and waits until it serves."""
-        pid = self.osd_pid(osd)
-        os.kill(pid, signal.SIGKILL)
-        eventually(lambda: not Path(f"/proc/{pid}/exe").exists())
+        with open(os.pidfd_open(self.osd_pid(osd))) as process:
+            signal.pidfd_send_signal(process.fileno(), signal.SIGKILL)
+            select.select([process], [], [])
         try:
             yield
         finally:
-            subprocess.run(["ceph-osd", "-c", self.conf, "-i", str(osd)], check=True)
+            start = ["ceph-osd", "-c", self.conf, "-i", str(osd)]
+            with open(self.folder / "log/setup.log", "a") as log:
+                subprocess.run(start, check=True, stderr=log)
             status = ["ceph", "daemon", f"osd.{osd}", "status"]
             eventually(lambda: '"active"' in self.run(*status), timeout=120)
             self.run("rados", "ls")
@@ -79,7 +82,7 @@ def ceph_cluster():
         # The OSDs take the first free ports above the monitor's.
         port = min(free_ports(1)[0], 65400)
         environment = {**os.environ, "CEPH_LAB_PORT": str(port)}
-        subprocess.run([LAB, "up", folder, str(OSDS)], check=True, env=environment)
+        subprocess.check_output([LAB, "up", folder, str(OSDS)], env=environment)
         try:
             yield Cluster(Path(folder))
         finally:

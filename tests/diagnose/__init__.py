@@ -1,0 +1,1 @@
+"""Real stalls, planted in real daemons, and whether waitspan names their causes."""

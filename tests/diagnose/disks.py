@@ -1,0 +1,75 @@
+"""Loop devices, and a cgroup that slows the writes of chosen processes to one."""
+
+import contextlib
+import os
+from pathlib import Path
+
+from diagnose.stage import run
+
+CGROUPS = Path("/sys/fs/cgroup")
+
+
+@contextlib.contextmanager
+def loop_device(file):
+    device = Path(run("losetup", "--find", "--show", file))
+    try:
+        yield device
+    finally:
+        run("losetup", "--detach", device)
+
+
+@contextlib.contextmanager
+def own_disk(folder):
+    """Mounts a new file system on `folder`, and gives its device."""
+    image = folder.with_suffix(".img")
+    run("truncate", "--size", "1G", image)
+    # A journal is written by a kernel thread, outside the cgroup.
+    run("mkfs.ext4", "-q", "-O", "^has_journal", image)
+    folder.mkdir()
+    with loop_device(image) as device:
+        run("mount", device, folder)
+        try:
+            yield device
+        finally:
+            run("umount", "--lazy", folder)
+
+
+def _own_cgroup(pid, controllers):
+    lines = (line.split(":", 2) for line in Path(f"/proc/{pid}/cgroup").read_text().splitlines())
+    return next(path for _, names, path in lines if names == controllers).lstrip("/")
+
+
+@contextlib.contextmanager
+def throttled(device, pids, writes_per_second):
+    """Limits these processes, and those that they start meanwhile. None is no limit."""
+    if not writes_per_second:
+        yield
+        return
+    number = device.stat().st_rdev
+    number = f"{os.major(number)}:{os.minor(number)}"
+    version_1 = (CGROUPS / "blkio").is_dir()
+    top = CGROUPS / "blkio" if version_1 else CGROUPS
+    home = top / _own_cgroup(pids[0], "blkio" if version_1 else "")
+    group = top / f"waitspan-diagnose-{os.getpid()}"
+
+    def move(pids, to):
+        for pid in pids:
+            with contextlib.suppress(ProcessLookupError):
+                (to / "cgroup.procs").write_text(str(pid))
+
+    def limit(rate):
+        if version_1:
+            (group / "blkio.throttle.write_iops_device").write_text(f"{number} {rate or 0}")
+        else:
+            (group / "io.max").write_text(f"{number} wiops={rate or 'max'}")
+
+    group.mkdir()
+    try:
+        limit(writes_per_second)
+        move(pids, group)
+        yield
+    finally:
+        limit(None)
+        while members := (group / "cgroup.procs").read_text().split():
+            move(members, home)
+        group.rmdir()
