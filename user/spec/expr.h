@@ -38,10 +38,10 @@ struct expr_step {
 
 struct expr {
 	enum expr_base base;
-	uint64_t number;
-	const char *symbol;
 	bool is_text; /* str(): the result is the address of a C string, which is the value */
 	uint8_t n_steps;
+	uint64_t number;
+	const char *symbol;
 	struct expr_step steps[MAX_EXPR_STEPS];
 	const struct expr *by_name; /* private: the same by `or`, for builds of another layout */
 };

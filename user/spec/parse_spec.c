@@ -166,7 +166,7 @@ static const char *name_problem(const struct draft *draft, const struct spec_fie
 		return "a line can have at most " G_STRINGIFY(MAX_LINE_FIELDS) " fields";
 	for (unsigned i = 0; i < draft->line->n_fields && !field_is_key(field->kind); i++) {
 		if (draft->fields[i].kind == field->kind &&
-		    !strcmp(draft->fields[i].name, field->name))
+		    !g_strcmp0(draft->fields[i].name, field->name))
 			return "the line has this field already";
 	}
 	return NULL;
