@@ -98,7 +98,7 @@ bool outputs_begin(struct outputs *outputs, GError **error)
 	array_each(struct output, output, outputs->all) {
 		if (output->file && !output_file_begin(output->file, error))
 			return false;
-		if (output->format)
+		if (output->file && output->format)
 			start_writer(output, outputs->options);
 	}
 	if (otlp_endpoint(outputs->options->otlp))
