@@ -28,9 +28,9 @@ static GUri *parse(const char *endpoint, GError **error)
 
 /* OpenTelemetry wants TLS for a bare gRPC endpoint in a variable; else only signs of TLS do. */
 static bool bare_endpoint_uses_tls(const struct otlp_settings *settings, int port,
-				   enum endpoint_origin origin, bool insecure)
+				   bool bare_variable, bool insecure)
 {
-	if (settings->protocol == PROTOCOL_GRPC && (insecure || origin != ENDPOINT_FLAG))
+	if (settings->protocol == PROTOCOL_GRPC && (insecure || bare_variable))
 		return !insecure;
 	return port == 443 || settings->ca_file || settings->client_cert_file;
 }
@@ -67,20 +67,20 @@ bool endpoint_resolve(struct otlp_settings *settings, const char *endpoint,
 	if (!uri)
 		return false;
 	const char *scheme = g_uri_get_scheme(uri), *host = g_uri_get_host(uri);
-	bool web = g_str_has_prefix(scheme, "http");
+	bool web = g_str_has_prefix(scheme, "http"), says_grpc = !strcmp(scheme, "grpc");
+	bool bare_variable = origin != ENDPOINT_FLAG && !says_grpc;
 	int port = g_uri_get_port(uri);
 
 	if (!settings->protocol)
-		settings->protocol = port == GRPC_PORT || !strcmp(scheme, "grpc")
-					     ? PROTOCOL_GRPC
-					     : PROTOCOL_PROTOBUF;
+		settings->protocol =
+			port == GRPC_PORT || says_grpc ? PROTOCOL_GRPC : PROTOCOL_PROTOBUF;
 	bool grpc = settings->protocol == PROTOCOL_GRPC;
 
 	if (port < 0 && !web)
 		port = grpc ? GRPC_PORT : HTTP_PORT;
 	settings->port = port;
 	settings->tls = web ? !strcmp(scheme, "https")
-			    : bare_endpoint_uses_tls(settings, port, origin, insecure);
+			    : bare_endpoint_uses_tls(settings, port, bare_variable, insecure);
 	scheme = settings->tls ? "https" : "http";
 	g_autofree char *path = request_path(settings->protocol, g_uri_get_path(uri), origin);
 

@@ -99,6 +99,14 @@ static nanos_t patience(const struct sender *sender)
 	return MIN(settings->export_timeout, FIRST_CONTACT_PATIENCE);
 }
 
+static void give_up(struct sender *sender)
+{
+	if (sender->settings->live && sender->settings->simple)
+		sender->settings->notice("no more traces will be exported in this run\n"
+					 "  the default --export-mode, batch, outlasts an outage");
+	transport_stop_in(sender->transport, 0);
+}
+
 /* Posts until there is an outcome that another try would not change, or time is up. */
 static struct verdict post_with_retries(struct sender *sender, GBytes *body)
 {
@@ -120,7 +128,7 @@ static struct verdict post_with_retries(struct sender *sender, GBytes *body)
 
 		if (spent + pause > patience(sender) ||
 		    !transport_pause(sender->transport, pause)) {
-			transport_stop_in(sender->transport, 0);
+			give_up(sender);
 			return verdict;
 		}
 	}

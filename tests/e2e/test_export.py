@@ -276,3 +276,11 @@ def test_headers_are_sent_but_never_shown(tmp_path):
     sent = receiver.seen[0].headers
     assert (sent["authorization"], sent["x-tenant"]) == ("Bearer s3cret/1", "a")
     assert "HTTP 401: no such token: ***" in messages
+
+
+@pytest.mark.parametrize("protocol", PROTOCOLS)
+def test_doctor_tells_the_right_port_from_the_wrong(needs_root, jaeger, protocol):
+    right, wrong = (jaeger.otlp_grpc, jaeger.otlp_http)[:: 1 if protocol == "grpc" else -1]
+    check = ["doctor", "--otlp-protocol", protocol, "--otlp"]
+    assert "takes traces" in waitspan(*check, right).stdout
+    assert "cannot export" in waitspan(*check, wrong, status=1).stdout

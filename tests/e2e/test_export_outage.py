@@ -3,6 +3,7 @@
 import os
 import signal
 import time
+from pathlib import Path
 
 import pytest
 from support.jaeger import Jaeger, eventually
@@ -143,3 +144,32 @@ def test_second_interrupt_does_not_wait_for_the_backend(export):
         tracer.process.send_signal(signal.SIGINT)
         assert tracer.process.wait(timeout=20) == 1
     target.serve(1)
+
+
+def test_export_thread_sleeps_while_there_is_nothing_to_send(export):
+    with Receiver() as receiver:
+        target, tracer = export(receiver.url)
+        target.serve(1)
+        eventually(lambda: receiver.seen)
+        threads = Path(f"/proc/{tracer.process.pid}/task").iterdir()
+        (thread,) = (t for t in threads if (t / "comm").read_text() == "waitspan-export\n")
+
+        def switches():
+            return [line for line in (thread / "status").read_text().split("\n") if "ctxt" in line]
+
+        def stays_asleep():
+            before = switches()
+            time.sleep(1.1)
+            return before and switches() == before
+
+        eventually(stays_asleep, timeout=5)
+        stop(tracer, target, lossy=False)
+
+
+def test_simple_mode_says_when_it_gives_up(export):
+    with Receiver(then=Reply(503)) as receiver:
+        flags = [receiver.url, "--export-mode", "simple"]
+        target, tracer = export(*flags, OTEL_BSP_EXPORT_TIMEOUT=300)
+        target.serve(3)
+        tracer.wait_for_message("no more traces will be exported")
+        stop(tracer, target, lossy=True)

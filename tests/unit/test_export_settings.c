@@ -58,6 +58,7 @@ static void test_endpoints_mean_what_their_writer_meant(G_GNUC_UNUSED void **sta
 		{ NULL, OTLP "ENDPOINT=http://h\n" OTLP "TRACES_ENDPOINT=", "http://h/v1/traces" },
 		{ NULL, OTLP "ENDPOINT=h:4317", "https://h:4317" GRPC_PATH },
 		{ NULL, OTLP "ENDPOINT=h:4317\n" OTLP "INSECURE=True", "http://h:4317" GRPC_PATH },
+		{ NULL, OTLP "ENDPOINT=grpc://h\r", "http://h:4317" GRPC_PATH },
 		{ "h", "OTEL_SDK_DISABLED=true", "http://h:4318/v1/traces" },
 	};
 
