@@ -1,0 +1,148 @@
+"""Rows on a Ceph cluster of three OSDs, with the built-in profile."""
+
+import contextlib
+import os
+import re
+import shutil
+import tempfile
+import threading
+from pathlib import Path
+from unittest import mock
+
+from diagnose.stage import run
+from support.ceph import ceph_cluster
+from support.programs import ROOT, WAITSPAN
+
+from bench import tools
+from bench.figures import Figure, interleave, ratio, row
+from bench.load import cpu_added, run_load, throughput_lost, untraced_rate
+
+
+@contextlib.contextmanager
+def own_cluster():
+    """It runs a copy of ceph-osd, since bpftrace probes a file in every process that runs it."""
+    with tempfile.TemporaryDirectory(prefix="waitspan-") as folder:
+        program = shutil.copy(shutil.which("ceph-osd"), folder)
+        with (
+            mock.patch.dict(os.environ, PATH=f"{folder}:{os.environ['PATH']}"),
+            ceph_cluster() as cluster,
+        ):
+            cluster.program = program
+            yield cluster
+
+
+def writes(cluster, seconds):
+    """4 KiB writes, 16 at a time, over the same thousand objects."""
+    options = ["-b", 4096, "-t", 16, "--max-objects", 1000, "--no-cleanup"]
+    said = cluster.run("rados", "bench", seconds, "write", *options)
+    elapsed, count = re.search(r"time run: +([\d.]+)\s+Total writes made: +(\d+)", said).groups()
+    return int(count), int(count) / float(elapsed)
+
+
+def profile_symbols(program):
+    """{symbol: whether its exits are probed too} for the functions in the profile."""
+    profile = (ROOT / "user/spec/profiles/ceph-osd.profile").read_text()
+    exported = {
+        int(a, 16): name
+        for a, name in re.findall(r"^(\w+) [TW] (\w+)", run("nm", "-D", program), re.M)
+    }
+    symbols = {}
+    for role, function in re.findall(r"^(root|span|mark|end) ceph-osd:(\S+)", profile, re.M):
+        for address in re.findall(r"^0x(\w+)", run(WAITSPAN, "list", program, function), re.M):
+            symbol = exported[int(address, 16)]
+            symbols[symbol] = symbols.get(symbol, False) or role == "span"
+    return symbols
+
+
+def same_events(cluster):
+    """A bpftrace script that prints each hit, and each switch and wake-up of the OSDs' threads."""
+    osd = " || ".join(f"pid == {pid}" for pid in cluster.osd_pids())
+    probes = [
+        f"tracepoint:sched:sched_switch /{osd} || @traced[args->next_pid]/ {{"
+        f" if ({osd}) {{ @traced[args->prev_pid] = 1; }}"
+        ' printf("s %llu %d %d %d\\n", nsecs, args->prev_pid, args->prev_state, args->next_pid); }',
+        "tracepoint:sched:sched_waking /@traced[args->pid]/ {"
+        ' printf("w %llu %d %d\\n", nsecs, tid, args->pid); }',
+    ]
+    for number, (symbol, timed) in enumerate(profile_symbols(cluster.program).items()):
+        place = f"{cluster.program}:{symbol}"
+        probes.append(f'uprobe:{place} {{ printf("e{number} %llu %d %lx\\n", nsecs, tid, arg1); }}')
+        if timed:
+            probes.append(f'uretprobe:{place} {{ printf("x{number} %llu %d\\n", nsecs, tid); }}')
+    return "\n".join(probes)
+
+
+@row
+def ceph(bench):
+    """rados bench, against bpftrace streaming the same events; and the time to attach."""
+    cluster = bench.cluster()
+    pids, script = cluster.osd_pids(), same_events(cluster)
+    startups = {"ours": [], "theirs": []}
+
+    def load():
+        return writes(cluster, bench.seconds)
+
+    def ours():
+        with tools.waitspan(pids, *tools.UNGUARDED) as tool:
+            done = run_load(load, pids, tool)
+        assert tool.stats["requests"] >= done.count * 0.9, tool.stats
+        startups["ours"].append(tool.startup)
+        return done
+
+    def theirs():
+        with tools.bpftrace(script) as tool:
+            done = run_load(load, pids, tool)
+        assert tool.printed > 20 * done.count, tool.ending
+        startups["theirs"].append(tool.startup)
+        return done
+
+    load()
+    rounds = interleave(bench.rounds, plain=lambda: run_load(load, pids), ours=ours, theirs=theirs)
+    yield untraced_rate("rados bench", rounds)
+    yield throughput_lost("rados bench, bpftrace", rounds, "theirs")
+    yield throughput_lost("rados bench, waitspan", rounds, "ours", 5)
+    added = {name: cpu_added(rounds, name) for name in startups}
+    for what, unit, values, at_most in [
+        ("CPU added to a Ceph write", "µs", added, 0.5),
+        ("Time to attach to three OSDs", "s", startups, 0.1),
+    ]:
+        yield Figure(f"{what}: bpftrace", unit, values["theirs"])
+        yield Figure(f"{what}: waitspan", unit, values["ours"])
+        ratios = list(map(ratio, values["ours"], values["theirs"]))
+        yield Figure(f"{what}: waitspan against bpftrace", "×", ratios, at_most)
+
+
+def megabytes(tool):
+    """Its anonymous memory and its BPF maps, among which the ring counts once."""
+    heap = (
+        int(re.search(r"RssAnon:\s+(\d+)", Path(f"/proc/{tool.pid}/status").read_text())[1]) * 1024
+    )
+    maps = {d["map_id"]: int(d["memlock"]) for d in tool.descriptors() if "map_type" in d}
+    return (heap + sum(maps.values())) / 1e6
+
+
+@row
+def memory(bench):
+    """The tracer's peak memory under rados bench, in a run and in one ten times as long."""
+    cluster = bench.cluster()
+
+    def peak(seconds):
+        with tools.waitspan(cluster.osd_pids(), *tools.UNGUARDED) as tool:
+            load = threading.Thread(target=writes, args=(cluster, seconds))
+            load.start()
+            samples = []
+            while load.is_alive():
+                load.join(0.25)
+                samples.append(megabytes(tool))
+        assert tool.stats["requests"] > 0
+        return max(samples)
+
+    rounds = interleave(
+        min(bench.rounds, 3),
+        short=lambda: peak(bench.seconds),
+        long=lambda: peak(10 * bench.seconds),
+    )
+    yield Figure("Heap and maps with the Ceph profile", "MB", [r["long"] for r in rounds], 100)
+    yield Figure(
+        "The same, against a tenth of the run", "×", [r["long"] / r["short"] for r in rounds], 1.1
+    )

@@ -1,0 +1,149 @@
+"""The tracers under test, each attached for the length of a `with`, and what they use."""
+
+import contextlib
+import json
+import os
+import re
+import select
+import signal
+import subprocess
+import tempfile
+import time
+from pathlib import Path
+
+from support.jaeger import eventually
+from support.programs import BUILD, ROOT, WAITSPAN
+
+# Traces are built and encoded as for a backend. The guard would measure less than was asked for.
+EXPORT = ["-o", "jsonl:/dev/null"]
+UNGUARDED = ["--max-overhead", "100%"]
+PATIENCE = 90
+
+
+class Tool:
+    def __init__(self, command):
+        self.began = time.monotonic()
+        pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT}
+        self.process = subprocess.Popen(list(map(str, command)), stdin=subprocess.DEVNULL, **pipes)
+        self.pid, self.said = self.process.pid, ""
+
+    def wait_for(self, ready):
+        """Until a pattern shows in its output; sets how long it took to start."""
+        while not re.search(ready, self.said, re.MULTILINE):
+            assert select.select([self.process.stdout], [], [], PATIENCE)[0], self.said
+            chunk = os.read(self.process.stdout.fileno(), 65536)
+            assert chunk, f"{self.process.args[0]} ended early:\n{self.said}"
+            self.said += chunk.decode(errors="replace")
+        self.startup = time.monotonic() - self.began
+
+    def descriptors(self):
+        """What the kernel says of each open file: for BPF objects, their sizes and statistics."""
+        found = []
+        for path in Path(f"/proc/{self.pid}/fdinfo").iterdir():
+            with contextlib.suppress(FileNotFoundError):
+                found.append(dict(re.findall(r"(\w+):\s+(\S+)", path.read_text())))
+        return found
+
+
+@contextlib.contextmanager
+def _running(*command):
+    tool = Tool(command)
+    try:
+        yield tool
+        tool.process.send_signal(signal.SIGINT)
+        tool.said += tool.process.communicate(timeout=PATIENCE)[0].decode(errors="replace")
+        assert tool.process.returncode in (0, -signal.SIGINT), tool.said
+    finally:
+        tool.process.kill()
+        tool.process.wait()
+
+
+@contextlib.contextmanager
+def waitspan(pids, *options):
+    """Afterwards the tool has `stats`. Losing events is cheap, so a run that did is no measure."""
+    with tempfile.NamedTemporaryFile("r") as stats:
+        targets = ["-p", ",".join(map(str, pids))]
+        with _running(
+            WAITSPAN, "trace", *targets, *EXPORT, "--stats", stats.name, *options
+        ) as tool:
+            tool.wait_for("^waitspan: tracing")
+            yield tool
+        tool.stats = json.load(stats)
+    check_losses(tool.stats)
+
+
+def check_losses(stats):
+    assert stats["events"] > 0 and stats["events_lost"] <= stats["events"] / 1000, stats
+
+
+@contextlib.contextmanager
+def bpftrace(script):
+    """Afterwards the tool has `printed`, the number of lines, and `ending`, the last few."""
+    # Its tracepoints need tracefs. Where that isn't mounted, it gets a mount of its own.
+    mounted = Path("/sys/kernel/debug/tracing/events").exists()
+    mount = 'mount -t debugfs none /sys/kernel/debug && exec "$@"'
+    prefix = (
+        [] if mounted or "tracepoint:" not in script else ["unshare", "-m", "sh", "-c", mount, "-"]
+    )
+    # A timer's output shows only once all is attached. The padding pushes it through the buffer.
+    script += ' interval:ms:10 /!@ready/ { @ready = 1; printf("%20000d\\n", 0); }'
+    with tempfile.NamedTemporaryFile("r") as output:
+        with _running(*prefix, "bpftrace", "-o", output.name, "-e", script) as tool:
+            while os.path.getsize(output.name) < 4096:
+                assert tool.process.poll() is None, tool.process.stdout.read()
+                assert time.monotonic() - tool.began < PATIENCE, "bpftrace did not attach"
+                time.sleep(0.005)
+            tool.startup = time.monotonic() - tool.began
+            yield tool
+            # It overlooks an interrupt that comes while it is printing.
+            for _ in range(PATIENCE):
+                tool.process.send_signal(signal.SIGINT)
+                with contextlib.suppress(subprocess.TimeoutExpired):
+                    tool.process.wait(1)
+        lines = output.read().splitlines()
+        tool.printed, tool.ending = len(lines), "\n".join(map(str.strip, lines[-200:]))
+
+
+@contextlib.contextmanager
+def offcputime(pid):
+    def attached():
+        assert tool.process.poll() is None, tool.process.stdout.read()
+        return any("link_id" in descriptor for descriptor in tool.descriptors())
+
+    with _running("/usr/sbin/offcputime", "-p", pid) as tool:
+        eventually(attached)
+        yield tool
+
+
+@contextlib.contextmanager
+def floor(*arguments):
+    with _running(BUILD / "tests/bench_floor", *arguments) as tool:
+        tool.wait_for(r"^\w+\n")
+        yield tool
+
+
+def scheduler_floor():
+    """Empty programs on every tracepoint that waitspan's own use."""
+    source = "".join(path.read_text() for path in (ROOT / "bpf").glob("*.h"))
+    return floor("tracepoints", *sorted(set(re.findall(r'SEC\("tp_btf/(\w+)"\)', source))))
+
+
+def cpu_seconds(*pids):
+    """Of these processes and their descendants, living or waited for."""
+    total = 0
+    for pid in pids:
+        with contextlib.suppress(FileNotFoundError, ProcessLookupError):
+            fields = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()
+            total += sum(map(int, fields[11:15])) / os.sysconf("SC_CLK_TCK")
+            children = subprocess.run(["pgrep", "-P", str(pid)], capture_output=True).stdout
+            total += cpu_seconds(*map(int, children.split()))
+    return total
+
+
+def command_seconds(*command):
+    """The CPU time of a command, which must succeed."""
+    quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
+    process = subprocess.Popen(list(map(str, command)), **quiet)
+    _, process.returncode, usage = os.wait4(process.pid, 0)
+    assert process.returncode == 0, command
+    return usage.ru_utime + usage.ru_stime

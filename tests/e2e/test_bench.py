@@ -1,0 +1,39 @@
+"""The benchmark's own workings. No test here depends on how long anything took."""
+
+import json
+import os
+import subprocess
+import sys
+
+from bench.figures import Figure, interleave, ratio
+from support.programs import ROOT
+
+
+def test_each_round_starts_with_another_variant():
+    order = []
+    rounds = interleave(3, **{name: lambda name=name: order.append(name) or name for name in "abc"})
+    assert "".join(order) == "abcbcacab"
+    assert rounds == [{"a": "a", "b": "b", "c": "c"}] * 3
+
+
+def test_a_verdict_goes_by_the_median_and_tells_when_rounds_disagree():
+    assert Figure("cost", "µs", [1, 2, 3], at_most=3).verdict == "met"
+    assert Figure("cost", "µs", [1, 4, 5], at_most=3).verdict == "MISSED (met in 1 of 3)"
+    assert (
+        Figure("speed", "/s", [1, 2], at_least=3).line()
+        == "| speed | 1.5 /s | 1 to 2 | ≥ 3 | MISSED |"
+    )
+
+
+def test_a_peer_lost_in_the_noise_is_no_win():
+    assert Figure("against", "×", [ratio(1, -2)], at_most=0.5).verdict == "MISSED"
+
+
+def test_a_row_measures_waitspan_its_peer_and_the_floor(needs_root, tmp_path):
+    command = [sys.executable, "-m", "bench", "--quick", "--rounds=1", "--json", tmp_path / "out"]
+    subprocess.run(
+        [*command, "probe"], env={**os.environ, "PYTHONPATH": ROOT / "tests"}, check=True
+    )
+    figures = json.loads((tmp_path / "out").read_text())["figures"]
+    measured = {figure["name"].split(": ")[-1] for figure in figures if len(figure["values"]) == 1}
+    assert {"the floor", "bpftrace", "waitspan", "waitspan against bpftrace"} <= measured
