@@ -122,7 +122,7 @@ static void share_out(struct counter *counter, const struct node *node, struct c
 void window_count_paths(struct window *window)
 {
 	g_autofree struct node *nodes = g_new0(struct node, window->node_times->len);
-	g_autofree uint32_t *next_link = g_new(uint32_t, window->links->len);
+	g_autofree uint32_t *next_link = g_new0(uint32_t, window->links->len);
 	g_autofree bool *closes_cycle = g_new0(bool, window->links->len);
 	g_autoptr(GArray) finished = g_array_new(FALSE, FALSE, sizeof(uint32_t));
 	g_autoptr(GArray) stack = g_array_new(FALSE, FALSE, sizeof(uint32_t));
