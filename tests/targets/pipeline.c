@@ -23,13 +23,13 @@ __attribute__((noinline)) void decoy(void)
 		clock_gettime(CLOCK_THREAD_CPUTIME_ID, &now);
 	while ((now.tv_sec - start.tv_sec) * 1000000000 + now.tv_nsec - start.tv_nsec < 2000000);
 	usleep(2 * ITEM_MICROSECONDS);
-	__asm__ volatile("");
+	__asm__ volatile(""); /* no tail call */
 }
 
 __attribute__((noinline)) void bottleneck(void)
 {
 	usleep(ITEM_MICROSECONDS);
-	__asm__ volatile("");
+	__asm__ volatile(""); /* no tail call */
 }
 
 static void *produce(void *unused)

@@ -26,8 +26,7 @@ static inline nanos_t window_node_time(const struct window *window, uint32_t nod
 
 /*
  * Replaces the nodes and links by those of `edges`, which all reach into the window. Each worker's
- * links then run from `low` to `high`: a gap under `gap_threshold` is closed, and a longer one
- * filled.
+ * links then run from `low` to `high`: gaps under `gap_threshold` are closed, and others filled.
  */
 void window_build(struct window *window, const GArray *edges, nanos_t gap_threshold);
 

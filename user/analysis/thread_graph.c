@@ -1,5 +1,4 @@
-/* Each tick copies out what is newly known of each thread, before the model coarsens or drops it.
- */
+/* Each tick copies out what is newly known, before the model coarsens or drops it. */
 #include "analysis/thread_windows.h"
 
 /* Open waits are listed each second, so after this long a thread with none has been running. */
@@ -111,8 +110,7 @@ static void read_wait(const struct reader *reader, const struct wait *wait, nano
 	bool by_task = wait->marks & MARK_BY_TASK && !(wait->marks & MARK_COARSE);
 	const struct timeline *waker =
 		by_task ? seen_waker(reader, wait->waker, wait->woken) : NULL;
-	/* Of a wait that has not ended, only one that is plainly for a device or a timer is known.
-	 */
+	/* Until it ends, only a wait for a device or a timer is known for what it is. */
 	bool undecided = wait->woken == NEVER &&
 			 (wait->blocked == ACTIVITY_UNKNOWN || wait->blocked == ACTIVITY_NETWORK);
 
@@ -183,8 +181,7 @@ static gboolean is_retired(void *timeline, void *value G_GNUC_UNUSED, void *unus
 	return ((struct timeline *)timeline)->references == 1;
 }
 
-/* Observation starts with the first thread. One offset serves the run, so that windows stay even.
- */
+/* Observation starts with the first thread. One clock offset keeps the windows even. */
 static bool start(struct thread_graphs *graphs, const struct model *model)
 {
 	nanos_t first = NEVER;

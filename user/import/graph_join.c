@@ -94,8 +94,7 @@ static int compare_activities(const void *left, const void *right, void *by_oper
 
 /*
  * Pairs each End with the latest open Start of its key, and returns the records left over. Starts
- * go first at one moment, so two activities in a row read as one with an empty one inside: the
- * same.
+ * go first at one moment, so two activities in a row read as one with an empty one inside.
  */
 static GArray *pair_activities(struct activity_graph *nested, GArray *records, bool by_operator)
 {

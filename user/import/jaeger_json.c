@@ -1,5 +1,4 @@
-/* Jaeger's own JSON, as its UI downloads it. Tags that stand for OTLP's fields become those again.
- */
+/* Jaeger's own JSON. Tags that stand for OTLP's fields become those again. */
 #include <string.h>
 
 #include "import/span_set.h"
@@ -75,8 +74,7 @@ static void take_fields(struct span *span)
 		span->status = STATUS_OK;
 }
 
-/* The parent is the first CHILD_OF in this trace, or else the first FOLLOWS_FROM, which stays a
- * link. */
+/* The parent is the first CHILD_OF here, or else the first FOLLOWS_FROM, which stays a link. */
 static void read_references(struct trace *pool, struct span *span, const json_t *json,
 			    const char *trace_id)
 {

@@ -150,8 +150,7 @@ bool json_input_read(struct input *input, json_filter_fn *wanted, json_object_fn
 	while (json_input_peek(input, &text, error)) {
 		if (!text.bytes)
 			return true;
-		/* Several lines may be a damaged one that swallowed the next: let the parser see.
-		 */
+		/* Several lines may be a damaged one that swallowed the next. */
 		bool skip = wanted && !wanted(&text) && !memchr(text.bytes, '\n', text.size);
 
 		if (!skip && !take_text(input, &text, take, context, error))

@@ -211,7 +211,7 @@ static const char *name_gap(const struct job_trace *out, const struct spark_task
 	nanos_t freed = next ? out->slots[next - spark_task_at(out->log, 0)].core_freed : 0;
 
 	if (next && next->speculative)
-		return "a straggler, until its copy was launched";
+		return "a wait for a straggler";
 	if (freed <= step->start + MICROSECOND || freed < step->end - LAUNCH_DELAY)
 		return "scheduling";
 	step->activity = ACTIVITY_RUNQUEUE;
@@ -257,7 +257,7 @@ static struct trace *job_trace(const struct spark_log *log, const struct spark_s
 	uint64_t id[] = { GUINT64_TO_BE(seed), GUINT64_TO_BE(hash_text(seed, "job")) };
 
 	memcpy(out.trace->id, id, sizeof(id));
-	trace_add_lane(out.trace, add_resource(&out, "driver", NULL), SPARK_DRIVER, "driver");
+	trace_add_lane(out.trace, add_resource(&out, "driver", NULL), SPARK_DRIVER, "scheduler");
 	add_spans(&out, nodes->len, seed);
 	for (guint i = 0; i < nodes->len; i++)
 		draw_part(&out, &out.nodes[i], &out.parts[i]);

@@ -1,5 +1,4 @@
-/* One Spark job as a tree of stages, tasks and phases, shaped so that Jaeger's rule finds its path.
- */
+/* A Spark job as a tree of stages, tasks and phases, in which Jaeger's rule finds its path. */
 #pragma once
 
 #include "analysis/tree_path.h"
