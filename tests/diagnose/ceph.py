@@ -45,11 +45,16 @@ def stopped_replica(stage, planted):
 
 @scene("Ceph", slow_ms=180)
 def dispatch_delay(stage, planted):
-    """One OSD's messenger sleeps for 0.2 s over one message in 50."""
+    """One OSD sleeps for 0.2 s, once in 50 times, as it takes in or takes up an op."""
     ceph = stage.cluster()
     with stage.traced(*bench(stage, ceph)), dispatch_delayed(ceph, 2, 0.02 if planted else 0):
         time.sleep(4)
-    return Answer(("sleep",), (ceph.osd_pid(2),), thread="msgr-worker", function="ms_fast_dispatch")
+    return Answer(
+        ("sleep",),
+        (ceph.osd_pid(2),),
+        thread="msgr-worker|tp_osd_tp",
+        function="ms_fast_dispatch|_process",
+    )
 
 
 @contextlib.contextmanager
@@ -79,27 +84,31 @@ def slow_osd_disk(stage, planted):
     return Answer(("disk",), (ceph.osd_pid(0),), object=device.name)
 
 
-@scene("Ceph", slow_ms=80, natural=True)
+@scene("Ceph", slow_ms=50, natural=True)
 def hot_object(stage, planted):
     """Bursts of writes and reads, to one object or, when healthy, one at a time."""
     ceph = stage.cluster()
     pids = bench(stage, ceph, depth=1)
     client = stage.start(
-        *["/usr/bin/python3", TARGETS / "hot_object.py", ceph.conf, POOL, 64 if planted else 1],
+        *["/usr/bin/python3", TARGETS / "hot_object.py", ceph.conf, POOL, 24 if planted else 1],
         stdout=subprocess.PIPE,
     )
     client.stdout.readline()
     with stage.traced(client.pid, *pids):
         time.sleep(4)
 
-    def is_behind_others(root):
+    def waits_for_the_object(root):
+        reasons = {attrs.get("ceph.reason") for span in root.walk() for _, attrs in span.events}
         return (
-            root.attrs["ceph.object"] == "hot"
-            and root.attrs.get("waitspan.behind.ns", 0) > root.duration / 2
+            root.attrs.get("ceph.object") == "hot"
+            and "waiting for rw locks" in reasons
+            and sum(span.duration for span in root.named("handoff requeue")) > root.duration / 2
         )
 
     # The writes ahead of it are ordinary ones, so any of their stages can be the largest.
-    return Answer(("disk", "cpu", "runqueue"), tuple(ceph.osd_pids()), evidence=is_behind_others)
+    return Answer(
+        ("disk", "cpu", "runqueue"), tuple(ceph.osd_pids()), evidence=waits_for_the_object
+    )
 
 
 @scene("librbd", slow_ms=0)

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from support.programs import Processes, Tracer
 
-NICE = -15
+NICE = -5
 
 
 class Stage(contextlib.ExitStack):
@@ -33,7 +33,15 @@ class Stage(contextlib.ExitStack):
     def traced(self, *pids):
         """Runs `waitspan trace -p PID...` with no other options than its outputs."""
         with contextlib.closing(Processes()) as processes:
-            tracer = Tracer(processes, self.folder, "-p", ",".join(map(str, pids)), max_rate=None)
+            tracer = Tracer(
+                processes,
+                self.folder,
+                "-p",
+                ",".join(map(str, pids)),
+                max_rate=None,
+                start_new_session=True,
+            )
+            favour(tracer.process.pid)
             yield
             self.kept, self.recording = tracer.stop(), tracer.recording
         (self.folder / "screen.txt").write_text(tracer.stderr + tracer.stdout)

@@ -250,9 +250,47 @@ static void test_ten_thousand_calls_are_merged_and_still_add_up(void **state G_G
 				  "hold[51000,551008]{wait sleep[51000,551000]}"));
 }
 
+/* A wait on a descriptor that a timer ends, then one in the call `again` that the holder ends. */
+static int64_t sleep_charged(uint32_t again)
+{
+	g_autoptr(Scene) scene = three_threads();
+	struct wait_event wait = { at(2000),
+				   at(8000),
+				   .object = 1,
+				   .syscall = EPOLL_WAIT,
+				   .state = WAIT_BLOCKED,
+				   .wake = WAKE_TIMER };
+
+	scene_probe(scene, "span", "other", "");
+	scene_add(scene, 5,
+		  (struct event){ .type = EVENT_OBJECT,
+				  .object = { 1, OBJECT_OTHER, "[eventpoll]" } });
+	scene_enter(scene, 1000, CLIENT, REQUEST, 1, 0);
+	scene_enter(scene, 1500, CLIENT, HOLD, 2, 0);
+	add_wait(scene, 8000, CLIENT, wait);
+	scene_exit(scene, 8010, CLIENT, HOLD, 2);
+	scene_enter(scene, 8020, CLIENT, again, 2, 0);
+	wait.start = at(8030);
+	wait.woken = at(9000);
+	wait.wake = WAKE_TASK;
+	wait.waker = HOLDER;
+	add_wait(scene, 9000, CLIENT, wait);
+	scene_exit(scene, 9010, CLIENT, again, 2);
+	scene_exit(scene, 10000, CLIENT, REQUEST, 1);
+	assert_int_equal(scene_finish(scene), 1);
+	return total_of(scene_trace(scene, 0), ACTIVITY_SLEEP);
+}
+
+static void test_a_timer_that_only_interrupts_a_wait_is_not_its_cause(void **state G_GNUC_UNUSED)
+{
+	assert_int_equal(sleep_charged(HOLD), 0);
+	assert_int_equal(sleep_charged(HOLD + 1), 6000);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
+		cmocka_unit_test(test_a_timer_that_only_interrupts_a_wait_is_not_its_cause),
 		cmocka_unit_test(test_a_wait_holds_its_wakers_earlier_call),
 		cmocka_unit_test(test_each_kind_of_wake_up_names_its_activity),
 		cmocka_unit_test(test_an_early_wake_up_leaves_only_the_run_queue),

@@ -6,6 +6,9 @@
 #define SAMPLE_REACH (10 * MILLISECOND)
 /* Open waits are listed each second, so a thread unlisted for longer is running. */
 #define LISTING_PERIOD (1200 * MILLISECOND)
+/* A wait that goes on after a timer does so this soon, and is looked for this many waits ahead. */
+#define MAX_RESUME_GAP (10 * MILLISECOND)
+#define MAX_RESUMPTIONS 64
 
 struct walk {
 	struct path *path;
@@ -150,6 +153,42 @@ static void explain_waker(const struct walk *walk, const struct timeline *waker,
 	emit(walk, blocked);
 }
 
+/* Whether a timer only interrupted the wait: the same probed call at once waited there again. */
+static bool is_resumed_by(const struct timeline *timeline, const struct wait *wait,
+			  const struct wait *next)
+{
+	if (wait->blocked != ACTIVITY_SLEEP || !wait->object || wait->object != next->object ||
+	    wait->syscall != next->syscall || next->start - wait->end > MAX_RESUME_GAP ||
+	    (wait->marks | next->marks) & (MARK_COARSE | MARK_LOST))
+		return false;
+	const struct call *call = timeline_context_at(timeline, wait->start)->call;
+	const struct call *again = timeline_context_at(timeline, next->start)->call;
+
+	return call && again && !call->is_root && call->request &&
+	       call->request == again->request && call->name == again->name &&
+	       call->caller == again->caller;
+}
+
+/* The wait whose end says what this one was for: itself, or the last that resumed it. */
+static const struct wait *last_resumption(const struct timeline *timeline, const struct wait *wait)
+{
+	if (wait->blocked != ACTIVITY_SLEEP || !wait->object || wait == &timeline->open_wait)
+		return wait;
+	const struct wait *end = timeline_wait(timeline, timeline->waits->len), *last = wait;
+
+	for (const struct wait *next = wait + 1; next < end && next < wait + MAX_RESUMPTIONS;
+	     next++) {
+		if (next->woken == next->start)
+			continue; /* it was only preempted */
+		if (!is_resumed_by(timeline, last, next))
+			return last;
+		last = next;
+	}
+	return timeline->open_wait.marks && is_resumed_by(timeline, last, &timeline->open_wait)
+		       ? &timeline->open_wait
+		       : last;
+}
+
 /* The part of a wait between `from` and `to`. True if the spine moved. */
 static bool explain_wait(const struct walk *walk, const struct wait *wait, nanos_t from, nanos_t to)
 {
@@ -172,11 +211,12 @@ static bool explain_wait(const struct walk *walk, const struct wait *wait, nanos
 
 	part.start = from;
 	part.end = MIN(to, wait->woken);
-	part.activity = wait->blocked;
 	part.runnable = false;
 	part.other = NULL;
 	if (part.start >= part.end)
 		return false;
+	wait = last_resumption(timeline, wait);
+	part.activity = wait->blocked;
 	if (wait->marks & MARK_BY_TASK)
 		part.other = timeline_other(timeline, wait->waker, wait->woken);
 	/* A sum of waits has no one time at which to look at its waker. */

@@ -108,6 +108,11 @@ void summary_add_path(struct summary *summary, const struct path *path)
 	summary->unfinished += path->top->unfinished;
 	array_each(struct segment, segment, path->segments) {
 		struct place place = segment_place(segment);
+
+		/* A whole process stops at once, wherever its threads happen to be. */
+		if (place.activity == ACTIVITY_STOPPED)
+			place = (struct place){ place.process, place.process,
+						.activity = place.activity };
 		struct tally *tally = tally_for(summary, &place);
 
 		if (tally_add(tally, band, segment->end - segment->start))

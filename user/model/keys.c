@@ -82,12 +82,18 @@ struct key_match keys_find(struct model *model, const struct timeline *timeline,
 		if (!baton)
 			continue;
 		struct runner runner = latest_runner(baton, event->time);
+		const struct call *best = match.handoff.from;
+		const char *name = probe->probe.fields[value->field].name;
 
+		/* A call that put its request aside under another key left it waiting for that. */
+		if (best && best->caller == runner.call)
+			name = match.handoff.key;
 		if (!match.request || runner.time >= match.handoff.time)
-			match = (struct key_match){ baton->owner,
-						    { runner.call, runner.time,
-						      probe->probe.fields[value->field].name,
-						      is_message(kind) } };
+			match = (struct key_match){
+				baton->owner, { runner.call, runner.time, name, is_message(kind) }
+			};
+		else if (runner.call->caller == best)
+			match.handoff.key = name;
 	}
 	return match;
 }

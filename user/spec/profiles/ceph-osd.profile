@@ -49,7 +49,11 @@ mark ceph-osd:OSD::enqueue_op if=type(arrived)==OSD_REPOP_REPLY name=sub_op_comm
 	attr.ceph.from_osd=sender(arrived)
 
 # An op thread takes it up, and again each time that it had to wait for an object or a map.
-span ceph-osd:OSD::dequeue_op from.op_queue=held(arg2)
+let DELAYED = 4
+
+span ceph-osd:OSD::dequeue_op from.op_queue=held(arg2) from.requeue=held(arg2)
+optional mark ceph-osd:OpRequest::mark_flag_point if=(u8)arg1==DELAYED name=delayed \
+	to.requeue=arg0 attr.ceph.reason=str(arg2)
 span ceph-osd:BlueStore::read attr.ceph.offset=arg3 attr.ceph.bytes=arg4
 
 # BlueStore: prepared, data written, metadata committed, and the callback on an op thread.
