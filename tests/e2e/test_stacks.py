@@ -21,6 +21,9 @@ def test_a_wait_and_its_cause_have_whole_stacks(trace, processes, flags):
     tracer, [root] = trace_round(trace, target, "--root", "write_request")
     stack = longest_wait(root).attrs["code.stacktrace"]
     assert in_order(stack, "futex_wait", "await_flush", "make_room", "write_request", "main")
+    waker = longest_wait(root).attrs["waitspan.waker.stacktrace"]
+    assert in_order(waker, "futex_wake", "publish", "flush_table")
+    assert "bpf" not in stack + waker
     [sleep] = [span for span in root.named("wait sleep") if span.attrs["thread.id"] != target.pid]
     assert in_order(sleep.attrs["code.stacktrace"], "throttle", "flush_table", "flusher")
     assert root.attrs["waitspan.culprit.function"] == "throttle"
@@ -31,6 +34,7 @@ def test_a_long_computation_names_its_function(trace, processes):
     target = start(processes, build("deep_waits.c"))
     tracer, [root] = trace_round(trace, target, "--root", "compress_request")
     assert "compress_block" in tracer.stdout
+    assert root.total("cpu") >= 100_000_000
 
 
 def test_a_stripped_function_is_not_named_after_its_neighbour(trace, processes, tmp_path):

@@ -178,6 +178,23 @@ size_t unwind_user(struct unwinder *unwinder, const struct stack_copy *stack, st
 	return count;
 }
 
+/* A stack taken at a tracepoint begins with the frames that took it. */
+static size_t drop_tracer_frames(struct frame *frames, size_t count)
+{
+	static const char *const prefixes[] = { "bpf_prog_", "bpf_trace_run", "__bpf_trace_",
+						"__traceiter_" };
+	size_t first = 0;
+
+	for (size_t i = 0; i < count; i++) {
+		for (size_t j = 0; frames[i].function && j < G_N_ELEMENTS(prefixes); j++) {
+			if (g_str_has_prefix(frames[i].function, prefixes[j]))
+				first = i + 1;
+		}
+	}
+	memmove(frames, frames + first, (count - first) * sizeof(*frames));
+	return count - first;
+}
+
 size_t unwind_kernel(struct unwinder *unwinder, const uint64_t *addresses, size_t n_addresses,
 		     struct frame *frames, size_t max_frames)
 {
@@ -189,5 +206,5 @@ size_t unwind_kernel(struct unwinder *unwinder, const uint64_t *addresses, size_
 	for (size_t i = 0; i < count; i++)
 		frames[i] = (struct frame){ .function = kallsyms_name(unwinder->kallsyms,
 								      addresses[i] - (i > 0)) };
-	return count;
+	return drop_tracer_frames(frames, count);
 }
