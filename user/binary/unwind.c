@@ -178,6 +178,12 @@ size_t unwind_user(struct unwinder *unwinder, const struct stack_copy *stack, st
 	return count;
 }
 
+void unwinder_prepare(struct unwinder *unwinder)
+{
+	if (!unwinder->kallsyms)
+		unwinder->kallsyms = kallsyms_read("/proc/kallsyms");
+}
+
 /* A stack taken at a tracepoint begins with the frames that took it. */
 static size_t drop_tracer_frames(struct frame *frames, size_t count)
 {
@@ -200,8 +206,7 @@ size_t unwind_kernel(struct unwinder *unwinder, const uint64_t *addresses, size_
 {
 	size_t count = MIN(n_addresses, max_frames);
 
-	if (!unwinder->kallsyms)
-		unwinder->kallsyms = kallsyms_read("/proc/kallsyms");
+	unwinder_prepare(unwinder);
 	/* No offset: recordings get passed around, and it would give away where the kernel lies. */
 	for (size_t i = 0; i < count; i++)
 		frames[i] = (struct frame){ .function = kallsyms_name(unwinder->kallsyms,

@@ -1,10 +1,8 @@
 #include "capture/stream.h"
 
 /* A stack is given up when it has held the stream for this long, or this many events. */
-#define STACK_PATIENCE (500 * MILLISECOND)
+#define STACK_PATIENCE (2 * SECOND)
 #define MAX_HELD (1 << 17)
-/* At the end there is no ring to drain, and a short run may have no other stacks. */
-#define LAST_STACK_PATIENCE (2 * SECOND)
 
 void stream_init(struct stream *stream, const struct counters *counters)
 {
@@ -91,13 +89,14 @@ static uint32_t define_stack(struct stream *stream, const struct stack_job *job)
 	return id;
 }
 
-/* False if it is not ready, and has `patience` left. */
-static bool deliver_sample(struct stream *stream, struct held_event *held, nanos_t patience)
+/* False if it is not ready, and may still be waited for. */
+static bool deliver_sample(struct stream *stream, struct held_event *held)
 {
 	struct stack_job *job = held->owned;
 	bool done = g_atomic_int_get(&job->done);
 
-	if (!done && kernel_now() - held->event.time < patience && stream->order.length < MAX_HELD)
+	if (!done && kernel_now() - held->event.time < STACK_PATIENCE &&
+	    stream->order.length < MAX_HELD)
 		return false;
 	if (done && job->n_frames) {
 		held->event.sample.stack = define_stack(stream, job);
@@ -109,7 +108,7 @@ static bool deliver_sample(struct stream *stream, struct held_event *held, nanos
 	return true;
 }
 
-static bool deliver_until(struct stream *stream, nanos_t horizon, nanos_t patience)
+static bool deliver_until(struct stream *stream, nanos_t horizon)
 {
 	struct held_event *held;
 
@@ -117,7 +116,7 @@ static bool deliver_until(struct stream *stream, nanos_t horizon, nanos_t patien
 		tick_until(stream, held->event.time);
 		if (held->event.type != EVENT_SAMPLE)
 			deliver(stream, &held->event);
-		else if (!deliver_sample(stream, held, patience))
+		else if (!deliver_sample(stream, held))
 			return false;
 		order_pop(&stream->order);
 	}
@@ -126,7 +125,7 @@ static bool deliver_until(struct stream *stream, nanos_t horizon, nanos_t patien
 
 void stream_advance(struct stream *stream, nanos_t horizon)
 {
-	if (deliver_until(stream, horizon, STACK_PATIENCE))
+	if (deliver_until(stream, horizon))
 		tick_until(stream, horizon);
 }
 
@@ -134,7 +133,7 @@ void stream_end(struct stream *stream)
 {
 	nanos_t end = kernel_now();
 
-	while (!deliver_until(stream, NEVER, LAST_STACK_PATIENCE))
+	while (!deliver_until(stream, NEVER))
 		g_usleep(MILLISECOND / MICROSECOND);
 	tick_until(stream, end - 1);
 	tick(stream, MAX(end, stream->time));
