@@ -158,13 +158,10 @@ def test_a_reused_pid_is_not_traced(trace, processes):
     tracer = trace("-p", first.pid, "-p", keeper.pid, *STEPS)
     play(first)
     finish(first)
-
-    def take_the_pid():
-        Path("/proc/sys/kernel/ns_last_pid").write_text(str(first.pid - 1))
-        stranger = start(processes, build("steps.c"))
-        return stranger if stranger.pid == first.pid else finish(stranger)
-
-    play(eventually(take_the_pid))
+    stranger = start(processes, build("with_pid.c"), first.pid, build("steps.c"))
+    assert only_child(stranger.pid) == first.pid
+    play(stranger)
+    finish(stranger)
     assert call_counts(tracer.stop()) == ONE_ROUND
 
 
