@@ -225,7 +225,7 @@ static void render_place(const struct node *node, struct lines *lines)
 	g_autofree char *object = step ? step_object_text(step) : NULL;
 	const char *place = object ?: step ? step->function : NULL;
 
-	if (!place || !strcmp(place, node->span->name) || lines_room(lines) < 20 ||
+	if (!place || (!object && !strcmp(place, node->span->name)) || lines_room(lines) < 20 ||
 	    (step->end - step->start) * 2 < node->spent[activity])
 		return;
 	g_autofree char *shown = text_fit(place, lines_room(lines) - 5);

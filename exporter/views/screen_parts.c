@@ -178,6 +178,7 @@ static GArray *mean_shares(const struct overview *overview, enum group_by group_
 {
 	g_autoptr(GHashTable) positions = g_hash_table_new(g_str_hash, g_str_equal);
 	GArray *rows = g_array_new(FALSE, TRUE, sizeof(struct share_row));
+	double all_time = 0;
 
 	array_each(const struct participation, entry, overview->participation) {
 		if (entry->group_by != group_by || entry->window_start < since)
@@ -194,8 +195,12 @@ static GArray *mean_shares(const struct overview *overview, enum group_by group_
 		row->kind = "";
 		row->name = entry->group;
 		row->shares[0] += entry->participation / windows;
-		row->shares[1] += entry->time_share / windows;
+		row->shares[1] += entry->time_share;
+		all_time += entry->time_share;
 	}
+	/* A `time_share` counts workers' worth; beside participation, it must sum to 1 as well. */
+	array_each(struct share_row, row, rows)
+		row->shares[1] /= all_time > 0 ? all_time : 1;
 	g_array_sort(rows, most_critical_first);
 	return rows;
 }

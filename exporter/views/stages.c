@@ -64,6 +64,9 @@ static GArray *draft_steps(const struct trace *trace)
 			.end = step->end,
 		};
 
+		/* The gaps that part sibling spans belong to their parent only in name. */
+		if (draft.stage.time <= MICROSECOND && drafts->len)
+			continue;
 		draft.spent[step->activity] = draft.stage.time;
 		add_draft(drafts, &draft);
 	}

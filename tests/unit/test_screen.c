@@ -12,10 +12,10 @@ static void add_troubles(struct overview *overview, const char *name)
 	struct blocked_thread idle = { 1, 2, "idle", "epoll_wait", NULL, NULL, 9 * SECOND };
 	struct blocked_thread held = { 1, 3, name, "futex 0x40", "lock_table", "put", 3 * SECOND };
 	struct participation windows[] = {
-		{ 0, BY_WORKER, "decoy", 0.1, 0.8 },
-		{ 0, BY_WORKER, name, 0.9, 0.2 },
-		{ SECOND, BY_WORKER, "decoy", 0.5, 0.8 },
-		{ SECOND, BY_WORKER, name, 0.5, 0.2 },
+		{ 0, BY_WORKER, "decoy", 0.1, 1.6 },
+		{ 0, BY_WORKER, name, 0.9, 0.4 },
+		{ SECOND, BY_WORKER, "decoy", 0.5, 1.6 },
+		{ SECOND, BY_WORKER, name, 0.5, 0.4 },
 	};
 
 	g_array_append_val(overview->stuck, request);

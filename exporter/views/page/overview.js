@@ -35,7 +35,7 @@ function showVerdict() {
 		`A typical request took ${duration(latency.p50_ns)}. `,
 		requests < 200 ? "The slowest took " : "The slowest 1% took up to ",
 		duration(latency.max_ns),
-		cause.slowest < 0.5 ? ", with no one cause. The largest part was " : ", ",
+		cause.slowest < 0.5 ? ". The largest part was " : ", ",
 		element("mark", "", `${percent(cause.slowest)} ${MEANINGS[cause.activity]}`),
 		cause.place ? ": " : "",
 		element("b", "", cause.place ?? ""),

@@ -35,7 +35,7 @@ function sumGroups(entries, rename) {
 		};
 		const index = windowIndex(entry.window_start_ns);
 		group.critical += entry.participation / windowStarts.length;
-		group.time += entry.time_share / windowStarts.length;
+		group.time += entry.time_share;
 		group.windows.set(index, (group.windows.get(index) ?? 0) + entry.participation);
 		groups.set(name, group);
 	}
@@ -96,11 +96,12 @@ function drawChart() {
 /** @param {string} groupBy */
 function showGroups(groupBy) {
 	chartGroups = groupsBy(groupBy);
+	const allTime = chartGroups.reduce((sum, group) => sum + group.time, 0) || 1;
 	const rows = chartGroups.map(({ name, fill, critical, time }) =>
 		tableRow(
 			element("span", "tag", swatch(fill), clipped(name)),
 			shareBar(fill, critical),
-			shareBar(fill, time),
+			shareBar(fill, time / allTime),
 		),
 	);
 	setChildren(byId("groups"), ...rows);

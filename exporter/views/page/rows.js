@@ -26,7 +26,8 @@ function timing(start, length) {
 
 /** Where a step was spent, in a few words. @param {Detail} detail @param {Step} step */
 export function stepPlace({ strings }, [, , , , call, sampled, object]) {
-	return joined([shortName(strings[call]), shortName(strings[sampled]), strings[object]]);
+	const outer = strings[sampled].startsWith(strings[call]) ? "" : strings[call];
+	return joined([shortName(outer), shortName(strings[sampled]), strings[object]]);
 }
 
 /** @param {Detail} detail @param {Step} step @param {number} total @returns {Box} */
