@@ -17,8 +17,6 @@ struct {
 } rules SEC(".maps");
 
 __u8 gates[K_MAX_GATES];
-/* Cleared between the turns of a duty cycle. */
-bool probing;
 
 /* Whether a jcc with this condition code is about to jump. */
 static __always_inline bool jumps(__u8 condition, __u64 flags)
@@ -81,6 +79,8 @@ static __noinline void report(struct thread_state *thread, struct pt_regs *regis
 		 enters ? rule->n_entry_ops : rule->n_exit_ops);
 	if (enters && !call->lines)
 		return;
+	if (call->frame >= thread->outer_frame && (!enters || rule->is_timed))
+		thread->outer_frame = enters ? call->frame : 0;
 	thread->ran_at = now ?: bpf_ktime_get_ns();
 	emit_call(thread, type, thread->ran_at, call->n_values * sizeof(struct call_value));
 }

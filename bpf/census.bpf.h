@@ -73,7 +73,7 @@ static __noinline void report_open_wait(struct thread_state *thread, struct task
 	/* A stack can be lost, so send it again, ever more rarely. */
 	if (thread->censuses & (thread->censuses + 1))
 		thread->censuses++;
-	else if (afford_stack(MAX_STACK_CREDIT / 32, now)) {
+	else if (pay_for_stack(MAX_STACK_CREDIT / 2, now)) {
 		thread->censuses++;
 		emit_kernel_stack(thread, task, STACK_OPEN, record.start);
 	}

@@ -199,6 +199,7 @@ struct site_rule {
 	__u16 lines; /* a bit for each line of its probe */
 	__u16 cost;  /* of a hit, in nanoseconds */
 	__u8 frame_in_bp, enters, exit, condition;
+	__u8 is_timed; /* an entry whose exits are probed too */
 	__u8 muted;
 };
 
@@ -242,6 +243,7 @@ struct thread_state {
 	__u8 state, flags, wake;
 	__u8 long_waits; /* a bit for each recent wait that deserved a stack */
 	__u8 skips_entry, sent_early;
+	__u8 needs_no_stack; /* for this wait */
 
 	__u64 waiting_since; /* 0 while it runs */
 	__u64 ran_at;        /* when it was last known to run */
@@ -249,6 +251,8 @@ struct thread_state {
 	__u64 woken, futex, stack_pointer;
 	__u64 run_queue, throttled_time; /* its cfs_rq and that one's clock, on becoming runnable */
 	__u64 stack_due;                 /* the start of a long wait that has just ended */
+	__u64 outer_frame;               /* of its outermost probed call; or 0 */
+	__u64 idle_stack_at;
 	__u32 waker;
 	__s32 fd;
 	__s16 syscall;

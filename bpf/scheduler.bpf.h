@@ -30,7 +30,7 @@ static __always_inline void switch_out(void *ctx, struct thread_state *thread,
 	begin_wait(thread, task, state, now);
 	/* This is the last chance at its memory, so go by how it has waited lately. */
 	if (!has_sched_exit && state && (thread->long_waits & RECENT_WAITS) &&
-	    afford_stack(LONG_ENOUGH, now))
+	    pay_for_stack(MAX_STACK_CREDIT / 16, now))
 		emit_current_stack(ctx, thread, STACK_AHEAD, now);
 }
 
@@ -143,7 +143,11 @@ int BPF_PROG(on_waking, struct task_struct *task)
 	if (task->__state & TASK_FROZEN)
 		thread->state = K_STOPPED;
 	note_runnable(thread, task);
-	if (source == K_WAKE_TASK && now > start + LONG_ENOUGH && afford_stack(now - start, now))
+	if (source != K_WAKE_TASK)
+		return 0;
+	/* A short wait that then sits on the run queue is not explained by its stack either. */
+	thread->needs_no_stack = now < start + LONG_ENOUGH || skip_as_idle(thread, now);
+	if (!thread->needs_no_stack && afford_stack(now - start, now))
 		emit_current_stack(ctx, thread, STACK_WAKER, start);
 	return 0;
 }

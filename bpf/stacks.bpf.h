@@ -6,27 +6,51 @@
 #define LONG_ENOUGH (5 * MILLISECOND)
 #define STACK_INTERVAL (2 * MILLISECOND) /* on average, over all threads */
 #define MAX_STACK_CREDIT (1000 * MILLISECOND)
+#define IDLE_STACK_INTERVAL (1000 * MILLISECOND) /* for each thread */
 
+/* Whether a thread that is outside every probed call can be taken to have no request. */
+const volatile bool requests_are_calls;
+/* Cleared between the turns of a duty cycle. */
+bool probing;
 /* Each stack moves this on by STACK_INTERVAL. */
 __u64 stacks_paid_until;
 
-/*
- * The longer what it explains, the further a stack may run ahead of the rate. So under pressure,
- * the short waits of idle workers lose theirs and the rare long stall keeps its own.
- */
-static __noinline bool afford_stack(__u64 duration, __u64 now)
+/* `credit` is how far it may run ahead of the rate. */
+static __noinline bool pay_for_stack(__u64 credit, __u64 now)
 {
-	__u64 credit = duration < MAX_STACK_CREDIT / 16 ? duration * 16 : MAX_STACK_CREDIT;
 	__u64 paid = stacks_paid_until > now ? stacks_paid_until : now;
 
 	/* Events matter more: leave them most of the ring. */
 	if (paid - now > credit || bpf_ringbuf_query(&ring, BPF_RB_AVAIL_DATA) >
-					   bpf_ringbuf_query(&ring, BPF_RB_RING_SIZE) / 4) {
-		__sync_fetch_and_add(&counters.stacks_lost, 1);
+					   bpf_ringbuf_query(&ring, BPF_RB_RING_SIZE) / 4)
 		return false;
-	}
 	stacks_paid_until = paid + STACK_INTERVAL;
 	return true;
+}
+
+/* Under pressure, the many short waits lose their stacks and the rare long stall keeps its own. */
+static __always_inline bool afford_stack(__u64 duration, __u64 now)
+{
+	if (!probing)
+		return false;
+	if (pay_for_stack(duration < MAX_STACK_CREDIT / 16 ? duration * 16 : MAX_STACK_CREDIT, now))
+		return true;
+	__sync_fetch_and_add(&counters.stacks_lost, 1);
+	return false;
+}
+
+/*
+ * For a long wait that a task is ending. Outside any call that is nearly always a worker being
+ * given work, thousands of times a second, and a path would go on to the waker in any case.
+ */
+static __always_inline bool skip_as_idle(struct thread_state *thread, __u64 now)
+{
+	if (!requests_are_calls || thread->stack_pointer < thread->outer_frame)
+		return false;
+	if (now - thread->idle_stack_at < IDLE_STACK_INTERVAL)
+		return true;
+	thread->idle_stack_at = now;
+	return false;
 }
 
 /* The stack of `task`, which explains something that happened to `thread`. */

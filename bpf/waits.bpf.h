@@ -51,7 +51,7 @@ static __noinline void begin_wait(struct thread_state *thread, struct task_struc
 	thread->futex = thread->stack_pointer = 0;
 	thread->syscall = -1;
 	thread->fd = -1;
-	thread->censuses = 0;
+	thread->censuses = thread->needs_no_stack = 0;
 	if (!state) {
 		thread->state = K_RUNNABLE;
 		note_runnable(thread, task);
@@ -149,7 +149,7 @@ static __always_inline void want_stack(struct thread_state *thread, __u64 start,
 	if (thread->state != K_BLOCKED && thread->state != K_STOPPED)
 		return;
 	thread->long_waits <<= 1;
-	if (now - start < LONG_ENOUGH)
+	if (now - start < LONG_ENOUGH || thread->needs_no_stack)
 		return;
 	thread->long_waits |= 1;
 	if (afford_stack(now - start, now))

@@ -71,7 +71,11 @@ bool capture_poll(struct capture *capture, event_fn *deliver, void *context)
 	nanos_t read_until = capture->decoder.last_time;
 
 	prepare(capture, deliver, context);
-	command_release(&capture->command);
+	if (capture->command.is_held) {
+		capture->decoder.command = capture->command.pid;
+		capture->decoder.command_released = kernel_now();
+		command_release(&capture->command);
+	}
 
 	unsigned n_traced = capture->roster.n_traced;
 	nanos_t horizon = drain(capture), now = kernel_now();
@@ -92,21 +96,29 @@ bool capture_poll(struct capture *capture, event_fn *deliver, void *context)
 }
 
 /* The targets may go on filling the ring, faster than we empty it. */
-static void drain_to_now(struct capture *capture)
+static void drain_until(struct capture *capture, nanos_t end)
 {
-	nanos_t now = kernel_now();
+	nanos_t progress_at = kernel_now();
 
-	do
-		stream_advance(&capture->stream, drain(capture));
-	while (capture->is_behind && capture->decoder.last_time < now &&
-	       kernel_now() - now < 2 * SECOND);
+	do {
+		nanos_t read_until = capture->decoder.last_time, horizon = drain(capture);
+
+		stream_advance(&capture->stream, MIN(horizon, end - 1));
+		if (capture->decoder.last_time != read_until)
+			progress_at = kernel_now();
+	} while (capture->is_behind && capture->decoder.last_time < end + LATENESS &&
+		 kernel_now() - progress_at < SECOND);
 }
 
 void capture_finish(struct capture *capture, event_fn *deliver, void *context)
 {
 	prepare(capture, deliver, context);
-	drain_to_now(capture); /* makes room */
+	drain_until(capture, kernel_now()); /* makes room for the open waits */
 	kernel_census(capture->kernel);
-	drain_to_now(capture);
-	stream_end(&capture->stream);
+
+	nanos_t end = kernel_now();
+
+	*capture->kernel->probing = false;
+	drain_until(capture, end);
+	stream_end(&capture->stream, end);
 }

@@ -32,6 +32,12 @@ static struct event event_at(const struct record *head, enum event_type type)
 	return (struct event){ .time = head->time, .tid = head->tid, .type = type };
 }
 
+/* The wait in which we held a command is our own doing. */
+static bool is_our_hold(const struct decoder *decoder, const struct member *member, nanos_t start)
+{
+	return member->tid == decoder->command && start < decoder->command_released;
+}
+
 /* Takes the job. `time` is the event's, and the moment that it explains is the record's. */
 static void hold_sample(struct decoder *decoder, struct stack_job *job, enum sample_kind kind,
 			nanos_t time)
@@ -72,6 +78,8 @@ static struct stack_job *whole_stack(struct member *member, const struct stack_r
 static void decode_stack(struct decoder *decoder, struct member *member,
 			 const struct stack_record *record)
 {
+	if (is_our_hold(decoder, member, record->at))
+		return;
 	if (record->kind == STACK_WAKER)
 		replace_job(&member->waker_stack, record);
 	else if (record->kind == STACK_AHEAD)
@@ -92,6 +100,8 @@ static void decode_wait(struct decoder *decoder, struct member *member,
 	struct event event = event_at(&record->head, is_open ? EVENT_OPEN_WAIT : EVENT_WAIT);
 	struct wait_event *wait = &event.wait;
 
+	if (is_our_hold(decoder, member, record->start))
+		return;
 	/* The census saw it just as it ended. */
 	if (is_open && (nanos_t)record->start < member->last_wait_end)
 		return;

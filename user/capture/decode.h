@@ -14,6 +14,8 @@ struct decoder {
 	nanos_t last_time; /* of the last record that had one */
 	int n_probes;      /* that the stream has defined */
 	unsigned n_returns_asked;
+	uint32_t command; /* its pid, if there is one */
+	nanos_t command_released;
 };
 
 /* A record_fn. */

@@ -140,6 +140,7 @@ static void add_probe_sites(struct hooks *hooks, struct hook *hook, const GArray
 		struct site_rule *rule = add_site(hooks, hook, site, semaphore);
 
 		rule->lines = (1U << hook->probe->n_lines) - 1;
+		rule->is_timed = hook->probe->timed;
 		rule->first_op = hooks->n_ops;
 		rule->n_entry_ops = program->n_entry_ops;
 		rule->n_exit_ops = program->ops->len - program->n_entry_ops;

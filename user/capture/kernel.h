@@ -23,6 +23,7 @@ struct kernel_options {
 	size_t ring_bytes;
 	uint32_t max_rules, max_ops; /* 0 for no uprobes */
 	bool sockets;
+	bool requests_are_calls; /* so waits outside any call rarely deserve a stack */
 };
 
 struct kernel {

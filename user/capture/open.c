@@ -60,6 +60,16 @@ static void choose_mode(struct capture *capture, const GArray *targets,
 			    "that it hits, so no waker is named");
 }
 
+/* Without keys, a root that waits for an end stays with its thread after its call. */
+static bool requests_are_calls(const GPtrArray *profiles)
+{
+	for (unsigned i = 0; i < profiles->len; i++)
+		if (profile_has_role(profiles->pdata[i], ROLE_END) &&
+		    !profile_has_keys(profiles->pdata[i]))
+			return false;
+	return profiles->len > 0;
+}
+
 static bool load(struct capture *capture, const struct capture_options *options,
 		 const struct kernel_features *features, GError **error)
 {
@@ -71,6 +81,7 @@ static bool load(struct capture *capture, const struct capture_options *options,
 		.max_rules = table_size(capture->profiles),
 		.max_ops = table_size(capture->profiles),
 		.sockets = !capture->start.keyed && capture->start.mode != MODE_STALLS,
+		.requests_are_calls = requests_are_calls(capture->profiles),
 	};
 
 	capture->kernel = kernel_load(&wishes, error);

@@ -129,11 +129,9 @@ void stream_advance(struct stream *stream, nanos_t horizon)
 		tick_until(stream, horizon);
 }
 
-void stream_end(struct stream *stream)
+void stream_end(struct stream *stream, nanos_t end)
 {
-	nanos_t end = kernel_now();
-
-	while (!deliver_until(stream, NEVER))
+	while (!deliver_until(stream, end))
 		g_usleep(MILLISECOND / MICROSECOND);
 	tick_until(stream, end - 1);
 	tick(stream, MAX(end, stream->time));

@@ -36,5 +36,5 @@ void stream_hold_sample(struct stream *stream, const struct event *event, struct
 /* Delivers what is held, up to `horizon` or to a stack that is still worth waiting for. */
 void stream_advance(struct stream *stream, nanos_t horizon);
 
-/* Delivers everything, and a last tick. */
-void stream_end(struct stream *stream);
+/* Delivers everything up to `end`, and a last tick then. */
+void stream_end(struct stream *stream, nanos_t end);
