@@ -84,18 +84,18 @@ def slow_osd_disk(stage, planted):
     return Answer(("disk",), (ceph.osd_pid(0),), object=device.name)
 
 
-@scene("Ceph", slow_ms=50, natural=True)
+@scene("Ceph", slow_ms=40, natural=True)
 def hot_object(stage, planted):
     """Bursts of writes and reads, to one object or, when healthy, one at a time."""
     ceph = stage.cluster()
     pids = bench(stage, ceph, depth=1)
     client = stage.start(
-        *["/usr/bin/python3", TARGETS / "hot_object.py", ceph.conf, POOL, 24 if planted else 1],
+        *["/usr/bin/python3", TARGETS / "hot_object.py", ceph.conf, POOL, 16 if planted else 1],
         stdout=subprocess.PIPE,
     )
     client.stdout.readline()
     with stage.traced(client.pid, *pids):
-        time.sleep(4)
+        time.sleep(2)
 
     def waits_for_the_object(root):
         reasons = {attrs.get("ceph.reason") for span in root.walk() for _, attrs in span.events}
@@ -113,7 +113,7 @@ def hot_object(stage, planted):
 
 @scene("librbd", slow_ms=0)
 def journal_round_trip(stage, planted):
-    """With journaling, each write first goes to the OSDs as a journal entry."""
+    """With journaling, each write is first sent as a journal entry (needs librbd1-dbg)."""
     ceph = stage.cluster()
     image = stage.scratch.name
     features = "layering,exclusive-lock" + (",journaling" if planted else "")
@@ -125,9 +125,10 @@ def journal_round_trip(stage, planted):
         time.sleep(3)
 
     def waits_for_the_journal(root):
-        sent = {s.attrs["ceph.object"].split(".")[0]: s.start for s in root.named("rados_op")}
-        return sent.get("rbd_data", 0) - sent.get("journal_data", root.end) > root.duration / 5
+        return sum(span.duration for span in root.named("handoff journal")) > root.duration / 10
 
+    # Both round trips are ordinary writes, so any of their stages can be the largest.
+    pids = (client.pid, *ceph.osd_pids())
     return Answer(
-        ("disk", "cpu", "runqueue"), tuple(ceph.osd_pids()), evidence=waits_for_the_journal
+        ("disk", "cpu", "runqueue"), pids, request="rbd_write", evidence=waits_for_the_journal
     )

@@ -1,4 +1,5 @@
 import os
+import re
 import signal
 import time
 
@@ -48,12 +49,15 @@ def fork_pause(stage, planted):
     redis = Redis(stage, stage.scratch)
     redis.command("debug", "populate", 100_000, "key", 10_000)
     redis.load()
+    pauses = []
     with stage.traced(redis.pid):
         for _ in range(10):
             time.sleep(0.3)
             if planted:
                 redis.command("bgsave")
+                stats = redis.command("info", "stats")
+                pauses.append(1000 * int(re.search(r"latest_fork_usec:(\d+)", stats)[1]))
                 # Ends the child, which has no part in the pause.
                 os.kill(children(redis.pid)[0], signal.SIGUSR1)
                 eventually(lambda: not children(redis.pid))
-    return Answer(("cpu",), (redis.pid,), function="redisFork")
+    return Answer(("cpu",), (redis.pid,), function="redisFork", slow=min(pauses, default=0))

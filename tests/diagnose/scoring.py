@@ -24,6 +24,8 @@ class Answer:
     thread: str = ""
     function: str = ""
     object: str = ""
+    request: str = ""  # only the roots so named are scored
+    slow: int = 0  # replaces the scene's, where the daemon itself timed the stall
     evidence: Callable = lambda root: True
 
     def given_by(self, root):
@@ -97,11 +99,20 @@ def score(scene, planted, folder, cluster):
     roots = stage.kept
     if planted:
         slow = folder / "slow.jsonl"
-        waitspan("report", stage.recording, "--slower-than", f"{scene.slow}ns", "-o", slow)
+        waitspan(
+            "report",
+            stage.recording,
+            "--slower-than",
+            f"{answer.slow or scene.slow}ns",
+            "--min-wait",
+            "1ms",
+            "-o",
+            slow,
+        )
         roots = read_jsonl(slow)
 
     result = Score([], [], planted)
-    for root in roots:
+    for root in filter(lambda root: re.search(answer.request, root.name), roots):
         counts = planted or not scene.natural or root.duration >= scene.slow
         (result.blamed if counts and answer.given_by(root) else result.others).append(root)
     return result
