@@ -1,5 +1,7 @@
 #include "analysis/explain.h"
 
+#include "model/waits.h"
+
 /* Longer chains of wakers end in `peer`. */
 #define MAX_CHAIN 500
 /* A CPU sample speaks for this much on either side of it. */
@@ -9,6 +11,8 @@
 /* A wait that goes on after a timer does so this soon, and is looked for this many waits ahead. */
 #define MAX_RESUME_GAP (10 * MILLISECOND)
 #define MAX_RESUMPTIONS 64
+/* A thread wakes its joiner at most this long before its exit is reported. */
+#define EXIT_LAG MILLISECOND
 
 struct walk {
 	struct path *path;
@@ -109,6 +113,18 @@ static const struct call *own_call_on(const struct timeline *waker, const struct
 	return NULL;
 }
 
+/* Whether the wait joins a branch of the request that was under way well before it began. */
+static bool joins_branch(const struct timeline *waker, const struct request *top,
+			 const struct segment *blocked)
+{
+	nanos_t head_start = MAX((blocked->end - blocked->start) / 8, MILLISECOND);
+
+	return waker != top->root.timeline &&
+	       (waker->exited <= blocked->end + EXIT_LAG || wait_is_for_message(blocked->wait)) &&
+	       context_is_of(timeline_context_at(waker, blocked->start - head_start), top) &&
+	       context_is_of(timeline_context_at(waker, blocked->start), top);
+}
+
 static bool move_spine(const struct walk *walk, const struct timeline *waker,
 		       const struct segment *blocked)
 {
@@ -121,7 +137,7 @@ static bool move_spine(const struct walk *walk, const struct timeline *waker,
 	const struct call *own = own_call_on(waker, top, blocked->start, blocked->end);
 
 	*walk->moved = (struct position){ waker, blocked->end, own };
-	return own;
+	return own || (!waker->process->source->keyed && joins_branch(waker, top, blocked));
 }
 
 /* The waker explains the time for which it is known; before that it is a peer. */

@@ -1,5 +1,6 @@
 /* The spine: goes back from a request's end along its hand-offs. */
 #include "analysis/explain.h"
+#include "analysis/unfinished.h"
 
 struct path *path_new(void)
 {
@@ -23,10 +24,22 @@ static const struct call *carry_at(const struct request *top, const struct posit
 		const struct call *call = top->calls->pdata[i];
 
 		if (call->kind == CALL_CARRY && call->timeline == at->timeline &&
-		    call->start <= at->time)
-			return call->handoff.from ? call : NULL;
+		    call->start <= at->time && call->handoff.from)
+			return call;
 	}
 	return NULL;
+}
+
+/* The request's call around this one; or the root that the thread was carrying meanwhile. */
+static const struct call *around(const struct call *call)
+{
+	const struct request *request = call->is_root ? call->request->parent : call->request;
+
+	if (call->caller && call_is_of(call->caller, call->request->top))
+		return call->caller;
+	return !call->handoff.from && request_is_carried_by(request, call->timeline)
+		       ? &request->root
+		       : NULL;
 }
 
 /* What brought the request to this thread: its outermost call here that joined by a key. */
@@ -34,7 +47,7 @@ static const struct call *arrival(const struct request *top, const struct positi
 {
 	const struct call *found = NULL;
 
-	for (const struct call *call = at->hit; call && call_is_of(call, top); call = call->caller)
+	for (const struct call *call = at->hit; call && call_is_of(call, top); call = around(call))
 		if (call->handoff.from && call->timeline == at->timeline)
 			found = call;
 	return found || top->root.timeline->process->source->keyed ? found : carry_at(top, at);
@@ -49,64 +62,6 @@ static const struct request *outer_of(const struct request *a, const struct requ
 			b = b->parent;
 	}
 	return a;
-}
-
-static const struct timeline *sole_consumer(const struct call *call, nanos_t now)
-{
-	const struct process *process = call->timeline->process;
-	void *key = GSIZE_TO_POINTER(hash_text(0, call->handed_on->name));
-	uint32_t tid = GPOINTER_TO_UINT(g_hash_table_lookup(process->consumers, key));
-
-	return tid && call->handed_on->kind == FIELD_TO ? timeline_other(call->timeline, tid, now)
-							: NULL;
-}
-
-/* Its latest sign of life: a call that is still open, else the last that handed it on. */
-static const struct call *last_sign(const struct request *top)
-{
-	const struct call *handed = NULL;
-
-	for (uint32_t i = request_call_count(top) + 1; i--;) {
-		const struct call *call = i ? top->calls->pdata[i - 1] : &top->root;
-
-		/* The root's own call may be just waiting for what it handed on. */
-		if (call->kind == CALL_TIMED && call->end == NEVER && (i || !handed))
-			return call;
-		if (!handed && (call->handed_on || call->handoff.from))
-			handed = call;
-	}
-	return handed;
-}
-
-/* Where a request that never ended had got to. Explains any time that it has spent in a queue. */
-static struct position find_unfinished(struct path *path, const struct model *model, nanos_t now)
-{
-	const struct request *top = path->top;
-	const struct call *call =
-		top->root.timeline->process->source->keyed ? last_sign(top) : NULL;
-
-	if (!call)
-		return (struct position){ top->root.timeline, now, &top->root };
-	if (call->end == NEVER && (call != &top->root || !call->handed_on || !top->awaits_end))
-		return (struct position){ call->timeline, now, call };
-
-	const struct timeline *consumer = call->handed_on ? sole_consumer(call, now) : NULL;
-	struct hop queued = {
-		.kind = HOP_HANDOFF,
-		.parent = NO_HOP,
-		.start = MIN(call->handed_on ? call->start : call->end, now),
-		.end = now,
-		.timeline = consumer ?: call->timeline,
-		.request = top,
-		.handoff = { (struct call *)call, call->start,
-			     call->handed_on ? call->handed_on->name : call->handoff.key, false },
-	};
-
-	if (consumer)
-		explain_hop(path, model, &queued, NULL);
-	else
-		explain_as_unknown(path, &queued);
-	return (struct position){ call->timeline, queued.start, call };
 }
 
 /* Jaeger's walk misses a call that overlaps the hand-off after it, so that part is a hop apart. */
@@ -176,7 +131,7 @@ void path_find(struct path *path, const struct model *model, const struct reques
 	struct position at = { top->ended_on, end, top->last ?: &top->root };
 
 	if (!top->ended_on)
-		at = find_unfinished(path, model, end);
+		at = unfinished_position(path, model, end);
 	/* Hand-offs at one instant could go round for ever. */
 	for (uint32_t steps = 4 * request_call_count(top); at.time > top->root.start; steps--)
 		step_back(path, model, &at, !steps);

@@ -25,8 +25,10 @@ struct place segment_place(const struct segment *segment)
 		outer = outer->caller;
 	if (call)
 		place.function = call->name;
-	/* A root says only that it was in the request; a span was chosen to say more. */
-	if (segment->stack && segment->stack->function && (!call || call->is_root))
+	/* A root says only that it was in the request; a span was chosen to say more. After
+	 * a tail call, the stack holds the root's caller and not the root. */
+	if (segment->stack && segment->stack->function &&
+	    (!call || (call->is_root && !call->in_tail_call)))
 		place.function = segment->stack->function;
 	else if (outer && outer->name != place.function)
 		place.outer = outer->name;
@@ -219,10 +221,17 @@ static void tell_chain(GString *text, const struct path *path, const struct segm
 		if (hop->wait)
 			waiting.stack =
 				timeline_wait_stack(waiting.timeline, hop->wait, SAMPLE_WAIT);
+		g_autoptr(GString) waiter = g_string_new(NULL);
+
+		tell_waiter(waiter, path, &waiting);
+		/* A convoy on one lock is the same words again and again. */
+		if (told && g_str_has_suffix(text->str, waiter->str) &&
+		    text->str[text->len - waiter->len - 1] == ' ')
+			continue;
 		g_string_append(text, !told                   ? ", awaited by "
 				      : told > MAX_CHAIN_TOLD ? ", and through others by "
 							      : ", and that by ");
-		tell_waiter(text, path, &waiting);
+		g_string_append(text, waiter->str);
 	}
 	if (hop->kind == HOP_HANDOFF)
 		g_string_append_printf(text, ", during hand-off \"%s\"", hop->handoff.key);

@@ -103,7 +103,7 @@ bool results_deliver(struct pipeline *pipeline, GError **error)
 	    (pipeline->options->own_probes || !overview->counters.requests))
 		warn_of_silent_probes(hits);
 	if (overview->counters.bad_reads)
-		noticef("warning: %" PRIu64 " values are missing, since their pointers were bad",
+		noticef("warning: values missing because of a bad pointer: %" PRIu64,
 			overview->counters.bad_reads);
 	print_summary(pipeline, overview);
 	write_stats(pipeline->outputs, &overview->counters, hits, &failure);

@@ -97,8 +97,12 @@ void source_define_probe(struct source *source, const struct probe *probe)
 	for (int i = 0; i < probe->n_fields; i++) {
 		fields[i].name = name_intern(fields[i].name);
 		known->key_hashes[i] = hash_text(0, fields[i].name);
+		known->to_lines |= (fields[i].kind == FIELD_TO) << fields[i].line;
 		known->from_lines |= (fields[i].kind == FIELD_FROM) << fields[i].line;
+		known->send_lines |= (fields[i].kind == FIELD_SEND) << fields[i].line;
+		known->recv_lines |= (fields[i].kind == FIELD_RECV) << fields[i].line;
 	}
+	source->has_keyless_end |= known->end_lines & ~(known->from_lines | known->recv_lines);
 	known->probe = *probe;
 	known->probe.name = name_intern(probe->name);
 	known->probe.code_file = name_intern(probe->code_file);

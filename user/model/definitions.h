@@ -11,7 +11,8 @@
 struct known_probe {
 	struct probe probe; /* a copy that owns its text */
 	uint64_t key_hashes[MAX_PROBE_FIELDS];
-	uint16_t root_lines, span_lines, end_lines, from_lines;
+	uint16_t root_lines, span_lines, end_lines;
+	uint16_t to_lines, from_lines, send_lines, recv_lines;
 	uint64_t hits;
 	uint32_t open_calls;
 };
@@ -21,6 +22,7 @@ struct source {
 	char *host_name, *description;
 	enum request_mode mode;
 	bool keyed;
+	bool has_keyless_end;   /* some end line can find its request only by the thread */
 	struct tick_event tick; /* the latest */
 	nanos_t wall_offset;
 	nanos_t scanned;                      /* when open waits were last listed */

@@ -2,13 +2,24 @@
 #include "model/ids.h"
 #include "model/internal.h"
 
+/* When a carried root ends, the thread goes on with the one that it nested in. */
+static struct request *carried_request(const struct timeline *timeline)
+{
+	struct request *request = timeline->carry ? timeline->carry->request : NULL;
+
+	while (request_is_carried_by(request, timeline) && request->end != NEVER &&
+	       request_is_carried_by(request->parent, timeline))
+		request = request->parent;
+	return request && request->end == NEVER && !request->top->closed ? request : NULL;
+}
+
 struct request *owner_of_thread(const struct timeline *timeline)
 {
-	const struct call *call = timeline->top, *carry = timeline->carry;
+	const struct call *call = timeline->top;
+	struct request *carried = carried_request(timeline);
 
-	if (carry && carry->request->end == NEVER && !carry->request->top->closed &&
-	    (!call || call->start <= carry->start))
-		return carry->request;
+	if (carried && (!call || call->start <= timeline->carry->start))
+		return carried;
 	return call && call->request && !call->request->top->closed ? call->request : NULL;
 }
 
@@ -37,7 +48,7 @@ void owner_carry(struct model *model, struct timeline *timeline, struct request 
 	if (timeline->carry)
 		timeline->carry->end = MAX(now, timeline->carry->start);
 	call_unref(g_steal_pointer(&timeline->carry));
-	timeline->reply_to = 0;
+	timeline->reply_to = timeline->asked = 0;
 	if (request && !request->top->closed) {
 		timeline->carry = call_new(timeline, CALL_CARRY, now);
 		trace_adopt(model, request, timeline->carry);
@@ -72,15 +83,11 @@ static bool repeats_root(struct model *model, const struct timeline *timeline,
 			 struct key_match *owner)
 {
 	int line = __builtin_ctz(probe->root_lines & event->call.lines);
-	bool hands_on = false;
 
 	for (const struct request *up = owner->request; up && !owner->handoff.from; up = up->parent)
 		if (is_open_root_of(up, probe, line))
 			return true;
-	for (int i = 0; i < probe->probe.n_fields; i++)
-		hands_on |= probe->probe.fields[i].kind == FIELD_TO &&
-			    probe->probe.fields[i].line == line;
-	if (!hands_on)
+	if (!(probe->to_lines & 1 << line))
 		return false;
 	struct key_match same = keys_find(model, timeline, probe, event, FIELD_TO);
 
@@ -88,6 +95,14 @@ static bool repeats_root(struct model *model, const struct timeline *timeline,
 		return false;
 	*owner = same;
 	return true;
+}
+
+/* By the lines and not the values, which may come only with the return, or not be readable. */
+static bool leaves_thread(const struct timeline *timeline, const struct known_probe *probe,
+			  uint16_t lines)
+{
+	return lines & probe->to_lines ||
+	       (lines & probe->send_lines && !timeline->process->source->has_keyless_end);
 }
 
 static struct call *new_root(struct model *model, struct timeline *timeline,
@@ -100,6 +115,8 @@ static struct call *new_root(struct model *model, struct timeline *timeline,
 
 	request->line = __builtin_ctz(lines ?: event->call.lines);
 	request->awaits_end = lines && probe->probe.lines[request->line].awaits_end;
+	request->carried =
+		request->awaits_end && !leaves_thread(timeline, probe, event->call.lines);
 	request_take_ids(request, &probe->probe, &event->call);
 	return &request->root;
 }
@@ -115,6 +132,15 @@ static const char *hit_name(const struct known_probe *probe, uint16_t lines)
 	return probe->probe.name;
 }
 
+/* A reply comes from the other process's root, but what it ends is the one that asked. */
+static struct request *asker(struct request *replier, const struct process *process)
+{
+	for (struct request *up = replier; up; up = up->parent)
+		if (up->root.timeline->process == process)
+			return up;
+	return replier;
+}
+
 /* The request that the hit's keys give, else its thread's. */
 static struct key_match find_owner(struct model *model, const struct timeline *timeline,
 				   const struct known_probe *probe, const struct event *event)
@@ -126,6 +152,8 @@ static struct key_match find_owner(struct model *model, const struct timeline *t
 		from.handoff = recv.handoff;
 	if (from.request)
 		return from;
+	if (probe->end_lines & event->call.lines && !(probe->root_lines & event->call.lines))
+		recv.request = asker(recv.request, timeline->process);
 	if (recv.request || probe->from_lines & event->call.lines)
 		return recv;
 	return (struct key_match){ .request = owner_of_thread(timeline) };
@@ -143,6 +171,12 @@ static struct call *new_hit(struct model *model, struct timeline *timeline,
 			    struct key_match *owner)
 {
 	uint16_t lines = event->call.lines;
+
+	/* A completion that starts the next request would chain them all into one trace. */
+	if (lines & probe->root_lines && owner->request && owner->request->end != NEVER &&
+	    !owner->handoff.from)
+		owner->request = NULL;
+
 	bool timed = probe->probe.timed && lines & (probe->root_lines | probe->span_lines);
 	bool root = lines & probe->root_lines &&
 		    !repeats_root(model, timeline, probe, event, owner) &&
@@ -172,7 +206,7 @@ struct call *owner_hit(struct model *model, struct timeline *timeline, struct kn
 	call_add_attributes(call, &event->call);
 	keys_record(model, call, event);
 
-	if (call->is_root && call->request->awaits_end && !call->handed_on)
+	if (call->is_root && call->request->carried)
 		owner_carry(model, timeline, call->request, NULL, event->time);
 	if (call->is_root && !call->request->awaits_end && call->kind == CALL_MARK)
 		trace_end_root(model, call->request, timeline, NULL, event->time);

@@ -63,6 +63,7 @@ struct request {
 	uint32_t nesting;
 	uint8_t line; /* of its probe */
 	bool awaits_end;
+	bool carried; /* its root's thread carries it until the end, even outside any call */
 	bool unfinished;
 	nanos_t end;               /* NEVER until it has ended */
 	struct call *last;         /* the hit that ended it; NULL if its root's return did */
@@ -126,6 +127,12 @@ static inline bool call_is_of(const struct call *call, const struct request *top
 static inline bool context_is_of(const struct context *context, const struct request *top)
 {
 	return context->carrying && context->request->top == top;
+}
+
+static inline bool request_is_carried_by(const struct request *request,
+					 const struct timeline *timeline)
+{
+	return request && request->carried && request->root.timeline == timeline;
 }
 
 static inline nanos_t request_duration(const struct request *request)

@@ -73,15 +73,24 @@ static struct send *send_under_way(struct stream *stream)
 	return last && last->under_way ? last : NULL;
 }
 
+static bool is_in_root(const struct timeline *timeline, const struct request *request)
+{
+	for (const struct call *call = timeline->top; call; call = call->caller)
+		if (call->is_root && call_is_of(call, request->top))
+			return true;
+	return request_is_carried_by(request, timeline);
+}
+
 static void take_up(struct model *model, struct timeline *reader, struct call *origin,
 		    uint64_t reply_to, nanos_t now)
 {
 	const struct request *current = owner_of_thread(reader);
 	struct request *request = origin && origin->request->end == NEVER ? origin->request : NULL;
 
-	if (current && reader->top && call_is_of(reader->top, current->top))
+	if (current && is_in_root(reader, current))
 		return;
-	if (current && request && current->top == request->top)
+	if (current && (request ? request->top == current->top
+				: reader->top && call_is_of(reader->top, current->top)))
 		return;
 	/* Bytes of no request end a carry only if they mean that the reader has turned away. */
 	if (!request &&
@@ -177,6 +186,25 @@ static void begin_exchange(struct model *model, struct timeline *timeline,
 		owner_carry(model, timeline, request, NULL, event->time);
 }
 
+/* Whether the bytes read so far, from send `first` on, are those of several open requests. */
+static bool is_mixed(const struct stream *stream, uint32_t first)
+{
+	const struct request *seen = NULL;
+
+	for (uint32_t i = first; i < stream->unread->len; i++) {
+		const struct send *send = &g_array_index(stream->unread, struct send, i);
+
+		if (send->under_way || !after(stream->received, send->start))
+			break;
+		if (!send->origin || send->origin->request->end != NEVER)
+			continue;
+		if (seen && send->origin->request->top != seen)
+			return true;
+		seen = send->origin->request->top;
+	}
+	return false;
+}
+
 void sockets_receive(struct model *model, struct timeline *timeline, const struct event *event)
 {
 	const struct message_event *message = &event->message;
@@ -207,8 +235,12 @@ void sockets_receive(struct model *model, struct timeline *timeline, const struc
 		!(sends[first].under_way || after(stream->received, sends[first].start));
 	stream->reader = timeline->tid;
 	stream->read_at = event->time;
-	take_up(model, timeline, stream->unmatched ? NULL : sends[first].origin, message->outgoing,
-		event->time);
+	/* Nothing shows where the reader's work for one of them ends and the next begins. */
+	if (!is_mixed(stream, first))
+		take_up(model, timeline, stream->unmatched ? NULL : sends[first].origin,
+			message->outgoing, event->time);
+	else if (timeline->reply_to)
+		owner_carry(model, timeline, NULL, NULL, event->time);
 	if (first)
 		g_array_remove_range(stream->unread, 0, first);
 }

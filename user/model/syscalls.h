@@ -8,6 +8,7 @@ enum syscall_class {
 	CLASS_REAP,   /* collects asynchronous disk I/O */
 	CLASS_POLL,   /* waits for whatever comes next */
 	CLASS_MEMORY, /* changes the address space */
+	CLASS_CHILD,  /* waits for a child process */
 };
 
 enum syscall_class syscall_class(int number);

@@ -99,6 +99,17 @@ static void settle(struct model *model, struct request *top)
 		trace_close(model, top);
 }
 
+/* A carrier may make no event for long, and its time from now on is not the request's. */
+static void relieve_carriers(const struct request *top, nanos_t now)
+{
+	for (uint32_t i = 0; i < request_call_count(top); i++) {
+		const struct call *call = top->calls->pdata[i];
+
+		if (call->kind == CALL_CARRY && call->timeline->carry == call)
+			owner_update_context(call->timeline, now);
+	}
+}
+
 void trace_end_root(struct model *model, struct request *request, struct timeline *timeline,
 		    struct call *last, nanos_t now)
 {
@@ -111,6 +122,8 @@ void trace_end_root(struct model *model, struct request *request, struct timelin
 		timeline->references++;
 	else
 		request->unfinished = true;
+	if (request == request->top)
+		relieve_carriers(request, now);
 	settle(model, request->top);
 }
 

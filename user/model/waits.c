@@ -1,6 +1,7 @@
 #include "model/waits.h"
 
 #include <inttypes.h>
+#include <string.h>
 
 #include "model/syscalls.h"
 
@@ -35,6 +36,16 @@ static enum activity by_kernel_thread(const struct timeline *timeline, const str
 	return subject;
 }
 
+static bool is_on_loopback(const struct wait *wait)
+{
+	if (!is_on(wait, OBJECT_TCP, OBJECT_UDP) || !wait->object->port)
+		return false;
+	const char *address = wait->object->name;
+
+	return g_str_has_prefix(address, "127.") || g_str_has_prefix(address, "::ffff:127.") ||
+	       !strcmp(address, "::1");
+}
+
 static enum activity blocked_activity(const struct timeline *timeline, const struct wait *wait,
 				      const struct wait_event *event)
 {
@@ -45,6 +56,9 @@ static enum activity blocked_activity(const struct timeline *timeline, const str
 	/* Any task may happen to complete an I/O, and a timer may end an I/O throttle. */
 	if (event->flags & WAIT_IOWAIT)
 		return event->flags & WAIT_FAULT ? ACTIVITY_MEMORY : ACTIVITY_DISK;
+	/* The network is not what keeps a process on this host from answering. */
+	if (event->wake == WAKE_NONE && is_on_loopback(wait))
+		return ACTIVITY_PEER;
 	switch (event->wake) {
 	case WAKE_TASK:
 		return ACTIVITY_PEER;
@@ -86,13 +100,18 @@ struct wait wait_from_event(const struct timeline *timeline, const struct event 
 	if (seen->flags & WAIT_END_UNSEEN)
 		wait.runnable = ACTIVITY_UNKNOWN;
 	wait.blocked = blocked_activity(timeline, &wait, seen);
-	if (wait.blocked == ACTIVITY_PEER) {
+	if (wait.blocked == ACTIVITY_PEER && seen->wake == WAKE_TASK) {
 		wait.waker = seen->waker;
 		wait.marks |= MARK_BY_TASK;
 	}
 	if (class == CLASS_POLL || class == CLASS_REAP || wait.blocked == ACTIVITY_SLEEP)
 		wait.marks |= MARK_IDLE;
 	return wait;
+}
+
+bool wait_is_for_message(const struct wait *wait)
+{
+	return is_on(wait, OBJECT_TCP, OBJECT_UNIX) || syscall_class(wait->syscall) == CLASS_POLL;
 }
 
 char *wait_object_text(const struct wait *wait)

@@ -6,6 +6,9 @@
 /* The wait that an EVENT_WAIT or EVENT_OPEN_WAIT describes. It borrows its object. */
 struct wait wait_from_event(const struct timeline *timeline, const struct event *event);
 
+/* Whether it is on a stream socket, or a poll that may be for one. */
+bool wait_is_for_message(const struct wait *wait);
+
 /* The path, address or futex that it was blocked on, or NULL. Free it. */
 char *wait_object_text(const struct wait *wait);
 

@@ -1,0 +1,125 @@
+#include "analysis/unfinished.h"
+
+#include "model/syscalls.h"
+#include "model/waits.h"
+
+static const struct wait *blocking_wait(const struct timeline *timeline)
+{
+	const struct wait *wait = &timeline->open_wait;
+
+	return wait->marks && wait->woken == NEVER ? wait : NULL;
+}
+
+static bool may_wait_for_task(const struct timeline *timeline)
+{
+	const struct wait *wait = blocking_wait(timeline);
+
+	return wait && (wait->blocked == ACTIVITY_UNKNOWN || wait->blocked == ACTIVITY_PEER ||
+			wait->blocked == ACTIVITY_NETWORK);
+}
+
+/* Whether the thread that began the request is still in it. */
+static bool is_at_home(const struct request *top)
+{
+	return top->carried || (!top->awaits_end && top->root.end == NEVER);
+}
+
+/* Whether the thread that passed the request on waits for this one, which is still at it. */
+static bool is_awaited(const struct call *carry)
+{
+	const struct timeline *carrier = carry->timeline, *sender = carry->handoff.from->timeline;
+	const struct wait *theirs = blocking_wait(sender), *own = blocking_wait(carrier);
+
+	if (!theirs)
+		return false;
+	/* Nothing tells a join from a lock, so only a child process counts. */
+	if (!carry->handoff.message)
+		return syscall_class(theirs->syscall) == CLASS_CHILD &&
+		       carrier->process != sender->process;
+	/* A reader that owes no reply goes back to waiting for the next message. */
+	return wait_is_for_message(theirs) && (!own || !wait_is_for_message(own) || carrier->asked);
+}
+
+/* The latest call that is still open, on another thread than the root's if there is one. */
+static const struct call *open_call(const struct request *top)
+{
+	const struct call *at_home = NULL;
+
+	for (uint32_t i = request_call_count(top); i--;) {
+		const struct call *call = top->calls->pdata[i];
+
+		if (call->is_root ? call->request->end != NEVER : call->end != NEVER)
+			continue;
+		if (call->is_root
+			    ? call->end != NEVER && !call->request->carried
+			    : call->kind == CALL_CARRY && !(call->handoff.from && is_awaited(call)))
+			continue;
+		if (call->timeline != top->root.timeline || !is_at_home(top))
+			return call;
+		at_home = at_home ?: call;
+	}
+	return at_home;
+}
+
+/* The last call that handed the request on or took it up by a key. */
+static const struct call *last_keyed(const struct request *top)
+{
+	for (uint32_t i = request_call_count(top) + 1; i--;) {
+		const struct call *call = i ? top->calls->pdata[i - 1] : &top->root;
+
+		if (call->handed_on || (call->handoff.from && call->probe))
+			return call;
+	}
+	return NULL;
+}
+
+static const struct timeline *sole_consumer(const struct call *call, nanos_t now)
+{
+	if (!call || !call->handed_on || call->handed_on->kind != FIELD_TO)
+		return NULL;
+	void *key = GSIZE_TO_POINTER(hash_text(0, call->handed_on->name));
+	uint32_t tid =
+		GPOINTER_TO_UINT(g_hash_table_lookup(call->timeline->process->consumers, key));
+
+	return tid ? timeline_other(call->timeline, tid, now) : NULL;
+}
+
+static struct position explain_queued(struct path *path, const struct model *model,
+				      const struct call *call, nanos_t now)
+{
+	const struct timeline *consumer = sole_consumer(call, now);
+	struct hop queued = {
+		.kind = HOP_HANDOFF,
+		.parent = NO_HOP,
+		.start = MIN(call->handed_on ? call->start : call->end, now),
+		.end = now,
+		.timeline = consumer ?: call->timeline,
+		.request = path->top,
+		.handoff = { (struct call *)call, call->start,
+			     call->handed_on ? call->handed_on->name : call->handoff.key, false },
+	};
+
+	if (consumer)
+		explain_hop(path, model, &queued, NULL);
+	else
+		explain_as_unknown(path, &queued);
+	return (struct position){ call->timeline, queued.start, call };
+}
+
+struct position unfinished_position(struct path *path, const struct model *model, nanos_t now)
+{
+	const struct request *top = path->top;
+	const struct position home = { top->root.timeline, now, &top->root };
+
+	if (is_at_home(top) && !may_wait_for_task(home.timeline))
+		return home;
+
+	const struct call *open = open_call(top), *keyed = last_keyed(top);
+
+	if (open && (open->timeline != home.timeline || !is_at_home(top)))
+		return (struct position){ open->timeline, now, open };
+	/* What the root's thread is blocked on says more than a queue that anyone may serve. */
+	if (!keyed || (is_at_home(top) && !sole_consumer(keyed, now)))
+		return home;
+	return explain_queued(path, model, keyed, now);
+}
