@@ -46,6 +46,7 @@ $(BUILD)/tidy/%.cc.ok: TIDY_OPTIONS = -std=gnu++17
 lint: tidy
 	clang-format --dry-run --Werror $(C_FILES)
 	shellcheck $(SCRIPTS)
+	tests/check-layers
 	$(VENV)/bin/ruff check tests
 	$(VENV)/bin/ruff format --check tests
 
