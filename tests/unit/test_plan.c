@@ -125,6 +125,8 @@ SHAPE("shape_vector", "vmovdqu %xmm0,(%rdi)\nret\n");
 SHAPE("shape_locked", "lock incl (%rdi)\nret\n");
 SHAPE("shape_long_nop", "nopl 0(%rax,%rax,1)\nmov (%rdi),%eax\nret\n");
 SHAPE("shape_overlaps", "test %edi,%edi\nje 1f+1\n1: lock incl (%rsi)\nret\n");
+SHAPE("shape_host", "mov $0xc353,%eax\nret\n.type shape_astray, @function\n"
+		    ".set shape_astray, shape_host + 1\n.size shape_astray, 2\n");
 SHAPE("shape_runs_on", "inc %edi\n");
 SHAPE("shape_with_data", "jmp 1f\n.byte 0xc3, 0xc3\n1: mov (%rdi),%eax\nret\n");
 
@@ -135,6 +137,8 @@ static void test_no_probe_goes_where_it_could_do_harm(void **state G_GNUC_UNUSED
 	assert_plan("shape_long_nop", 0, "+4 enters, +6 returns");
 	assert_plan("shape_overlaps", 0, "it jumps into the middle of an instruction");
 	assert_plan("shape_overlaps", PLAN_ENTRY_ONLY, "+0 enters");
+	assert_plan("shape_astray", PLAN_ENTRY_ONLY,
+		    "its symbol points into the middle of an instruction");
 	assert_plan("shape_runs_on", 0, "it runs on into the code after it");
 	assert_plan("shape_with_data", 0, "+0 enters, +6 returns");
 }

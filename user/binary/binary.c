@@ -51,6 +51,7 @@ static const char *read_headers(struct binary *binary)
 
 	binary->entry_point = header.e_entry;
 	binary->file_size = status.st_size;
+	binary->version = file_version(&status);
 	if (!read_segments(binary) || header.e_shoff > binary->file_size ||
 	    header.e_shnum * sizeof(Elf64_Shdr) > binary->file_size - header.e_shoff)
 		return "is damaged or cut short\n  install or copy it again";
@@ -69,6 +70,28 @@ static char *read_soname(Elf *elf)
 			return g_strdup(elf_strptr(elf, header.sh_link, entry.d_un.d_val));
 	}
 	return NULL;
+}
+
+/* The C library gives a process a shadow stack only if all its files are marked for one. */
+static bool allows_shadow_stack(Elf *elf)
+{
+	Elf_Data *data = elf_getdata(elf_section(elf, ".note.gnu.property", NULL), NULL);
+	size_t offset = 0, name_at, at;
+	GElf_Nhdr note;
+
+	while (data && (offset = gelf_getnote(data, offset, &note, &name_at, &at)) > 0) {
+		struct {
+			uint32_t type, size, value;
+		} property;
+
+		for (size_t end = at + note.n_descsz; at + sizeof(property) <= end;
+		     at += 8 + ((property.size + 7UL) & ~7UL)) {
+			memcpy(&property, (const char *)data->d_buf + at, sizeof(property));
+			if (property.type == GNU_PROPERTY_X86_FEATURE_1_AND)
+				return property.value & GNU_PROPERTY_X86_FEATURE_1_SHSTK;
+		}
+	}
+	return false;
 }
 
 struct binary *binary_from_fd(int fd, const char *path, struct root *root, GError **error)
@@ -96,6 +119,7 @@ struct binary *binary_from_fd(int fd, const char *path, struct root *root, GErro
 	binary->attach_path = g_strdup_printf("/proc/self/fd/%d", fd);
 	binary->build_id = elf_build_id(elf);
 	binary->soname = read_soname(elf);
+	binary->allows_shadow_stack = allows_shadow_stack(elf);
 	binary->is_go = elf_section(elf, ".go.buildinfo", NULL) ||
 			elf_section(elf, ".note.go.buildid", NULL);
 	return g_steal_pointer(&binary);

@@ -49,11 +49,15 @@ static bool accept_file(struct elf_file *file, int fd, struct identity wanted)
 	return false;
 }
 
+/* A target chooses the path, so outside its root only the system's own folder is looked in. */
 static bool try_path(struct elf_file *file, const struct binary *binary, const char *path,
 		     struct identity wanted)
 {
-	return (binary->root && accept_file(file, open_regular(binary->root, path), wanted)) ||
-	       accept_file(file, open_regular(NULL, path), wanted);
+	g_autofree char *plain = g_canonicalize_filename(path, "/");
+
+	return accept_file(file, open_regular(binary->root, path), wanted) ||
+	       (binary->root && g_str_has_prefix(plain, DEBUG_FOLDER "/") &&
+		accept_file(file, open_regular(NULL, plain), wanted));
 }
 
 static bool try_build_id(struct elf_file *file, const struct binary *binary, const char *build_id)

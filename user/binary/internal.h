@@ -3,6 +3,7 @@
 
 #include <elfutils/libdw.h>
 #include <gelf.h>
+#include <sys/stat.h>
 
 #include "binary/binary.h"
 
@@ -23,8 +24,10 @@ struct binary {
 	struct root *root; /* NULL for a file named by the user */
 	char *path, *attach_path, *build_id, *soname;
 	GArray *segments; /* GElf_Phdr, the loadable ones */
-	uint64_t entry_point, file_size;
-	bool is_go;
+	uint64_t entry_point, file_size, version;
+	bool is_go, allows_shadow_stack;
+
+	bool is_leased;
 
 	/* Loaded on first use. */
 	struct debug_files *debug;
@@ -56,6 +59,9 @@ char *hex_encode(const void *bytes, size_t size);
  * a pipe would block, and a device may act. With a root, no symbolic link leads out of it.
  */
 int open_regular(const struct root *root, const char *path);
+
+/* Differs once the file has been written to. */
+uint64_t file_version(const struct stat *status);
 
 /* A readable file that is in memory only; -1 on failure. */
 int open_memory(const void *bytes, size_t size);

@@ -102,7 +102,8 @@ static struct binary *cached_binary(const struct scan *scan, int fd, const struc
 				    const char *path, GError **error)
 {
 	GHashTable *by_inode = scan->cache->by_inode;
-	g_autofree char *key = g_strdup_printf("%lx:%lx", status->st_dev, status->st_ino);
+	g_autofree char *key = g_strdup_printf("%lx:%lx:%" PRIx64, status->st_dev, status->st_ino,
+					       file_version(status));
 	struct binary *binary = g_hash_table_lookup(by_inode, key);
 
 	if (binary || g_hash_table_size(by_inode) >= MAX_CACHED_BINARIES) {
@@ -222,10 +223,18 @@ static bool explain_unreadable(pid_t pid, int cause, GError **error)
 	return fail(error, "no process %d\n  to find its id: pidof NAME", pid);
 }
 
+static struct root *root_of(pid_t pid)
+{
+	g_autofree char *link = g_strdup_printf("/proc/%d/root", pid);
+	struct root *root = g_atomic_rc_box_new(struct root);
+
+	root->fd = open(link, O_PATH | O_CLOEXEC);
+	return root;
+}
+
 static GArray *scan_process(struct binary_cache *cache, pid_t pid, bool with_vdso, GError **error)
 {
 	g_autofree char *program_link = g_strdup_printf("/proc/%d/exe", pid);
-	g_autofree char *root_link = g_strdup_printf("/proc/%d/root", pid);
 	g_autofree char *maps_path = g_strdup_printf("/proc/%d/maps", pid);
 	struct scan scan = { .cache = cache, .pid = pid };
 	FILE *maps = stat(program_link, &scan.program) == 0 ? fopen(maps_path, "re") : NULL;
@@ -235,8 +244,7 @@ static GArray *scan_process(struct binary_cache *cache, pid_t pid, bool with_vds
 		return NULL;
 	}
 	scan.modules = modules_new();
-	scan.root = g_atomic_rc_box_new(struct root);
-	scan.root->fd = open(root_link, O_PATH | O_CLOEXEC);
+	scan.root = root_of(pid);
 	if (!scan_mappings(&scan, maps, with_vdso, error))
 		g_clear_pointer(&scan.modules, g_array_unref);
 	root_unref(scan.root);
@@ -254,11 +262,25 @@ GArray *modules_with_vdso(struct binary_cache *cache, pid_t pid)
 	return scan_process(cache, pid, true, NULL);
 }
 
+static GArray *modules_of_binary(struct binary *binary)
+{
+	struct module module = { binary, 0, UINT64_MAX, 0, true };
+
+	return binary ? g_array_append_val(modules_new(), module) : NULL;
+}
+
 GArray *modules_of_file(const char *path, GError **error)
 {
-	struct module module = { binary_open(path, error), 0, UINT64_MAX, 0, true };
+	return modules_of_binary(binary_open(path, error));
+}
 
-	return module.binary ? g_array_append_val(modules_new(), module) : NULL;
+GArray *modules_of_file_in(pid_t pid, const char *path)
+{
+	struct root *root = root_of(pid);
+	struct binary *binary = binary_from_fd(open_regular(root, path), path, root, NULL);
+
+	root_unref(root);
+	return modules_of_binary(binary);
 }
 
 const struct module *modules_find(const GArray *modules, uint64_t address)

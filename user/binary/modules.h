@@ -32,6 +32,8 @@ GArray *modules_with_vdso(struct binary_cache *cache, pid_t pid);
 
 /* The same for one file on disk, with no bias. */
 GArray *modules_of_file(const char *path, GError **error);
+/* For an absolute path in a process's root, out of which no link leads. NULL on any failure. */
+GArray *modules_of_file_in(pid_t pid, const char *path);
 
 /* The module whose code holds this address of the process, or NULL. */
 const struct module *modules_find(const GArray *modules, uint64_t address);

@@ -301,6 +301,12 @@ void attacher_prune(struct attacher *attacher)
 	relink_all(attacher, true);
 }
 
+void attacher_await_removals(struct attacher *attacher)
+{
+	link_closer_free(attacher->closer);
+	attacher->closer = link_closer_new();
+}
+
 void attacher_set_paused(struct attacher *attacher, bool is_paused)
 {
 	attacher->is_paused = is_paused;

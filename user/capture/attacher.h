@@ -31,5 +31,8 @@ bool attacher_inherit(struct attacher *attacher, pid_t parent, pid_t child, GErr
 /* Takes the removed hooks' breakpoints out. The others miss no hit meanwhile, and repeat none. */
 void attacher_prune(struct attacher *attacher);
 
+/* Waits until the kernel has let go of every probe that was taken out. */
+void attacher_await_removals(struct attacher *attacher);
+
 /* Takes every breakpoint out, or puts them back. */
 void attacher_set_paused(struct attacher *attacher, bool is_paused);

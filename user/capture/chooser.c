@@ -61,8 +61,8 @@ static void open_unloaded(struct chooser *chooser, const char *file, const GArra
 		return;
 
 	pid_t pid = g_array_index(targets, struct target, 0).pid;
-	g_autofree char *inside = g_strdup_printf("/proc/%d/root%s", pid, file);
-	GArray *modules = modules_of_file(g_path_is_absolute(file) ? inside : file, NULL);
+	GArray *modules = g_path_is_absolute(file) ? modules_of_file_in(pid, file)
+						   : modules_of_file(file, NULL);
 
 	if (modules)
 		g_hash_table_insert(chooser->unloaded, (void *)file, modules);

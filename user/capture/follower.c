@@ -1,5 +1,6 @@
 #include "capture/follower.h"
 
+#include "capture/leases.h"
 #include "capture/procfs.h"
 
 #define DUTY_PERIOD SECOND
@@ -16,7 +17,8 @@ struct follower {
 
 	GHashTable *modules;  /* of each traced process, by pid */
 	GHashTable *remapped; /* by pid: whether it is traced */
-	nanos_t next_rescan, next_cgroup_scan, next_turn;
+	struct leases *leases;
+	nanos_t next_rescan, next_cgroup_scan, next_turn, next_lease_review;
 	bool is_paused;
 	unsigned n_learnt_returns;
 };
@@ -44,6 +46,20 @@ static bool may_fork(const struct follower *follower, const GArray *modules)
 		binary_imports(g_array_index(modules, struct module, 0).binary, "fork"));
 }
 
+/* A file that was only touched, say, is still in use, and is probed anew. */
+static void review_leases(struct follower *follower)
+{
+	GHashTableIter each;
+	void *pid;
+
+	follower->next_lease_review = kernel_now() + LEASE_PERIOD;
+	if (!leases_review(follower->leases))
+		return;
+	g_hash_table_iter_init(&each, follower->modules);
+	while (g_hash_table_iter_next(&each, &pid, NULL))
+		g_hash_table_insert(follower->remapped, pid, GINT_TO_POINTER(true));
+}
+
 static bool attach(struct follower *follower, pid_t pid, GArray *modules, GError **error)
 {
 	const struct resolution *resolution =
@@ -52,6 +68,7 @@ static bool attach(struct follower *follower, pid_t pid, GArray *modules, GError
 	if (!resolution)
 		return false;
 	g_hash_table_insert(follower->modules, GINT_TO_POINTER(pid), g_array_ref(modules));
+	review_leases(follower);
 	if (resolution->service) {
 		g_auto(GStrv) arguments = procfs_arguments(pid);
 		struct news news = { .pid = pid, .service = resolution->service->service };
@@ -86,14 +103,15 @@ static void rescan(struct follower *follower, pid_t pid, bool is_traced)
 static void rescan_all(struct follower *follower)
 {
 	nanos_t start = kernel_now();
+	g_autoptr(GHashTable) remapped = follower->remapped;
 	GHashTableIter each;
 	void *pid, *is_traced;
 
-	g_hash_table_iter_init(&each, follower->remapped);
+	follower->remapped = g_hash_table_new(NULL, NULL);
+	g_hash_table_iter_init(&each, remapped);
 	while (g_hash_table_iter_next(&each, &pid, &is_traced))
 		rescan(follower, GPOINTER_TO_INT(pid), is_traced);
-	g_hash_table_remove_all(follower->remapped);
-	follower->next_rescan = start + MIN((kernel_now() - start) / RESCAN_SHARE, SECOND / 4);
+	follower->next_rescan = start + MIN((kernel_now() - start) / RESCAN_SHARE, 0.25 * SECOND);
 }
 
 static void inherit(struct follower *follower, pid_t parent, pid_t child)
@@ -227,10 +245,14 @@ static nanos_t keep_schedule(struct follower *follower)
 		turn(follower);
 	if (kernel_now() >= follower->next_cgroup_scan)
 		scan_cgroup(follower);
+	if (kernel_now() >= follower->next_lease_review)
+		review_leases(follower);
 	if (g_hash_table_size(follower->remapped) && kernel_now() >= follower->next_rescan)
 		rescan_all(follower);
 
 	nanos_t due = MIN(follower->next_turn, follower->next_cgroup_scan);
+
+	due = MIN(due, follower->next_lease_review);
 
 	return g_hash_table_size(follower->remapped) ? MIN(due, follower->next_rescan) : due;
 }
@@ -255,6 +277,7 @@ struct follower *follower_new(const struct follower_options *options)
 	struct follower *follower = g_new0(struct follower, 1);
 
 	follower->with = *options;
+	follower->leases = leases_new(options->hooks, options->attacher, options->notices);
 	follower->errands = g_async_queue_new_full(g_free);
 	follower->news = g_async_queue_new_full(news_free);
 	follower->modules = g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)g_array_unref);
@@ -291,6 +314,7 @@ void follower_free(struct follower *follower)
 		g_thread_join(follower->thread);
 	g_async_queue_unref(follower->errands);
 	g_async_queue_unref(follower->news);
+	leases_free(follower->leases);
 	g_hash_table_unref(follower->modules);
 	g_hash_table_unref(follower->remapped);
 	g_free(follower);

@@ -86,5 +86,8 @@ bool site_init(struct site *site, const struct binary *binary,
 		.condition = SITE_ALWAYS,
 		.emulated = support == PROBE_EMULATED,
 	};
+	/* Most kernels carry out a probed call without the shadow stack, and its return faults. */
+	if (instruction->control == CONTROL_CALL && binary->allows_shadow_stack)
+		return false;
 	return support != PROBE_UNSAFE && binary_code_offset(binary, site->address, &site->offset);
 }

@@ -167,6 +167,18 @@ static uint64_t guess_size(const struct function *function)
 	return size;
 }
 
+/* A symbol may come from a debug file that is stale or false; unwind information can't. */
+static bool starts_inside_an_instruction(const struct function *function,
+					 const struct code_range *described)
+{
+	g_auto(Code) code = { 0 };
+
+	return described && described->start != function->address &&
+	       code_read(&code, function->binary, described->start,
+			 described->end - described->start) &&
+	       !code_find(&code, function->address);
+}
+
 bool flow_build(struct flow *flow, const struct function *function, GError **error)
 {
 	const struct code_range *described = cfi_range_at(function->binary, function->address);
@@ -177,6 +189,8 @@ bool flow_build(struct flow *flow, const struct function *function, GError **err
 	};
 
 	*flow = (struct flow){ .binary = function->binary, .symbol = function->symbol };
+	if (starts_inside_an_instruction(function, described))
+		return fail(error, "its symbol points into the middle of an instruction");
 	if (!add_part(flow, body, error) || !visit_reachable(flow, error))
 		return false;
 	if (!flow->has_table && !flow->catches)
