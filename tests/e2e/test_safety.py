@@ -1,12 +1,16 @@
 """What could harm a target, or mislead a tracer that runs as root."""
 
+import os
 import shutil
+import subprocess
+import tempfile
 
 from support.jaeger import eventually
-from support.programs import waitspan
+from support.programs import WAITSPAN, waitspan
 from support.rounds import build, call_counts, finish, play, run, start, untraced
 
 STEPS = ["--root", "request", "--span", "step"]
+NOBODY = 65534
 
 
 def shifted_build():
@@ -75,3 +79,22 @@ def test_a_debug_link_does_not_lead_out_of_the_targets_root(needs_root, processe
     run("objcopy", "--strip-all", f"--add-gnu-debuglink={root}/steps.debug", whole, root / "steps")
     target = start(processes, "chroot", root, "/steps")
     assert 'no function "step"' in waitspan("list", "-p", target.pid, "step", status=1).stderr
+
+
+def test_under_sudo_only_new_files_become_the_callers(needs_root, tmp_path):
+    new, old = tmp_path / "run.wspan", tmp_path / "old.jsonl"
+    old.touch()
+    environment = {**os.environ, "SUDO_UID": str(NOBODY), "SUDO_GID": str(NOBODY)}
+    waitspan("trace", "-o", new, "-o", old, "--", "true", env=environment)
+    assert (new.stat().st_uid, new.stat().st_mode & 0o777) == (NOBODY, 0o600)
+    assert old.stat().st_uid == 0
+
+
+def test_a_command_gets_none_of_the_tracers_capabilities(needs_root):
+    with tempfile.TemporaryDirectory() as folder:
+        os.chmod(folder, 0o755)
+        user = [f"--reuid={NOBODY}", f"--regid={NOBODY}", "--clear-groups"]
+        rights = ["--inh-caps=+sys_admin", "--ambient-caps=+sys_admin"]
+        tracer = ["setpriv", *user, *rights, shutil.copy(WAITSPAN, folder), "trace"]
+        output = subprocess.check_output([*tracer, "--", "cat", "/proc/self/status"], timeout=60)
+    assert b"CapEff:\t0000000000000000" in output

@@ -6,6 +6,7 @@
 #include <link.h>
 #include <pwd.h>
 #include <signal.h>
+#include <sys/prctl.h>
 #include <sys/ptrace.h>
 #include <sys/user.h>
 #include <sys/wait.h>
@@ -44,12 +45,17 @@ static guint64 id_from(const char *variable)
 	return id;
 }
 
+bool sudo_caller(uid_t *uid, gid_t *gid)
+{
+	*uid = geteuid() == 0 ? id_from("SUDO_UID") : 0;
+	*gid = id_from("SUDO_GID");
+	return *uid;
+}
+
 static void prepare_user(struct launch *launch)
 {
-	launch->uid = geteuid() == 0 ? id_from("SUDO_UID") : 0;
-	launch->gid = id_from("SUDO_GID");
-
-	const struct passwd *user = launch->uid ? getpwuid(launch->uid) : NULL;
+	const struct passwd *user =
+		sudo_caller(&launch->uid, &launch->gid) ? getpwuid(launch->uid) : NULL;
 
 	if (!user)
 		return;
@@ -70,6 +76,8 @@ static enum launch_step become(const struct launch *launch)
 	sigemptyset(&none);
 	sigprocmask(SIG_SETMASK, &none, NULL);
 	signal(SIGPIPE, SIG_DFL);
+	/* Capabilities that we were given in place of root are not for it. */
+	prctl(PR_CAP_AMBIENT, PR_CAP_AMBIENT_CLEAR_ALL, 0, 0, 0);
 	if (ptrace(PTRACE_TRACEME, 0, NULL, NULL))
 		return STEP_PTRACE;
 	if (launch->uid && (setgroups(launch->n_groups, launch->groups) || setgid(launch->gid) ||

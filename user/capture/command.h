@@ -14,6 +14,9 @@ struct command {
 	int status; /* -1 until it has been reaped */
 };
 
+/* False, and a `uid` of 0, unless we are root by way of sudo. */
+bool sudo_caller(uid_t *uid, gid_t *gid);
+
 /* Under sudo it runs as the user who called that. */
 bool command_start(struct command *command, char **arguments, GError **error);
 void command_release(struct command *command);

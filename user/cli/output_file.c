@@ -5,12 +5,23 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "capture/command.h"
+
 static bool fail_to_write(const char *path, int cause, GError **error)
 {
 	return fail(error, "cannot write %s: %s\n  %s", path, g_strerror(cause),
 		    cause == ENOSPC || cause == EDQUOT ? "free some space, or write to another disk"
 		    : cause == ENOENT                  ? "make its folder first"
 						       : "write to another place");
+}
+
+/* Or they could not read their own recording. Some file systems have no owners. */
+static bool give_to_caller(int fd)
+{
+	uid_t uid;
+	gid_t gid;
+
+	return sudo_caller(&uid, &gid) && !fchown(fd, uid, gid);
 }
 
 struct output_file *output_file_open(const char *path, mode_t mode, GError **error)
@@ -20,8 +31,9 @@ struct output_file *output_file_open(const char *path, mode_t mode, GError **err
 			   : open(path, O_WRONLY | O_CLOEXEC | O_CREAT | O_EXCL, mode);
 	bool created = !is_stdout && fd >= 0;
 
+	/* Only with O_CREAT does the kernel refuse a file that another user has planted in /tmp. */
 	if (fd < 0 && errno == EEXIST)
-		fd = open(path, O_WRONLY | O_CLOEXEC | O_NOCTTY);
+		fd = open(path, O_WRONLY | O_CLOEXEC | O_CREAT | O_NOCTTY, mode);
 	if (fd < 0) {
 		fail_to_write(path, errno, error);
 		return NULL;
@@ -31,6 +43,8 @@ struct output_file *output_file_open(const char *path, mode_t mode, GError **err
 	file->path = g_strdup(is_stdout ? "standard output" : path);
 	file->stream = is_stdout ? stdout : fdopen(fd, "w");
 	file->created = created;
+	if (created)
+		give_to_caller(fd);
 	fstat(fd, &file->status);
 	return file;
 }
