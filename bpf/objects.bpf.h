@@ -53,7 +53,7 @@ struct path_walk {
 	struct mount *mount;
 };
 
-static long step_towards_root(__u32 step, struct path_walk *walk)
+static long step_towards_root(__u32 step __attribute__((unused)), struct path_walk *walk)
 {
 	struct object_record *record = walk->record;
 	struct dentry *dentry = walk->dentry;

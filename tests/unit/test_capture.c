@@ -34,6 +34,8 @@ static void test_events_come_out_in_time_order_and_ties_as_they_went_in(void **s
 	order_clear(&order);
 }
 
+#define MAX_REMOVALS 8
+
 static struct hook root = { .is_essential = true }, hot, warm, cold;
 
 /* Shares of one second on one thread, under a limit of 10%. */
@@ -54,6 +56,7 @@ static struct verdict judge(double root_share, double hot_share, double warm_sha
 
 static void expect(struct verdict verdict, double duty, const struct hook *const *removals)
 {
+	g_assert(verdict.removals->len < MAX_REMOVALS);
 	for (unsigned i = 0; i < verdict.removals->len; i++)
 		assert_ptr_equal(verdict.removals->pdata[i], removals[i]);
 	assert_null(removals[verdict.removals->len]);
@@ -61,7 +64,7 @@ static void expect(struct verdict verdict, double duty, const struct hook *const
 	g_ptr_array_unref(verdict.removals);
 }
 
-#define HOOKS(...) ((const struct hook *[]){ __VA_ARGS__ })
+#define HOOKS(...) ((const struct hook *[MAX_REMOVALS]){ __VA_ARGS__ })
 
 static void test_the_hottest_go_and_no_more_than_need_to(void **state G_GNUC_UNUSED)
 {

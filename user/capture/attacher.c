@@ -265,6 +265,9 @@ bool attacher_inherit(struct attacher *attacher, pid_t parent, pid_t child, GErr
 	for (unsigned i = 0; host && i < host->batches->len; i++)
 		g_ptr_array_extend(hooks, ((struct batch *)host->batches->pdata[i])->hooks, NULL,
 				   NULL);
+	for (unsigned i = hooks->len; i--;)
+		if (hook_at(hooks, i)->sees_unwinding)
+			g_ptr_array_remove_index(hooks, i);
 	return attacher_attach(attacher, child, hooks, true, error);
 }
 

@@ -25,7 +25,11 @@ void attacher_forget(struct attacher *attacher, pid_t pid);
 bool attacher_attach(struct attacher *attacher, pid_t pid, const GPtrArray *hooks, bool may_fork,
 		     GError **error);
 
-/* Gives a child what its parent has. */
+/*
+ * Gives a child what its parent has, but for the helpers that see unwinding. Those are mostly in
+ * libc, and each attach there holds up every fork on the host: leave them until the child has
+ * lasted.
+ */
 bool attacher_inherit(struct attacher *attacher, pid_t parent, pid_t child, GError **error);
 
 /* Takes the removed hooks' breakpoints out. The others miss no hit meanwhile, and repeat none. */

@@ -271,6 +271,7 @@ static bool check_line(struct chooser *chooser, const struct profile *profile,
 		return true;
 	}
 	target = target ?: &g_array_index(targets, struct target, 0);
+	g_assert(target);
 
 	g_autofree char *where = g_strdup_printf("%s (%d)", target->name, target->pid);
 	g_autofree char *list_arguments = g_strdup_printf("-p %d", target->pid);

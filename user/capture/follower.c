@@ -5,9 +5,16 @@
 
 #define DUTY_PERIOD SECOND
 #define CGROUP_PERIOD SECOND
-/* A compiler in the target maps code all the time: looking takes at most this share of ours. */
-#define RESCAN_SHARE 0.2
+/* A compiler in the target maps code all the time: spend one part in this many on looking. */
+#define RESCAN_PACE 5
 #define MAX_LEARNT_RETURNS 256
+#define MAX_ERRANDS 65536
+#define CHILDHOOD SECOND
+
+struct child {
+	pid_t pid;
+	nanos_t grown_at;
+};
 
 struct follower {
 	struct follower_options with;
@@ -18,6 +25,7 @@ struct follower {
 	GHashTable *modules;  /* of each traced process, by pid */
 	GHashTable *remapped; /* by pid: whether it is traced */
 	struct leases *leases;
+	GQueue children; /* of struct child, which lack what attacher_inherit() leaves out */
 	nanos_t next_rescan, next_cgroup_scan, next_turn, next_lease_review;
 	bool is_paused;
 	unsigned n_learnt_returns;
@@ -111,7 +119,7 @@ static void rescan_all(struct follower *follower)
 	g_hash_table_iter_init(&each, remapped);
 	while (g_hash_table_iter_next(&each, &pid, &is_traced))
 		rescan(follower, GPOINTER_TO_INT(pid), is_traced);
-	follower->next_rescan = start + MIN((kernel_now() - start) / RESCAN_SHARE, 0.25 * SECOND);
+	follower->next_rescan = start + MIN((kernel_now() - start) * RESCAN_PACE, SECOND / 4);
 }
 
 static void inherit(struct follower *follower, pid_t parent, pid_t child)
@@ -125,6 +133,10 @@ static void inherit(struct follower *follower, pid_t parent, pid_t child)
 	if (g_hash_table_contains(follower->remapped, GINT_TO_POINTER(parent)))
 		g_hash_table_insert(follower->remapped, GINT_TO_POINTER(child),
 				    GINT_TO_POINTER(true));
+	if (follower->with.has_probes)
+		g_queue_push_tail(&follower->children,
+				  g_memdup2(&(struct child){ child, kernel_now() + CHILDHOOD },
+					    sizeof(struct child)));
 	if (!attacher_inherit(follower->with.attacher, parent, child, &error))
 		complain(follower, error);
 }
@@ -238,9 +250,26 @@ static void run_errand(struct follower *follower, const struct follower_errand *
 	}
 }
 
+/* Returns when the next one will be grown. */
+static nanos_t rescan_grown_children(struct follower *follower)
+{
+	struct child *child;
+
+	while ((child = g_queue_peek_head(&follower->children)) &&
+	       child->grown_at <= kernel_now()) {
+		if (g_hash_table_contains(follower->modules, GINT_TO_POINTER(child->pid)))
+			g_hash_table_insert(follower->remapped, GINT_TO_POINTER(child->pid),
+					    GINT_TO_POINTER(true));
+		g_free(g_queue_pop_head(&follower->children));
+	}
+	return child ? child->grown_at : NEVER;
+}
+
 /* Does what is due, and returns when more will be. */
 static nanos_t keep_schedule(struct follower *follower)
 {
+	nanos_t next_child = rescan_grown_children(follower);
+
 	if (kernel_now() >= follower->next_turn)
 		turn(follower);
 	if (kernel_now() >= follower->next_cgroup_scan)
@@ -250,7 +279,7 @@ static nanos_t keep_schedule(struct follower *follower)
 	if (g_hash_table_size(follower->remapped) && kernel_now() >= follower->next_rescan)
 		rescan_all(follower);
 
-	nanos_t due = MIN(follower->next_turn, follower->next_cgroup_scan);
+	nanos_t due = MIN(next_child, MIN(follower->next_turn, follower->next_cgroup_scan));
 
 	due = MIN(due, follower->next_lease_review);
 
@@ -298,7 +327,11 @@ void follower_start(struct follower *follower)
 
 void follower_send(struct follower *follower, struct follower_errand errand)
 {
-	g_async_queue_push(follower->errands, g_memdup2(&errand, sizeof(errand)));
+	if (errand.pid && g_async_queue_length(follower->errands) >= MAX_ERRANDS)
+		notice_once(follower->with.notices,
+			    "processes start faster than they can be probed: some get no probes");
+	else
+		g_async_queue_push(follower->errands, g_memdup2(&errand, sizeof(errand)));
 }
 
 struct news *follower_take_news(struct follower *follower)
@@ -314,6 +347,7 @@ void follower_free(struct follower *follower)
 		g_thread_join(follower->thread);
 	g_async_queue_unref(follower->errands);
 	g_async_queue_unref(follower->news);
+	g_queue_clear_full(&follower->children, g_free);
 	leases_free(follower->leases);
 	g_hash_table_unref(follower->modules);
 	g_hash_table_unref(follower->remapped);

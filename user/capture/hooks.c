@@ -194,6 +194,7 @@ struct hook *hooks_add_helper(struct hooks *hooks, struct binary *binary, const 
 	struct hook *hook = add_hook(hooks, binary, name);
 	struct site_rule *rule = add_site(hooks, hook, site, 0);
 
+	hook->sees_unwinding = exit != RULE_RETURNED;
 	rule->enters = false;
 	rule->exit = exit;
 	rule->condition = RULE_ALWAYS;

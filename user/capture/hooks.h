@@ -22,6 +22,7 @@ struct hook {
 	const void *identity;
 	uint32_t first_site, n_sites;
 	bool is_essential;   /* a root, an end or keyed: without it, requests fall apart */
+	bool sees_unwinding; /* a helper on longjmp or on catching an exception */
 	bool follows_tails;  /* its callers are probed if it leaves by a jump */
 	int is_removed;      /* atomic */
 	nanos_t attached_at; /* for a helper that was added while tracing */

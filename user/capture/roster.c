@@ -245,11 +245,18 @@ void roster_label(struct roster *roster, const struct news *news)
 		hold_process(roster, news->pid, process->facts, kernel_now());
 }
 
+/* A label may come after its process has exited. */
+static gboolean is_undefined(void *pid G_GNUC_UNUSED, void *process, void *unused G_GNUC_UNUSED)
+{
+	return !((struct process *)process)->n_threads;
+}
+
 void roster_sweep(struct roster *roster, nanos_t now, bool after_loss)
 {
 	GHashTableIter each;
 	struct member *member;
 
+	g_hash_table_foreach_remove(roster->processes, is_undefined, NULL);
 	g_hash_table_iter_init(&each, roster->members);
 	while (g_hash_table_iter_next(&each, NULL, (void **)&member)) {
 		g_autofree char *folder = NULL;
