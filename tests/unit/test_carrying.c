@@ -284,6 +284,21 @@ static void test_a_root_that_awaits_a_queued_job_hangs_on_the_consumer(void **st
 	assert_blames(scene_trace(scene, 0), "sleep", "worker");
 }
 
+static void test_a_request_that_lost_its_value_is_in_no_queue(void **state G_GNUC_UNUSED)
+{
+	g_autoptr(Scene) scene = stage(true);
+	uint32_t submit = scene_probe(scene, "root+", "submit", "to.job");
+	uint32_t execute = scene_probe(scene, "span", "execute", "from.job");
+
+	call(scene, 100, 110, FRONT, submit, 1);
+	scene_enter(scene, 200, FRONT, scene_probe(scene, "mark", "reuse", "to.job"), 1, 1);
+	call(scene, 300, 310, WORKER, execute, 1);
+	hang(scene, 400, WORKER, NANOSLEEP);
+	scene_finish(scene);
+	assert_string_equal(attr_text(root_attrs(scene_trace(scene, 0)), "waitspan.cause"),
+			    "unknown");
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -299,6 +314,7 @@ int main(void)
 		cmocka_unit_test(test_a_hung_root_is_not_blamed_on_a_reader_that_is_idle),
 		cmocka_unit_test(test_a_root_that_hangs_after_its_job_is_not_in_a_queue),
 		cmocka_unit_test(test_a_root_that_awaits_a_queued_job_hangs_on_the_consumer),
+		cmocka_unit_test(test_a_request_that_lost_its_value_is_in_no_queue),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

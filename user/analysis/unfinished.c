@@ -75,7 +75,7 @@ static const struct call *last_keyed(const struct request *top)
 
 static const struct timeline *sole_consumer(const struct call *call, nanos_t now)
 {
-	if (!call || !call->handed_on || call->handed_on->kind != FIELD_TO)
+	if (!call || !call->handed_on || call->handed_on->kind != FIELD_TO || call->value_taken)
 		return NULL;
 	void *key = GSIZE_TO_POINTER(hash_text(0, call->handed_on->name));
 	uint32_t tid =

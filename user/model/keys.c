@@ -117,6 +117,8 @@ static void hand_on(struct model *model, struct call *call, uint64_t key, nanos_
 	struct request *request = call->request;
 	struct runner runner = { call, now };
 
+	for (uint32_t i = 0; baton && baton->owner != request && i < baton->n_runners; i++)
+		baton->runners[i].call->value_taken = true;
 	/* Batons borrow their calls from the trace's list. */
 	if (!request || request->top->closed ||
 	    (call->index == UNLISTED && call != &request->top->root)) {

@@ -5,20 +5,20 @@
 /* When a carried root ends, the thread goes on with the one that it nested in. */
 static struct request *carried_request(const struct timeline *timeline)
 {
-	struct request *request = timeline->carry ? timeline->carry->request : NULL;
+	struct request *request = timeline->carry->request;
 
 	while (request_is_carried_by(request, timeline) && request->end != NEVER &&
 	       request_is_carried_by(request->parent, timeline))
 		request = request->parent;
-	return request && request->end == NEVER && !request->top->closed ? request : NULL;
+	return request->end == NEVER && !request->top->closed ? request : NULL;
 }
 
 struct request *owner_of_thread(const struct timeline *timeline)
 {
-	const struct call *call = timeline->top;
-	struct request *carried = carried_request(timeline);
+	const struct call *call = timeline->top, *carry = timeline->carry;
+	struct request *carried = carry ? carried_request(timeline) : NULL;
 
-	if (carried && (!call || call->start <= timeline->carry->start))
+	if (carried && (!call || call->start <= carry->start))
 		return carried;
 	return call && call->request && !call->request->top->closed ? call->request : NULL;
 }

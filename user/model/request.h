@@ -53,6 +53,7 @@ struct call {
 	uint8_t kind, ending;
 	bool is_root;
 	bool in_tail_call;
+	bool value_taken; /* a value that it handed on has since been cleared or given to another */
 	bool holds_trace; /* its trace waits for it to return */
 };
 
