@@ -235,6 +235,10 @@ struct op {
 	__u8 code, size, is_signed, field;
 };
 
+struct expression_state {
+	__u64 value, hash, is_bad;
+};
+
 /* The value in the map of threads, whose key is the address of the task_struct. */
 struct thread_state {
 	__u32 tid, pid; /* `tid` is 0 while the entry is being filled */
@@ -263,6 +267,7 @@ struct thread_state {
 
 	/* Uprobe programs can be preempted, so their scratch space can't belong to a CPU. */
 	struct call_record call;
+	struct expression_state expression;
 };
 
 struct counters {

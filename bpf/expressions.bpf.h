@@ -11,11 +11,14 @@ struct {
 	__type(value, struct op);
 } ops SEC(".maps");
 
+/*
+ * What changes from op to op is in the thread's state, not here. The verifier of Linux 6.1 takes a
+ * loop's body to run once, and deletes the branches that its first values on the stack rule out.
+ */
 struct machine {
 	struct thread_state *thread;
 	const char *registers;
-	__u64 bias, value, hash;
-	__u64 first_op, is_bad;
+	__u64 bias, first_op;
 };
 
 /* Sends the thread's call record, with `extra` bytes of its values or its tail. */
@@ -70,13 +73,14 @@ static __always_inline __u64 narrow(__u64 value, const struct op *op)
 
 static __always_inline void load(struct machine *machine, const struct op *op)
 {
+	struct expression_state *state = &machine->thread->expression;
 	__u64 value = 0, size = op->size;
 
 	barrier_var(size);
-	if (machine->is_bad || size > sizeof(value) ||
-	    bpf_probe_read_user(&value, size, (void *)(machine->value + op->operand)))
-		machine->is_bad = true;
-	machine->value = narrow(value, op);
+	if (state->is_bad || size > sizeof(value) ||
+	    bpf_probe_read_user(&value, size, (void *)(state->value + op->operand)))
+		state->is_bad = true;
+	state->value = narrow(value, op);
 }
 
 static __always_inline __u64 read_register(const struct machine *machine, const struct op *op)
@@ -100,25 +104,27 @@ static __always_inline bool holds(__u64 value, const struct op *op)
 static __always_inline void conclude(struct machine *machine, const struct op *op)
 {
 	struct thread_state *thread = machine->thread;
+	struct expression_state *state = &thread->expression;
 
-	if (machine->is_bad)
+	if (state->is_bad)
 		__sync_fetch_and_add(&counters.bad_reads, 1);
 	if (op->code <= OP_IF_GREATER) {
-		if (machine->is_bad || !holds(machine->value, op))
+		if (state->is_bad || !holds(state->value, op))
 			thread->call.lines &= ~op->line;
-	} else if (!machine->is_bad) {
+	} else if (!state->is_bad) {
 		if (op->code == OP_EMIT_HASH)
-			machine->value = hash_mix(machine->hash, machine->value);
+			state->value = hash_mix(state->hash, state->value);
 		if (op->code == OP_EMIT_TEXT)
-			add_text(thread, op->field, machine->value);
+			add_text(thread, op->field, state->value);
 		else
-			add_value(thread, op->field, machine->value);
+			add_value(thread, op->field, state->value);
 	}
-	machine->hash = machine->is_bad = 0;
+	state->hash = state->is_bad = 0;
 }
 
 static long run_op(__u32 step, struct machine *machine)
 {
+	struct expression_state *state = &machine->thread->expression;
 	__u32 index = machine->first_op + step;
 	const struct op *op = bpf_map_lookup_elem(&ops, &index);
 
@@ -128,28 +134,28 @@ static long run_op(__u32 step, struct machine *machine)
 		return 0;
 	switch (op->code) {
 	case OP_NUMBER:
-		machine->value = op->operand;
+		state->value = op->operand;
 		break;
 	case OP_ADDRESS:
-		machine->value = machine->bias + op->operand;
+		state->value = machine->bias + op->operand;
 		break;
 	case OP_ADD_REGISTER:
-		machine->value += op->size * read_register(machine, op);
+		state->value += op->size * read_register(machine, op);
 		break;
 	case OP_REGISTER:
-		machine->value = read_register(machine, op);
+		state->value = read_register(machine, op);
 		break;
 	case OP_ADD:
-		machine->value += op->operand;
+		state->value += op->operand;
 		break;
 	case OP_LOAD:
 		load(machine, op);
 		break;
 	case OP_CAST:
-		machine->value = narrow(machine->value, op);
+		state->value = narrow(state->value, op);
 		break;
 	case OP_FOLD:
-		machine->hash = hash_mix(machine->hash, machine->value);
+		state->hash = hash_mix(state->hash, state->value);
 		break;
 	default:
 		conclude(machine, op);

@@ -1,4 +1,7 @@
-/* Waits once in each way that the kernel side tells apart. Run it in a folder on a disk. */
+/*
+ * waits [SECONDS]: after so long, waits once in each way that the kernel side tells apart. Run it
+ * in a folder on a disk.
+ */
 #include <arpa/inet.h>
 #include <fcntl.h>
 #include <linux/aio_abi.h>
@@ -222,12 +225,14 @@ PROBED void on_cpu(void)
 	burn(5 * PAUSE);
 }
 
-int main(void)
+int main(int argc, char **argv)
 {
 	int ends[2];
 
 	sem_init(&posted, 0, 0);
-	nap(PAUSE); /* older kernels copy the stack of a thread that has waited long before */
+	/* Older kernels copy the stack only of a thread that has waited long before. */
+	nap(PAUSE);
+	nap(argc > 1 ? atol(argv[1]) * 1000 * MS : 0);
 	on_timer();
 	pthread_detach(spawn("poster", poster, NULL));
 	on_futex();
