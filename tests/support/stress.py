@@ -1,0 +1,77 @@
+"""A target whose every request is known in advance, and what must hold of its traces."""
+
+import os
+import re
+from pathlib import Path
+
+from support.programs import build_target
+
+PROBES = ["--root", "request attr.id=arg0", "--span", "step attr.id=arg0 attr.number=arg1"]
+UNGUARDED = ["--max-overhead", "100%"]
+HITS_A_REQUEST = 4
+
+
+def sized(short, full):
+    """`make stress` takes the full size; `make test` the short one."""
+    return full if os.environ.get("STRESS_FULL") else short
+
+
+class Storm:
+    """A running tests/targets/storm.c."""
+
+    def __init__(self, processes, mode, width):
+        self.process = processes.start(build_target("storm.c"), mode, width)
+        self.pid, self.requests = self.process.pid, 0
+        self.serve(0)
+
+    def begin(self, count):
+        self.requests += count
+        print(count, file=self.process.stdin, flush=True)
+
+    def await_right_answer(self):
+        assert int(self.process.stdout.readline()) == 3 * self.requests * (self.requests + 1) // 2
+
+    def serve(self, count):
+        self.begin(count)
+        self.await_right_answer()
+
+
+def is_whole(root):
+    steps = [(span.attrs["id"], span.attrs["number"]) for span in root.named("step")]
+    own = [number for id, number in steps if id == root.attrs["id"]]
+    return own == [0, 1, 2]
+
+
+def check_accounts(tracer, roots, requests):
+    """Every request is whole, or else its loss is counted and it claims nothing."""
+    stats = tracer.stats
+    complete = [root for root in roots if root.attrs["waitspan.complete"]]
+    print({"sent": requests, "complete": len(complete), **stats})
+
+    assert len({root.attrs["id"] for root in roots}) == len(roots) == stats["requests"]
+    assert len(roots) - len(complete) == stats["requests_incomplete"]
+    assert [root.attrs["id"] for root in complete if not is_whole(root)] == []
+    assert not any(root.attrs.get("waitspan.unfinished") for root in complete)
+    assert all(sum(span.share for span in root.walk()) == root.duration for root in roots)
+    assert HITS_A_REQUEST * requests - sum(stats["probes"].values()) <= stats["events_lost"]
+    assert stats["events_lost"] or len(complete) == requests
+    return complete
+
+
+def changed_code(pid):
+    """The files whose code differs, in a process's memory, from what is on disk."""
+    mapping = r"^(\w+)-(\w+) r.x. (\w+) \S+ \d+ +(/.*)$"
+    changed = []
+    with open(f"/proc/{pid}/mem", "rb", buffering=0) as memory:
+        for *numbers, path in re.findall(mapping, Path(f"/proc/{pid}/maps").read_text(), re.M):
+            start, end, offset = (int(number, 16) for number in numbers)
+            with open(path, "rb") as file:
+                code = os.pread(file.fileno(), end - start, offset)
+            if os.pread(memory.fileno(), len(code), start) != code:
+                changed.append(path)
+    return changed
+
+
+def resident_mib(pid):
+    """Its own memory: the ring and the files that it maps have a fixed size."""
+    return int(re.search(r"RssAnon:\s*(\d+)", Path(f"/proc/{pid}/status").read_text())[1]) / 1024
