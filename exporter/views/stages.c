@@ -127,16 +127,19 @@ static GArray *without_detours(const struct trace *trace, GArray *drafts)
 
 	for (guint i = 0; i < drafts->len; i++) {
 		struct draft draft = g_array_index(drafts, struct draft, i);
-		const struct draft *before =
-			direct->len ? &g_array_index(direct, struct draft, direct->len - 1) : NULL;
 
-		if (before && i + 1 < drafts->len && !draft.stage.call &&
-		    !same_thread(before, &draft) &&
-		    same_thread(before, &g_array_index(drafts, struct draft, i + 1)) &&
-		    draft.stage.time < trace_duration(trace) * BRIEF && !last_mark(trace, &draft)) {
-			draft.resource = before->resource;
-			draft.lane = before->lane;
-			draft.stage.call = before->stage.call;
+		if (i && i + 1 < drafts->len) {
+			const struct draft *before =
+				&g_array_index(direct, struct draft, direct->len - 1);
+
+			if (!draft.stage.call && !same_thread(before, &draft) &&
+			    same_thread(before, &g_array_index(drafts, struct draft, i + 1)) &&
+			    draft.stage.time < trace_duration(trace) * BRIEF &&
+			    !last_mark(trace, &draft)) {
+				draft.resource = before->resource;
+				draft.lane = before->lane;
+				draft.stage.call = before->stage.call;
+			}
 		}
 		add_draft(direct, &draft);
 	}
