@@ -54,7 +54,7 @@ tidy: $(TIDY_STAMPS)
 
 $(BUILD)/tidy/%.ok: % .clang-tidy | $(GENERATED)
 	@mkdir -p $(@D)
-	@clang-tidy --quiet $< -- $(TIDY_OPTIONS) >$@.log 2>&1 || { cat $@.log; exit 1; }
+	@tests/tidy-file $(CACHE)/tidy $< $(TIDY_OPTIONS)
 	@touch $@
 
 format:

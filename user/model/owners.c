@@ -7,7 +7,8 @@ static struct request *carried_request(const struct timeline *timeline)
 {
 	struct request *request = timeline->carry->request;
 
-	while (request_is_carried_by(request, timeline) && request->end != NEVER &&
+	while (request->end != NEVER && request->parent &&
+	       request_is_carried_by(request, timeline) &&
 	       request_is_carried_by(request->parent, timeline))
 		request = request->parent;
 	return request->end == NEVER && !request->top->closed ? request : NULL;
@@ -18,7 +19,7 @@ struct request *owner_of_thread(const struct timeline *timeline)
 	const struct call *call = timeline->top, *carry = timeline->carry;
 	struct request *carried = carry ? carried_request(timeline) : NULL;
 
-	if (carried && (!call || call->start <= carry->start))
+	if (carry && carried && (!call || call->start <= carry->start))
 		return carried;
 	return call && call->request && !call->request->top->closed ? call->request : NULL;
 }
