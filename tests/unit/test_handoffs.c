@@ -134,8 +134,9 @@ static void test_a_root_hit_again_with_its_value_is_a_span(void **state G_GNUC_U
 	call(scene, 400, 410, FRONT, SUBMIT, 1);
 	scene_enter(scene, 500, WORKER, COMPLETE, 1, 1);
 	assert_int_equal(scene_finish(scene), 2);
-	assert_string_equal(outline_of(scene_trace(scene, 0)),
-			    "submit[100,300]{submit[200,209] handoff job[100,199] handoff job[210,300]}");
+	assert_string_equal(
+		outline_of(scene_trace(scene, 0)),
+		"submit[100,300]{submit[200,209] handoff job[100,199] handoff job[210,300]}");
 }
 
 static void test_a_root_without_a_key_is_carried_until_its_end(void **state G_GNUC_UNUSED)
