@@ -21,6 +21,9 @@ check: unit e2e
 setup:
 	tests/setup/install-packages $(basename $(notdir $(wildcard tests/setup/packages/*.txt)))
 	tests/setup/install-python $(VENV)
+	@PATH=$$PATH:$$HOME/.cargo/bin:/usr/local/go/bin; for compiler in rustc go; do \
+		command -v $$compiler >/dev/null || \
+		tests/setup/install-packages optional/$$compiler || exit; done
 
 $(BUILD)/libunit.a: $(UNIT_HELPERS)
 	@rm -f $@

@@ -112,6 +112,23 @@ def ceph(bench):
         yield Figure(f"{what}: waitspan against bpftrace", "×", ratios, at_most)
 
 
+@row
+def whole_program(bench):
+    """Attaching to every function of one OSD, writing through it, and detaching."""
+    cluster = bench.cluster()
+
+    def traced():
+        with tools.waitspan(cluster.osd_pids()[:1], "--span", "ceph-osd:*") as tool:
+            _, rate = writes(cluster, bench.seconds)
+        return tool.startup, tool.shutdown, len(tool.stats["probes"]), rate
+
+    attach, detach, names, rates = zip(*(traced() for _ in range(bench.rounds)), strict=True)
+    yield Figure("Whole ceph-osd: function names probed", "", list(names))
+    yield Figure("Whole ceph-osd: attach", "s", list(attach), 5)
+    yield Figure("Whole ceph-osd: from interrupt to exit", "s", list(detach), 2)
+    yield Figure("Whole ceph-osd: writes served meanwhile", "/s", list(rates), at_least=1)
+
+
 def megabytes(tool):
     """Its anonymous memory and its BPF maps, among which the ring counts once."""
     heap = (

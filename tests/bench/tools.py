@@ -50,8 +50,10 @@ def _running(*command):
     tool = Tool(command)
     try:
         yield tool
+        interrupted = time.monotonic()
         tool.process.send_signal(signal.SIGINT)
         tool.said += tool.process.communicate(timeout=PATIENCE)[0].decode(errors="replace")
+        tool.shutdown = time.monotonic() - interrupted
         assert tool.process.returncode in (0, -signal.SIGINT), tool.said
     finally:
         tool.process.kill()

@@ -139,6 +139,28 @@ static void test_a_root_hit_again_with_its_value_is_a_span(void **state G_GNUC_U
 		"submit[100,300]{submit[200,209] handoff job[100,199] handoff job[210,300]}");
 }
 
+static void test_another_lines_reused_value_does_not_join_two_roots(void **state G_GNUC_UNUSED)
+{
+	g_autoptr(Scene) scene = queue();
+	const struct probe_line lines[] = { { .role = ROLE_MARK }, { ROLE_ROOT, true, NULL } };
+	const struct probe_field fields[] = { { FIELD_TO, 0, "address" }, { FIELD_TO, 1, "job" } };
+	struct probe arrive = { scene->n_probes++, "arrive", NULL, 0, true, 2, 2, lines, fields };
+
+	scene_add(scene, 0, (struct event){ .type = EVENT_PROBE, .probe = arrive });
+	for (int job = 1; job <= 2; job++) {
+		const struct value values[] = { { 0, .number = 0xa000 }, { 1, .number = job } };
+
+		scene_add(scene, 100L * job,
+			  (struct event){ .tid = FRONT,
+					  .type = EVENT_ENTER,
+					  .call = { scene_frame(1), arrive.id, 3, 0, 2, values } });
+		scene_exit(scene, 100L * job + 10, FRONT, arrive.id, 1);
+	}
+	scene_enter(scene, 300, WORKER, COMPLETE, 1, 1);
+	scene_enter(scene, 400, WORKER, COMPLETE, 1, 2);
+	assert_int_equal(scene_finish(scene), 2);
+}
+
 static void test_a_root_without_a_key_is_carried_until_its_end(void **state G_GNUC_UNUSED)
 {
 	g_autoptr(Scene) scene = queue();
@@ -265,6 +287,7 @@ int main(void)
 		cmocka_unit_test(test_a_call_does_not_overlap_the_hand_off_that_follows_it),
 		cmocka_unit_test(test_a_from_that_finds_nothing_belongs_to_no_request),
 		cmocka_unit_test(test_a_root_hit_again_with_its_value_is_a_span),
+		cmocka_unit_test(test_another_lines_reused_value_does_not_join_two_roots),
 		cmocka_unit_test(test_a_root_without_a_key_is_carried_until_its_end),
 		cmocka_unit_test(test_a_message_nests_a_root_and_its_reply_brings_the_path_back),
 		cmocka_unit_test(test_ids_come_from_the_fields_alone),

@@ -54,10 +54,10 @@ struct key_match {
 	struct handoff handoff;
 };
 
-/* Over the hit's fields of one kind; FIELD_TO looks its values up as FIELD_FROM does. */
+/* Over those lines' fields of one kind; FIELD_TO looks its values up as FIELD_FROM does. */
 struct key_match keys_find(struct model *model, const struct timeline *timeline,
 			   const struct known_probe *probe, const struct event *event,
-			   enum field_kind kind);
+			   enum field_kind kind, uint16_t lines);
 /* Applies the hit's `to` and `send` fields, and notes that it joined its `from` values. */
 void keys_record(struct model *model, struct call *call, const struct event *event);
 void keys_forget(struct model *model, struct request *top);

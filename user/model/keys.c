@@ -67,7 +67,7 @@ static struct runner latest_runner(struct baton *baton, nanos_t now)
 
 struct key_match keys_find(struct model *model, const struct timeline *timeline,
 			   const struct known_probe *probe, const struct event *event,
-			   enum field_kind kind)
+			   enum field_kind kind, uint16_t lines)
 {
 	struct key_match match = { 0 };
 
@@ -75,7 +75,8 @@ struct key_match keys_find(struct model *model, const struct timeline *timeline,
 		const struct value *value = &event->call.values[i];
 
 		if (value->field >= probe->probe.n_fields ||
-		    probe->probe.fields[value->field].kind != kind)
+		    probe->probe.fields[value->field].kind != kind ||
+		    !(lines & 1 << probe->probe.fields[value->field].line))
 			continue;
 		struct baton *baton = lookup(model, key_of(timeline, probe, value), kind);
 

@@ -90,7 +90,8 @@ static bool repeats_root(struct model *model, const struct timeline *timeline,
 			return true;
 	if (!(probe->to_lines & 1 << line))
 		return false;
-	struct key_match same = keys_find(model, timeline, probe, event, FIELD_TO);
+	/* Another line's value may be a reused address, which an open request has had before. */
+	struct key_match same = keys_find(model, timeline, probe, event, FIELD_TO, 1 << line);
 
 	if (!same.request || !is_open_root_of(same.request, probe, line))
 		return false;
@@ -146,8 +147,8 @@ static struct request *asker(struct request *replier, const struct process *proc
 static struct key_match find_owner(struct model *model, const struct timeline *timeline,
 				   const struct known_probe *probe, const struct event *event)
 {
-	struct key_match from = keys_find(model, timeline, probe, event, FIELD_FROM);
-	struct key_match recv = keys_find(model, timeline, probe, event, FIELD_RECV);
+	struct key_match from = keys_find(model, timeline, probe, event, FIELD_FROM, UINT16_MAX);
+	struct key_match recv = keys_find(model, timeline, probe, event, FIELD_RECV, UINT16_MAX);
 
 	if (from.request && recv.request && recv.request->top == from.request->top)
 		from.handoff = recv.handoff;
