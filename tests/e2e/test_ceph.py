@@ -106,7 +106,7 @@ def test_a_write_is_one_trace_with_the_true_path(depth, ceph, processes, trace, 
     assert len(right) >= 0.99 * WRITES
     assert unknown < 0.02
     # rados also counts its own threads' wake-ups on either side, which grow with the load.
-    assert 0.5 * reported < measured < reported
+    assert 0.8 * reported < measured < reported
 
     waitspan("report", tracer.recording, "--otlp", jaeger.otlp_http)
     agreed = 0

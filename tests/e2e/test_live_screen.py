@@ -56,7 +56,9 @@ def test_it_refreshes_in_place_and_ends_with_one_summary(terminal, target):
     terminal.run(WAITSPAN, "trace", "-p", target.pid, "--root", "request", "--span", "chore*")
     terminal.wait_for("no requests yet")
     ask(target, "5 1 20000")
-    assert "waiting for <b>\\x1b[41m</svg>" in terminal.wait_for("5 requests")
+    # Requests are counted at once, but the slowest is shown when its second is over.
+    terminal.wait_for("5 requests")
+    terminal.wait_for("waiting for <b>\\x1b[41m</svg>")
     assert "\x1b[1m" in terminal.text("-e") and "\x1b[41m" not in terminal.text("-e")
     ask(target, "1 1 60000000")
     text = terminal.wait_for("stuck requests")

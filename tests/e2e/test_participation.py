@@ -216,7 +216,8 @@ def test_a_window_too_short_is_refused_and_the_output_kept(graph, tmp_path):
 def test_the_screen_and_the_json_show_it_too(graph):
     path = graph(call_and_reply("Waiting"))
     lines = waitspan("report", path, "--window", "100ms").stdout.splitlines()
-    assert ["activity", "Processing", "50%", "60%"] in [line.split() for line in lines]
+    # 60 ms of the 220 ms that both workers and the messages take.
+    assert ["activity", "Processing", "50%", "27%"] in [line.split() for line in lines]
     rows = json.loads(waitspan("report", path, "--window", "100ms", "--json").stdout)[
         "participation"
     ]
