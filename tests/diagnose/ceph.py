@@ -79,8 +79,11 @@ def slow_osd_disk(stage, planted):
     ceph = stage.cluster()
     device = stage.enter_context(on_loop_device(ceph, 0))
     pids = bench(stage, ceph)
-    with throttled(device, [ceph.osd_pid(0)], 40 if planted else None), stage.traced(*pids):
-        time.sleep(4)
+    with stage.traced(*pids):
+        with throttled(device, [ceph.osd_pid(0)], 40 if planted else None):
+            time.sleep(4)
+        # A write that is cut off in a queue has no known cause, so let the last ones finish.
+        time.sleep(1)
     return Answer(("disk",), (ceph.osd_pid(0),), object=device.name)
 
 

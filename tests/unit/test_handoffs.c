@@ -203,6 +203,23 @@ test_a_message_nests_a_root_and_its_reply_brings_the_path_back(void **state G_GN
 		"handoff ack[5100,5200]}");
 }
 
+static void test_a_hung_request_is_in_the_nested_root_that_never_ended(void **state G_GNUC_UNUSED)
+{
+	g_autoptr(Scene) scene = queue();
+	uint32_t ask = scene_probe(scene, "mark", "ask", "from.job send.copy");
+	uint32_t serve = scene_probe(scene, "root+", "serve", "recv.copy to.work");
+
+	call(scene, 100, 110, FRONT, SUBMIT, 1);
+	scene_enter(scene, 200, WORKER, ask, 1, 1);
+	call(scene, 300, 310, REPLICA, serve, 1);
+	/* The decoy: the last that is heard of the request is on the healthy side. */
+	call(scene, 400, 500, HELPER, EXECUTE, 1);
+	scene_block(scene, 600, 5000000, FRONT, 0);
+	assert_int_equal(scene_finish(scene), 1);
+	assert_int_equal(attr_int(root_attrs(scene_trace(scene, 0)), "waitspan.culprit.pid"),
+			 REPLICA / 100);
+}
+
 static void test_ids_come_from_the_fields_alone(void **state G_GNUC_UNUSED)
 {
 	g_autoptr(Scene) scene = queue();
@@ -290,6 +307,7 @@ int main(void)
 		cmocka_unit_test(test_another_lines_reused_value_does_not_join_two_roots),
 		cmocka_unit_test(test_a_root_without_a_key_is_carried_until_its_end),
 		cmocka_unit_test(test_a_message_nests_a_root_and_its_reply_brings_the_path_back),
+		cmocka_unit_test(test_a_hung_request_is_in_the_nested_root_that_never_ended),
 		cmocka_unit_test(test_ids_come_from_the_fields_alone),
 		cmocka_unit_test(test_a_malformed_traceparent_is_ignored),
 		cmocka_unit_test(test_a_reader_serves_the_writer_until_it_replies_or_turns),

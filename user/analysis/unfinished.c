@@ -61,16 +61,25 @@ static const struct call *open_call(const struct request *top)
 	return at_home;
 }
 
-/* The last call that handed the request on or took it up by a key. */
+/* A root that has not ended holds up those around it, whatever they have done since. */
+static uint32_t urgency(const struct call *call)
+{
+	return call->request->end == NEVER ? call->request->nesting : 0;
+}
+
+/* The last call that handed the request on or took it up by a key, in the innermost open root. */
 static const struct call *last_keyed(const struct request *top)
 {
+	const struct call *found = NULL;
+
 	for (uint32_t i = request_call_count(top) + 1; i--;) {
 		const struct call *call = i ? top->calls->pdata[i - 1] : &top->root;
 
-		if (call->handed_on || (call->handoff.from && call->probe))
-			return call;
+		if ((call->handed_on || (call->handoff.from && call->probe)) &&
+		    (!found || urgency(call) > urgency(found)))
+			found = call;
 	}
-	return NULL;
+	return found;
 }
 
 static const struct timeline *sole_consumer(const struct call *call, nanos_t now)
@@ -94,7 +103,7 @@ static struct position explain_queued(struct path *path, const struct model *mod
 		.start = MIN(call->handed_on ? call->start : call->end, now),
 		.end = now,
 		.timeline = consumer ?: call->timeline,
-		.request = path->top,
+		.request = urgency(call) ? call->request : path->top,
 		.handoff = { (struct call *)call, call->start,
 			     call->handed_on ? call->handed_on->name : call->handoff.key, false },
 	};
