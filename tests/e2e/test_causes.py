@@ -121,6 +121,15 @@ def test_fdatasync_is_blamed_with_its_path(processes, explain, in_jaeger):
     in_jaeger(roots)
 
 
+def test_a_read_through_io_uring_names_its_disk(processes, explain):
+    build_target("causes/ring_read.c")
+    roots = explain(start_target(processes, "causes/ring_read.c", cwd=BUILD / "targets"))
+    waits = [wait for root in roots for wait in root.named("wait disk")]
+    assert {wait.attrs["waitspan.wait.syscall"] for wait in waits} == {"io_uring_enter"}
+    (disk,) = {wait.attrs.get("waitspan.wait.object") for wait in waits} - {None}
+    assert Path("/sys/class/block", disk).exists()
+
+
 def start_pipe_peers(processes):
     ends = os.pipe()
     peers = [
