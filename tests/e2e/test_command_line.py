@@ -1,5 +1,6 @@
 """The keep, output and stop options, replays, and what mistakes are told."""
 
+import itertools
 import json
 import shutil
 import signal
@@ -54,9 +55,9 @@ def test_keep_options_choose_traces_but_the_summary_counts_all(recorded, tmp_pat
         return sorted(root.duration for root in read_jsonl(tmp_path / "k.jsonl"))
 
     durations = kept()
-    between = next(
-        d - 500 for d, less in zip(durations[10:], durations[9:], strict=False) if d - less > 2000
-    )
+    # In the widest gap, since exported durations are rounded to microseconds.
+    less, more = max(itertools.pairwise(durations), key=lambda pair: pair[1] - pair[0])
+    between = (less + more) // 2
     assert kept("--slower-than", f"{between}ns") == [d for d in durations if d > between]
     one_a_second = kept("--max-rate", 1)
     assert len(one_a_second) <= sum(durations) / 1e9 + 3
@@ -159,5 +160,6 @@ def test_the_demo_blames_the_rate_limited_flush(needs_root, tmp_path):
     slow = [root for root in read_jsonl(tmp_path / "demo.jsonl") if root.duration > 50e6]
     stalled = [root for root in slow if root.named("rocksdb::DBImpl::DelayWrite")]
     assert len(stalled) >= max(5, 0.9 * len(slow))
-    assert all(root.named("rocksdb::FlushJob::Run") for root in stalled)
+    # The first flush may have begun before the attach.
+    assert all(root.named("rocksdb::FlushJob::Run") for root in stalled[1:])
     assert (tmp_path / "demo.wspan").stat().st_size > 0
