@@ -8,7 +8,7 @@ from pathlib import Path
 from statistics import mean
 
 import pytest
-from support.jaeger import walk, warnings
+from support.paths import jaeger_agreement, own
 from support.programs import waitspan
 
 BOTH = ["--profile", "ceph-client", "--profile", "ceph-osd"]
@@ -44,11 +44,6 @@ def pids(*numbers):
 
 def data_ops(roots):
     return [root for root in roots if "benchmark_data" in root.attrs.get("ceph.object", "")]
-
-
-def own(root, name):
-    """Leaves out the calls of other requests that this one waited behind."""
-    return [span for span in root.named(name) if not span.attrs.get("waitspan.foreign")]
 
 
 def reqid(span):
@@ -109,16 +104,7 @@ def test_a_write_is_one_trace_with_the_true_path(depth, ceph, processes, trace, 
     assert 0.8 * reported < measured < reported
 
     waitspan("report", tracer.recording, "--otlp", jaeger.otlp_http)
-    agreed = 0
-    for root in writes[::10]:
-        spans = {span.id: span for span in root.walk()}
-        stored = jaeger.trace(root.trace_id, len(spans))
-        assert not warnings(stored)
-        selected = Counter()
-        for span_id, start, end in walk(stored):
-            selected[span_id] += (end - start) * 1000
-        agreed += sum(min(time, spans[span_id].share) for span_id, time in selected.items())
-    agreed /= sum(root.duration for root in writes[::10])
+    agreed = jaeger_agreement(jaeger, writes[::10], "reference")
     print(f"Jaeger's walk agrees {agreed:.1%}")
     assert agreed >= 0.9
 

@@ -4,7 +4,7 @@ import time
 
 import pytest
 from support.jaeger import free_ports
-from support.paths import assert_adds_up, blames, cue, jaeger_agreement, start_target
+from support.paths import assert_adds_up, blames, cue, jaeger_agreement, own, start_target
 from support.programs import waitspan
 
 QUEUE_PROBES = [
@@ -12,10 +12,6 @@ QUEUE_PROBES = [
     *("--span", "execute from.job=arg0 attr.number=u32(arg0) attr.label=str(u64(arg0+8))"),
     *("--end", "complete from.job=arg0"),
 ]
-
-
-def own(root, name):
-    return [span for span in root.named(name) if not span.attrs.get("waitspan.foreign")]
 
 
 def test_each_job_of_a_busy_worker_is_behind_those_before_it(processes, trace, request):

@@ -22,6 +22,11 @@ def cue(*targets):
         target.stdin.flush()
 
 
+def own(root, name):
+    """Leaves out the calls of other requests that this one waited behind."""
+    return [span for span in root.named(name) if not span.attrs.get("waitspan.foreign")]
+
+
 def assert_adds_up(root):
     assert sum(span.share for span in root.walk()) == root.duration
     assert sum(root.total(activity) for activity in ACTIVITIES) == root.duration
