@@ -5,23 +5,28 @@
 
 #define number(value) ((json_int_t)(value))
 
-static json_t *counters_object(const struct counters *counters)
+json_t *counters_object(const struct counters *counters)
 {
+	const struct {
+		const char *name;
+		uint64_t value;
+	} fields[] = {
+		{ "requests", counters->requests },
+		{ "requests_incomplete", counters->incomplete },
+		{ "requests_unfinished", counters->unfinished },
+		{ "requests_dropped", counters->requests_dropped },
+		{ "traces_kept", counters->traces_kept },
+		{ "spans_exported", counters->spans_exported },
+		{ "spans_dropped", counters->spans_dropped },
+		{ "events", counters->events },
+		{ "events_lost", counters->events_lost },
+		{ "bad_reads", counters->bad_reads },
+		{ "stacks_lost", counters->stacks_lost },
+	};
 	json_t *object = json_object();
 
-#define SET(field) json_object_set_new(object, #field, json_integer(counters->field))
-	SET(requests);
-	SET(incomplete);
-	SET(unfinished);
-	SET(requests_dropped);
-	SET(traces_kept);
-	SET(spans_exported);
-	SET(spans_dropped);
-	SET(events);
-	SET(events_lost);
-	SET(bad_reads);
-	SET(stacks_lost);
-#undef SET
+	for (size_t i = 0; i < G_N_ELEMENTS(fields); i++)
+		json_object_set_new(object, fields[i].name, json_integer(fields[i].value));
 	return object;
 }
 

@@ -35,6 +35,13 @@ def test_stats_count_requests_spans_and_hits(recorded):
     assert stats["events"] > 100
 
 
+def test_the_summary_and_the_stats_name_their_counters_alike(recorded, tmp_path):
+    result = waitspan("report", recorded / "run.wspan", "--json", "--stats", tmp_path / "stats")
+    stats = json.loads((tmp_path / "stats").read_text())
+    assert json.loads(result.stdout)["counters"] | {"probes": stats["probes"]} == stats
+    assert (stats["requests_incomplete"], stats["requests_unfinished"]) == (0, 0)
+
+
 def test_a_replay_without_root_gives_the_same_bytes(recorded):
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)

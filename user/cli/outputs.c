@@ -235,7 +235,7 @@ bool outputs_write_stats(struct outputs *outputs, const char *text, GError **err
 {
 	if (!outputs->stats)
 		return true;
-	fprintf(outputs->stats->stream, "%s\n", text);
+	fputs(text, outputs->stats->stream);
 	return output_file_flush(outputs->stats, error);
 }
 

@@ -1,10 +1,10 @@
 #include "cli/results.h"
 
 #include <inttypes.h>
-#include <jansson.h>
 
 #include "cli/live.h"
 #include "cli/messages.h"
+#include "exporter/views/summary_json.h"
 
 #define MAX_SILENT_NAMED 5
 
@@ -52,29 +52,11 @@ static void warn_of_silent_probes(json_t *hits)
 static bool write_stats(struct outputs *outputs, const struct counters *counters, json_t *hits,
 			GError **error)
 {
-	const struct {
-		const char *name;
-		uint64_t value;
-	} fields[] = {
-		{ "requests", counters->requests },
-		{ "requests_incomplete", counters->incomplete },
-		{ "requests_unfinished", counters->unfinished },
-		{ "requests_dropped", counters->requests_dropped },
-		{ "traces_kept", counters->traces_kept },
-		{ "spans_exported", counters->spans_exported },
-		{ "spans_dropped", counters->spans_dropped },
-		{ "events", counters->events },
-		{ "events_lost", counters->events_lost },
-		{ "bad_reads", counters->bad_reads },
-		{ "stacks_lost", counters->stacks_lost },
-	};
-	json_auto_t *stats = json_object();
+	json_t *stats = counters_object(counters);
 
-	for (size_t i = 0; i < G_N_ELEMENTS(fields); i++)
-		json_object_set_new(stats, fields[i].name, json_integer(fields[i].value));
 	json_object_set(stats, "probes", hits);
 
-	g_autofree char *text = json_dumps(stats, JSON_INDENT(2));
+	g_autofree char *text = json_document(stats);
 
 	return outputs_write_stats(outputs, text, error);
 }

@@ -10,7 +10,8 @@ function showFacts() {
 	const { description, requests, elapsed_ns, counters, coverage } = report.summary;
 	const doubts = joined([
 		counters.events_lost > 0 && `${counted(counters.events_lost, "event")} lost`,
-		counters.incomplete > 0 && `${counted(counters.incomplete, "request")} incomplete`,
+		counters.requests_incomplete > 0 &&
+			`${counted(counters.requests_incomplete, "request")} incomplete`,
 		counters.requests_dropped > 0 && `${counted(counters.requests_dropped, "request")} dropped`,
 		coverage < 0.995 && `calls probed ${percent(coverage)} of the time`,
 	]);
