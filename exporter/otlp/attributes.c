@@ -2,16 +2,17 @@
 
 #include <string.h>
 
-static char *cut_text(GPtrArray *pool, const char *text, size_t characters)
+static char *cut_text(struct pool *pool, const char *text, size_t characters)
 {
 	if (characters == SIZE_MAX || (size_t)g_utf8_strlen(text, -1) <= characters)
 		return (char *)text;
 	return pool_keep(pool, g_utf8_substring(text, 0, characters));
 }
 
-static void fill_value(GPtrArray *pool, Otlp__Value *value, const struct attr *attr, size_t length);
+static void fill_value(struct pool *pool, Otlp__Value *value, const struct attr *attr,
+		       size_t length);
 
-static Otlp__ValueList *encode_array(GPtrArray *pool, const GArray *items, size_t length)
+static Otlp__ValueList *encode_array(struct pool *pool, const GArray *items, size_t length)
 {
 	Otlp__ValueList *list = pool_message(pool, Otlp__ValueList, OTLP__VALUE_LIST__INIT);
 
@@ -25,7 +26,7 @@ static Otlp__ValueList *encode_array(GPtrArray *pool, const GArray *items, size_
 	return list;
 }
 
-static Otlp__KeyValueList *encode_map(GPtrArray *pool, const GArray *items, size_t length)
+static Otlp__KeyValueList *encode_map(struct pool *pool, const GArray *items, size_t length)
 {
 	Otlp__KeyValueList *map =
 		pool_message(pool, Otlp__KeyValueList, OTLP__KEY_VALUE_LIST__INIT);
@@ -35,7 +36,8 @@ static Otlp__KeyValueList *encode_map(GPtrArray *pool, const GArray *items, size
 	return map;
 }
 
-static void fill_value(GPtrArray *pool, Otlp__Value *value, const struct attr *attr, size_t length)
+static void fill_value(struct pool *pool, Otlp__Value *value, const struct attr *attr,
+		       size_t length)
 {
 	*value = (Otlp__Value)OTLP__VALUE__INIT;
 	switch (attr->type) {
@@ -74,7 +76,7 @@ static void fill_value(GPtrArray *pool, Otlp__Value *value, const struct attr *a
 	}
 }
 
-Otlp__KeyValue **attributes_encode(GPtrArray *pool, const GArray *attrs,
+Otlp__KeyValue **attributes_encode(struct pool *pool, const GArray *attrs,
 				   const struct attr_limits *limits, size_t *count)
 {
 	*count = MIN(attrs->len, limits->count);
@@ -94,7 +96,7 @@ Otlp__KeyValue **attributes_encode(GPtrArray *pool, const GArray *attrs,
 	return list;
 }
 
-Otlp__Resource *resource_encode(GPtrArray *pool, const struct resource *resource,
+Otlp__Resource *resource_encode(struct pool *pool, const struct resource *resource,
 				const struct otlp_settings *settings)
 {
 	g_autoptr(GArray) attrs = g_array_copy(resource->attrs);

@@ -11,7 +11,7 @@
 
 struct encoder {
 	const struct otlp_settings *settings;
-	GPtrArray *pool;
+	struct pool *pool;
 };
 
 GArray *span_refs(struct trace *const *traces, size_t n_traces)
@@ -130,7 +130,7 @@ static int compare_origins(const void *a, const void *b)
 static Otlp__ResourceSpans *encode_group(const struct encoder *encoder, const struct span_ref *refs,
 					 size_t count)
 {
-	GPtrArray *pool = encoder->pool;
+	struct pool *pool = encoder->pool;
 	const struct span *first = span_of(refs);
 	Otlp__ResourceSpans *group =
 		pool_message(pool, Otlp__ResourceSpans, OTLP__RESOURCE_SPANS__INIT);
@@ -171,11 +171,11 @@ static void add_groups(const struct encoder *encoder, Otlp__Request *request,
 GBytes *otlp_encode(const struct otlp_settings *settings, const struct span_ref *spans,
 		    size_t n_spans, bool json)
 {
-	g_autoptr(GPtrArray) pool = g_ptr_array_new_with_free_func(g_free);
-	struct encoder encoder = { settings, pool };
+	g_autoptr(GPtrArray) blocks = g_ptr_array_new_with_free_func(g_free);
+	struct encoder encoder = { settings, &(struct pool){ .blocks = blocks } };
 	Otlp__Request request = OTLP__REQUEST__INIT;
 
-	request.resource_spans = pool_array(pool, Otlp__ResourceSpans *, n_spans);
+	request.resource_spans = pool_array(encoder.pool, Otlp__ResourceSpans *, n_spans);
 	for (size_t from = 0, to = 0; from < n_spans; from = to) {
 		while (to < n_spans && spans[to].trace == spans[from].trace)
 			to++;
