@@ -31,15 +31,15 @@ static GBytes *gzip_bytes(GBytes *plain)
 
 static GBytes *gunzip(const uint8_t *data, size_t size)
 {
-	g_autofree uint8_t *out = g_malloc(MAX_REPLY_BYTES);
+	g_autofree uint8_t *out = g_malloc(MAX_REPLY_BYTES + 1);
 	z_stream stream = {
-		.next_in = data, .avail_in = size, .next_out = out, .avail_out = MAX_REPLY_BYTES
+		.next_in = data, .avail_in = size, .next_out = out, .avail_out = MAX_REPLY_BYTES + 1
 	};
 	bool whole =
 		!inflateInit2(&stream, GZIP_WINDOW) && inflate(&stream, Z_FINISH) == Z_STREAM_END;
 
 	inflateEnd(&stream);
-	return whole ? g_bytes_new(out, stream.total_out) : NULL;
+	return whole || !stream.avail_out ? g_bytes_new(out, stream.total_out) : NULL;
 }
 
 GBytes *body_wrap(GBytes *message, bool grpc, bool gzip)

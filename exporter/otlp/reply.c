@@ -64,6 +64,12 @@ static struct verdict garbled(void)
 	return (struct verdict){ OUTCOME_GARBLED, .reason = g_strdup("the reply is not OTLP") };
 }
 
+/* OTLP forbids another try, whatever the status. */
+static struct verdict oversized(void)
+{
+	return (struct verdict){ OUTCOME_REFUSED, .reason = g_strdup("the reply is over 4 MiB") };
+}
+
 /* A message without rejected spans is a warning. */
 static struct verdict accepted(int64_t rejected, const char *message)
 {
@@ -112,9 +118,6 @@ static struct verdict judge_http_success(const struct reply *reply)
 	if (has_type(reply, "html"))
 		return (struct verdict){ OUTCOME_REFUSED,
 					 .reason = g_strdup("it answers with a web page") };
-	if (reply->oversized)
-		return (struct verdict){ OUTCOME_REFUSED,
-					 .reason = g_strdup("the reply is over 1 MiB") };
 	if (reply->body->len && has_type(reply, "protobuf"))
 		return judge_protobuf(reply->body->data, reply->body->len);
 	if (reply->body->len && has_type(reply, "json"))
@@ -162,6 +165,8 @@ static struct verdict judge_http_error(const struct reply *reply)
 		verdict.outcome = OUTCOME_TOO_LARGE;
 	} else if (code == 401 || code == 403) {
 		verdict.advice = ASK_FOR_CREDENTIALS;
+	} else if (code / 100 == 3) {
+		verdict.advice = "redirects are not followed: give the URL that it leads to";
 	}
 	return verdict;
 }
@@ -246,11 +251,15 @@ static struct verdict judge_grpc(const struct reply *reply)
 
 	if (!message)
 		return reply->body->len ? garbled() : accepted(0, NULL);
+	if (g_bytes_get_size(message) > MAX_REPLY_BYTES)
+		return oversized();
 	return judge_protobuf(g_bytes_get_data(message, NULL), g_bytes_get_size(message));
 }
 
 struct verdict reply_judge(const struct reply *reply)
 {
+	if (reply->oversized)
+		return oversized();
 	if (reply->grpc)
 		return judge_grpc(reply);
 	return reply->status / 100 == 2 ? judge_http_success(reply) : judge_http_error(reply);

@@ -86,12 +86,19 @@ static bool read_connection(struct otlp_settings *settings, GError **error)
 	       read_file_name(exporter_variable("CLIENT_KEY"), &settings->client_key_file, error);
 }
 
+/* In a list with commas. "otlp/stdout" and "logging-otlp" are other exporters. */
+static bool names_otlp(const char *exporters)
+{
+	return g_regex_match_simple("(^|,)\\s*otlp\\s*(,|$)", exporters,
+				    G_REGEX_CASELESS | G_REGEX_RAW, 0);
+}
+
 static bool variables_forbid_export(notice_fn *notice)
 {
 	g_autofree char *exporters = variable_text("OTEL_TRACES_EXPORTER");
 	bool disabled = variable_flag("OTEL_SDK_DISABLED", notice);
 
-	if (!disabled && (!exporters || strcasestr(exporters, "otlp")))
+	if (!disabled && (!exporters || names_otlp(exporters)))
 		return false;
 	notice(disabled ? "not exporting, since OTEL_SDK_DISABLED is true"
 			: "not exporting, since OTEL_TRACES_EXPORTER does not name otlp");

@@ -29,7 +29,8 @@ static void emit(struct writer *writer, int tid, json_t *event)
 {
 	json_object_set_new(event, "pid", json_integer(writer->pid));
 	json_object_set_new(event, "tid", json_integer(tid));
-	g_autofree char *text = json_dumps(event, JSON_COMPACT | JSON_REAL_PRECISION(15));
+	g_autofree char *text =
+		json_dumps(event, JSON_COMPACT | JSON_ENSURE_ASCII | JSON_REAL_PRECISION(15));
 
 	fprintf(writer->file, "%s\n%s", writer->events++ ? "," : "", text);
 	json_decref(event);

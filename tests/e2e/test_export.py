@@ -231,10 +231,10 @@ def test_grpc_fault_is_retried_or_counted(tmp_path, fault, dropped, said):
     [
         (HANG, "no answer in time"),
         (Reply(200, b"\xff\xff"), "not OTLP"),
-        (Reply(200, bytes(2 << 20)), "over 1 MiB"),
+        (Reply(308, headers={"Location": "/elsewhere"}), "redirects are not followed"),
         (Reply(503, headers={"Retry-After": "Fri, 01 Jan 2100 00:00:00 GMT"}), "HTTP 503"),
     ],
-    ids=["hang", "garbage", "huge", "away for years"],
+    ids=["hang", "garbage", "moved", "away for years"],
 )
 def test_report_gives_up_on_a_backend_that_never_works(tmp_path, fault, said):
     with Receiver(then=fault) as receiver:
@@ -242,6 +242,30 @@ def test_report_gives_up_on_a_backend_that_never_works(tmp_path, fault, said):
         messages, *counts = report(*flags, status=1, OTEL_BSP_EXPORT_TIMEOUT=1500)
     assert counts == [0, 12]
     assert said in messages
+
+
+@pytest.mark.parametrize(
+    "grpc, status, headers",
+    [(False, 200, {}), (False, 503, {}), (True, 0, {}), (True, 0, {"grpc-encoding": "gzip"})],
+)
+def test_reply_may_have_4_mib_and_a_larger_one_is_final(tmp_path, grpc, status, headers):
+    def exchange(size):
+        reply = Reply(status, partial_success(0, "x" * size), headers)
+        with Receiver(reply, grpc=grpc) as receiver:
+            flags = [span_file(tmp_path, traces=1), "--otlp", receiver.url]
+            messages, exported, _ = report(*flags, status=int(size > 4 << 20))
+        return "over 4 MiB" in messages, exported, len(receiver.seen)
+
+    assert exchange(4_000_000) == (False, 4, 2 if status == 503 else 1)
+    assert exchange(5_000_000) == (True, 0, 1)
+
+
+def test_json_is_ascii_so_that_no_control_reaches_a_terminal(tmp_path):
+    source = span_file(tmp_path, traces=1)
+    source.write_text(source.read_text().replace("step 0", r"\u009b2J \ud83d\ude00"))
+    for name in ("jsonl", "trace.json"):
+        written = waitspan("report", source, "-o", f"{name}:-").stdout
+        assert written.isascii() and r"\u009b2j \ud83d\ude00" in written.lower()
 
 
 def test_dead_endpoint_gets_one_message_with_a_remedy(tmp_path):

@@ -135,12 +135,20 @@ class _Grpc(socketserver.BaseRequestHandler):
                     self.respond(event.stream_id, reply)
             self.request.sendall(self.h2.data_to_send())
 
+    def send_body(self, stream, body):
+        """curl's window is far larger than any body here."""
+        frame = self.h2.max_outbound_frame_size
+        for start in range(0, len(body), frame):
+            self.h2.send_data(stream, body[start : start + frame])
+
     def respond(self, stream, reply):
         head = [(":status", "200"), ("content-type", "application/grpc")]
         trailers = [("grpc-status", str(reply.status)), *reply.headers.items()]
         if not reply.status:
+            packed = "grpc-encoding" in reply.headers
+            body = gzip.compress(reply.body) if packed else reply.body
             self.h2.send_headers(stream, head)
-            self.h2.send_data(stream, struct.pack(">BI", 0, len(reply.body)) + reply.body)
+            self.send_body(stream, struct.pack(">BI", packed, len(body)) + body)
         self.h2.send_headers(stream, head + trailers if reply.status else trailers, end_stream=True)
 
 

@@ -74,8 +74,12 @@ static void test_endpoints_mean_what_their_writer_meant(G_GNUC_UNUSED void **sta
 static void test_export_is_off_unless_asked_for(G_GNUC_UNUSED void **state)
 {
 	const char *cases[] = { "", OTLP "PROTOCOL=grpc", OTLP "ENDPOINT=h\nOTEL_SDK_DISABLED=TRUE",
-				OTLP "ENDPOINT=h\nOTEL_TRACES_EXPORTER=none" };
+				OTLP "ENDPOINT=h\nOTEL_TRACES_EXPORTER=none",
+				OTLP "ENDPOINT=h\nOTEL_TRACES_EXPORTER=otlp/stdout" };
+	g_autoptr(OtlpSettings) listed = settings_of(
+		(struct otlp_flags){}, OTLP "ENDPOINT=h\nOTEL_TRACES_EXPORTER=console, OTLP", NULL);
 
+	assert_non_null(otlp_endpoint(listed));
 	for (size_t i = 0; i < G_N_ELEMENTS(cases); i++) {
 		g_autoptr(OtlpSettings) settings =
 			settings_of((struct otlp_flags){}, cases[i], NULL);
@@ -196,7 +200,7 @@ static void test_limits_cut_whole_characters_and_count_what_they_drop(G_GNUC_UNU
 
 	assert_non_null(strstr(line, "{'stringValue':'server'}"));
 	assert_non_null(strstr(line,
-			       "{'stringValue':'grö'}}],'droppedAttributesCount':1,'events':"
+			       "{'stringValue':'gr\\u00F6'}}],'droppedAttributesCount':1,'events':"
 			       "[{'timeUnixNano':'7','name':'kept','droppedAttributesCount':1}],"
 			       "'droppedEventsCount':1,'droppedLinksCount':1"));
 }
