@@ -3,6 +3,7 @@
 #include <pthread.h>
 
 #include "exporter/backlog.h"
+#include "exporter/clock.h"
 
 /* POSIX locks and not GLib's, which ThreadSanitizer cannot see. */
 struct worker {
@@ -14,11 +15,6 @@ struct worker {
 	nanos_t due; /* when the oldest trace has waited long enough */
 	bool closing, abandoned;
 };
-
-static nanos_t now(void)
-{
-	return g_get_monotonic_time() * MICROSECOND;
-}
 
 static bool batch_is_full(const struct worker *worker)
 {
@@ -34,7 +30,7 @@ static bool await_batch(struct worker *worker)
 
 		if (!worker->backlog.spans)
 			pthread_cond_wait(&worker->work, &worker->lock);
-		else if (now() < worker->due)
+		else if (clock_now() < worker->due)
 			pthread_cond_clockwait(&worker->work, &worker->lock, CLOCK_MONOTONIC, &due);
 		else
 			break;
@@ -102,7 +98,7 @@ void worker_add(struct worker *worker, struct trace *trace)
 	if (worker->abandoned)
 		backlog_drop_all(&worker->backlog);
 	if (first)
-		worker->due = now() + worker->options.delay;
+		worker->due = clock_now() + worker->options.delay;
 	/* A backlog that overflows before it makes a full batch must not sit out the delay. */
 	if (worker->backlog.spans_dropped != dropped)
 		worker->due = 0;

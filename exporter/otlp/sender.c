@@ -1,5 +1,6 @@
 #include "exporter/otlp/sender.h"
 
+#include "exporter/clock.h"
 #include "exporter/otlp/body.h"
 #include "exporter/otlp/encode.h"
 #include "exporter/otlp/transport.h"
@@ -42,7 +43,7 @@ void sender_free(struct sender *sender)
 /* Gives a notice, unless there was one lately. */
 static bool tell(struct sender *sender, const char *what, const char *detail)
 {
-	nanos_t time = g_get_monotonic_time() * MICROSECOND;
+	nanos_t time = clock_now();
 
 	if (time < sender->next_notice)
 		return false;
@@ -110,7 +111,7 @@ static void give_up(struct sender *sender)
 /* Posts until there is an outcome that another try would not change, or time is up. */
 static struct verdict post_with_retries(struct sender *sender, GBytes *body)
 {
-	gint64 started = g_get_monotonic_time();
+	nanos_t started = clock_now();
 	int garbled = 0;
 
 	for (nanos_t backoff = FIRST_BACKOFF;; backoff = MIN(2 * backoff, LAST_BACKOFF)) {
@@ -123,11 +124,10 @@ static struct verdict post_with_retries(struct sender *sender, GBytes *body)
 		    (!garbled || garbled == MAX_GARBLED_REPLIES))
 			return verdict;
 		/* With jitter, or a cluster's tracers would all return at the same moment. */
-		nanos_t pause = verdict.delay + (nanos_t)(backoff * g_random_double_range(0.5, 1));
-		nanos_t spent = (g_get_monotonic_time() - started) * MICROSECOND;
+		nanos_t pause = (nanos_t)(backoff * g_random_double_range(0.5, 1));
 
-		if (spent + pause > patience(sender) ||
-		    !transport_pause(sender->transport, pause)) {
+		if (clock_now() - started + verdict.delay + pause > patience(sender) ||
+		    !transport_pause(sender->transport, verdict.delay, pause)) {
 			give_up(sender);
 			return verdict;
 		}

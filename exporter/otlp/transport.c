@@ -4,10 +4,12 @@
 #include <stdatomic.h>
 #include <string.h>
 
+#include "exporter/clock.h"
 #include "model/text.h"
 
 #define MAX_REASON_CHARACTERS 240
 #define SHORTEST_SECRET 4 /* hiding "1" would only garble the message */
+#define LAST_CHANCE SECOND
 
 struct transport {
 	const struct otlp_settings *settings;
@@ -16,13 +18,9 @@ struct transport {
 	struct curl_slist *headers;
 	struct reply reply;
 	char error[CURL_ERROR_SIZE];
-	_Atomic nanos_t deadline;
+	_Atomic nanos_t stop_asked, deadline; /* NEVER until then */
+	nanos_t stalled_since;                /* the first try of an unsettled request; or NEVER */
 };
-
-static nanos_t now(void)
-{
-	return g_get_monotonic_time() * MICROSECOND;
-}
 
 static size_t on_header(char *line, size_t size, size_t count, void *reply)
 {
@@ -102,7 +100,7 @@ struct transport *transport_new(const struct otlp_settings *settings)
 	CURL *easy = transport->easy;
 
 	transport->settings = settings;
-	transport->deadline = NEVER;
+	transport->stop_asked = transport->deadline = transport->stalled_since = NEVER;
 	transport->headers = make_headers(settings);
 	curl_easy_setopt(easy, CURLOPT_URL, settings->url);
 	curl_easy_setopt(easy, CURLOPT_HTTPHEADER, transport->headers);
@@ -132,36 +130,64 @@ void transport_free(struct transport *transport)
 	g_free(transport);
 }
 
+static void bring_forward(_Atomic nanos_t *time, nanos_t wanted)
+{
+	for (nanos_t old = *time;
+	     wanted < old && !atomic_compare_exchange_weak(time, &old, wanted);)
+		;
+}
+
 void transport_stop_in(struct transport *transport, nanos_t timeout)
 {
-	nanos_t wanted = timeout == NEVER ? NEVER : now() + timeout, old = transport->deadline;
+	nanos_t now = clock_now();
 
-	while (wanted < old && !atomic_compare_exchange_weak(&transport->deadline, &old, wanted))
-		;
+	if (timeout == NEVER)
+		return;
+	bring_forward(&transport->stop_asked, now);
+	bring_forward(&transport->deadline, now + timeout);
 	curl_multi_wakeup(transport->multi);
+}
+
+/* A request that was stalled before the stop has had that much of its time already. */
+static nanos_t deadline_of(const struct transport *transport)
+{
+	nanos_t deadline = transport->deadline, asked = transport->stop_asked;
+
+	if (deadline == NEVER || transport->stalled_since >= asked)
+		return deadline;
+	nanos_t credited = deadline - (asked - transport->stalled_since);
+
+	return MIN(deadline, MAX(credited, asked + LAST_CHANCE));
 }
 
 bool transport_stopped(struct transport *transport)
 {
-	return now() >= transport->deadline;
+	return clock_now() >= deadline_of(transport);
 }
 
 /* Sleeps until the connection needs attention, the deadline moves or passes, or `until`. */
 static void await(struct transport *transport, nanos_t until)
 {
-	nanos_t deadline = transport->deadline;
-	nanos_t left_ms = (MIN(until, deadline) - now()) / MILLISECOND + 1;
+	nanos_t deadline = deadline_of(transport);
+	nanos_t left_ms = (MIN(until, deadline) - clock_now()) / MILLISECOND + 1;
 
 	curl_multi_poll(transport->multi, NULL, 0, CLAMP(left_ms, 0, INT_MAX), NULL);
 }
 
-bool transport_pause(struct transport *transport, nanos_t duration)
+bool transport_pause(struct transport *transport, nanos_t required, nanos_t backoff)
 {
-	nanos_t until = now() + duration;
+	nanos_t start = clock_now();
 
-	while (now() < until && until < transport->deadline)
+	for (;;) {
+		nanos_t asked = transport->stop_asked;
+		nanos_t until = start + required + (asked != NEVER && asked >= start ? 0 : backoff);
+
+		if (until >= deadline_of(transport))
+			return false;
+		if (clock_now() >= until)
+			return true;
 		await(transport, until);
-	return until < transport->deadline;
+	}
 }
 
 static CURLcode perform(struct transport *transport)
@@ -221,6 +247,8 @@ struct verdict transport_post(struct transport *transport, GBytes *body)
 	*reply = (struct reply){ .grpc = transport->settings->protocol == PROTOCOL_GRPC,
 				 .body = g_byte_array_new() };
 	*transport->error = '\0';
+	if (transport->stalled_since == NEVER)
+		transport->stalled_since = clock_now();
 	curl_easy_setopt(transport->easy, CURLOPT_POSTFIELDSIZE, (long)g_bytes_get_size(body));
 	curl_easy_setopt(transport->easy, CURLOPT_POSTFIELDS, g_bytes_get_data(body, NULL) ?: "");
 	CURLcode code = perform(transport);
@@ -234,6 +262,8 @@ struct verdict transport_post(struct transport *transport, GBytes *body)
 	g_autofree char *raw = verdict.reason;
 
 	verdict.reason = raw ? safe_text(transport->settings, raw) : NULL;
+	if (verdict.outcome != OUTCOME_RETRY)
+		transport->stalled_since = NEVER;
 	reply_clear(reply);
 	return verdict;
 }

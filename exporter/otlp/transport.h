@@ -12,9 +12,15 @@ void transport_free(struct transport *transport);
 /* Tries once to send what body_wrap() made. The reason is fit to show: printable, no secrets. */
 struct verdict transport_post(struct transport *transport, GBytes *body);
 
-/* False, and perhaps early, if the deadline comes first. */
-bool transport_pause(struct transport *transport, nanos_t duration);
+/*
+ * Waits for both times, or only for `required` if a stop is asked for meanwhile, so that there is
+ * a last try. False, and perhaps early, if the deadline comes first.
+ */
+bool transport_pause(struct transport *transport, nanos_t required, nanos_t backoff);
 
-/* Brings the deadline forward to `timeout` from now. Any thread may call it. */
+/*
+ * Brings the deadline forward to `timeout` from now. For a request that is stalled, the time counts
+ * from its first try, but a second is left. Any thread may call this one.
+ */
 void transport_stop_in(struct transport *transport, nanos_t timeout);
 bool transport_stopped(struct transport *transport);

@@ -133,6 +133,27 @@ def test_recording_of_an_outage_delivers_everything_afterwards(export, jaeger):
     assert_whole_in(jaeger, roots)
 
 
+def test_backend_that_hung_long_before_the_stop_is_not_waited_for_again(export):
+    with Receiver(then=HANG) as receiver:
+        target, tracer = export(receiver.url, WAITSPAN_SHUTDOWN_TIMEOUT=5000)
+        target.serve(1)
+        eventually(lambda: receiver.seen)
+        time.sleep(4)
+        stopped = time.monotonic()
+        stop(tracer, target, lossy=True)
+        assert time.monotonic() - stopped < 5
+
+
+def test_backend_that_is_back_just_before_the_stop_gets_everything(export):
+    with Receiver(then=Reply(503)) as receiver:
+        target, tracer = export(receiver.url, WAITSPAN_SHUTDOWN_TIMEOUT=1000)
+        target.serve(5)
+        # The sixth refusal is followed by a pause of at least a second.
+        eventually(lambda: len(receiver.seen) >= 6)
+        receiver.then = None
+        stop(tracer, target, lossy=False)
+
+
 def test_second_interrupt_does_not_wait_for_the_backend(export):
     with Receiver(then=HANG) as receiver:
         target, tracer = export(receiver.url, WAITSPAN_SHUTDOWN_TIMEOUT=0)

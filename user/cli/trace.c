@@ -9,6 +9,7 @@
 #include "cli/messages.h"
 #include "cli/results.h"
 #include "cli/trace_options.h"
+#include "exporter/clock.h"
 
 /* timeout(1) and sudo can deliver one interrupt twice. */
 #define ECHO_MICROSECONDS 50000
@@ -43,11 +44,11 @@ static void catch_interrupts(void)
 
 static void drain(struct capture *capture, struct pipeline *pipeline, struct live *live)
 {
-	nanos_t started = g_get_monotonic_time() * MICROSECOND;
+	nanos_t started = clock_now();
 	nanos_t duration = pipeline->options->duration ?: NEVER;
 
 	while (capture_poll(capture, pipeline_add_event, pipeline)) {
-		nanos_t elapsed = g_get_monotonic_time() * MICROSECOND - started;
+		nanos_t elapsed = clock_now() - started;
 
 		if (interrupted_at || elapsed >= duration || pipeline_has_enough(pipeline))
 			break;
