@@ -111,6 +111,14 @@ def test_a_full_disk_is_one_message_and_a_failure(needs_root, tmp_path, name):
     assert "20 requests" in result.stdout
 
 
+def test_a_recording_that_fails_is_told_of_while_the_run_goes_on(processes, trace):
+    target = start_target(processes, "causes/computes.c")
+    tracer = trace("-p", target.pid, "--root", "request", "-o", "wspan:/dev/full")
+    tracer.wait_for_message("No space left on device")
+    cue(target)
+    assert len(tracer.wait(status=1)) == 20
+
+
 def test_a_dead_endpoint_fails_and_counts_the_spans(recorded, tmp_path):
     endpoint = f"http://127.0.0.1:{free_ports(1)[0]}"
     options = ["--otlp", endpoint, "--stats", tmp_path / "stats"]

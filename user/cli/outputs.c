@@ -1,5 +1,7 @@
 #include "cli/outputs.h"
 
+#include <inttypes.h>
+
 #include "cli/formats.h"
 #include "cli/messages.h"
 #include "cli/output_file.h"
@@ -81,9 +83,9 @@ static void start_writer(struct output *output, const struct options *options)
 	if (format->takes_graphs)
 		return;
 	if (format_is_recording(format)) {
-		output->recorder = recorder_new(
-			fileno(stream),
-			&(struct recorder_options){ output->file->path, !options->live, NULL });
+		struct recorder_options how = { output->file->path, !options->live, notice };
+
+		output->recorder = recorder_new(fileno(stream), &how);
 		return;
 	}
 	output->sink =
@@ -203,12 +205,26 @@ void outputs_count(const struct outputs *outputs, struct counters *counters)
 	counters->spans_dropped = counts.spans_dropped;
 }
 
+/* The recorder has said why a write failed, when it did. */
+static bool finish_recording(const struct output *output, GError **error)
+{
+	uint64_t dropped = recorder_events_dropped(output->recorder);
+
+	if (!recorder_finish(output->recorder, NULL))
+		return fail(error, "%s is cut short", output->file->path);
+	return !dropped ||
+	       fail(error,
+		    "%s lacks %" PRIu64 " events: they came faster than they were written\n  "
+					"record to a faster disk, or probe less",
+		    output->file->path, dropped);
+}
+
 static bool finish_output(struct output *output, const struct overview *overview, GError **error)
 {
 	g_autoptr(GError) own = NULL;
 
 	if (output->recorder)
-		return recorder_finish(output->recorder, error);
+		return finish_recording(output, error);
 	if (output->sink)
 		output->sink->finish(output->sink, overview, &own);
 	/* The file's error names the file, so it comes before the sink's. */
