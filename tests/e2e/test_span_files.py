@@ -4,6 +4,7 @@ import base64
 import json
 import random
 from collections import Counter
+from xml.etree import ElementTree
 
 import pytest
 from support.graphs import public_sample
@@ -172,6 +173,18 @@ def test_a_trace_is_joined_across_files_and_copies_count_once(report):
         ("front", 20_000),
         ("back", 80_000),
     ]
+
+
+def test_metrics_and_logs_are_passed_over_wherever_they_stand(report, tmp_path):
+    lines = [{"resourceMetrics": []}, otlp([span(1, None, 0, 100)]), {"resourceLogs": []}]
+    (tmp_path / "mixed").write_text("\n".join(map(json.dumps, lines)))
+    assert [root.name for root in report(tmp_path / "mixed")] == ["op1"]
+
+
+def test_a_name_that_xml_forbids_leaves_the_diagram_well_formed(tmp_path):
+    (tmp_path / "in").write_text(json.dumps(otlp([span(1, None, 0, 100, name="a\uffff")])))
+    diagram = ElementTree.fromstring(waitspan("report", tmp_path / "in", "-o", "svg:-").stdout)
+    assert r"a\uffff" in "".join(diagram.itertext())
 
 
 def test_a_server_span_with_its_clients_id_is_its_child(report):

@@ -28,6 +28,13 @@ const char *import_format_name(enum import_format format)
 	return names[format];
 }
 
+/* The Collector can write metrics and logs to the same file. */
+static bool is_other_signal(const json_t *object)
+{
+	return json_object_get(object, "resourceMetrics") ||
+	       json_object_get(object, "resourceLogs");
+}
+
 static bool detect_json(struct input *input, enum import_format *format, GError **error)
 {
 	struct json_text text;
@@ -40,7 +47,7 @@ static bool detect_json(struct input *input, enum import_format *format, GError 
 
 	if (spark_log_detect(object))
 		*format = IMPORT_SPARK;
-	else if (otlp_json_detect(object) || jaeger_json_detect(object))
+	else if (otlp_json_detect(object) || jaeger_json_detect(object) || is_other_signal(object))
 		*format = IMPORT_SPANS;
 	return object;
 }
@@ -109,9 +116,7 @@ static bool add_spans(json_t *object, void *set, GError **error)
 		return otlp_json_add(object, set, error);
 	if (jaeger_json_detect(object))
 		return jaeger_json_add(object, set, error);
-	/* The Collector can write metrics and logs to the same file. */
-	if (!json_object_size(object) || json_object_get(object, "resourceMetrics") ||
-	    json_object_get(object, "resourceLogs"))
+	if (!json_object_size(object) || is_other_signal(object))
 		return true;
 	return fail(error, "this is neither OTLP/JSON nor Jaeger JSON");
 }

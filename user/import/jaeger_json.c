@@ -3,8 +3,6 @@
 
 #include "import/span_set.h"
 
-#define STATUS_OK 1
-#define STATUS_ERROR 2
 #define MAX_MICROSECONDS (MAX_SPAN_TIME / MICROSECOND / 2)
 
 static struct attr read_tag(const json_t *tag)

@@ -10,6 +10,10 @@
 #define MAX_SPAN_TIME ((nanos_t)1 << 62)
 #define UNKNOWN_SERVICE "unknown_service"
 
+/* OTLP's codes for a span's status. */
+#define STATUS_OK 1
+#define STATUS_ERROR 2
+
 struct span_set {
 	struct trace *pool; /* every span, with `parent_id` but no `parent`, and every resource */
 	GArray *trace_ids;  /* 16 bytes for each span */

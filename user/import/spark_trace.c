@@ -6,7 +6,6 @@
 #include "model/order.h"
 
 #define MAX_JOB_SPANS 2000
-#define STATUS_ERROR 2
 /* A task that is launched this soon after its core fell free was waiting for it. */
 #define LAUNCH_DELAY (50 * MILLISECOND)
 #define DRIVER 0 /* its resource and its lane */

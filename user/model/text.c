@@ -61,7 +61,7 @@ char *text_printable(const char *text)
 		if (type == G_UNICODE_CONTROL)
 			g_string_append_printf(out, "\\x%02x", c);
 		else if (type == G_UNICODE_FORMAT || type == G_UNICODE_LINE_SEPARATOR ||
-			 type == G_UNICODE_PARAGRAPH_SEPARATOR)
+			 type == G_UNICODE_PARAGRAPH_SEPARATOR || c == 0xfffe || c == 0xffff)
 			g_string_append_printf(out, "\\u%04x", c);
 		else
 			g_string_append_unichar(out, c);
