@@ -1,5 +1,7 @@
 #include "exporter/backlog.h"
 
+#include "model/order.h"
+
 struct entry {
 	struct trace *trace;
 	nanos_t duration;
@@ -81,7 +83,7 @@ static int compare_durations(const void *a, const void *b, G_GNUC_UNUSED void *u
 {
 	const struct entry *left = a, *right = b;
 
-	return (left->duration > right->duration) - (left->duration < right->duration);
+	return ORDER(left->duration, right->duration);
 }
 
 void backlog_push(struct backlog *backlog, struct trace *trace)

@@ -3,6 +3,7 @@
 #include <inttypes.h>
 #include <string.h>
 
+#include "exporter/views/wording.h"
 #include "model/text.h"
 
 struct csv_sink {
@@ -30,7 +31,6 @@ static void csv_add(struct sink *sink G_GNUC_UNUSED, struct trace *trace G_GNUC_
 static bool csv_finish(struct sink *sink, const struct overview *overview,
 		       GError **error G_GNUC_UNUSED)
 {
-	static const char *const group_by[] = { "activity", "worker", "operator" };
 	FILE *file = ((struct csv_sink *)sink)->file;
 
 	fputs("window_start_ns,group_by,group,participation,time_share\n", file);
@@ -39,7 +39,7 @@ static bool csv_finish(struct sink *sink, const struct overview *overview,
 
 		g_ascii_formatd(participation, sizeof(participation), "%.9f", row->participation);
 		g_ascii_formatd(time_share, sizeof(time_share), "%.9f", row->time_share);
-		fprintf(file, "%" PRId64 ",%s,", row->window_start, group_by[row->group_by]);
+		fprintf(file, "%" PRId64 ",%s,", row->window_start, group_by_name(row->group_by));
 		write_name(file, row->group);
 		fprintf(file, ",%s,%s\n", participation, time_share);
 	}

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "exporter/views/wording.h"
+#include "model/order.h"
 #include "model/text.h"
 
 /* Bounds the recursion and the indent, whatever the depth of an imported tree. */
@@ -98,7 +99,7 @@ static int longest_first(const void *a, const void *b)
 {
 	const struct node *const *x = a, *const *y = b;
 
-	return ((*x)->total < (*y)->total) - ((*x)->total > (*y)->total);
+	return ORDER((*y)->total, (*x)->total);
 }
 
 struct outline *outline_new(const struct trace *trace)

@@ -4,6 +4,7 @@
 
 #include "exporter/views/stages.h"
 #include "exporter/views/wording.h"
+#include "model/order.h"
 
 #define LEAST_UNNAMED 0.02
 
@@ -193,9 +194,7 @@ static void tally_visit(GHashTable *tallies, const struct visit *visit)
 
 static int shortest_first(const void *a, const void *b)
 {
-	nanos_t x = *(const nanos_t *)a, y = *(const nanos_t *)b;
-
-	return (x > y) - (x < y);
+	return ORDER(*(const nanos_t *)a, *(const nanos_t *)b);
 }
 
 static struct spread spread_of(GArray *times)

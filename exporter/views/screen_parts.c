@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "exporter/views/wording.h"
+#include "model/order.h"
 #include "model/text.h"
 
 #define KIND_COLUMNS 10
@@ -169,7 +170,7 @@ static int most_critical_first(const void *a, const void *b)
 {
 	const struct share_row *x = a, *y = b;
 
-	return (x->shares[0] < y->shares[0]) - (x->shares[0] > y->shares[0]);
+	return ORDER(y->shares[0], x->shares[0]);
 }
 
 /* Each group's mean over the `windows` that start at `since` or later, the most critical first. */

@@ -1,5 +1,7 @@
 #include "exporter/views/selection.h"
 
+#include "model/order.h"
+
 struct entry {
 	struct trace *trace;
 	uint64_t rank, serial;
@@ -51,8 +53,7 @@ static int lowest_rank_first(const void *a, const void *b, void *unused G_GNUC_U
 {
 	const struct entry *x = a, *y = b;
 
-	return x->rank != y->rank ? (x->rank > y->rank) - (x->rank < y->rank)
-				  : (x->serial < y->serial) - (x->serial > y->serial);
+	return ORDER(x->rank, y->rank) ?: ORDER(y->serial, x->serial);
 }
 
 static void half_add(struct half *half, struct entry *entry, uint64_t rank)
@@ -109,7 +110,7 @@ static int slowest_first(const void *a, const void *b)
 	nanos_t x = trace_duration(*(struct trace *const *)a);
 	nanos_t y = trace_duration(*(struct trace *const *)b);
 
-	return (x < y) - (x > y);
+	return ORDER(y, x);
 }
 
 GPtrArray *selection_traces(const struct selection *selection)

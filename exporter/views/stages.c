@@ -2,6 +2,7 @@
 
 #include "exporter/views/tracks.h"
 #include "exporter/views/wording.h"
+#include "model/order.h"
 
 #define BRIEF 0.05
 #define MAX_HOPS 32
@@ -75,10 +76,9 @@ static GArray *draft_steps(const struct trace *trace)
 
 static int longest_first(const void *a, const void *b)
 {
-	nanos_t x = ((const struct draft *)a)->stage.time,
-		y = ((const struct draft *)b)->stage.time;
+	const struct draft *x = a, *y = b;
 
-	return (x < y) - (x > y);
+	return ORDER(y->stage.time, x->stage.time);
 }
 
 /* Leaves out the shortest if there are too many, and joins the visits that only those had parted.

@@ -1,6 +1,7 @@
 #include "exporter/views/tracks.h"
 
 #include "exporter/views/wording.h"
+#include "model/order.h"
 
 static uint32_t add_track(struct tracks *tracks, uint32_t resource, const struct lane *lane)
 {
@@ -36,8 +37,7 @@ static int earliest_first(const void *a, const void *b)
 {
 	const struct track_call *x = a, *y = b;
 
-	return x->start != y->start ? (x->start > y->start) - (x->start < y->start)
-				    : (x->span > y->span) - (x->span < y->span);
+	return ORDER(x->start, y->start) ?: ORDER(x->span, y->span);
 }
 
 /* Gives each span the first free row below its parent's. */
