@@ -27,23 +27,6 @@ const char *span_process(const struct trace *trace, const struct span *span)
 	return trace_resource(trace, span->resource)->label ?: "";
 }
 
-static bool root_says(const struct trace *trace, const char *key, bool flag)
-{
-	const struct attr *attr = attr_find(trace_span(trace, 0)->attrs, key);
-
-	return attr && attr->type == ATTR_BOOL && attr->flag == flag;
-}
-
-bool trace_is_incomplete(const struct trace *trace)
-{
-	return root_says(trace, "waitspan.complete", false);
-}
-
-bool trace_is_unfinished(const struct trace *trace)
-{
-	return root_says(trace, "waitspan.unfinished", true);
-}
-
 const char *group_by_name(enum group_by group_by)
 {
 	static const char *const names[] = { "activity", "worker", "operator" };

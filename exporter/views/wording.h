@@ -16,10 +16,6 @@ enum span_role span_role(const struct span *span);
 const char *span_thread(const struct trace *trace, const struct span *span);
 const char *span_process(const struct trace *trace, const struct span *span);
 
-/* Whether the root says that an event was lost, or that the request had not ended. */
-bool trace_is_incomplete(const struct trace *trace);
-bool trace_is_unfinished(const struct trace *trace);
-
 const char *group_by_name(enum group_by group_by);
 
 /* "12,345", valid until the enclosing block ends. */

@@ -12,7 +12,7 @@ TSAN_BUILD   := $(BUILD)/tsan
 # One build serves both the unit tests and the fuzzers. Warnings are the plain build's business.
 ASAN_MAKE = $(MAKE) --no-print-directory BUILD=$(ASAN_BUILD) CC=$(CLANG) WARNINGS=-w \
 	    CFLAGS='-O1 -gline-tables-only -fno-omit-frame-pointer -fno-sanitize-recover=all \
-		    -fsanitize=address,undefined,fuzzer-no-link'
+		    -fsanitize=address,undefined,fuzzer-no-link -DWITHOUT_POOL'
 
 TSAN_SOURCES := exporter/backlog.c exporter/threaded.c exporter/worker.c user/model/text.c \
 		user/model/trace.c $(wildcard exporter/otlp/*.c) gen/otlp.pb-c.c

@@ -15,8 +15,10 @@ static void on_request(struct request *top, void *context)
 	struct run *run = context;
 	nanos_t shares = 0;
 
-	path_find(run->path, run->model, top);
+	path_sketch(run->path, run->model, top);
 	summary_add_path(run->summary, run->path);
+	summary_settle(run->summary);
+	path_find(run->path, run->model, top);
 
 	g_autoptr(Trace) trace = trace_from_path(
 		run->path, run->model, &(struct span_options){ DEFAULT_MIN_WAIT, true, true });

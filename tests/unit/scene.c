@@ -14,17 +14,28 @@ static void on_request(struct request *top, void *context)
 	struct scene *scene = context;
 	struct span_options options = { .min_wait = DEFAULT_MIN_WAIT, .lanes = true };
 
+	path_sketch(scene->path, scene->model, top);
+	summary_add_path(scene->summary_of_sketches, scene->path);
+	scene->n_runs += scene->path->runs.len;
 	path_find(scene->path, scene->model, top);
+	summary_add_path(scene->summary, scene->path);
 	g_ptr_array_add(scene->traces, trace_from_path(scene->path, scene->model, &options));
+}
+
+static void on_tick(nanos_t now G_GNUC_UNUSED, bool last G_GNUC_UNUSED, void *context)
+{
+	summary_settle(((struct scene *)context)->summary_of_sketches);
 }
 
 struct scene *scene_new(enum request_mode mode, bool keyed)
 {
 	struct scene *scene = g_new0(struct scene, 1);
 
-	scene->model =
-		model_new(&(struct model_options){ .on_request = on_request, .context = scene });
+	scene->model = model_new(&(struct model_options){
+		.on_request = on_request, .on_tick = on_tick, .context = scene });
 	scene->path = path_new();
+	scene->summary = summary_new();
+	scene->summary_of_sketches = summary_new();
 	scene->traces = g_ptr_array_new_with_free_func((GDestroyNotify)trace_unref);
 	scene->next_tick = SCENE_START;
 	model_add(scene->model, &(struct event){ SCENE_START, .type = EVENT_START,
@@ -36,6 +47,8 @@ void scene_free(struct scene *scene)
 {
 	g_ptr_array_unref(scene->traces);
 	path_free(scene->path);
+	summary_free(scene->summary);
+	summary_free(scene->summary_of_sketches);
 	model_free(scene->model);
 	g_free(scene);
 }
@@ -152,10 +165,32 @@ static void check_trace(const struct trace *trace)
 	assert_int_equal(totals, trace_duration(trace));
 }
 
+static void check_sketches(const struct scene *scene)
+{
+	g_autoptr(Overview) whole = overview_new();
+	g_autoptr(Overview) sketched = overview_new();
+
+	summary_report(scene->summary, whole);
+	summary_report(scene->summary_of_sketches, sketched);
+	assert_int_equal(sketched->causes->len, whole->causes->len);
+	array_each(struct cause, cause, whole->causes) {
+		bool is_found = false;
+
+		array_each(struct cause, other, sketched->causes)
+			is_found |= other->activity == cause->activity &&
+				    !g_strcmp0(other->function, cause->function) &&
+				    G_APPROX_VALUE(other->typical, cause->typical, 1e-9) &&
+				    G_APPROX_VALUE(other->slowest, cause->slowest, 1e-9) &&
+				    G_APPROX_VALUE(other->overall, cause->overall, 1e-9);
+		assert_true(is_found);
+	}
+}
+
 uint32_t scene_finish(struct scene *scene)
 {
 	tick(scene, scene->model->now);
 	model_finish(scene->model);
+	check_sketches(scene);
 	for (uint32_t i = 0; i < scene->traces->len; i++)
 		check_trace(scene_trace(scene, i));
 	return scene->traces->len;

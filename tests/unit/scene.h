@@ -2,12 +2,15 @@
 #pragma once
 
 #include "analysis/spans.h"
+#include "analysis/summary.h"
 
 #define SCENE_START (1000 * SECOND)
 
 struct scene {
 	struct model *model;
 	struct path *path;
+	struct summary *summary, *summary_of_sketches;
+	uint32_t n_runs;   /* in the sketches */
 	GPtrArray *traces; /* in the order in which they closed */
 	uint32_t n_probes;
 	nanos_t next_tick;

@@ -13,6 +13,8 @@
 #define MAX_RESUMPTIONS 64
 /* A thread wakes its joiner at most this long before its exit is reported. */
 #define EXIT_LAG MILLISECOND
+/* A sketch has a run in place of this many contexts, or more. */
+#define MIN_RUN 6
 
 struct walk {
 	struct path *path;
@@ -25,7 +27,7 @@ struct walk {
 
 static bool explain(const struct walk *walk, nanos_t from, nanos_t to);
 
-static void emit(const struct walk *walk, struct segment segment)
+static inline void emit(const struct walk *walk, struct segment segment)
 {
 	if (segment.start >= segment.end)
 		return;
@@ -33,7 +35,7 @@ static void emit(const struct walk *walk, struct segment segment)
 	segment.timeline = walk->timeline;
 	if (!segment.context)
 		segment.context = timeline_context_at(walk->timeline, segment.start);
-	g_array_append_val(walk->path->segments, segment);
+	*vector_push(&walk->path->segments) = segment;
 }
 
 static void emit_unknown(const struct walk *walk, nanos_t from, nanos_t to)
@@ -41,30 +43,34 @@ static void emit_unknown(const struct walk *walk, nanos_t from, nanos_t to)
 	emit(walk, (struct segment){ .start = from, .end = to, .activity = ACTIVITY_UNKNOWN });
 }
 
+static void emit_cpu(const struct walk *walk, const struct context *context, nanos_t from,
+		     nanos_t to, const struct known_stack *stack)
+{
+	emit(walk, (struct segment){ from, to, ACTIVITY_CPU, .context = context, .stack = stack });
+}
+
 /* Running in one context. Each sample within it names the time nearest to it. */
-static void emit_running(const struct walk *walk, struct segment run)
+static void emit_running(const struct walk *walk, const struct context *context, nanos_t from,
+			 nanos_t to)
 {
 	const struct timeline *timeline = walk->timeline;
-	nanos_t from = run.start;
-	uint32_t i = timeline->samples->len ? history_before(timeline->samples, run.end) : 0;
 
-	for (; i && timeline_sample(timeline, i - 1)->at >= from; i--) {
+	for (uint32_t i = history_before(&timeline->samples, to);
+	     i && timeline_sample(timeline, i - 1)->at >= from; i--) {
 		const struct sample *sample = timeline_sample(timeline, i - 1);
 		const struct sample *earlier = i > 1 ? sample - 1 : NULL;
-		nanos_t reach = MAX(from, sample->at - SAMPLE_REACH);
+		nanos_t start = MAX(from, sample->at - SAMPLE_REACH);
+		nanos_t end = MIN(to, sample->at + SAMPLE_REACH);
 
 		if (sample->kind != SAMPLE_CPU)
 			continue;
 		if (earlier && earlier->kind == SAMPLE_CPU && earlier->at >= from)
-			reach = MAX(reach, earlier->at + (sample->at - earlier->at) / 2);
-		run.start = MIN(run.end, sample->at + SAMPLE_REACH);
-		emit(walk, run);
-		emit(walk, (struct segment){ reach, run.start, ACTIVITY_CPU, .context = run.context,
-					     .stack = sample->stack });
-		run.end = reach;
+			start = MAX(start, earlier->at + (sample->at - earlier->at) / 2);
+		emit_cpu(walk, context, end, to, NULL);
+		emit_cpu(walk, context, start, end, sample->stack);
+		to = start;
 	}
-	run.start = from;
-	emit(walk, run);
+	emit_cpu(walk, context, from, to, NULL);
 }
 
 /* Whether having no event since the thread's last one shows that it has been running. */
@@ -80,6 +86,22 @@ static bool silence_is_running(const struct walk *walk, nanos_t until)
 	       until - timeline->last_event > LISTING_PERIOD;
 }
 
+/* If many whole contexts lie between `from` and context `end`, makes a run, and returns its first.
+ */
+static uint32_t skip_as_run(const struct walk *walk, nanos_t from, uint32_t end)
+{
+	const struct timeline *timeline = walk->timeline;
+
+	if (!walk->path->is_sketch || end < MIN_RUN ||
+	    timeline_context(timeline, end - MIN_RUN)->since < from)
+		return end;
+
+	uint32_t first = history_before_near(&timeline->contexts, end - MIN_RUN, from);
+
+	*vector_push(&walk->path->runs) = (struct run){ timeline, first, end };
+	return first;
+}
+
 static void explain_running(const struct walk *walk, nanos_t from, nanos_t to)
 {
 	const struct timeline *timeline = walk->timeline;
@@ -88,20 +110,33 @@ static void explain_running(const struct walk *walk, nanos_t from, nanos_t to)
 		emit_unknown(walk, MAX(from, timeline->last_event), to);
 		to = timeline->last_event;
 	}
-	while (from < to) {
-		const struct context *context = timeline_context_at(timeline, to - 1);
-		nanos_t start = MAX(from, context->since);
+	if (from >= to)
+		return;
+	for (uint32_t count = history_before(&timeline->contexts, to); from < to; count--) {
+		const struct context *context =
+			count ? timeline_context(timeline, count - 1) : &no_context;
 
-		emit_running(walk, (struct segment){ start, to, ACTIVITY_CPU, .context = context });
-		to = start;
+		emit_running(walk, context, MAX(from, context->since), to);
+		if (context->since <= from)
+			break;
+		count = skip_as_run(walk, from, count - 1) + 1;
+		to = timeline_context(timeline, count - 1)->since;
 	}
+}
+
+void explain_context(struct path *path, const struct timeline *timeline, uint32_t index)
+{
+	const struct context *context = timeline_context(timeline, index);
+
+	emit_running(&(struct walk){ .path = path, .timeline = timeline }, context, context->since,
+		     context[1].since);
 }
 
 /* The last call of the request's own that the waker was in during the wait, or NULL. */
 static const struct call *own_call_on(const struct timeline *waker, const struct request *top,
 				      nanos_t from, nanos_t to)
 {
-	for (uint32_t i = history_before(waker->contexts, to); i--;) {
+	for (uint32_t i = history_before(&waker->contexts, to); i--;) {
 		const struct context *context = timeline_context(waker, i);
 
 		if (context->call && call_is_of(context->call, top) && !context->call->is_root &&
@@ -157,10 +192,10 @@ static void explain_waker(const struct walk *walk, const struct timeline *waker,
 				   .request = path_hop(walk->path, walk->hop)->request,
 				   .wait = blocked.wait,
 				   .context = blocked.context };
-		struct walk inner = { walk->path,      walk->model, waker, walk->path->hops->len,
-				      walk->depth + 1, NULL };
+		struct walk inner = { walk->path,           walk->model,     waker,
+				      walk->path->hops.len, walk->depth + 1, NULL };
 
-		g_array_append_val(walk->path->hops, hop);
+		*vector_push(&walk->path->hops) = hop;
 		explain(&inner, hop.start, hop.end);
 		blocked.end = hop.start;
 	}
@@ -190,7 +225,7 @@ static const struct wait *last_resumption(const struct timeline *timeline, const
 {
 	if (wait->blocked != ACTIVITY_SLEEP || !wait->object || wait == &timeline->open_wait)
 		return wait;
-	const struct wait *end = timeline_wait(timeline, timeline->waits->len), *last = wait;
+	const struct wait *end = timeline_wait(timeline, timeline->waits.len), *last = wait;
 
 	for (const struct wait *next = wait + 1; next < end && next < wait + MAX_RESUMPTIONS;
 	     next++) {
@@ -271,7 +306,7 @@ static bool explain(const struct walk *walk, nanos_t from, nanos_t to)
 		explain_wait(walk, open, MAX(known, open->start), to);
 		to = MAX(known, open->start);
 	}
-	for (uint32_t i = history_before(timeline->waits, to); i && to > known; i--) {
+	for (uint32_t i = history_before(&timeline->waits, to); i && to > known; i--) {
 		const struct wait *wait = timeline_wait(timeline, i - 1);
 		nanos_t start = MAX(known, wait->start);
 
@@ -290,11 +325,11 @@ static bool explain(const struct walk *walk, nanos_t from, nanos_t to)
 bool explain_hop(struct path *path, const struct model *model, const struct hop *hop,
 		 struct position *moved)
 {
-	struct walk walk = { path, model, hop->timeline, path->hops->len, 0, moved };
+	struct walk walk = { path, model, hop->timeline, path->hops.len, 0, moved };
 
 	if (hop->start >= hop->end)
 		return false;
-	g_array_append_vals(path->hops, hop, 1);
+	*vector_push(&path->hops) = *hop;
 	if (!explain(&walk, hop->start, hop->end))
 		return false;
 	path_hop(path, walk.hop)->start = moved->time;
@@ -303,10 +338,9 @@ bool explain_hop(struct path *path, const struct model *model, const struct hop 
 
 void explain_as_unknown(struct path *path, const struct hop *hop)
 {
-	static const struct context nothing;
-	struct walk walk = { .path = path, .timeline = hop->timeline, .hop = path->hops->len };
+	struct walk walk = { .path = path, .timeline = hop->timeline, .hop = path->hops.len };
 
-	g_array_append_vals(path->hops, hop, 1);
+	*vector_push(&path->hops) = *hop;
 	emit(&walk,
-	     (struct segment){ hop->start, hop->end, ACTIVITY_UNKNOWN, .context = &nothing });
+	     (struct segment){ hop->start, hop->end, ACTIVITY_UNKNOWN, .context = &no_context });
 }

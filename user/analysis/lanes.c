@@ -66,13 +66,13 @@ static void add_wait(struct slice *slice, const struct wait *wait)
 static void fill_states(struct slice *slice)
 {
 	const struct timeline *timeline = slice->timeline;
-	uint32_t i = history_before(timeline->waits, slice->at);
+	uint32_t i = history_before(&timeline->waits, slice->at);
 
 	slice->to = MAX(slice->at, MIN(slice->to, timeline->exited));
 	if (timeline->creator)
 		slice->at = CLAMP(timeline->known_since, slice->at, slice->to);
 	add_state(slice, timeline->known_since, LANE_UNKNOWN, ACTIVITY_UNKNOWN, NULL);
-	for (i -= i > 0; i < timeline->waits->len && slice->at < slice->to; i++) {
+	for (i -= i > 0; i < timeline->waits.len && slice->at < slice->to; i++) {
 		if (slice->lane->states->len >= slice->limit)
 			add_state(slice, slice->to, LANE_UNKNOWN, ACTIVITY_UNKNOWN, NULL);
 		add_wait(slice, timeline_wait(timeline, i));
@@ -109,8 +109,8 @@ static void fill_calls(struct slice *slice, nanos_t from)
 	const struct call *before = timeline_context_at(timeline, from)->call;
 
 	add_open_calls(slice, before, from);
-	for (uint32_t i = history_before(timeline->contexts, from + 1);
-	     i < timeline->contexts->len && slice->lane->calls->len < slice->limit; i++) {
+	for (uint32_t i = history_before(&timeline->contexts, from + 1);
+	     i < timeline->contexts.len && slice->lane->calls->len < slice->limit; i++) {
 		const struct context *context = timeline_context(timeline, i);
 
 		if (context->since >= slice->to)
@@ -141,7 +141,7 @@ static void add_edges(struct draft *draft)
 	const struct path *path = draft->tree.path;
 	g_autoptr(GHashTable) taken = g_hash_table_new(NULL, NULL);
 
-	array_each(struct hop, hop, path->hops) {
+	array_each(struct hop, hop, &path->hops) {
 		if (hop->kind == HOP_HANDOFF)
 			g_hash_table_insert(taken, GSIZE_TO_POINTER(hop->end),
 					    (void *)hop->timeline);
@@ -151,8 +151,8 @@ static void add_edges(struct draft *draft)
 						.to_time = hop->end, .on_path = true },
 				 hop->timeline, path_hop(path, hop->parent)->timeline);
 	}
-	for (uint32_t i = 0; i < request_call_count(draft->top); i++) {
-		const struct call *call = draft->top->calls->pdata[i];
+	for (uint32_t i = 0; i < draft->top->n_calls; i++) {
+		const struct call *call = draft->top->calls[i];
 		const struct handoff *handoff = &call->handoff;
 
 		if (!handoff->from)

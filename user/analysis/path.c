@@ -4,24 +4,21 @@
 
 struct path *path_new(void)
 {
-	struct path *path = g_new0(struct path, 1);
-
-	path->segments = g_array_new(FALSE, FALSE, sizeof(struct segment));
-	path->hops = g_array_new(FALSE, FALSE, sizeof(struct hop));
-	return path;
+	return g_new0(struct path, 1);
 }
 
 void path_free(struct path *path)
 {
-	g_array_unref(path->segments);
-	g_array_unref(path->hops);
+	g_free(path->segments.data);
+	g_free(path->hops.data);
+	g_free(path->runs.data);
 	g_free(path);
 }
 
 static const struct call *carry_at(const struct request *top, const struct position *at)
 {
-	for (uint32_t i = request_call_count(top); i--;) {
-		const struct call *call = top->calls->pdata[i];
+	for (uint32_t i = top->n_calls; i--;) {
+		const struct call *call = top->calls[i];
 
 		if (call->kind == CALL_CARRY && call->timeline == at->timeline &&
 		    call->start <= at->time && call->handoff.from)
@@ -118,25 +115,35 @@ static void step_back(struct path *path, const struct model *model, struct posit
 	*at = (struct position){ from->timeline, hop.start, from };
 }
 
-void path_find(struct path *path, const struct model *model, const struct request *top)
+static void walk_back(struct path *path, const struct model *model, const struct request *top)
 {
 	nanos_t end = MIN(top->end, MAX(model->now, top->root.start));
 
 	path->top = top;
 	path->incomplete = top->incomplete;
 	path->coarse = false;
-	g_array_set_size(path->segments, 0);
-	g_array_set_size(path->hops, 0);
+	path->segments.len = path->hops.len = path->runs.len = 0;
 
 	struct position at = { top->ended_on, end, top->last ?: &top->root };
 
 	if (!top->ended_on)
 		at = unfinished_position(path, model, end);
 	/* Hand-offs at one instant could go round for ever. */
-	for (uint32_t steps = 4 * request_call_count(top); at.time > top->root.start; steps--)
+	for (uint32_t steps = 4 * top->n_calls; at.time > top->root.start; steps--)
 		step_back(path, model, &at, !steps);
+}
 
-	for (uint32_t i = 0, k = path->segments->len; i + 1 < k; i++, k--) {
+void path_sketch(struct path *path, const struct model *model, const struct request *top)
+{
+	path->is_sketch = true;
+	walk_back(path, model, top);
+}
+
+void path_find(struct path *path, const struct model *model, const struct request *top)
+{
+	path->is_sketch = false;
+	walk_back(path, model, top);
+	for (uint32_t i = 0, k = path->segments.len; i + 1 < k; i++, k--) {
 		struct segment first = *path_segment(path, i);
 
 		*path_segment(path, i) = *path_segment(path, k - 1);

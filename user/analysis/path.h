@@ -40,15 +40,24 @@ struct segment {
 	bool runnable;                /* this is the wait's runnable part */
 };
 
+/* Whole contexts of one thread, from `first` to before `end`, throughout which it ran. */
+struct run {
+	const struct timeline *timeline;
+	uint32_t first, end;
+};
+
 /* Segments are in time order, and tile the request exactly. A hop comes after its parent. */
 struct path {
 	const struct request *top;
-	GArray *segments, *hops;
+	VECTOR(struct segment) segments;
+	VECTOR(struct hop) hops;
+	VECTOR(struct run) runs; /* only in a sketch */
+	bool is_sketch;
 	bool incomplete, coarse;
 };
 
-#define path_segment(path, i) (&g_array_index((path)->segments, struct segment, i))
-#define path_hop(path, i) (&g_array_index((path)->hops, struct hop, i))
+#define path_segment(path, i) (&(path)->segments.data[i])
+#define path_hop(path, i) (&(path)->hops.data[i])
 
 /* One path can be used again and again, without allocating. */
 struct path *path_new(void);
@@ -58,6 +67,12 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Path, path_free)
 
 /* The path of a trace that is closed, or of an open one up to now. */
 void path_find(struct path *path, const struct model *model, const struct request *top);
+
+/*
+ * The same for totals alone. Segments are in no order, and a long series of calls is one run in
+ * their place: each of N requests in a queue would otherwise have segments for all N.
+ */
+void path_sketch(struct path *path, const struct model *model, const struct request *top);
 
 /* Whether the time went to another request, other than to put a later one in the queue. */
 static inline bool segment_is_behind(const struct path *path, const struct segment *segment)

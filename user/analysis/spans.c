@@ -120,8 +120,8 @@ static void add_marks(struct draft *draft)
 	const struct tree *tree = &draft->tree;
 	uint32_t count = 0;
 
-	for (uint32_t i = 0; i < request_call_count(draft->top) && count < MAX_MARKS; i++) {
-		const struct call *call = draft->top->calls->pdata[i];
+	for (uint32_t i = 0; i < draft->top->n_calls && count < MAX_MARKS; i++) {
+		const struct call *call = draft->top->calls[i];
 
 		if (call->kind != CALL_MARK || call->is_root)
 			continue;
@@ -175,7 +175,7 @@ struct trace *trace_from_path(struct path *path, const struct model *model,
 	set_ids(&draft);
 	add_spans(&draft);
 	trace_span(draft.trace, 0)->parent_id = outside_parent(draft.top, options);
-	for (uint32_t i = 0; i < path->segments->len; i++)
+	for (uint32_t i = 0; i < path->segments.len; i++)
 		if (path_segment(path, i)->start < path_segment(path, i)->end)
 			add_steps(&draft, path_segment(path, i), tree_holder(tree, i));
 	array_each(struct node, node, tree->nodes)

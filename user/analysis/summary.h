@@ -4,14 +4,14 @@
 #include "analysis/path.h"
 #include "model/overview.h"
 
-#define MAX_CAUSES 2048 /* further places are counted under "(other)" */
-
 struct summary;
 
 struct summary *summary_new(void);
 void summary_free(struct summary *summary);
 
+/* After sketches, call summary_settle() before the model's history changes. */
 void summary_add_path(struct summary *summary, const struct path *path);
+void summary_settle(struct summary *summary);
 /* For a trace that came from another system. */
 void summary_add_trace(struct summary *summary, const struct trace *trace);
 /* Whether a trace this long would be among the slowest few. */

@@ -70,7 +70,7 @@ static void read_run(const struct reader *reader, nanos_t from, nanos_t to)
 {
 	const struct timeline *timeline = reader->timeline;
 
-	for (uint32_t i = history_before(timeline->samples, from); i < timeline->samples->len;
+	for (uint32_t i = history_before(&timeline->samples, from); i < timeline->samples.len;
 	     i++) {
 		const struct sample *sample = timeline_sample(timeline, i);
 
@@ -93,9 +93,9 @@ static void read_running(const struct reader *reader, nanos_t from, nanos_t to)
 	bool may_have_blocked = reader->model->lossy_until > timeline->last_event;
 	nanos_t sure = may_have_blocked ? MIN(to, timeline->last_event) : to;
 
-	for (uint32_t i = history_before(timeline->contexts, from + 1); from < sure; i++) {
+	for (uint32_t i = history_before(&timeline->contexts, from + 1); from < sure; i++) {
 		nanos_t next =
-			i < timeline->contexts->len ? timeline_context(timeline, i)->since : NEVER;
+			i < timeline->contexts.len ? timeline_context(timeline, i)->since : NEVER;
 
 		read_run(reader, from, MIN(next, sure));
 		from = MIN(next, sure);
@@ -125,11 +125,11 @@ static void read_history(const struct reader *reader, nanos_t from, nanos_t to)
 {
 	const struct timeline *timeline = reader->timeline;
 	const struct wait *open = &timeline->open_wait;
-	uint32_t i = history_before(timeline->waits, from);
+	uint32_t i = history_before(&timeline->waits, from);
 
-	for (i -= i > 0; from < to && i < timeline->waits->len + (open->marks != 0); i++) {
+	for (i -= i > 0; from < to && i < timeline->waits.len + (open->marks != 0); i++) {
 		const struct wait *wait =
-			i < timeline->waits->len ? timeline_wait(timeline, i) : open;
+			i < timeline->waits.len ? timeline_wait(timeline, i) : open;
 		nanos_t start = CLAMP(wait->start, from, to), end = CLAMP(wait->end, start, to);
 
 		read_running(reader, from, start);

@@ -56,8 +56,8 @@ static uint32_t add_own(struct tree *tree, const struct call *call, uint32_t par
 static void add_own_calls(struct tree *tree, const struct request *top, nanos_t now)
 {
 	add_own(tree, &top->root, NO_INDEX, now);
-	for (uint32_t i = 0; i < request_call_count(top); i++) {
-		const struct call *call = top->calls->pdata[i];
+	for (uint32_t i = 0; i < top->n_calls; i++) {
+		const struct call *call = top->calls[i];
 		uint32_t node = parent_of(tree, call);
 
 		if (call->kind == CALL_TIMED || call->is_root)
@@ -224,8 +224,8 @@ static uint32_t place_segment(struct builder *builder, const struct segment *seg
 
 void tree_build(struct tree *tree, struct path *path, nanos_t now, nanos_t min_wait)
 {
-	g_autofree uint32_t *hop_nodes = g_new(uint32_t, path->hops->len);
-	g_autofree bool *hop_folded = g_new0(bool, path->hops->len);
+	g_autofree uint32_t *hop_nodes = g_new(uint32_t, path->hops.len);
+	g_autofree bool *hop_folded = g_new0(bool, path->hops.len);
 	struct builder builder = { tree, path, path->top, min_wait, NULL, hop_nodes, hop_folded };
 
 	*tree = (struct tree){
@@ -235,11 +235,11 @@ void tree_build(struct tree *tree, struct path *path, nanos_t now, nanos_t min_w
 		.holders = g_array_new(FALSE, FALSE, sizeof(uint32_t)),
 		.own_nodes = g_array_new(FALSE, FALSE, sizeof(uint32_t)),
 	};
-	for (uint32_t i = 0; i < path->hops->len; i++)
+	for (uint32_t i = 0; i < path->hops.len; i++)
 		hop_nodes[i] = NO_INDEX;
 	add_own_calls(tree, path->top, now);
 	tree_node(tree, 0)->on_path = true;
-	array_each(struct segment, segment, path->segments) {
+	array_each(struct segment, segment, &path->segments) {
 		segment->start = tree_time(tree, segment->start);
 		segment->end = tree_time(tree, segment->end);
 

@@ -45,8 +45,8 @@ static const struct call *open_call(const struct request *top)
 {
 	const struct call *at_home = NULL;
 
-	for (uint32_t i = request_call_count(top); i--;) {
-		const struct call *call = top->calls->pdata[i];
+	for (uint32_t i = top->n_calls; i--;) {
+		const struct call *call = top->calls[i];
 
 		if (call->is_root ? call->request->end != NEVER : call->end != NEVER)
 			continue;
@@ -72,8 +72,8 @@ static const struct call *last_keyed(const struct request *top)
 {
 	const struct call *found = NULL;
 
-	for (uint32_t i = request_call_count(top) + 1; i--;) {
-		const struct call *call = i ? top->calls->pdata[i - 1] : &top->root;
+	for (uint32_t i = top->n_calls + 1; i--;) {
+		const struct call *call = i ? top->calls[i - 1] : &top->root;
 
 		if ((call->handed_on || (call->handoff.from && call->probe)) &&
 		    (!found || urgency(call) > urgency(found)))
@@ -86,11 +86,10 @@ static const struct timeline *sole_consumer(const struct call *call, nanos_t now
 {
 	if (!call || !call->handed_on || call->handed_on->kind != FIELD_TO || call->value_taken)
 		return NULL;
-	void *key = GSIZE_TO_POINTER(hash_text(0, call->handed_on->name));
-	uint32_t tid =
-		GPOINTER_TO_UINT(g_hash_table_lookup(call->timeline->process->consumers, key));
+	uint32_t tid = GPOINTER_TO_UINT(table_get(&call->timeline->process->consumers,
+						  hash_text(0, call->handed_on->name)));
 
-	return tid ? timeline_other(call->timeline, tid, now) : NULL;
+	return tid && tid != SEVERAL_TIDS ? timeline_other(call->timeline, tid, now) : NULL;
 }
 
 static struct position explain_queued(struct path *path, const struct model *model,

@@ -46,6 +46,25 @@ char *segment_object(const struct segment *segment)
 	return wait_object_text(segment->wait);
 }
 
+uint64_t segment_object_id(const struct segment *segment)
+{
+	const struct wait *wait = segment->wait;
+
+	if (segment->runnable)
+		return segment->other ? segment->other->tid : 0;
+	if (!wait || segment->activity == ACTIVITY_STOPPED)
+		return 0;
+	return wait->object ? wait->object->text_hash : wait->futex;
+}
+
+void place_unref(const struct place *place)
+{
+	name_unref(place->process);
+	name_unref(place->thread);
+	name_unref(place->outer);
+	name_unref(place->function);
+}
+
 char *place_text(const struct place *place, const char *object)
 {
 	GString *text = g_string_new(place->thread);
@@ -120,7 +139,7 @@ static const struct segment *find_culprit(const struct path *path, enum activity
 	g_autoptr(GPtrArray) suspects = g_ptr_array_new();
 	const struct segment *longest = NULL;
 
-	array_each(struct segment, segment, path->segments)
+	array_each(struct segment, segment, &path->segments)
 		if (segment->activity == cause && segment->end > segment->start)
 			g_ptr_array_add(suspects, segment);
 	for (int level = BY_PROCESS; level <= BY_OBJECT && suspects->len > 1; level++)
@@ -139,7 +158,7 @@ void verdict_reach(struct verdict *verdict, const struct path *path)
 	g_autoptr(GHashTable) ahead = g_hash_table_new(NULL, NULL);
 
 	*verdict = (struct verdict){ .cause = ACTIVITY_CPU };
-	array_each(struct segment, segment, path->segments) {
+	array_each(struct segment, segment, &path->segments) {
 		nanos_t length = segment->end - segment->start;
 
 		verdict->duration += length;

@@ -12,6 +12,9 @@ struct place {
 	enum activity activity;
 };
 
+/* For a place that holds references to its names. */
+void place_unref(const struct place *place);
+
 struct verdict {
 	nanos_t duration;
 	nanos_t totals[N_ACTIVITIES];
@@ -27,6 +30,8 @@ const struct timeline *segment_thread(const struct segment *segment);
 struct place segment_place(const struct segment *segment);
 /* The file, address or futex, or who had the CPU; or NULL. Free it. */
 char *segment_object(const struct segment *segment);
+/* Equal for segments with the same object, and 0 for none; much cheaper than its text. */
+uint64_t segment_object_id(const struct segment *segment);
 
 /* "rocksdb:high in FlushJob::Run, fdatasync /db/000042.sst". `object` may be NULL. Free it. */
 char *place_text(const struct place *place, const char *object);

@@ -157,7 +157,7 @@ static void check_drops(struct decoder *decoder, struct member *member, const st
 	if (member->drops == record->drops)
 		return;
 	member->drops = record->drops;
-	g_clear_pointer(&member->values, g_array_unref);
+	g_clear_pointer(&member->values, gathered_free);
 	stream_hold(decoder->stream, &(struct event){ .time = decoder->last_time,
 						      .tid = member->tid,
 						      .type = EVENT_LOSS });

@@ -1,5 +1,7 @@
 #include "capture/decode.h"
 
+#include "model/pool.h"
+
 /* Each is remembered, and the target chooses them. */
 #define MAX_RETURNS_ASKED 4096
 
@@ -12,27 +14,10 @@ void decode_new_probes(struct decoder *decoder)
 					 .probe = *decoder->hooks->probes[decoder->n_probes++] });
 }
 
-static void clear_value(void *data)
-{
-	struct value *value = data;
-
-	if (value->type == VALUE_TEXT)
-		g_free((char *)value->text);
-}
-
-static void gather(struct member *member, struct value value)
-{
-	if (!member->values) {
-		member->values = g_array_sized_new(false, false, sizeof(value), K_VALUES);
-		g_array_set_clear_func(member->values, clear_value);
-	}
-	g_array_append_val(member->values, value);
-}
-
 void decode_text(struct member *member, const struct text_record *record)
 {
-	gather(member, (struct value){ record->field, VALUE_TEXT,
-				       .text = g_strndup(record->text, K_TEXT_SIZE) });
+	gathered_add(&member->values, (struct value){ record->field, VALUE_TEXT,
+						      .text = pool_copy_text(record->text) });
 }
 
 static void finish_value(struct value *value, const struct spec_field *field)
@@ -46,28 +31,24 @@ static void finish_value(struct value *value, const struct spec_field *field)
 		field->kind == FIELD_ATTR ? field_number_name(field, value->number) : NULL;
 
 	if (name)
-		*value = (struct value){ value->field, VALUE_TEXT, .text = g_strdup(name) };
+		*value = (struct value){ value->field, VALUE_TEXT, .text = pool_copy_text(name) };
 }
 
 /* Holds the event with the values that have been gathered for it. */
 static void hold_call(struct decoder *decoder, struct member *member, const struct hook *hook,
 		      struct event *event)
 {
-	GArray *values = g_steal_pointer(&member->values);
+	struct gathered *gathered = g_steal_pointer(&member->values);
 
-	if (values) {
-		for (unsigned i = values->len; i--;) {
-			struct value *value = &g_array_index(values, struct value, i);
-
-			if (value->field < hook->probe->n_fields)
-				finish_value(value, hook->fields[value->field]);
-			else
-				g_array_remove_index(values, i);
-		}
-		event->call.n_values = values->len;
-		event->call.values = (struct value *)values->data;
+	if (gathered) {
+		gathered_limit(gathered, hook->probe->n_fields);
+		for (struct value *value = gathered->values;
+		     value < gathered->values + gathered->count; value++)
+			finish_value(value, hook->fields[value->field]);
+		event->call.n_values = gathered->count;
+		event->call.values = gathered->values;
 	}
-	order_push(&decoder->stream->order, event, values, (GDestroyNotify)g_array_unref);
+	order_push(&decoder->stream->order, event, gathered, gathered_free);
 }
 
 /* The function's end is where the one that it jumped to returns, if a probe is there. */
@@ -108,8 +89,8 @@ static bool continues_a_call(struct member *member, const struct hook *hook, boo
 void decode_call(struct decoder *decoder, struct member *member, const struct call_record *record)
 {
 	for (unsigned i = 0; i < record->n_values; i++)
-		gather(member, (struct value){ record->values[i].field, VALUE_NUMBER,
-					       .number = record->values[i].number });
+		gathered_add(&member->values, (struct value){ record->values[i].field, VALUE_NUMBER,
+							      .number = record->values[i].number });
 	if (record->head.type == RECORD_VALUES)
 		return;
 
@@ -131,7 +112,7 @@ void decode_call(struct decoder *decoder, struct member *member, const struct ca
 		return;
 	}
 	if (continues_a_call(member, hook, event.type == EVENT_ENTER)) {
-		g_clear_pointer(&member->values, g_array_unref);
+		g_clear_pointer(&member->values, gathered_free);
 		return;
 	}
 	event.call.probe = hook->probe->id;

@@ -54,7 +54,7 @@ static void free_member(void *data)
 {
 	struct member *member = data;
 
-	g_clear_pointer(&member->values, g_array_unref);
+	g_clear_pointer(&member->values, gathered_free);
 	g_clear_pointer(&member->waker_stack, stack_job_unref);
 	g_clear_pointer(&member->own_stack, stack_job_unref);
 	g_free(member);
@@ -62,13 +62,12 @@ static void free_member(void *data)
 
 void roster_init(struct roster *roster)
 {
-	roster->members = g_hash_table_new_full(NULL, NULL, NULL, free_member);
 	roster->processes = g_hash_table_new_full(NULL, NULL, NULL, free_process);
 }
 
 void roster_clear(struct roster *roster)
 {
-	g_clear_pointer(&roster->members, g_hash_table_unref);
+	table_clear(&roster->members, free_member);
 	g_clear_pointer(&roster->processes, g_hash_table_unref);
 }
 
@@ -158,12 +157,15 @@ static struct process *define_process(struct roster *roster, const struct thread
 static struct member *add_member(struct roster *roster, const struct thread_record *record,
 				 nanos_t expires)
 {
+	struct member *former = roster_find(roster, record->head.tid);
 	struct member *member = g_new0(struct member, 1);
 
 	member->tid = record->head.tid;
 	member->pid = record->pid;
 	member->expires = expires;
-	g_hash_table_insert(roster->members, GUINT_TO_POINTER(member->tid), member);
+	if (former)
+		free_member(former);
+	table_set(&roster->members, member->tid, member);
 	return member;
 }
 
@@ -251,23 +253,34 @@ static gboolean is_undefined(void *pid G_GNUC_UNUSED, void *process, void *unuse
 	return !((struct process *)process)->n_threads;
 }
 
+struct sweep {
+	struct roster *roster;
+	nanos_t now;
+	bool after_loss;
+};
+
+static bool review_member(void *value, void *context)
+{
+	const struct sweep *sweep = context;
+	struct member *member = value;
+
+	if (member->expires < sweep->now) {
+		free_member(member);
+		return true;
+	}
+	if (!sweep->after_loss || !is_watched(member))
+		return false;
+
+	g_autofree char *folder = g_strdup_printf("/proc/%u", member->tid);
+
+	/* Twice, since its exit may be on its way through the ring. */
+	if (!g_file_test(folder, G_FILE_TEST_EXISTS) && member->absences++)
+		roster_exit(sweep->roster, member, sweep->now);
+	return false;
+}
+
 void roster_sweep(struct roster *roster, nanos_t now, bool after_loss)
 {
-	GHashTableIter each;
-	struct member *member;
-
 	g_hash_table_foreach_remove(roster->processes, is_undefined, NULL);
-	g_hash_table_iter_init(&each, roster->members);
-	while (g_hash_table_iter_next(&each, NULL, (void **)&member)) {
-		g_autofree char *folder = NULL;
-
-		if (member->expires < now) {
-			g_hash_table_iter_remove(&each);
-		} else if (after_loss && is_watched(member)) {
-			folder = g_strdup_printf("/proc/%u", member->tid);
-			/* Twice, since its exit may be on its way through the ring. */
-			if (!g_file_test(folder, G_FILE_TEST_EXISTS) && member->absences++)
-				roster_exit(roster, member, now);
-		}
-	}
+	table_sweep(&roster->members, review_member, &(struct sweep){ roster, now, after_loss });
 }

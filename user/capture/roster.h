@@ -2,7 +2,9 @@
 #pragma once
 
 #include "capture/follower.h"
+#include "capture/gathered.h"
 #include "capture/stream.h"
+#include "model/table.h"
 
 struct function;
 
@@ -16,7 +18,7 @@ struct member {
 	const struct function *just_entered; /* if its last probe hit was an entry */
 
 	/* What came ahead of the record that it belongs to. */
-	GArray *values; /* of struct value, which own their text; or NULL */
+	struct gathered *values; /* or NULL */
 	struct stack_job *waker_stack, *own_stack;
 };
 
@@ -24,7 +26,8 @@ struct roster {
 	struct stream *stream;
 	struct follower *follower;
 	struct unwinder *unwinder;
-	GHashTable *members, *processes;
+	struct table members;
+	GHashTable *processes;
 	unsigned n_traced; /* threads */
 };
 
@@ -33,7 +36,7 @@ void roster_clear(struct roster *roster);
 
 static inline struct member *roster_find(const struct roster *roster, uint32_t tid)
 {
-	return g_hash_table_lookup(roster->members, GUINT_TO_POINTER(tid));
+	return table_get(&roster->members, tid);
 }
 
 static inline bool is_watched(const struct member *member)

@@ -41,7 +41,7 @@ static void on_request(struct request *top, void *context)
 {
 	struct pipeline *pipeline = context;
 
-	path_find(pipeline->path, pipeline->model, top);
+	path_sketch(pipeline->path, pipeline->model, top);
 	summary_add_path(pipeline->summary, pipeline->path);
 	model_hold(top);
 	keeper_offer(pipeline->request_keeper, top, request_duration(top), top->trace_id[1]);
@@ -51,6 +51,7 @@ static void on_tick(nanos_t now, bool last, void *context)
 {
 	struct pipeline *pipeline = context;
 
+	summary_settle(pipeline->summary);
 	keeper_advance(pipeline->request_keeper, last ? NEVER : now - pipeline->model->started);
 	graphs_tick(pipeline->graphs, pipeline->model, last);
 }

@@ -4,6 +4,7 @@
 #include <glib.h>
 #include <stdbool.h>
 #include <stdint.h>
+#include <string.h>
 
 /* A time or a duration. Times are CLOCK_MONOTONIC, except in traces, which count from 1970. */
 typedef int64_t nanos_t;
@@ -27,7 +28,7 @@ enum error_code {
 /* How a stage tells the user something without stopping. Callable from any thread. */
 typedef void notice_fn(const char *message);
 
-/* Visits each element of a GArray of `type` through the pointer `item`. */
+/* Visits each element of a GArray or a vector of `type` through the pointer `item`. */
 #define array_each(type, item, array)                    \
 	for (type *item = (type *)(void *)(array)->data; \
 	     item && item < (type *)(void *)(array)->data + (array)->len; item++)

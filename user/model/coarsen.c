@@ -72,15 +72,15 @@ static uint32_t sum_up(struct wait *first, struct wait *last, struct wait *out)
 	return sums.count;
 }
 
-static void coarsen_waits(GArray *waits, nanos_t until, nanos_t grain)
+static void coarsen_waits(struct timeline *timeline, nanos_t until, nanos_t grain)
 {
-	struct wait *all = (struct wait *)waits->data;
+	struct wait *all = timeline->waits.data;
 	uint32_t kept = 0;
 
-	for (uint32_t i = 0, next; i < waits->len; i = next) {
+	for (uint32_t i = 0, next; i < timeline->waits.len; i = next) {
 		nanos_t limit = MIN(until, all[i].start + RUN_GRAINS * grain);
 
-		for (next = i; next < waits->len && all[next].end <= limit; next++)
+		for (next = i; next < timeline->waits.len && all[next].end <= limit; next++)
 			if (all[next].end - all[next].start >= grain &&
 			    !(all[next].marks & MARK_COARSE))
 				break;
@@ -91,7 +91,7 @@ static void coarsen_waits(GArray *waits, nanos_t until, nanos_t grain)
 			next = i + 1;
 		}
 	}
-	g_array_set_size(waits, kept);
+	timeline->waits.len = kept;
 }
 
 static struct call *common_caller(struct call *a, struct call *b)
@@ -106,14 +106,14 @@ static struct call *common_caller(struct call *a, struct call *b)
 }
 
 /* A run of short contexts becomes one that claims only what held throughout. */
-static void coarsen_contexts(GArray *contexts, nanos_t until, nanos_t grain)
+static void coarsen_contexts(struct timeline *timeline, nanos_t until, nanos_t grain)
 {
-	struct context *all = (struct context *)contexts->data;
+	struct context *all = timeline->contexts.data;
 	uint32_t kept = 0;
 	bool in_run = false;
 
-	for (uint32_t i = 0; i < contexts->len; i++) {
-		bool brief = i + 1 < contexts->len && all[i + 1].since <= until &&
+	for (uint32_t i = 0; i < timeline->contexts.len; i++) {
+		bool brief = i + 1 < timeline->contexts.len && all[i + 1].since <= until &&
 			     all[i + 1].since - all[i].since < grain;
 
 		if (brief && in_run) {
@@ -129,27 +129,28 @@ static void coarsen_contexts(GArray *contexts, nanos_t until, nanos_t grain)
 		}
 		in_run = brief;
 	}
-	g_array_set_size(contexts, kept);
+	timeline->contexts.len = kept;
 }
 
-static void thin_samples(GArray *samples, nanos_t until, nanos_t grain)
+static void thin_samples(struct timeline *timeline, nanos_t until, nanos_t grain)
 {
-	struct sample *all = (struct sample *)samples->data;
+	struct sample *all = timeline->samples.data;
 	uint32_t kept = 0;
 
-	for (uint32_t i = 0; i < samples->len; i++) {
+	for (uint32_t i = 0; i < timeline->samples.len; i++) {
 		/* A wait has two samples; a third within a grain means that it was a short one. */
-		if (all[i].at < until && i + 2 < samples->len && all[i + 2].at - all[i].at < grain)
+		if (all[i].at < until && i + 2 < timeline->samples.len &&
+		    all[i + 2].at - all[i].at < grain)
 			stack_unref(all[i].stack);
 		else
 			all[kept++] = all[i];
 	}
-	g_array_set_size(samples, kept);
+	timeline->samples.len = kept;
 }
 
 void timeline_coarsen(struct timeline *timeline, nanos_t until, nanos_t grain)
 {
-	coarsen_waits(timeline->waits, until, grain);
-	coarsen_contexts(timeline->contexts, until, grain);
-	thin_samples(timeline->samples, until, grain);
+	coarsen_waits(timeline, until, grain);
+	coarsen_contexts(timeline, until, grain);
+	thin_samples(timeline, until, grain);
 }

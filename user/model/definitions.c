@@ -50,7 +50,6 @@ struct source *source_new(void)
 	source->objects = g_ptr_array_new_with_free_func((GDestroyNotify)object_unref);
 	source->stacks = g_ptr_array_new_with_free_func((GDestroyNotify)stack_unref);
 	source->processes = g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)process_unref);
-	source->threads = g_hash_table_new(NULL, NULL);
 	return source;
 }
 
@@ -58,7 +57,7 @@ void source_free(struct source *source)
 {
 	if (!source)
 		return;
-	g_hash_table_unref(source->threads);
+	table_clear(&source->threads, NULL);
 	g_hash_table_unref(source->processes);
 	g_ptr_array_unref(source->stacks);
 	g_ptr_array_unref(source->objects);
@@ -97,6 +96,7 @@ void source_define_probe(struct source *source, const struct probe *probe)
 	for (int i = 0; i < probe->n_fields; i++) {
 		fields[i].name = name_intern(fields[i].name);
 		known->key_hashes[i] = hash_text(0, fields[i].name);
+		known->n_attribute_fields += fields[i].kind == FIELD_ATTR;
 		known->to_lines |= (fields[i].kind == FIELD_TO) << fields[i].line;
 		known->from_lines |= (fields[i].kind == FIELD_FROM) << fields[i].line;
 		known->send_lines |= (fields[i].kind == FIELD_SEND) << fields[i].line;
@@ -125,6 +125,7 @@ void source_define_object(struct source *source, const struct object *object)
 	known->name = name_intern(object->name);
 	known->device = name_intern(object->device);
 	known->text = name_intern(address ?: object->name);
+	known->text_hash = hash_text(0, known->text);
 	object_unref(store(source->objects, object->id, known));
 }
 
@@ -208,7 +209,6 @@ struct process *process_new(struct source *source, uint32_t pid, uint64_t serial
 	process->pid = pid;
 	process->serial = serial;
 	process->source = source;
-	process->consumers = g_hash_table_new(NULL, NULL);
 	return process;
 }
 
@@ -227,11 +227,6 @@ void process_unref(struct process *process)
 	if (--process->references)
 		return;
 	process_describe(process, &(struct process_event){ 0 });
-	g_hash_table_unref(process->consumers);
+	table_clear(&process->consumers, NULL);
 	g_free(process);
-}
-
-const char *process_label(const struct process *process)
-{
-	return process->instance ?: process->name;
 }

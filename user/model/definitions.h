@@ -7,12 +7,14 @@
 #pragma once
 
 #include "model/event.h"
+#include "model/table.h"
 
 struct known_probe {
 	struct probe probe; /* a copy that owns its text */
 	uint64_t key_hashes[MAX_PROBE_FIELDS];
 	uint16_t root_lines, span_lines, end_lines;
 	uint16_t to_lines, from_lines, send_lines, recv_lines;
+	uint8_t n_attribute_fields;
 	uint64_t hits;
 	uint32_t open_calls;
 };
@@ -27,7 +29,8 @@ struct source {
 	nanos_t wall_offset;
 	nanos_t scanned;                      /* when open waits were last listed */
 	GPtrArray *probes, *objects, *stacks; /* by id; NULL where undefined */
-	GHashTable *processes, *threads;      /* by id */
+	GHashTable *processes;                /* by id */
+	struct table threads;                 /* by id */
 };
 
 struct process {
@@ -36,10 +39,13 @@ struct process {
 	uint64_t serial; /* unlike the pid, never reused */
 	struct source *source;
 	char *name, *executable, *service, *instance, *container_id;
-	GQueue threads;        /* the live ones' timelines */
-	bool switches_stacks;  /* a call that it seemed to have left came back: it runs fibers */
-	GHashTable *consumers; /* key name's hash -> the one tid that takes it; 0 if several do */
+	GQueue threads;       /* the live ones' timelines */
+	bool switches_stacks; /* a call that it seemed to have left came back: it runs fibers */
+	struct table
+		consumers; /* by a key name's hash: the one tid that takes it, or SEVERAL_TIDS */
 };
+
+#define SEVERAL_TIDS UINT32_MAX
 
 struct known_object {
 	uint32_t references;
@@ -47,6 +53,7 @@ struct known_object {
 	uint16_t port;
 	char *name, *device;
 	char *text; /* the name, with a port where there is one */
+	uint64_t text_hash;
 };
 
 struct known_stack {
@@ -76,8 +83,12 @@ static inline void *source_lookup(const GPtrArray *array, uint32_t id)
 struct process *process_new(struct source *source, uint32_t pid, uint64_t serial);
 void process_describe(struct process *process, const struct process_event *event);
 void process_unref(struct process *process);
+
 /* What an operator calls it: "osd.1", else its name. */
-const char *process_label(const struct process *process);
+static inline const char *process_label(const struct process *process)
+{
+	return process->instance ?: process->name;
+}
 
 void object_unref(struct known_object *object);
 void stack_unref(struct known_stack *stack);

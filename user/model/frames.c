@@ -302,7 +302,18 @@ void frames_end(struct model *model, struct timeline *timeline, const struct kno
 	owner_update_context(timeline, now);
 }
 
-void frames_expire(struct model *model, bool all)
+void frames_give_up(struct model *model, const struct source *source)
+{
+	for (GList *link = model->parked_calls.head, *next; link; link = next) {
+		struct call *call = link->data;
+
+		next = link->next;
+		if (!source || call->timeline->process->source == source)
+			give_up(model, call);
+	}
+}
+
+void frames_expire(struct model *model)
 {
 	for (GList *link = model->parked_calls.head, *next; link; link = next) {
 		struct call *call = link->data;
@@ -310,8 +321,8 @@ void frames_expire(struct model *model, bool all)
 				  call == call->timeline->suspended;
 
 		next = link->next;
-		if (all || model->now - call->end >=
-				   (may_return ? model->options.unfinished_after : PARKED_TIME))
+		if (model->now - call->end >=
+		    (may_return ? model->options.unfinished_after : PARKED_TIME))
 			give_up(model, call);
 	}
 }

@@ -39,7 +39,8 @@ void request_take_ids(struct request *request, const struct probe *probe,
 	for (int i = 0; i < event->n_values; i++) {
 		const struct value *value = &event->values[i];
 
-		if (value->field >= probe->n_fields)
+		if (value->field >= probe->n_fields ||
+		    probe->fields[value->field].kind < FIELD_TRACE)
 			continue;
 		enum field_kind kind = probe->fields[value->field].kind;
 		bool text = value->type == VALUE_TEXT;

@@ -17,8 +17,8 @@ void trace_call_over(struct model *model, struct call *call, struct timeline *ti
 /* Closes it without counting or delivering it. */
 void trace_abandon(struct model *model, struct request *top);
 void traces_process_exited(struct model *model, const struct process *process);
-/* No open request will be seen to end. */
-void traces_cut_off(struct model *model);
+/* No open request that began in the source will be seen to end. NULL is every source. */
+void traces_cut_off(struct model *model, const struct source *source);
 void traces_expire(struct model *model);
 void traces_deliver(struct model *model, nanos_t until);
 
@@ -32,7 +32,9 @@ void frames_seen_at(struct model *model, struct timeline *timeline, uint64_t poi
 /* Ends the thread's open calls of one probe, or of all if that is NULL. */
 void frames_end(struct model *model, struct timeline *timeline, const struct known_probe *probe,
 		enum call_ending ending, nanos_t now);
-void frames_expire(struct model *model, bool all);
+void frames_expire(struct model *model);
+/* No parked call of the source will be seen to return. NULL is every source. */
+void frames_give_up(struct model *model, const struct source *source);
 
 /* owners.c: whose call is it. */
 
@@ -64,10 +66,10 @@ void keys_forget(struct model *model, struct request *top);
 
 /* sockets.c: passes requests to the readers of their bytes, or makes one of each exchange. */
 
-void sockets_init(struct model *model);
 void sockets_send(struct model *model, struct timeline *timeline, const struct event *event);
 void sockets_receive(struct model *model, struct timeline *timeline, const struct event *event);
 void sockets_sweep(struct model *model);
+void sockets_clear(struct model *model);
 
 /* stalls.c: makes requests of a thread's stalls, up to `until`. */
 
@@ -76,7 +78,13 @@ void stalls_find(struct model *model, struct timeline *timeline, nanos_t until);
 
 /* threads.c: threads and processes coming and going, and how much history they keep. */
 
-struct timeline *threads_find(struct model *model, struct source *source, uint32_t tid);
+static inline struct timeline *threads_find(const struct source *source, uint32_t tid)
+{
+	struct timeline *timeline = table_get(&source->threads, tid);
+
+	return timeline && timeline->exited == NEVER ? timeline : NULL;
+}
+
 void threads_define_process(struct model *model, struct source *source, const struct event *event);
 void threads_define(struct model *model, struct source *source, const struct event *event);
 void threads_exit(struct model *model, struct timeline *timeline, nanos_t now);

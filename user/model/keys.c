@@ -1,7 +1,6 @@
 /* Which request was handed on under which value, and by which calls. */
-#include <string.h>
-
 #include "model/internal.h"
+#include "model/pool.h"
 
 struct runner {
 	struct call *call;
@@ -38,7 +37,7 @@ static uint64_t key_of(const struct timeline *timeline, const struct known_probe
 
 static struct baton *lookup(struct model *model, uint64_t key, enum field_kind kind)
 {
-	struct baton *baton = g_hash_table_lookup(model->batons, GSIZE_TO_POINTER(key));
+	struct baton *baton = table_get(&model->batons, key);
 
 	/* A `to` value dies with its root, but a message may be read after its sender has ended. */
 	return baton && (is_message(kind) || baton->owner->end == NEVER) ? baton : NULL;
@@ -114,7 +113,7 @@ static void add_runner(struct baton *baton, struct runner runner)
 
 static void hand_on(struct model *model, struct call *call, uint64_t key, nanos_t now)
 {
-	struct baton *baton = g_hash_table_lookup(model->batons, GSIZE_TO_POINTER(key));
+	struct baton *baton = table_get(&model->batons, key);
 	struct request *request = call->request;
 	struct runner runner = { call, now };
 
@@ -123,15 +122,19 @@ static void hand_on(struct model *model, struct call *call, uint64_t key, nanos_
 	/* Batons borrow their calls from the trace's list. */
 	if (!request || request->top->closed ||
 	    (call->index == UNLISTED && call != &request->top->root)) {
-		g_hash_table_remove(model->batons, GSIZE_TO_POINTER(key));
+		table_remove(&model->batons, key);
 		return;
 	}
 	if (!baton || baton->owner != request) {
-		baton = g_new(struct baton, 1);
-		*baton = (struct baton){ key, request, request->top->batons, baton->few,
-					 .room = G_N_ELEMENTS(baton->few) };
+		baton = pool_take(sizeof(*baton));
+		baton->key = key;
+		baton->owner = request;
+		baton->next = request->top->batons;
+		baton->runners = baton->few;
+		baton->n_runners = 0;
+		baton->room = G_N_ELEMENTS(baton->few);
 		request->top->batons = baton;
-		g_hash_table_insert(model->batons, GSIZE_TO_POINTER(key), baton);
+		table_set(&model->batons, key, baton);
 	}
 	add_runner(baton, runner);
 }
@@ -139,13 +142,12 @@ static void hand_on(struct model *model, struct call *call, uint64_t key, nanos_
 /* If only one thread ever takes up a key, a request that hangs in its queue is waiting for it. */
 static void note_consumer(const struct timeline *timeline, uint64_t key_hash)
 {
-	GHashTable *consumers = timeline->process->consumers;
-	void *key = GSIZE_TO_POINTER(key_hash), *known;
+	struct table *consumers = &timeline->process->consumers;
+	uint32_t known = GPOINTER_TO_UINT(table_get(consumers, key_hash));
+	uint32_t tid = known || !timeline->tid ? SEVERAL_TIDS : timeline->tid;
 
-	if (!g_hash_table_lookup_extended(consumers, key, NULL, &known))
-		g_hash_table_insert(consumers, key, GUINT_TO_POINTER(timeline->tid));
-	else if (known && known != GUINT_TO_POINTER(timeline->tid))
-		g_hash_table_insert(consumers, key, NULL);
+	if (known != timeline->tid && known != SEVERAL_TIDS)
+		table_set(consumers, key_hash, GUINT_TO_POINTER(tid));
 }
 
 static void join(struct model *model, struct call *call, uint64_t key)
@@ -184,10 +186,10 @@ void keys_forget(struct model *model, struct request *top)
 		struct baton *baton = top->batons;
 
 		top->batons = baton->next;
-		if (g_hash_table_lookup(model->batons, GSIZE_TO_POINTER(baton->key)) == baton)
-			g_hash_table_remove(model->batons, GSIZE_TO_POINTER(baton->key));
+		if (table_get(&model->batons, baton->key) == baton)
+			table_remove(&model->batons, baton->key);
 		if (baton->runners != baton->few)
 			g_free(baton->runners);
-		g_free(baton);
+		pool_give(baton, sizeof(*baton));
 	}
 }

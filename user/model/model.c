@@ -15,21 +15,18 @@ struct model *model_new(const struct model_options *options)
 	model->sources = g_ptr_array_new_with_free_func((GDestroyNotify)source_free);
 	model->timelines = g_ptr_array_new();
 	model->closed = g_ptr_array_new();
-	model->batons = g_hash_table_new(NULL, NULL);
 	model->parked = g_hash_table_new(NULL, NULL);
 	model->pin = model->paused_since = NEVER;
-	sockets_init(model);
 	return model;
 }
 
 void model_free(struct model *model)
 {
 	model->options.on_request = NULL;
-	traces_cut_off(model);
+	traces_cut_off(model, NULL);
 	traces_deliver(model, NEVER);
-	frames_expire(model, true);
-	g_hash_table_unref(model->streams);
-	g_hash_table_unref(model->connections);
+	frames_give_up(model, NULL);
+	sockets_clear(model);
 	for (uint32_t i = 0; i < model->timelines->len; i++) {
 		struct timeline *timeline = model->timelines->pdata[i];
 
@@ -38,7 +35,7 @@ void model_free(struct model *model)
 	}
 	threads_prune(model, NEVER);
 	g_hash_table_unref(model->parked);
-	g_hash_table_unref(model->batons);
+	table_clear(&model->batons, NULL);
 	g_ptr_array_unref(model->closed);
 	g_ptr_array_unref(model->timelines);
 	g_ptr_array_unref(model->sources);
@@ -94,7 +91,7 @@ static void tick(struct model *model, struct source *source, const struct event 
 
 	nanos_t horizon = MIN(find_stalls(model, settled), settled);
 
-	frames_expire(model, false);
+	frames_expire(model);
 	traces_expire(model);
 	traces_deliver(model, settled);
 	if (model->options.on_tick)
@@ -117,8 +114,8 @@ static void change_probe(struct model *model, struct source *source, const struc
 		return;
 	if (all) {
 		model->paused_since = MIN(model->paused_since, model->now);
-		frames_expire(model, true);
-		traces_cut_off(model);
+		frames_give_up(model, source);
+		traces_cut_off(model, source);
 	}
 	for (uint32_t i = 0; i < model->timelines->len; i++) {
 		struct timeline *timeline = model->timelines->pdata[i];
@@ -207,7 +204,7 @@ static bool add_thread_event(struct model *model, struct timeline *timeline,
 
 static void add_to_thread(struct model *model, struct source *source, const struct event *event)
 {
-	struct timeline *timeline = threads_find(model, source, event->tid);
+	struct timeline *timeline = threads_find(source, event->tid);
 	struct event straggler;
 
 	if (!timeline)
@@ -265,8 +262,8 @@ void model_add(struct model *model, const struct event *event)
 void model_finish(struct model *model)
 {
 	find_stalls(model, NEVER);
-	frames_expire(model, true);
-	traces_cut_off(model);
+	frames_give_up(model, NULL);
+	traces_cut_off(model, NULL);
 	traces_deliver(model, NEVER);
 	if (model->options.on_tick)
 		model->options.on_tick(model->now, true, model->options.context);

@@ -32,7 +32,8 @@ struct model {
 	GPtrArray *timelines; /* every retained one */
 	GQueue traces;        /* open, closed but not yet delivered, or held; oldest first */
 	GPtrArray *closed;    /* they wait for the next tick, which tells of any loss */
-	GHashTable *batons, *parked, *streams, *connections;
+	struct table batons, streams, connections;
+	GHashTable *parked;
 	GQueue parked_calls; /* oldest first */
 	nanos_t started, now;
 	nanos_t pin;
@@ -44,7 +45,6 @@ struct model {
 	uint32_t open_traces, listed_calls;
 	uint64_t events, requests_closed, requests_dropped;
 	size_t history_bytes;
-	struct timeline *recent; /* the last event's */
 };
 
 struct model *model_new(const struct model_options *options);

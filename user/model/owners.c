@@ -147,9 +147,12 @@ static struct request *asker(struct request *replier, const struct process *proc
 static struct key_match find_owner(struct model *model, const struct timeline *timeline,
 				   const struct known_probe *probe, const struct event *event)
 {
-	struct key_match from = keys_find(model, timeline, probe, event, FIELD_FROM, UINT16_MAX);
-	struct key_match recv = keys_find(model, timeline, probe, event, FIELD_RECV, UINT16_MAX);
+	struct key_match from = { 0 }, recv = { 0 };
 
+	if (probe->from_lines)
+		from = keys_find(model, timeline, probe, event, FIELD_FROM, UINT16_MAX);
+	if (probe->recv_lines)
+		recv = keys_find(model, timeline, probe, event, FIELD_RECV, UINT16_MAX);
 	if (from.request && recv.request && recv.request->top == from.request->top)
 		from.handoff = recv.handoff;
 	if (from.request)
@@ -165,7 +168,7 @@ static bool may_nest(const struct model *model, const struct request *parent)
 {
 	return !parent ||
 	       (parent->nesting < MAX_NESTING && model->listed_calls < MAX_LISTED_CALLS &&
-		request_call_count(parent->top) < MAX_TRACE_CALLS);
+		parent->top->n_calls < MAX_TRACE_CALLS);
 }
 
 static struct call *new_hit(struct model *model, struct timeline *timeline,

@@ -1,5 +1,10 @@
 #include "model/request.h"
 
+#include "model/pool.h"
+
+/* Copying this is several times as fast as the `rep stos` with which GCC would clear one. */
+const struct request blank_request = { .end = NEVER };
+
 static void call_init(struct call *call, struct timeline *timeline, enum call_kind kind,
 		      nanos_t now)
 {
@@ -19,10 +24,9 @@ static void call_init(struct call *call, struct timeline *timeline, enum call_ki
 
 struct call *call_new(struct timeline *timeline, enum call_kind kind, nanos_t now)
 {
-	struct call *call = g_new(struct call, 1);
+	struct call *call = pool_take(sizeof(*call));
 
-	/* Unlike calloc, malloc has a per-thread cache. */
-	*call = (struct call){ 0 };
+	*call = blank_request.root;
 	call_init(call, timeline, kind, now);
 	return call;
 }
@@ -30,33 +34,38 @@ struct call *call_new(struct timeline *timeline, enum call_kind kind, nanos_t no
 struct request *request_new(struct timeline *timeline, enum call_kind kind, nanos_t now,
 			    struct request *parent)
 {
-	struct request *request = g_new(struct request, 1);
+	struct request *request = pool_take(sizeof(*request));
 
-	*request = (struct request){
-		.root = { .is_root = true, .request = request },
-		.parent = request_ref(parent),
-		.top = parent ? parent->top : request,
-		.nesting = parent ? parent->nesting + 1 : 0,
-		.end = NEVER,
-		.link.data = request,
-	};
+	*request = blank_request;
+	request->root.is_root = true;
+	request->root.request = request->link.data = request;
+	request->parent = request_ref(parent);
+	request->top = parent ? parent->top : request;
+	request->nesting = parent ? parent->nesting + 1 : 0;
 	call_init(&request->root, timeline, kind, now);
 	return request;
 }
 
+static size_t attribute_bytes(const struct call *call)
+{
+	return call->probe->n_attribute_fields * sizeof(struct value);
+}
+
 void call_add_attributes(struct call *call, const struct call_event *event)
 {
-	const struct probe *probe = &call->probe->probe;
+	const struct known_probe *known = call->probe;
+	const struct probe *probe = &known->probe;
 
-	for (int i = 0; i < event->n_values && call->n_attributes < MAX_PROBE_FIELDS; i++) {
+	for (int i = 0; i < event->n_values && call->n_attributes < known->n_attribute_fields;
+	     i++) {
 		struct value value = event->values[i];
 
 		if (value.field >= probe->n_fields || probe->fields[value.field].kind != FIELD_ATTR)
 			continue;
 		if (value.type == VALUE_TEXT)
-			value.text = g_strdup(value.text);
-		call->attributes = g_renew(struct value, call->attributes,
-					   call->n_attributes + event->n_values - i);
+			value.text = pool_copy_text(value.text);
+		if (!call->attributes)
+			call->attributes = pool_take(attribute_bytes(call));
 		call->attributes[call->n_attributes++] = value;
 	}
 }
@@ -65,8 +74,9 @@ void call_free(struct call *call)
 {
 	for (int i = 0; i < call->n_attributes; i++)
 		if (call->attributes[i].type == VALUE_TEXT)
-			g_free((char *)call->attributes[i].text);
-	g_free(call->attributes);
+			pool_give_text(call->attributes[i].text);
+	if (call->attributes)
+		pool_give(call->attributes, attribute_bytes(call));
 	call_unref(call->handoff.from);
 	call_unref(call->caller);
 	if (call->is_root) {
@@ -80,5 +90,5 @@ void call_free(struct call *call)
 		request_unref(call->request);
 	}
 	timeline_unref(call->timeline);
-	g_free(call);
+	pool_give(call, call->is_root ? sizeof(struct request) : sizeof(*call));
 }

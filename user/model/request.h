@@ -78,7 +78,8 @@ struct request {
 	uint64_t trace_id[2];
 	uint64_t outside_parent; /* from traceparent=, or 0 */
 	nanos_t wall_offset;
-	GPtrArray *calls; /* every call and nested root, in start order; NULL if there is none */
+	struct call **calls; /* every call and nested root, in start order */
+	uint32_t n_calls, room_for_calls;
 	struct baton *batons;
 	uint32_t pending; /* roots that have not ended, and calls that have not returned */
 	uint32_t calls_dropped;
@@ -120,6 +121,18 @@ static inline void request_unref(struct request *request)
 	call_unref((struct call *)request);
 }
 
+static inline void context_ref(const struct context *context)
+{
+	call_ref(context->call);
+	request_ref(context->request);
+}
+
+static inline void context_unref(const struct context *context)
+{
+	call_unref(context->call);
+	request_unref(context->request);
+}
+
 static inline bool call_is_of(const struct call *call, const struct request *top)
 {
 	return call->request && call->request->top == top;
@@ -139,9 +152,4 @@ static inline bool request_is_carried_by(const struct request *request,
 static inline nanos_t request_duration(const struct request *request)
 {
 	return request->end - request->root.start;
-}
-
-static inline uint32_t request_call_count(const struct request *top)
-{
-	return top->calls ? top->calls->len : 0;
 }

@@ -14,45 +14,36 @@ struct send {
 
 /* One direction of a connection. Where the kernel gives no positions, bytes are counted. */
 struct stream {
-	GArray *unread; /* struct send, oldest first */
+	VECTOR(struct send) unread; /* oldest first */
 	uint32_t sent, received;
 	uint32_t reader;
 	nanos_t read_at, used_at;
 	bool unmatched; /* the last receive found no send */
 };
 
-static void send_clear(struct send *send)
+static void forget_sends(struct stream *stream, uint32_t count)
 {
-	call_unref(send->origin);
+	for (uint32_t i = 0; i < count; i++)
+		call_unref(stream->unread.data[i].origin);
+	vector_drop_first(&stream->unread, count);
 }
 
-static void stream_free(struct stream *stream)
+static void stream_free(void *data)
 {
-	g_array_unref(stream->unread);
+	struct stream *stream = data;
+
+	forget_sends(stream, stream->unread.len);
+	g_free(stream->unread.data);
 	g_free(stream);
-}
-
-static void connection_free(struct request *request)
-{
-	request_unref(request);
-}
-
-void sockets_init(struct model *model)
-{
-	model->streams = g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)stream_free);
-	model->connections =
-		g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)connection_free);
 }
 
 static struct stream *stream_for(struct model *model, uint64_t key)
 {
-	struct stream *stream = g_hash_table_lookup(model->streams, GSIZE_TO_POINTER(key));
+	struct stream *stream = table_get(&model->streams, key);
 
-	if (!stream && g_hash_table_size(model->streams) < MAX_STREAMS) {
+	if (!stream && model->streams.size < MAX_STREAMS) {
 		stream = g_new0(struct stream, 1);
-		stream->unread = g_array_new(FALSE, FALSE, sizeof(struct send));
-		g_array_set_clear_func(stream->unread, (GDestroyNotify)send_clear);
-		g_hash_table_insert(model->streams, GSIZE_TO_POINTER(key), stream);
+		table_set(&model->streams, key, stream);
 	}
 	if (stream)
 		stream->used_at = model->now;
@@ -66,9 +57,8 @@ static bool after(uint32_t a, uint32_t b)
 
 static struct send *send_under_way(struct stream *stream)
 {
-	struct send *last = stream->unread->len ? &g_array_index(stream->unread, struct send,
-								 stream->unread->len - 1)
-						: NULL;
+	struct send *last =
+		stream->unread.len ? &stream->unread.data[stream->unread.len - 1] : NULL;
 
 	return last && last->under_way ? last : NULL;
 }
@@ -114,12 +104,11 @@ static void record_send(struct model *model, struct timeline *timeline, const st
 	if (!send) {
 		struct send new = { owner_origin(timeline, event->time), .under_way = true };
 
-		if (stream->unread->len >= MAX_UNREAD_SENDS)
-			g_array_remove_index(stream->unread, 0);
+		if (stream->unread.len >= MAX_UNREAD_SENDS)
+			forget_sends(stream, 1);
 		if (!just_read && after(stream->received, stream->sent))
 			stream->sent = stream->received;
-		g_array_append_val(stream->unread, new);
-		send = send_under_way(stream);
+		*(send = vector_push(&stream->unread)) = new;
 	}
 	if (message->flags & MESSAGE_EARLY)
 		return;
@@ -136,13 +125,12 @@ static void record_send(struct model *model, struct timeline *timeline, const st
 
 static void end_exchange(struct model *model, struct timeline *timeline, const struct event *event)
 {
-	void *key = GSIZE_TO_POINTER(event->message.outgoing);
-	struct request *request = g_hash_table_lookup(model->connections, key);
+	struct request *request = table_remove(&model->connections, event->message.outgoing);
 
 	if (!request)
 		return;
 	trace_end_root(model, request, timeline, NULL, event->time);
-	g_hash_table_remove(model->connections, key);
+	request_unref(request);
 	owner_update_context(timeline, event->time);
 }
 
@@ -164,23 +152,23 @@ static void begin_exchange(struct model *model, struct timeline *timeline,
 {
 	static char *name;
 	const struct message_event *message = &event->message;
-	void *key = GSIZE_TO_POINTER(message->outgoing);
-	struct request *request = g_hash_table_lookup(model->connections, key);
+	struct request *request = table_get(&model->connections, message->outgoing);
 
 	if (request && !message->length) {
 		trace_abandon(model, request);
-		g_hash_table_remove(model->connections, key);
+		request_unref(table_remove(&model->connections, message->outgoing));
 	}
 	if (!message->length || !(message->flags & MESSAGE_SERVER))
 		return;
 	if (!request || request->closed) {
+		request_unref(request);
 		request = trace_open_root(model, timeline, CALL_MARK, event->time, NULL);
 		request->root.name = name = name ?: name_intern("request");
 		request->awaits_end = true;
 		request->peer = source_lookup(timeline->process->source->objects, message->object);
 		if (request->peer)
 			request->peer->references++;
-		g_hash_table_insert(model->connections, key, request);
+		table_set(&model->connections, message->outgoing, request);
 	}
 	if (owner_of_thread(timeline) != request)
 		owner_carry(model, timeline, request, NULL, event->time);
@@ -191,8 +179,8 @@ static bool is_mixed(const struct stream *stream, uint32_t first)
 {
 	const struct request *seen = NULL;
 
-	for (uint32_t i = first; i < stream->unread->len; i++) {
-		const struct send *send = &g_array_index(stream->unread, struct send, i);
+	for (uint32_t i = first; i < stream->unread.len; i++) {
+		const struct send *send = &stream->unread.data[i];
 
 		if (send->under_way || !after(stream->received, send->start))
 			break;
@@ -224,14 +212,14 @@ void sockets_receive(struct model *model, struct timeline *timeline, const struc
 	if (counted && message->flags & MESSAGE_DRAINED && after(stream->sent, stream->received))
 		stream->received = stream->sent;
 
-	struct send *sends = (struct send *)stream->unread->data;
+	struct send *sends = stream->unread.data;
 	uint32_t first = 0;
 
-	while (first < stream->unread->len && !sends[first].under_way &&
+	while (first < stream->unread.len && !sends[first].under_way &&
 	       !after(sends[first].end, stream->received - message->length))
 		first++;
 	stream->unmatched =
-		first == stream->unread->len ||
+		first == stream->unread.len ||
 		!(sends[first].under_way || after(stream->received, sends[first].start));
 	stream->reader = timeline->tid;
 	stream->read_at = event->time;
@@ -241,27 +229,43 @@ void sockets_receive(struct model *model, struct timeline *timeline, const struc
 			message->outgoing, event->time);
 	else if (timeline->reply_to)
 		owner_carry(model, timeline, NULL, NULL, event->time);
-	if (first)
-		g_array_remove_range(stream->unread, 0, first);
+	forget_sends(stream, first);
 }
 
-static gboolean stream_is_idle(void *key G_GNUC_UNUSED, void *value, void *model)
+static bool free_if_idle(void *value, void *model)
 {
-	const struct stream *stream = value;
+	struct stream *stream = value;
 
-	array_each(struct send, send, stream->unread)
+	array_each(struct send, send, &stream->unread)
 		if (send->origin && !send->origin->request->top->closed)
-			return FALSE;
-	return ((struct model *)model)->now - stream->used_at > SECOND;
+			return false;
+	if (((struct model *)model)->now - stream->used_at <= SECOND)
+		return false;
+	stream_free(stream);
+	return true;
 }
 
-static gboolean exchange_is_over(void *key G_GNUC_UNUSED, void *request, void *data G_GNUC_UNUSED)
+static void release_exchange(void *request)
 {
-	return ((struct request *)request)->closed;
+	request_unref(request);
+}
+
+static bool release_if_over(void *request, void *unused G_GNUC_UNUSED)
+{
+	if (!((struct request *)request)->closed)
+		return false;
+	request_unref(request);
+	return true;
 }
 
 void sockets_sweep(struct model *model)
 {
-	g_hash_table_foreach_remove(model->streams, stream_is_idle, model);
-	g_hash_table_foreach_remove(model->connections, exchange_is_over, NULL);
+	table_sweep(&model->streams, free_if_idle, model);
+	table_sweep(&model->connections, release_if_over, NULL);
+}
+
+void sockets_clear(struct model *model)
+{
+	table_clear(&model->streams, stream_free);
+	table_clear(&model->connections, release_exchange);
 }

@@ -36,8 +36,8 @@ void stalls_find(struct model *model, struct timeline *timeline, nanos_t until)
 {
 	static char *name;
 
-	for (uint32_t i = history_before(timeline->waits, timeline->judged);
-	     i < timeline->waits->len && timeline_wait(timeline, i)->end <= until; i++) {
+	for (uint32_t i = history_before(&timeline->waits, timeline->judged);
+	     i < timeline->waits.len && timeline_wait(timeline, i)->end <= until; i++) {
 		const struct wait *wait = timeline_wait(timeline, i);
 		bool doubtful = could_be_idle(timeline, wait);
 

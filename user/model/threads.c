@@ -3,15 +3,6 @@
 
 #define FIRST_GRAIN (100 * MICROSECOND)
 
-struct timeline *threads_find(struct model *model, struct source *source, uint32_t tid)
-{
-	struct timeline *timeline = model->recent;
-
-	if (!timeline || timeline->tid != tid || timeline->process->source != source)
-		timeline = g_hash_table_lookup(source->threads, GUINT_TO_POINTER(tid));
-	return model->recent = timeline && timeline->exited == NEVER ? timeline : NULL;
-}
-
 static struct process *process_for(struct model *model, struct source *source, uint32_t pid)
 {
 	struct process *process = g_hash_table_lookup(source->processes, GUINT_TO_POINTER(pid));
@@ -35,7 +26,6 @@ static struct timeline *add_thread(struct model *model, struct source *source,
 				   const struct event *event)
 {
 	struct process *process = process_for(model, source, event->thread.pid);
-	void *key = GUINT_TO_POINTER(event->tid);
 
 	if (!process || model->timelines->len >= MAX_THREADS)
 		return NULL;
@@ -43,8 +33,8 @@ static struct timeline *add_thread(struct model *model, struct source *source,
 
 	if (!process->name)
 		process->name = name_intern(event->thread.name);
-	timeline->earlier = g_hash_table_lookup(source->threads, key);
-	g_hash_table_insert(source->threads, key, timeline);
+	timeline->earlier = table_get(&source->threads, event->tid);
+	table_set(&source->threads, event->tid, timeline);
 	g_queue_push_tail_link(&process->threads, &timeline->link);
 	g_ptr_array_add(model->timelines, timeline);
 	return timeline;
@@ -54,7 +44,7 @@ static struct timeline *add_thread(struct model *model, struct source *source,
 static void note_birth(struct model *model, struct timeline *timeline, const struct event *event)
 {
 	struct source *source = timeline->process->source;
-	struct timeline *creator = threads_find(model, source, event->thread.creator);
+	struct timeline *creator = threads_find(source, event->thread.creator);
 
 	timeline->creator = event->thread.creator;
 	if (!creator || source->keyed)
@@ -70,7 +60,7 @@ static void note_birth(struct model *model, struct timeline *timeline, const str
 void threads_define(struct model *model, struct source *source, const struct event *event)
 {
 	const struct thread_event *thread = &event->thread;
-	struct timeline *timeline = threads_find(model, source, event->tid);
+	struct timeline *timeline = threads_find(source, event->tid);
 
 	/* We don't see the exit of a thread that is only named. */
 	if (timeline && (timeline->process->pid != thread->pid ||
@@ -109,7 +99,6 @@ void threads_exit(struct model *model, struct timeline *timeline, nanos_t now)
 	owner_carry(model, timeline, NULL, NULL, now);
 	timeline_set_open_wait(timeline, NULL);
 	timeline->exited = now;
-	model->recent = NULL;
 	g_queue_unlink(&process->threads, &timeline->link);
 	if (process->threads.length)
 		return;
@@ -120,13 +109,12 @@ void threads_exit(struct model *model, struct timeline *timeline, nanos_t now)
 
 static void retire(struct timeline *timeline)
 {
-	GHashTable *threads = timeline->process->source->threads;
-	void *key = GUINT_TO_POINTER(timeline->tid);
-	struct timeline *later = g_hash_table_lookup(threads, key);
+	struct table *threads = &timeline->process->source->threads;
+	struct timeline *later = table_get(threads, timeline->tid);
 
 	/* Threads with one id retire in the order in which they lived. */
 	if (later == timeline)
-		g_hash_table_remove(threads, key);
+		table_remove(threads, timeline->tid);
 	for (; later; later = later->earlier)
 		if (later->earlier == timeline)
 			later->earlier = NULL;
@@ -154,7 +142,7 @@ static void coarsen(struct model *model)
 	}
 }
 
-/* Only when the table is filling up, since a name is sent once and may be needed at any time. */
+/* A name is sent again when it is used after half of this time. */
 static bool is_stale_name(const struct model *model, const struct timeline *timeline)
 {
 	return timeline->standing == THREAD_NAMED && timeline->exited == NEVER &&
@@ -172,7 +160,7 @@ void threads_prune(struct model *model, nanos_t horizon)
 	for (uint32_t i = 0; i < model->timelines->len; i++) {
 		struct timeline *timeline = model->timelines->pdata[i];
 
-		if (crowded && is_stale_name(model, timeline))
+		if (is_stale_name(model, timeline))
 			threads_exit(model, timeline, model->now);
 		if (timeline->exited < gone) {
 			retire(timeline);

@@ -2,6 +2,8 @@
 
 #include "model/request.h"
 
+const struct context no_context = { .since = INT64_MIN };
+
 struct timeline *timeline_new(struct process *process, uint32_t tid, nanos_t now)
 {
 	struct timeline *timeline = g_new0(struct timeline, 1);
@@ -12,9 +14,7 @@ struct timeline *timeline_new(struct process *process, uint32_t tid, nanos_t now
 	timeline->process = process;
 	timeline->last_event = timeline->judged = now;
 	timeline->known_since = timeline->exited = NEVER;
-	timeline->waits = g_array_new(FALSE, FALSE, sizeof(struct wait));
-	timeline->contexts = g_array_new(FALSE, FALSE, sizeof(struct context));
-	timeline->samples = g_array_new(FALSE, FALSE, sizeof(struct sample));
+	timeline->id_seed = hash_text(tid, process->source->host_name);
 	timeline->link.data = timeline;
 	return timeline;
 }
@@ -25,9 +25,9 @@ void timeline_unref(struct timeline *timeline)
 		return;
 	timeline_prune(timeline, NEVER);
 	timeline_set_open_wait(timeline, NULL);
-	g_array_unref(timeline->waits);
-	g_array_unref(timeline->contexts);
-	g_array_unref(timeline->samples);
+	g_free(timeline->waits.data);
+	g_free(timeline->contexts.data);
+	g_free(timeline->samples.data);
 	name_unref(timeline->name);
 	process_unref(timeline->process);
 	g_free(timeline);
@@ -35,8 +35,8 @@ void timeline_unref(struct timeline *timeline)
 
 void timeline_add_wait(struct timeline *timeline, struct wait wait)
 {
-	if (timeline->waits->len) {
-		struct wait *last = timeline_wait(timeline, timeline->waits->len - 1);
+	if (timeline->waits.len) {
+		struct wait *last = timeline_wait(timeline, timeline->waits.len - 1);
 
 		/* A loss is reported with the next event, which may explain the end of the gap. */
 		if (last->marks & MARK_LOST && wait.start < last->end)
@@ -48,7 +48,7 @@ void timeline_add_wait(struct timeline *timeline, struct wait wait)
 	wait.woken = CLAMP(wait.woken, wait.start, wait.end);
 	if (wait.object)
 		wait.object->references++;
-	g_array_append_val(timeline->waits, wait);
+	*vector_push(&timeline->waits) = wait;
 }
 
 void timeline_set_open_wait(struct timeline *timeline, const struct wait *wait)
@@ -59,26 +59,13 @@ void timeline_set_open_wait(struct timeline *timeline, const struct wait *wait)
 	timeline->open_wait = wait ? *wait : (struct wait){ 0 };
 }
 
-void context_ref(const struct context *context)
-{
-	call_ref(context->call);
-	request_ref(context->request);
-}
-
-void context_unref(const struct context *context)
-{
-	call_unref(context->call);
-	request_unref(context->request);
-}
-
 void timeline_set_context(struct timeline *timeline, nanos_t now, struct call *call,
 			  struct request *carried)
 {
 	struct context context = { now, call, carried, carried != NULL };
 
-	if (timeline->contexts->len) {
-		const struct context *last =
-			timeline_context(timeline, timeline->contexts->len - 1);
+	if (timeline->contexts.len) {
+		const struct context *last = timeline_context(timeline, timeline->contexts.len - 1);
 
 		context.since = MAX(now, last->since);
 		context.request = carried ?: last->request;
@@ -87,48 +74,34 @@ void timeline_set_context(struct timeline *timeline, nanos_t now, struct call *c
 			return;
 	}
 	context_ref(&context);
-	g_array_append_val(timeline->contexts, context);
+	*vector_push(&timeline->contexts) = context;
 }
 
 void timeline_add_sample(struct timeline *timeline, struct sample sample)
 {
 	sample.stack->references++;
-	g_array_insert_val(timeline->samples, history_before(timeline->samples, sample.at + 1),
-			   sample);
-}
+	uint32_t place = history_before(&timeline->samples, sample.at + 1);
+	struct sample *slot = vector_push(&timeline->samples);
 
-uint32_t history_before(const GArray *entries, nanos_t when)
-{
-	size_t size = g_array_get_element_size((GArray *)entries);
-	uint32_t low = 0, high = entries->len;
-
-	while (low < high) {
-		uint32_t middle = low + (high - low) / 2;
-
-		/* Every kind of entry begins with its time. */
-		if (*(const nanos_t *)(entries->data + middle * size) < when)
-			low = middle + 1;
-		else
-			high = middle;
-	}
-	return low;
+	for (; slot > timeline_sample(timeline, place); slot--)
+		*slot = slot[-1];
+	*slot = sample;
 }
 
 const struct context *timeline_context_at(const struct timeline *timeline, nanos_t when)
 {
-	static const struct context nothing = { .since = INT64_MIN };
-	uint32_t count = history_before(timeline->contexts, when + 1);
+	uint32_t count = history_before(&timeline->contexts, when + 1);
 
-	return count ? timeline_context(timeline, count - 1) : &nothing;
+	return count ? timeline_context(timeline, count - 1) : &no_context;
 }
 
 const struct known_stack *timeline_wait_stack(const struct timeline *timeline,
 					      const struct wait *wait, enum sample_kind kind)
 {
-	if (!timeline->samples->len || wait->marks & MARK_COARSE)
+	if (!timeline->samples.len || wait->marks & MARK_COARSE)
 		return NULL;
-	for (uint32_t i = history_before(timeline->samples, wait->start);
-	     i < timeline->samples->len && timeline_sample(timeline, i)->at < wait->end; i++)
+	for (uint32_t i = history_before(&timeline->samples, wait->start);
+	     i < timeline->samples.len && timeline_sample(timeline, i)->at < wait->end; i++)
 		if (timeline_sample(timeline, i)->kind == kind)
 			return timeline_sample(timeline, i)->stack;
 	return NULL;
@@ -136,8 +109,7 @@ const struct known_stack *timeline_wait_stack(const struct timeline *timeline,
 
 struct timeline *timeline_other(const struct timeline *timeline, uint32_t tid, nanos_t when)
 {
-	struct timeline *other =
-		g_hash_table_lookup(timeline->process->source->threads, GUINT_TO_POINTER(tid));
+	struct timeline *other = table_get(&timeline->process->source->threads, tid);
 
 	while (other && other->earlier && when <= other->earlier->exited)
 		other = other->earlier;
@@ -147,40 +119,40 @@ struct timeline *timeline_other(const struct timeline *timeline, uint32_t tid, n
 size_t timeline_bytes(const struct timeline *timeline)
 {
 	/* Entry and exit make two contexts, which keep one call alive. */
-	return timeline->waits->len * sizeof(struct wait) +
-	       timeline->contexts->len * (sizeof(struct context) + sizeof(struct call) / 2) +
-	       timeline->samples->len * sizeof(struct sample);
+	return timeline->waits.len * sizeof(struct wait) +
+	       timeline->contexts.len * (sizeof(struct context) + sizeof(struct call) / 2) +
+	       timeline->samples.len * sizeof(struct sample);
 }
 
-/* How many entries to drop. Moving the rest must cost no more than what goes. */
-static uint32_t expired(const GArray *entries, nanos_t horizon)
+/* How many entries to drop, of `length`. Moving the rest must cost no more than what goes. */
+static uint32_t expired(uint32_t before_horizon, uint32_t length, nanos_t horizon)
 {
 	if (horizon == NEVER)
-		return entries->len;
-	uint32_t count = history_before(entries, horizon);
-
+		return length;
 	/* The last one that began before the horizon may reach past it. */
-	return count && count - 1 >= entries->len / 4 ? count - 1 : 0;
+	return before_horizon && before_horizon - 1 >= length / 4 ? before_horizon - 1 : 0;
 }
 
-static void shrink(GArray **array)
-{
-	GArray *smaller = g_array_new(FALSE, FALSE, g_array_get_element_size(*array));
+#define EXPIRED(history, horizon) expired(history_before(history, horizon), (history)->len, horizon)
 
-	g_array_append_vals(smaller, (*array)->data, (*array)->len);
-	g_array_unref(*array);
-	*array = smaller;
-}
+/* Gives memory back once a burst is over. */
+#define DROP_FIRST(history, count)                                                 \
+	do {                                                                       \
+		if ((history)->room > 256 && (history)->len < (history)->room / 4) \
+			vector_reserve(history, (history)->room / 2);              \
+		vector_drop_first(history, count);                                 \
+		(history)->finger = 0;                                             \
+	} while (0)
 
 void timeline_prune(struct timeline *timeline, nanos_t horizon)
 {
-	uint32_t waits = expired(timeline->waits, horizon);
-	uint32_t contexts = expired(timeline->contexts, horizon);
+	uint32_t waits = EXPIRED(&timeline->waits, horizon);
+	uint32_t contexts = EXPIRED(&timeline->contexts, horizon);
 	/* A wait's stack is dated at its start, and stays for as long as the wait does. */
-	nanos_t oldest =
-		waits < timeline->waits->len ? timeline_wait(timeline, waits)->start : horizon;
-	uint32_t samples = expired(timeline->samples, MIN(oldest, horizon));
-	size_t bytes = timeline_bytes(timeline);
+	nanos_t oldest = waits < timeline->waits.len
+				 ? MIN(horizon, timeline_wait(timeline, waits)->start)
+				 : horizon;
+	uint32_t samples = EXPIRED(&timeline->samples, oldest);
 
 	for (uint32_t i = 0; i < waits; i++)
 		object_unref(timeline_wait(timeline, i)->object);
@@ -188,19 +160,7 @@ void timeline_prune(struct timeline *timeline, nanos_t horizon)
 		context_unref(timeline_context(timeline, i));
 	for (uint32_t i = 0; i < samples; i++)
 		stack_unref(timeline_sample(timeline, i)->stack);
-	if (waits)
-		g_array_remove_range(timeline->waits, 0, waits);
-	if (contexts)
-		g_array_remove_range(timeline->contexts, 0, contexts);
-	if (samples)
-		g_array_remove_range(timeline->samples, 0, samples);
-
-	/* Arrays never give memory back by themselves. */
-	if (timeline->peak_bytes > 16384 && bytes < timeline->peak_bytes / 4) {
-		shrink(&timeline->waits);
-		shrink(&timeline->contexts);
-		shrink(&timeline->samples);
-		timeline->peak_bytes = 0;
-	}
-	timeline->peak_bytes = MAX(timeline->peak_bytes, bytes);
+	DROP_FIRST(&timeline->waits, waits);
+	DROP_FIRST(&timeline->contexts, contexts);
+	DROP_FIRST(&timeline->samples, samples);
 }

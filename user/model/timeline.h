@@ -6,6 +6,7 @@
 
 #include "model/activity.h"
 #include "model/definitions.h"
+#include "model/history.h"
 
 struct call;
 struct request;
@@ -37,6 +38,9 @@ struct context {
 	bool carrying;
 };
 
+/* What a thread has before its first. */
+extern const struct context no_context;
+
 struct sample {
 	nanos_t at;
 	struct known_stack *stack;
@@ -54,7 +58,9 @@ struct timeline {
 	nanos_t last_event;  /* its own, or its definition */
 	nanos_t ran_at;      /* its own alone */
 	nanos_t exited;      /* or NEVER */
-	GArray *waits, *contexts, *samples;
+	HISTORY(struct wait) waits;
+	HISTORY(struct context) contexts;
+	HISTORY(struct sample) samples;
 	struct wait open_wait;    /* valid while it has MARK_OPEN */
 	struct timeline *earlier; /* the thread that had its id before, while that is retained */
 
@@ -64,13 +70,13 @@ struct timeline {
 	struct call *carry;        /* why it carries a request outside any call */
 	uint64_t reply_to, asked;  /* streams: where its carry came from; where it last sent */
 	nanos_t judged, idle_time; /* for finding stalls */
-	size_t peak_bytes;
-	GList link; /* in its process's threads */
+	uint64_t id_seed;          /* for the ids of the traces that begin on it */
+	GList link;                /* in its process's threads */
 };
 
-#define timeline_wait(timeline, i) (&g_array_index((timeline)->waits, struct wait, i))
-#define timeline_context(timeline, i) (&g_array_index((timeline)->contexts, struct context, i))
-#define timeline_sample(timeline, i) (&g_array_index((timeline)->samples, struct sample, i))
+#define timeline_wait(timeline, i) (&(timeline)->waits.data[i])
+#define timeline_context(timeline, i) (&(timeline)->contexts.data[i])
+#define timeline_sample(timeline, i) (&(timeline)->samples.data[i])
 
 struct timeline *timeline_new(struct process *process, uint32_t tid, nanos_t now);
 void timeline_unref(struct timeline *timeline);
@@ -81,9 +87,6 @@ void timeline_set_open_wait(struct timeline *timeline, const struct wait *wait);
 void timeline_set_context(struct timeline *timeline, nanos_t now, struct call *call,
 			  struct request *carried);
 void timeline_add_sample(struct timeline *timeline, struct sample sample);
-
-/* How many entries of one of a timeline's arrays begin before `when`. */
-uint32_t history_before(const GArray *entries, nanos_t when);
 
 /* The context at `when`. Before the first, it has no call and no request. */
 const struct context *timeline_context_at(const struct timeline *timeline, nanos_t when);
@@ -104,6 +107,3 @@ size_t timeline_bytes(const struct timeline *timeline);
  * by activity are kept, and longer waits stay exact.
  */
 void timeline_coarsen(struct timeline *timeline, nanos_t until, nanos_t grain);
-
-void context_ref(const struct context *context);
-void context_unref(const struct context *context);

@@ -196,3 +196,20 @@ int64_t attr_int(const GArray *attrs, const char *key)
 
 	return attr && attr->type == ATTR_INT ? attr->integer : 0;
 }
+
+static bool root_says(const struct trace *trace, const char *key, bool flag)
+{
+	const struct attr *attr = attr_find(trace_span(trace, 0)->attrs, key);
+
+	return attr && attr->type == ATTR_BOOL && attr->flag == flag;
+}
+
+bool trace_is_incomplete(const struct trace *trace)
+{
+	return root_says(trace, "waitspan.complete", false);
+}
+
+bool trace_is_unfinished(const struct trace *trace)
+{
+	return root_says(trace, "waitspan.unfinished", true);
+}

@@ -185,3 +185,7 @@ const struct attr *attr_find(const GArray *attrs, const char *key);
 /* NULL, or 0, when the key is absent or of another type. */
 const char *attr_text(const GArray *attrs, const char *key);
 int64_t attr_int(const GArray *attrs, const char *key);
+
+/* Whether the root says that an event was lost, or that the request had not ended. */
+bool trace_is_incomplete(const struct trace *trace);
+bool trace_is_unfinished(const struct trace *trace);

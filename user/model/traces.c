@@ -1,18 +1,22 @@
 /* A trace's life: opened by a root, closed when nothing of it is pending, delivered, released. */
 #include "model/internal.h"
+#include "model/pool.h"
 
 static void list_call(struct model *model, struct request *top, struct call *call)
 {
 	/* Roots are always listed, since the tree hangs on them; their callers limit them. */
-	if (!call->is_root && (request_call_count(top) >= MAX_TRACE_CALLS ||
-			       model->listed_calls >= MAX_LISTED_CALLS)) {
+	if (!call->is_root &&
+	    (top->n_calls >= MAX_TRACE_CALLS || model->listed_calls >= MAX_LISTED_CALLS)) {
 		top->calls_dropped++;
 		return;
 	}
-	if (!top->calls)
-		top->calls = g_ptr_array_sized_new(16);
-	call->index = top->calls->len;
-	g_ptr_array_add(top->calls, call_ref(call));
+	if (top->n_calls == top->room_for_calls) {
+		top->room_for_calls = MAX(4, 2 * top->n_calls);
+		top->calls = pool_resize(top->calls, top->n_calls * sizeof(struct call *),
+					 top->room_for_calls * sizeof(struct call *));
+	}
+	call->index = top->n_calls;
+	top->calls[top->n_calls++] = call_ref(call);
 	model->listed_calls++;
 }
 
@@ -75,13 +79,12 @@ struct request *trace_open_root(struct model *model, struct timeline *timeline, 
 
 	if (!parent) {
 		const struct source *source = timeline->process->source;
-		uint64_t seed = hash_text(timeline->tid, source->host_name);
 
 		if (model->open_traces >= MAX_OPEN_TRACES)
 			close_oldest(model);
 		request->wall_offset = source->wall_offset;
-		request->serial =
-			hash_mix(hash_mix(seed, now + source->wall_offset), ++model->serials);
+		request->serial = hash_mix(hash_mix(timeline->id_seed, now + source->wall_offset),
+					   ++model->serials);
 		request->trace_id[0] = hash_mix(request->serial, 1);
 		request->trace_id[1] = hash_mix(request->serial, 2);
 		request->holds = 1;
@@ -102,8 +105,8 @@ static void settle(struct model *model, struct request *top)
 /* A carrier may make no event for long, and its time from now on is not the request's. */
 static void relieve_carriers(const struct request *top, nanos_t now)
 {
-	for (uint32_t i = 0; i < request_call_count(top); i++) {
-		const struct call *call = top->calls->pdata[i];
+	for (uint32_t i = 0; i < top->n_calls; i++) {
+		const struct call *call = top->calls[i];
 
 		if (call->kind == CALL_CARRY && call->timeline->carry == call)
 			owner_update_context(call->timeline, now);
@@ -154,8 +157,8 @@ void traces_process_exited(struct model *model, const struct process *process)
 	for (GList *link = model->traces.head; link; link = link->next) {
 		struct request *top = link->data;
 
-		for (uint32_t i = 0; !top->closed && i <= request_call_count(top); i++) {
-			struct call *call = i ? top->calls->pdata[i - 1] : &top->root;
+		for (uint32_t i = 0; !top->closed && i <= top->n_calls; i++) {
+			struct call *call = i ? top->calls[i - 1] : &top->root;
 
 			if (call->is_root && call->timeline->process == process &&
 			    call->request->awaits_end)
@@ -164,7 +167,7 @@ void traces_process_exited(struct model *model, const struct process *process)
 	}
 }
 
-void traces_cut_off(struct model *model)
+void traces_cut_off(struct model *model, const struct source *source)
 {
 	/* A request that was merely in flight has not hung, and its duration isn't known. */
 	nanos_t unusual = MIN(model->longest, SECOND);
@@ -173,7 +176,7 @@ void traces_cut_off(struct model *model)
 		struct request *top = link->data;
 
 		next = link->next;
-		if (top->closed)
+		if (top->closed || (source && top->root.timeline->process->source != source))
 			continue;
 		if (top->end != NEVER || model->now - top->root.start > unusual)
 			trace_close(model, top);
@@ -232,14 +235,15 @@ void model_release(struct model *model, struct request *top)
 {
 	if (--top->holds)
 		return;
-	if (top->calls) {
-		model->listed_calls -= top->calls->len;
-		for (uint32_t i = 0; i < top->calls->len; i++) {
-			cut_ties(top->calls->pdata[i]);
-			call_unref(top->calls->pdata[i]);
-		}
-		g_ptr_array_unref(g_steal_pointer(&top->calls));
+	for (uint32_t i = 0; i < top->n_calls; i++) {
+		cut_ties(top->calls[i]);
+		call_unref(top->calls[i]);
 	}
+	if (top->calls)
+		pool_give(g_steal_pointer(&top->calls),
+			  top->room_for_calls * sizeof(struct call *));
+	model->listed_calls -= top->n_calls;
+	top->n_calls = top->room_for_calls = 0;
 	cut_ties(&top->root);
 	g_queue_unlink(&model->traces, &top->link);
 	request_unref(top);

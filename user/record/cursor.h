@@ -26,6 +26,8 @@ static inline uint64_t take_number(struct cursor *cursor, uint64_t highest)
 {
 	uint64_t number = 0;
 
+	if (G_LIKELY(cursor->at < cursor->end && *cursor->at <= MIN(highest, 0x7f)))
+		return *cursor->at++;
 	for (unsigned shift = 0; cursor->at < cursor->end && shift < 64; shift += 7) {
 		uint8_t byte = *cursor->at++;
 
@@ -66,7 +68,8 @@ static inline uint64_t take_word(struct cursor *cursor)
 static inline const char *take_text(struct cursor *cursor)
 {
 	const char *text = (const char *)cursor->at;
-	const uint8_t *nul = memchr(text, 0, MIN(cursor->end - cursor->at, MAX_TEXT_BYTES + 1));
+	const uint8_t *nul =
+		memchr(text, 0, MIN((size_t)(cursor->end - cursor->at), MAX_TEXT_BYTES + 1));
 
 	if (!nul) {
 		cursor_reject(cursor);

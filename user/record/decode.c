@@ -244,7 +244,8 @@ static bool take_body(struct decoder *decoder, struct cursor *in, struct event *
 	return false;
 }
 
-enum decoded decode_record(struct decoder *decoder, struct cursor *block)
+/* Flattened, so that the cursor stays in registers. */
+__attribute__((flatten)) enum decoded decode_record(struct decoder *decoder, struct cursor *block)
 {
 	uint64_t tag = take_u64(block), length = take_u64(block);
 
