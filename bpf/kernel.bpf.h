@@ -9,6 +9,7 @@
 #include <bpf/bpf_helpers.h>
 #include <bpf/bpf_tracing.h>
 
+#define TASK_INTERRUPTIBLE 0x1
 #define TASK_STOPPED_OR_TRACED 0xc
 #define TASK_DEAD 0x80
 #define TASK_FROZEN 0x8000
@@ -91,11 +92,14 @@ static __always_inline bool is_in_iowait(struct task_struct *task)
 	return BPF_CORE_READ_BITFIELD_PROBED(task, in_iowait);
 }
 
-/* A version 1 freezer has a state of its own; version 2 sleeps like any other, with a flag. */
+/*
+ * A version 1 freezer has a state of its own; version 2 sleeps like any other, with a flag. The
+ * parent of a vfork has that flag too, but its sleep is not interruptible.
+ */
 static __always_inline bool is_stopped(struct task_struct *task, unsigned int state)
 {
 	return (state & (TASK_STOPPED_OR_TRACED | TASK_FROZEN)) ||
-	       BPF_CORE_READ_BITFIELD_PROBED(task, frozen);
+	       ((state & TASK_INTERRUPTIBLE) && BPF_CORE_READ_BITFIELD_PROBED(task, frozen));
 }
 
 static __always_inline struct pt_regs *user_registers(struct task_struct *task)

@@ -102,6 +102,7 @@ def test_a_starved_run_queue_is_not_taken_for_computing(processes, explain, in_j
 def test_a_timeout_does_not_blame_the_thread_that_spins_beside_it(processes, explain, in_jaeger):
     roots = explain(start_target(processes, "causes/timeout_beside_spinner.c"))
     assert_mostly(roots, lambda root: blames(root, "sleep", thread="timeout_beside_"))
+    assert roots[0].resource["process.executable.name"].startswith("timeout_beside_spinner")
     for span in (span for root in roots for span in root.walk()):
         assert span.attrs["thread.name"] != "spinner"
         assert "waitspan.waker.tid" not in span.attrs
@@ -128,6 +129,23 @@ def test_a_read_through_io_uring_names_its_disk(processes, explain):
     assert {wait.attrs["waitspan.wait.syscall"] for wait in waits} == {"io_uring_enter"}
     (disk,) = {wait.attrs.get("waitspan.wait.object") for wait in waits} - {None}
     assert Path("/sys/class/block", disk).exists()
+
+
+@pytest.mark.parametrize("way", ["ring", "vfork"])
+def test_a_wait_for_a_task_is_not_taken_for_what_the_kernel_flags_it_as(processes, explain, way):
+    roots = explain(start_target(processes, "causes/disguised.c", way), spans=["dawdle"])
+    assert_mostly(roots, lambda root: blames(root, "sleep"), part=0.9)
+    assert not any(root.total("disk") or root.total("stopped") for root in roots)
+
+
+def test_a_hang_on_a_file_lock_is_not_blamed_on_the_disk(processes, trace):
+    target = start_target(processes, "causes/disguised.c", "flock")
+    tracer = trace("-p", target.pid, "--root", "request")
+    cue(target)
+    eventually(lambda: Path(f"/proc/{target.pid}/syscall").read_text().startswith("73 "))
+    time.sleep(0.2)
+    (root,) = tracer.stop()
+    assert blames(root, "peer", object=os.readlink(f"/proc/{target.pid}/exe"))
 
 
 def start_pipe_peers(processes):

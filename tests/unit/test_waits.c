@@ -7,6 +7,8 @@
 #include <cmocka.h>
 
 #define FUTEX 202
+#define FLOCK 73
+#define IO_URING_ENTER 426
 #define FDATASYNC 75
 #define EPOLL_WAIT 232
 #define IO_GETEVENTS 208
@@ -63,6 +65,58 @@ static void test_a_wait_holds_its_wakers_earlier_call(void **state G_GNUC_UNUSED
 		"6.00 ms of 9.00 ms was sleep: holder in hold, awaited by client in request.");
 }
 
+enum {
+	DISK_FILE = 1,
+	KERNEL_FILE,
+	LOCAL_LISTENER
+};
+
+static void define_objects(struct scene *scene)
+{
+	static const struct object objects[] = {
+		{ DISK_FILE, OBJECT_FILE, "/db/lock", .device = "vda" },
+		{ KERNEL_FILE, OBJECT_FILE, .name = "/sys/fs/cgroup/db/cgroup.procs" },
+		{ LOCAL_LISTENER, OBJECT_TCP, .name = "127.0.0.1" },
+	};
+
+	for (size_t i = 0; i < G_N_ELEMENTS(objects); i++)
+		scene_add(scene, 0, (struct event){ .type = EVENT_OBJECT, .object = objects[i] });
+}
+
+static void test_a_hang_is_named_only_as_far_as_its_object_shows(void **state G_GNUC_UNUSED)
+{
+	const struct {
+		enum activity expected;
+		struct wait_event wait;
+	} cases[] = {
+		{ ACTIVITY_DISK, { .object = DISK_FILE } },
+		{ ACTIVITY_PEER, { .object = DISK_FILE, .syscall = FLOCK } },
+		{ ACTIVITY_UNKNOWN, { .object = KERNEL_FILE } },
+		{ ACTIVITY_PEER, { .object = LOCAL_LISTENER } },
+		{ ACTIVITY_UNKNOWN,
+		  { .syscall = IO_URING_ENTER,
+		    .flags = WAIT_IOWAIT,
+		    .stack_pointer = scene_frame(2) } },
+		{ ACTIVITY_DISK, { .syscall = IO_URING_ENTER, .flags = WAIT_IOWAIT } },
+	};
+
+	for (size_t i = 0; i < G_N_ELEMENTS(cases); i++) {
+		g_autoptr(Scene) scene = three_threads();
+		struct event hang = { .tid = CLIENT,
+				      .type = EVENT_OPEN_WAIT,
+				      .wait = cases[i].wait };
+
+		hang.wait.start = at(1000);
+		hang.wait.state = WAIT_BLOCKED;
+		define_objects(scene);
+		scene_enter(scene, 1000, CLIENT, REQUEST, 1, 0);
+		scene_add(scene, 5000, hang);
+		assert_int_equal(scene_finish(scene), 1);
+		if (total_of(scene_trace(scene, 0), cases[i].expected) != 4000)
+			fail_msg("case %zu: %s", i, outline_of(scene_trace(scene, 0)));
+	}
+}
+
 static void test_each_kind_of_wake_up_names_its_activity(void **state G_GNUC_UNUSED)
 {
 	static const struct {
@@ -79,6 +133,7 @@ static void test_each_kind_of_wake_up_names_its_activity(void **state G_GNUC_UNU
 		{ ACTIVITY_DISK, { .wake = WAKE_KERNEL_THREAD, .waker = BYSTANDER } },
 		{ ACTIVITY_DISK, { .wake = WAKE_INTERRUPT, .syscall = IO_GETEVENTS } },
 		{ ACTIVITY_MEMORY, { .wake = WAKE_BLOCK, .flags = WAIT_FAULT | WAIT_IOWAIT } },
+		{ ACTIVITY_MEMORY, { .wake = WAKE_TIMER, .flags = WAIT_FAULT } },
 		{ ACTIVITY_STOPPED, { .wake = WAKE_TASK, .waker = HOLDER, .state = WAIT_STOPPED } },
 		{ ACTIVITY_PEER, { .wake = WAKE_TASK, .waker = 999 } },
 		{ ACTIVITY_CPU, { .wake = WAKE_TASK, .waker = HOLDER } },
@@ -292,6 +347,7 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(test_a_timer_that_only_interrupts_a_wait_is_not_its_cause),
 		cmocka_unit_test(test_a_wait_holds_its_wakers_earlier_call),
+		cmocka_unit_test(test_a_hang_is_named_only_as_far_as_its_object_shows),
 		cmocka_unit_test(test_each_kind_of_wake_up_names_its_activity),
 		cmocka_unit_test(test_an_early_wake_up_leaves_only_the_run_queue),
 		cmocka_unit_test(test_a_missed_switch_in_is_unknown_and_never_cpu),

@@ -11,13 +11,15 @@ void draft_describe_process(struct draft *draft, GArray *attrs, const struct pro
 	struct trace *trace = draft->trace;
 	g_autofree char *instance =
 		g_strdup_printf("%s:%u", process->source->host_name, process->pid);
+	g_autofree char *program =
+		process->executable ? g_path_get_basename(process->executable) : NULL;
 
 	attr_set_text(trace, attrs, "service.name", process->service ?: process->name);
 	attr_set_text(trace, attrs, "service.instance.id", process->instance ?: instance);
 	attr_set_int(trace, attrs, "process.pid", process->pid);
 	if (process->parent_pid)
 		attr_set_int(trace, attrs, "process.parent_pid", process->parent_pid);
-	attr_set_text(trace, attrs, "process.executable.name", process->name);
+	attr_set_text(trace, attrs, "process.executable.name", program ?: process->name);
 	attr_set_text(trace, attrs, "process.executable.path", process->executable);
 	attr_set_text(trace, attrs, "container.id", process->container_id);
 	attr_set_text(trace, attrs, "host.name", process->source->host_name);

@@ -9,6 +9,8 @@ enum syscall_class {
 	CLASS_POLL,   /* waits for whatever comes next */
 	CLASS_MEMORY, /* changes the address space */
 	CLASS_CHILD,  /* waits for a child process */
+	CLASS_LOCK,   /* waits for a lock on a file */
+	CLASS_RING,   /* waits for io_uring, which does anything */
 };
 
 enum syscall_class syscall_class(int number);

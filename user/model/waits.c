@@ -17,7 +17,11 @@ static enum activity by_subject(const struct wait *wait, const struct wait_event
 
 	if (event->flags & WAIT_FAULT || class == CLASS_MEMORY)
 		return ACTIVITY_MEMORY;
-	if (class == CLASS_SYNC || class == CLASS_REAP || is_on(wait, OBJECT_FILE, OBJECT_DEVICE))
+	if (class == CLASS_LOCK)
+		return ACTIVITY_PEER;
+	/* A file with no device may be the kernel's own, as in /proc, or a server's. */
+	if (class == CLASS_SYNC || class == CLASS_REAP ||
+	    (is_on(wait, OBJECT_FILE, OBJECT_DEVICE) && wait->object->device))
 		return ACTIVITY_DISK;
 	if (is_on(wait, OBJECT_TCP, OBJECT_UDP))
 		return ACTIVITY_NETWORK;
@@ -36,14 +40,25 @@ static enum activity by_kernel_thread(const struct timeline *timeline, const str
 	return subject;
 }
 
+/* By the peer's address, or by the socket's own if it has no peer. */
 static bool is_on_loopback(const struct wait *wait)
 {
-	if (!is_on(wait, OBJECT_TCP, OBJECT_UDP) || !wait->object->port)
+	if (!is_on(wait, OBJECT_TCP, OBJECT_UDP))
 		return false;
 	const char *address = wait->object->name;
 
 	return g_str_has_prefix(address, "127.") || g_str_has_prefix(address, "::ffff:127.") ||
 	       !strcmp(address, "::1");
+}
+
+/*
+ * io_uring flags a wait for any completion, a socket's or a timer's too. Its workers, which seem to
+ * be in the same system call but have no user stack, are flagged only when it is true.
+ */
+static bool is_io_wait(const struct wait_event *event)
+{
+	return event->flags & WAIT_IOWAIT &&
+	       !(syscall_class(event->syscall) == CLASS_RING && event->stack_pointer);
 }
 
 static enum activity blocked_activity(const struct timeline *timeline, const struct wait *wait,
@@ -54,7 +69,7 @@ static enum activity blocked_activity(const struct timeline *timeline, const str
 	if (event->state == WAIT_UNSEEN || (event->wake == WAKE_NONE && !(wait->marks & MARK_OPEN)))
 		return ACTIVITY_UNKNOWN;
 	/* Any task may happen to complete an I/O, and a timer may end an I/O throttle. */
-	if (event->flags & WAIT_IOWAIT)
+	if (is_io_wait(event))
 		return event->flags & WAIT_FAULT ? ACTIVITY_MEMORY : ACTIVITY_DISK;
 	/* The network is not what keeps a process on this host from answering. */
 	if (event->wake == WAKE_NONE && is_on_loopback(wait))
@@ -65,7 +80,9 @@ static enum activity blocked_activity(const struct timeline *timeline, const str
 	case WAKE_KERNEL_THREAD:
 		return by_kernel_thread(timeline, wait, event);
 	case WAKE_TIMER:
-		return ACTIVITY_SLEEP;
+		/* No program asks to sleep in a page fault: reclaim or a memory limit holds it up.
+		 */
+		return event->flags & WAIT_FAULT ? ACTIVITY_MEMORY : ACTIVITY_SLEEP;
 	case WAKE_BLOCK:
 		return event->flags & WAIT_FAULT ? ACTIVITY_MEMORY : ACTIVITY_DISK;
 	case WAKE_NETWORK:
