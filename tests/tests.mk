@@ -8,7 +8,7 @@ UNIT_TESTS   := $(patsubst %.c,$(BUILD)/%,$(wildcard tests/unit/test_*.c))
 UNIT_HELPERS := $(patsubst %.c,$(BUILD)/obj/%.o,\
 		$(filter-out tests/unit/test_%,$(wildcard tests/unit/*.c)))
 
-.PHONY: test setup lint format tidy unit e2e
+.PHONY: test setup setup-packages lint format tidy unit e2e
 
 test: setup
 	$(MAKE) -j$(JOBS) all $(UNIT_TESTS)
@@ -19,9 +19,11 @@ test: setup
 .PHONY: check
 check: unit e2e
 
-setup:
-	tests/setup/install-packages $(basename $(notdir $(wildcard tests/setup/packages/*.txt)))
+setup: setup-packages
 	tests/setup/install-python $(VENV)
+
+setup-packages:
+	tests/setup/install-packages $(basename $(notdir $(wildcard tests/setup/packages/*.txt)))
 	@PATH=$$PATH:$$HOME/.cargo/bin:/usr/local/go/bin; for compiler in rustc go; do \
 		command -v $$compiler >/dev/null || \
 		tests/setup/install-packages optional/$$compiler || exit; done

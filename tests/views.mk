@@ -7,7 +7,7 @@ setup: setup-node
 lint: lint-page
 format: format-page
 
-setup-node:
+setup-node: setup-packages
 	tests/setup/install-node $(CACHE)/node
 
 lint-page:

@@ -9,5 +9,5 @@ jaeger:
 
 # Built ahead of the tests, whose time limit is too short. Without it they skip, or fail in CI.
 setup: setup-jaeger
-setup-jaeger:
+setup-jaeger: setup-packages
 	@tests/lab/find-jaeger $(CACHE) >/dev/null || [ -z "$$CI" ]
