@@ -56,6 +56,15 @@ def test_install_obeys_prefix_and_destdir_and_can_be_undone(tmp_path):
     assert not [path for path in tmp_path.rglob("*") if path.is_file()]
 
 
+def test_installed_documents_have_all_that_they_link_to(usr):
+    links = [
+        page.parent / target
+        for page in (usr / "share/doc/waitspan").rglob("*.md")
+        for target in re.findall(r"\]\(([\w./-]+)[)#]", page.read_text())
+    ]
+    assert links and [link for link in links if not link.exists()] == []
+
+
 def test_manual_page_is_clean_and_has_every_option(usr):
     source = output("gzip", "-dc", usr / "share/man/man1/waitspan.1.gz")
     command = ["groff", "-man", "-Tascii", "-P-cbou", "-ww"]
@@ -100,11 +109,19 @@ def test_unit_traces_its_services_cgroup_and_never_the_whole_machine(usr, tmp_pa
     """Runs the unit's command as systemd would, with the programs that it calls stood in for."""
     unit = (usr / "lib/systemd/system/waitspan@.service").read_text().replace("\\\n", " ")
     line = re.search(r"^ExecStart=(.*)", unit, re.M)[1]
-    line = line.replace("$$", "$").replace("%i", "db").replace("/usr/bin/waitspan", "/bin/echo")
-    for name, says in (("systemctl", group), ("findmnt", "/cgroups")):
-        (tmp_path / name).write_text(f"#!/bin/sh\necho {says}\n")
+    for old, new in (("$$", "$"), ("%i", "db"), ("%%", "%"), ("/usr/bin/waitspan", "waitspan")):
+        line = line.replace(old, new)
+    scripts = {"systemctl": f"echo {group}", "findmnt": "echo /cg", "waitspan": 'echo "$*" >out'}
+    for name, script in scripts.items():
+        (tmp_path / name).write_text(f"#!/bin/sh\n{script}\n")
         (tmp_path / name).chmod(0o755)
-    environment = {"PATH": tmp_path, "WAITSPAN_OPTIONS": "--span *"}
-    ran = subprocess.run(shlex.split(line), env=environment, capture_output=True, text=True)
-    assert ran.stdout == (f"trace --cgroup /cgroups{group} --span *\n" if group else "")
-    assert (ran.returncode == 0) == bool(group)
+    environment = {
+        "PATH": f"{tmp_path}:/usr/bin:/bin",
+        "LOGS_DIRECTORY": tmp_path,
+        "WAITSPAN_OPTIONS": "--span *",
+    }
+    runs = [subprocess.run(shlex.split(line), env=environment, cwd=tmp_path) for _ in range(2)]
+    # A restart keeps the files of the run before.
+    written = [path.read_text() for path in tmp_path.rglob("out")]
+    assert written == ([f"trace --cgroup /cg{group} --span *\n"] * 2 if group else [])
+    assert all((run.returncode == 0) == bool(group) for run in runs)

@@ -25,6 +25,7 @@ install: $(BUILD)/waitspan $(BUILD)/waitspan.1
 	install -D -m 644 $(BUILD)/waitspan@.service $(to)/lib/systemd/system/waitspan@.service
 	install -D -m 644 -t $(to)/share/doc/waitspan README.md
 	install -D -m 644 -t $(to)/share/doc/waitspan/docs $(wildcard docs/*.*)
+	install -D -m 644 -t $(to)/share/doc/waitspan/docs/images $(wildcard docs/images/*)
 
 uninstall:
 	cd "$(DESTDIR)$(PREFIX)" && rm -rf $(INSTALLED) $(ZSH_FUNCTIONS)/_waitspan share/doc/waitspan
