@@ -14,6 +14,7 @@ from support.stress import (
     Storm,
     changed_code,
     check_accounts,
+    finish,
     is_whole,
     resident_mib,
     sized,
@@ -41,7 +42,7 @@ def test_every_request_of_a_storm_is_accounted_for(processes, attach, mode, widt
     tracer = attach(storm)
     storm.serve(requests)
 
-    assert check_accounts(tracer, tracer.stop(), requests)
+    assert check_accounts(tracer, finish(tracer), requests)
     assert changed_code(storm.pid) == []
 
 
@@ -64,7 +65,7 @@ def test_a_ring_that_overflows_makes_no_false_claim(processes, attach):
     storm = Storm(processes, "pool", 50)
     tracer = attach(storm, "--ring-kib", 16)
     storm.serve(sized(3000, 50000))
-    check_accounts(tracer, tracer.stop(), storm.requests)
+    check_accounts(tracer, finish(tracer), storm.requests)
 
     assert tracer.stats["events_lost"] > 0
 
@@ -79,7 +80,7 @@ def test_a_stopped_tracer_holds_nobody_up_and_recovers(processes, attach):
     for _ in range(20):
         time.sleep(0.1)
         storm.serve(4)
-    complete = check_accounts(tracer, tracer.stop(), storm.requests)
+    complete = check_accounts(tracer, finish(tracer), storm.requests)
 
     assert tracer.stats["events_lost"] > 0
     assert any(root.attrs["id"] >= while_stopped for root in complete)
@@ -94,7 +95,7 @@ def test_steps_of_the_wall_clock_change_no_duration(processes, attach):
         storm.serve(4)
         time.sleep(0.005)
     elapsed = (time.monotonic() - started) * 1e9
-    roots = check_accounts(tracer, tracer.stop(), storm.requests)
+    roots = check_accounts(tracer, finish(tracer), storm.requests)
 
     assert roots[-1].start - roots[0].start > 3500e9
     assert all(200e3 <= root.duration < elapsed for root in roots)
@@ -107,11 +108,11 @@ def test_two_tracers_share_a_target_and_one_outlives_the_other(processes, attach
     storm.begin(sized(1000, 10000))
     doomed.process.kill()
     storm.await_right_answer()
-    assert check_accounts(first, first.stop(), storm.requests)
+    assert check_accounts(first, finish(first), storm.requests)
     assert changed_code(storm.pid) != []
     storm.serve(400)
 
-    complete = check_accounts(second, second.stop(), storm.requests)
+    complete = check_accounts(second, finish(second), storm.requests)
     assert any(root.attrs["id"] >= storm.requests - 400 for root in complete)
     eventually(lambda: changed_code(storm.pid) == [])
 
@@ -131,7 +132,8 @@ def test_a_disk_that_fills_spoils_only_its_own_file(processes, attach, small_dis
     tracer = attach(storm, "-o", file)
     storm.serve(sized(2000, 10000))
 
-    assert check_accounts(tracer, tracer.stop(status=1), storm.requests)
+    roots = tracer.stop(status=1)
+    assert check_accounts(tracer, roots, storm.requests) and len(roots) == tracer.stats["requests"]
     assert tracer.stderr.count("No space left on device") == 1 and file.name in tracer.stderr
     assert ending != "jsonl" or tracer.stats["spans_dropped"] > 0
     if ending == "wspan":

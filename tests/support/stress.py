@@ -2,6 +2,7 @@
 
 import os
 import re
+import signal
 from pathlib import Path
 
 from support.programs import build_target
@@ -42,19 +43,32 @@ def is_whole(root):
     return own == [0, 1, 2]
 
 
+def finish(tracer):
+    """Stops it, and returns its traces. A storm may outrun the file, if it counts what it drops."""
+    tracer.process.send_signal(signal.SIGINT)
+    status = tracer.process.wait(timeout=120)
+    roots = tracer.wait(status)
+
+    assert status == (1 if tracer.stats["spans_dropped"] else 0), tracer.stderr
+    assert sum(1 for root in roots for _ in root.walk()) == tracer.stats["spans_exported"]
+    return roots
+
+
 def check_accounts(tracer, roots, requests):
     """Every request is whole, or else its loss is counted and it claims nothing."""
     stats = tracer.stats
     complete = [root for root in roots if root.attrs["waitspan.complete"]]
     print({"sent": requests, "complete": len(complete), **stats})
 
-    assert len({root.attrs["id"] for root in roots}) == len(roots) == stats["requests"]
-    assert len(roots) - len(complete) == stats["requests_incomplete"]
+    unwritten = stats["requests"] - len(roots)
+    assert 0 <= unwritten <= stats["spans_dropped"]
+    assert len({root.attrs["id"] for root in roots}) == len(roots)
+    assert 0 <= stats["requests_incomplete"] - (len(roots) - len(complete)) <= unwritten
     assert [root.attrs["id"] for root in complete if not is_whole(root)] == []
     assert not any(root.attrs.get("waitspan.unfinished") for root in complete)
     assert all(sum(span.share for span in root.walk()) == root.duration for root in roots)
     assert HITS_A_REQUEST * requests - sum(stats["probes"].values()) <= stats["events_lost"]
-    assert stats["events_lost"] or len(complete) == requests
+    assert stats["events_lost"] or len(complete) + unwritten == requests
     return complete
 
 
