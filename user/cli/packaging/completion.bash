@@ -9,6 +9,8 @@ _waitspan() {
 		((i + 1 == COMP_CWORD)) && mapfile -t COMPREPLY < <(compgen -c -- "$current")
 		return 0
 	done
+	# Bash makes three words of --option=value.
+	[[ $previous == = ]] && previous=${COMP_WORDS[COMP_CWORD - 2]}
 	case $COMP_CWORD:$previous:$current in
 	1:*) words=$("$program" --help | awk '/^  waitspan /{print $2}')" --help --version" ;;
 	*:-p:* | *:--pid:*) words=$(cd /proc && echo [0-9]*) ;;

@@ -10,8 +10,10 @@ elif (( rest < CURRENT )); then
 	(( CURRENT -= rest ))
 	_normal
 else
-	case $words[CURRENT-1]:$PREFIX in
-	-p:* | --pid:*) _pids ;;
+	local option=$words[CURRENT-1]
+	[[ $PREFIX == --*=* ]] && option=${PREFIX%%=*} && compset -P 1 '*='
+	case $option:$PREFIX in
+	-p:* | --pid:*) compadd /proc/<->(N:t) ;;
 	--profile:*)
 		compadd -- ${(f)"$($program list --profiles | awk '/^[a-z]/{print $1}')"} || _files ;;
 	--otlp-protocol:*) compadd http/protobuf http/json grpc ;;
