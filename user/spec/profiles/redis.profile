@@ -9,8 +9,8 @@ match redis-server
 match redis-check-rdb
 service redis
 
-# Debian 12, 5:7.0.15-1~deb12u10, amd64. Other builds lose only the command's name.
-build-id a50d6825e71f1473372299161f75fe50e80452de
+# Debian 12, 5:7.0.15-1~deb12u7 and u10, amd64. Other builds lose only the command's name.
+build-id b2bcad6d23563e10222dc42e7a9b0e07f5c56033 a50d6825e71f1473372299161f75fe50e80452de
 
 let command(client) = str(u64(u64(u64(client+0x50))+8)) or str(u64(u64(client->argv)+8))
 
