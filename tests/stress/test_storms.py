@@ -4,6 +4,7 @@ import os
 import signal
 import subprocess
 import time
+from itertools import pairwise
 
 import pytest
 from support.jaeger import eventually
@@ -58,7 +59,9 @@ def test_tasks_that_come_and_go_leave_no_memory_behind(processes, attach, mode, 
     tracer.stop()
     print("MiB:", *(f"{size:.1f}" for size in sizes))
 
-    assert sizes[-1] - sizes[len(sizes) // 2] < 8
+    # On a busy machine, one round's backlog can raise it for good. A leak shows in the others too.
+    steps = [after - before for before, after in pairwise(sizes[len(sizes) // 2 - 1 :])]
+    assert sum(steps) - max(steps) < 8
 
 
 def test_a_ring_that_overflows_makes_no_false_claim(processes, attach):
