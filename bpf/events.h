@@ -128,9 +128,9 @@ enum stack_kind {
 struct stack_record {
 	struct record head;
 	__u64 at;
-	__u64 task; /* STACK_OPEN: its key among the threads */
 	__u64 ip, sp, bp;
 	__u32 pid;
+	__u32 slot; /* its index in the array of threads */
 	__u8 kind, n_kernel_frames, n_pages;
 	__u64 kernel_frames[K_KERNEL_FRAMES];
 	__u8 pages[][K_PAGE_SIZE]; /* from the one that holds `sp` */
@@ -231,16 +231,19 @@ enum op_code {
 
 struct op {
 	__s64 operand;
-	__u16 line; /* a bit; the op is skipped once a condition of that line has failed */
+	__u16 line;         /* a bit */
+	__u16 rest_of_line; /* how many ops to skip if this is a condition, and fails */
 	__u8 code, size, is_signed, field;
 };
 
 struct expression_state {
-	__u64 value, hash, is_bad;
+	__u64 value, hash;
+	__u32 is_bad, next_op;
 };
 
-/* The value in the map of threads, whose key is the address of the task_struct. */
+/* The value in the array of threads. */
 struct thread_state {
+	__u64 task;     /* the address of its task_struct */
 	__u32 tid, pid; /* `tid` is 0 while the entry is being filled */
 	__u32 drops, reported_drops;
 	__u8 standing, announced;
@@ -261,6 +264,7 @@ struct thread_state {
 	__s32 fd;
 	__s16 syscall;
 	__u16 disk;
+	__u16 slot;
 	__u32 censuses; /* how many have found it in this wait */
 	__u32 code_pages;
 	__u32 debt, debt_limit;

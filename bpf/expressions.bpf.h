@@ -18,7 +18,7 @@ struct {
 struct machine {
 	struct thread_state *thread;
 	const char *registers;
-	__u64 bias, first_op;
+	__u64 bias, end_op;
 };
 
 /* Sends the thread's call record, with `extra` bytes of its values or its tail. */
@@ -85,10 +85,7 @@ static __always_inline void load(struct machine *machine, const struct op *op)
 
 static __always_inline __u64 read_register(const struct machine *machine, const struct op *op)
 {
-	__u64 value = 0;
-
-	bpf_probe_read_kernel(&value, sizeof(value), machine->registers + (op->operand & 0xff));
-	return value;
+	return peek(machine->registers + (op->operand & 0xff), sizeof(__u64));
 }
 
 static __always_inline bool holds(__u64 value, const struct op *op)
@@ -109,8 +106,10 @@ static __always_inline void conclude(struct machine *machine, const struct op *o
 	if (state->is_bad)
 		__sync_fetch_and_add(&counters.bad_reads, 1);
 	if (op->code <= OP_IF_GREATER) {
-		if (state->is_bad || !holds(state->value, op))
+		if (state->is_bad || !holds(state->value, op)) {
 			thread->call.lines &= ~op->line;
+			state->next_op += op->rest_of_line;
+		}
 	} else if (!state->is_bad) {
 		if (op->code == OP_EMIT_HASH)
 			state->value = hash_mix(state->hash, state->value);
@@ -122,16 +121,14 @@ static __always_inline void conclude(struct machine *machine, const struct op *o
 	state->hash = state->is_bad = 0;
 }
 
-static long run_op(__u32 step, struct machine *machine)
+static long run_op(__u32 step __attribute__((unused)), struct machine *machine)
 {
 	struct expression_state *state = &machine->thread->expression;
-	__u32 index = machine->first_op + step;
+	__u32 index = state->next_op++;
 	const struct op *op = bpf_map_lookup_elem(&ops, &index);
 
-	if (!op || !machine->thread->call.lines)
+	if (!op || index >= machine->end_op)
 		return 1;
-	if (!(op->line & machine->thread->call.lines))
-		return 0;
 	switch (op->code) {
 	case OP_NUMBER:
 		state->value = op->operand;
@@ -171,9 +168,10 @@ static __always_inline void evaluate(struct thread_state *thread, struct pt_regs
 		.thread = thread,
 		.registers = (const char *)registers,
 		.bias = bias,
-		.first_op = first_op,
+		.end_op = first_op + n_ops,
 	};
 
+	thread->expression.next_op = first_op;
 	if (n_ops)
 		bpf_loop(n_ops, run_op, &machine, 0);
 }

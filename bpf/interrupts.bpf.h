@@ -140,7 +140,7 @@ int BPF_PROG(on_disk_completion, struct request *request)
 
 	if (!cpu)
 		return 0;
-	cpu->completion.disk = (__u64)BPF_CORE_READ(request, q, disk);
+	cpu->completion.disk = (__u64)PEEK(request->q, disk);
 	cpu->completion.time = bpf_ktime_get_ns();
 	cpu->completion.task = current->pid;
 	cpu->completion.context = current_context(current);
@@ -156,11 +156,11 @@ int BPF_PROG(on_disk_submission, struct bio *bio)
 
 	/* With a bio_list, a stacked device is passing the same I/O down. */
 	if (!thread || !(traits_of(user_registers(current)->orig_ax) & ASYNC_IO) ||
-	    BPF_CORE_READ(current, bio_list))
+	    PEEK(current, bio_list))
 		return 0;
 
 	__u32 pid = thread->pid;
-	__u64 disk = (__u64)BPF_CORE_READ(bio, bi_bdev, bd_disk);
+	__u64 disk = (__u64)PEEK(bio->bi_bdev, bd_disk);
 	__u64 *known = bpf_map_lookup_elem(&async_disks, &pid);
 
 	if (!known)

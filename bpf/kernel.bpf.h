@@ -44,6 +44,47 @@ const volatile __s64 preempt_count_offset;
 /* sched_exit_tp runs in the thread that has just been switched in. */
 const volatile bool has_sched_exit;
 
+extern void *bpf_rdonly_cast(const void *address, __u32 type) __ksym __weak;
+
+/*
+ * The `size` bytes at a kernel address, or 0 if it is bad. From Linux 6.2 this is one load: the
+ * cast is no call, and any structure that begins with a 64-bit integer will do.
+ */
+static __always_inline __u64 peek(const void *address, const int size)
+{
+	__u64 value = 0;
+
+	if (!bpf_core_enum_value_exists(enum special_kfunc_type, KF_bpf_rdonly_cast)) {
+		bpf_probe_read_kernel(&value, size, address);
+		return value;
+	}
+
+	const volatile void *word =
+		bpf_rdonly_cast(address, bpf_core_type_id_kernel(struct __kernel_timespec));
+
+	return size == 8   ? *(const volatile __u64 *)word
+	       : size == 4 ? *(const volatile __u32 *)word
+	       : size == 2 ? *(const volatile __u16 *)word
+			   : *(const volatile __u8 *)word;
+}
+
+/* BPF_CORE_READ of one member, for the paths that run on every event. */
+#define PEEK(pointer, member)                                                          \
+	({                                                                             \
+		typeof(pointer) peeked = (pointer);                                    \
+                                                                                       \
+		(typeof(peeked->member))peek(&peeked->member, sizeof(peeked->member)); \
+	})
+
+/* As a number, which the verifier lets a global function take. */
+static __always_inline __u64 address_of(const void *pointer)
+{
+	__u64 number;
+
+	bpf_probe_read_kernel(&number, sizeof(number), &pointer);
+	return number;
+}
+
 enum context {
 	IN_TASK,
 	IN_SOFTIRQ,
@@ -54,12 +95,13 @@ enum context {
 /* The count's own symbol needs KALLSYMS_ALL, so it is reached from the current task's run queue. */
 static __always_inline enum context current_context(struct task_struct *current)
 {
-	__u32 count;
-
 	if (!bpf_core_field_exists(current->se.cfs_rq) || !preempt_count_offset)
 		return IN_UNKNOWN;
-	if (bpf_probe_read_kernel(&count, sizeof(count),
-				  (char *)current->se.cfs_rq->rq + preempt_count_offset))
+
+	char *queue = (char *)PEEK(current->se.cfs_rq, rq);
+	__u32 count = peek(queue + preempt_count_offset, sizeof(count));
+
+	if (!queue)
 		return IN_UNKNOWN;
 	if (count & HARDIRQ_BITS)
 		return IN_HARDIRQ;
@@ -89,7 +131,7 @@ static __always_inline bool is_on_cpu(struct task_struct *task)
 
 static __always_inline bool is_in_iowait(struct task_struct *task)
 {
-	return BPF_CORE_READ_BITFIELD_PROBED(task, in_iowait);
+	return BPF_CORE_READ_BITFIELD(task, in_iowait);
 }
 
 /*
@@ -99,7 +141,7 @@ static __always_inline bool is_in_iowait(struct task_struct *task)
 static __always_inline bool is_stopped(struct task_struct *task, unsigned int state)
 {
 	return (state & (TASK_STOPPED_OR_TRACED | TASK_FROZEN)) ||
-	       ((state & TASK_INTERRUPTIBLE) && BPF_CORE_READ_BITFIELD_PROBED(task, frozen));
+	       ((state & TASK_INTERRUPTIBLE) && BPF_CORE_READ_BITFIELD(task, frozen));
 }
 
 static __always_inline struct pt_regs *user_registers(struct task_struct *task)

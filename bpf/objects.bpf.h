@@ -4,16 +4,14 @@
  */
 #pragma once
 
+#include "bpf/memos.bpf.h"
 #include "bpf/ring.bpf.h"
 
 #define MAX_PATH_STEPS 64
 
-/* From a hash of an object's identity to the serial number of its description. */
-DEFINE_MAP(objects, BPF_MAP_TYPE_LRU_HASH, __u64, __u64, 8192);
-
 __u64 n_objects;
 
-static __always_inline __u32 id_from_serial(__u64 serial)
+static __always_inline __u32 id_from_serial(__u32 serial)
 {
 	return serial % K_OBJECT_IDS + 1;
 }
@@ -21,9 +19,11 @@ static __always_inline __u32 id_from_serial(__u64 serial)
 /* Ids go round. An object is described anew long before its own id is given to another. */
 static __always_inline __u32 known_object(__u64 identity)
 {
-	__u64 *serial = bpf_map_lookup_elem(&objects, &identity);
+	__u32 serial;
 
-	return serial && n_objects - *serial < K_OBJECT_IDS / 2 ? id_from_serial(*serial) : 0;
+	return memo_get(identity, &serial) && (__u32)n_objects - serial < K_OBJECT_IDS / 2
+		       ? id_from_serial(serial)
+		       : 0;
 }
 
 static __always_inline struct object_record *begin_object(void)
@@ -39,11 +39,11 @@ static __always_inline struct object_record *begin_object(void)
 
 static __always_inline __u32 finish_object(struct object_record *record, __u64 identity)
 {
-	__u64 serial = __sync_fetch_and_add(&n_objects, 1);
+	__u32 serial = __sync_fetch_and_add(&n_objects, 1);
 
 	record->id = id_from_serial(serial);
 	submit(record);
-	bpf_map_update_elem(&objects, &identity, &serial, BPF_ANY);
+	memo_put(identity, serial);
 	return id_from_serial(serial);
 }
 
@@ -137,9 +137,9 @@ static __always_inline void describe_socket(struct object_record *record, struct
 
 static __always_inline struct sock *socket_of(struct file *file)
 {
-	struct socket *socket = BPF_CORE_READ(file, private_data);
+	struct socket *socket = PEEK(file, private_data);
 
-	return BPF_CORE_READ(socket, sk);
+	return PEEK(socket, sk);
 }
 
 static __always_inline bool is_socket(__u16 mode)
@@ -151,16 +151,16 @@ static __always_inline bool is_socket(__u16 mode)
 __noinline __u32 file_object(__u64 address)
 {
 	struct file *file = (void *)address;
-	struct inode *inode = BPF_CORE_READ(file, f_inode);
+	struct inode *inode = PEEK(file, f_inode);
 
 	if (!inode)
 		return 0;
 
-	__u16 mode = BPF_CORE_READ(inode, i_mode);
-	__u64 number = BPF_CORE_READ(inode, i_ino);
+	__u16 mode = PEEK(inode, i_mode);
+	__u64 number = PEEK(inode, i_ino);
 	/* A rename or a connect makes it another object. */
-	__u64 name = is_socket(mode) ? BPF_CORE_READ(socket_of(file), __sk_common.skc_portpair)
-				     : BPF_CORE_READ(file, f_path.dentry, d_name.hash_len);
+	__u64 name = is_socket(mode) ? PEEK(socket_of(file), __sk_common.skc_portpair)
+				     : PEEK(PEEK(file, f_path.dentry), d_name.hash_len);
 	__u64 identity = hash_mix(hash_mix((__u64)inode, name), number);
 	__u32 id = known_object(identity);
 
@@ -188,7 +188,7 @@ __noinline __u32 disk_object(__u64 address)
 	if (!disk)
 		return 0;
 
-	__u64 identity = hash_mix(address, BPF_CORE_READ(disk, diskseq));
+	__u64 identity = hash_mix(address, PEEK(disk, diskseq));
 	__u32 id = known_object(identity);
 
 	if (id)
@@ -206,9 +206,6 @@ __noinline __u32 disk_object(__u64 address)
 static __always_inline __u64 file_at(struct task_struct *task, __u32 fd)
 {
 	struct fdtable *table = task->files->fdt;
-	__u64 file = 0;
 
-	if (fd < table->max_fds)
-		bpf_probe_read_kernel(&file, sizeof(file), BPF_CORE_READ(table, fd) + fd);
-	return file;
+	return fd < table->max_fds ? peek(PEEK(table, fd) + fd, sizeof(struct file *)) : 0;
 }

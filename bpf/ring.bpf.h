@@ -6,6 +6,7 @@
 
 #define MICROSECOND 1000ULL
 #define MILLISECOND (1000 * MICROSECOND)
+#define SECOND (1000 * MILLISECOND)
 
 #define DEFINE_MAP(name, map_type, key_type, value_type, entries) \
 	struct {                                                  \

@@ -22,7 +22,7 @@ static __always_inline void switch_out(void *ctx, struct thread_state *thread,
 	if (state & TASK_DEAD) {
 		if (!emit_head(thread, RECORD_THREAD_EXIT, now))
 			count_drop(thread);
-		remove_thread(thread, task);
+		remove_thread(thread);
 		return;
 	}
 	check_mappings(thread, task, now);
@@ -34,9 +34,8 @@ static __always_inline void switch_out(void *ctx, struct thread_state *thread,
 		emit_current_stack(ctx, thread, STACK_AHEAD, now);
 }
 
-SEC("tp_btf/sched_switch")
-int BPF_PROG(on_switch, bool preempted, struct task_struct *previous, struct task_struct *next,
-	     unsigned int state)
+static __noinline void switch_watched(void *ctx, struct task_struct *previous,
+				      struct task_struct *next, unsigned int state)
 {
 	struct thread_state *arriving = find_thread(next);
 	__u64 now = 0;
@@ -54,30 +53,46 @@ int BPF_PROG(on_switch, bool preempted, struct task_struct *previous, struct tas
 
 	/* A pending signal cancels a sleep without changing `state`. */
 	if (leaving)
-		switch_out(ctx, leaving, previous, preempted || !previous->__state ? 0 : state,
+		switch_out(ctx, leaving, previous, previous->__state ? state : 0,
 			   now ?: bpf_ktime_get_ns());
+}
+
+/* Every task on the host runs these programs, so each does no more than filter before its call. */
+SEC("tp_btf/sched_switch")
+int BPF_PROG(on_switch, bool preempted, struct task_struct *previous, struct task_struct *next,
+	     unsigned int state)
+{
+	if (*filter_slot(next) || *filter_slot(previous))
+		switch_watched(ctx, previous, next, preempted ? 0 : state);
 	return 0;
 }
 
-SEC("tp_btf/sched_exit_tp")
-int BPF_PROG(on_switched)
+static __noinline void finish_switch(void *ctx, struct task_struct *current)
 {
-	struct task_struct *current = bpf_get_current_task_btf();
 	struct thread_state *thread = find_thread(current);
 
 	if (!thread)
-		return 0;
+		return;
 	if (thread->waiting_since)
 		switch_in(thread, current, current, bpf_ktime_get_ns());
 	if (thread->stack_due) {
 		emit_current_stack(ctx, thread, STACK_WAIT, thread->stack_due);
 		thread->stack_due = 0;
 	}
+}
+
+SEC("tp_btf/sched_exit_tp")
+int BPF_PROG(on_switched)
+{
+	struct task_struct *current = bpf_get_current_task_btf();
+
+	if (*filter_slot(current))
+		finish_switch(ctx, current);
 	return 0;
 }
 
-static __noinline __u32 identify_waker(struct thread_state *thread, struct task_struct *current,
-				       __u64 now)
+static __always_inline __u32 identify_waker(struct thread_state *thread,
+					    struct task_struct *current, __u64 now)
 {
 	struct thread_state *waker = find_thread(current);
 
@@ -106,14 +121,12 @@ static __always_inline __u32 disk_waited_for(const struct thread_state *thread, 
 	return disk && *disk != SEVERAL_DISKS ? disk_object(*disk) : 0;
 }
 
-/* sched_wakeup may run on the woken thread's CPU; this always runs in the waker. */
-SEC("tp_btf/sched_waking")
-int BPF_PROG(on_waking, struct task_struct *task)
+static __noinline void wake_watched(void *ctx, struct task_struct *task)
 {
 	struct thread_state *thread = find_thread(task);
 
 	if (!thread)
-		return 0;
+		return;
 
 	struct task_struct *current = bpf_get_current_task_btf();
 	__u64 now = bpf_ktime_get_ns(), start = thread->waiting_since, disk = 0;
@@ -125,7 +138,7 @@ int BPF_PROG(on_waking, struct task_struct *task)
 		start = 0;
 	}
 	if (source == K_WAKE_NONE || (source == K_WAKE_TASK && task == current))
-		return 0;
+		return;
 
 	thread->waker = thread->disk = 0;
 	if (source == K_WAKE_TASK || source == K_WAKE_KERNEL_THREAD)
@@ -133,7 +146,7 @@ int BPF_PROG(on_waking, struct task_struct *task)
 	thread->wake = source;
 	thread->woken = now;
 	if (!start || thread->state == K_RUNNABLE)
-		return 0;
+		return;
 
 	if (source == K_WAKE_BLOCK || source == K_WAKE_INTERRUPT || source == K_WAKE_KERNEL_THREAD)
 		thread->disk = disk_waited_for(thread, disk);
@@ -144,10 +157,18 @@ int BPF_PROG(on_waking, struct task_struct *task)
 		thread->state = K_STOPPED;
 	note_runnable(thread, task);
 	if (source != K_WAKE_TASK)
-		return 0;
+		return;
 	/* A short wait that then sits on the run queue is not explained by its stack either. */
 	thread->needs_no_stack = now < start + LONG_ENOUGH || skip_as_idle(thread, now);
 	if (!thread->needs_no_stack && afford_stack(now - start, now))
 		emit_current_stack(ctx, thread, STACK_WAKER, start);
+}
+
+/* sched_wakeup may run on the woken thread's CPU; this always runs in the waker. */
+SEC("tp_btf/sched_waking")
+int BPF_PROG(on_waking, struct task_struct *task)
+{
+	if (*filter_slot(task))
+		wake_watched(ctx, task);
 	return 0;
 }

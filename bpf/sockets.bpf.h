@@ -16,9 +16,8 @@ static __always_inline __u64 disguise(const void *address)
 /* An IPv4 address hashes the same whether or not it is mapped into IPv6. */
 static __always_inline __u64 fold_ipv6(const void *address, __u32 ipv4)
 {
-	__u64 halves[2] = {};
+	__u64 halves[2] = { peek(address, 8), peek(address + 8, 8) };
 
-	bpf_probe_read_kernel(halves, sizeof(halves), address);
 	return !halves[0] && (__u32)halves[1] == 0xffff0000 ? ipv4 : hash_mix(halves[0], halves[1]);
 }
 
@@ -27,19 +26,18 @@ static __always_inline void describe_tcp(struct message_record *record, struct s
 {
 	struct sock_common *common = (void *)socket;
 	struct tcp_sock *tcp = (void *)socket;
-	__u64 local = BPF_CORE_READ(common, skc_rcv_saddr);
-	__u64 remote = BPF_CORE_READ(common, skc_daddr);
-	__u32 ports = BPF_CORE_READ(common, skc_portpair);
+	__u64 local = PEEK(common, skc_rcv_saddr);
+	__u64 remote = PEEK(common, skc_daddr);
+	__u32 ports = PEEK(common, skc_portpair);
 	__u64 scope = 0;
 
-	if (bpf_core_field_exists(common->skc_v6_daddr) &&
-	    BPF_CORE_READ(common, skc_family) == AF_INET6) {
+	if (bpf_core_field_exists(common->skc_v6_daddr) && PEEK(common, skc_family) == AF_INET6) {
 		local = fold_ipv6(&common->skc_v6_rcv_saddr, local);
 		remote = fold_ipv6(&common->skc_v6_daddr, remote);
 	}
 	/* Every network namespace has a loopback of its own. */
 	if (local == remote && bpf_core_field_exists(common->skc_net.net))
-		scope = disguise(BPF_CORE_READ(common, skc_net.net));
+		scope = disguise(PEEK(common, skc_net.net));
 	local = hash_mix(hash_mix(scope, local), ports >> 16);
 	remote = hash_mix(hash_mix(scope, remote), __builtin_bswap16(ports));
 	record->outgoing = hash_mix(hash_mix(0, local), remote);
@@ -47,27 +45,27 @@ static __always_inline void describe_tcp(struct message_record *record, struct s
 
 	record->flags |= K_POSITIONED;
 	/* An accepted socket is a copy of its listener, backlog and all. */
-	if (BPF_CORE_READ(socket, sk_max_ack_backlog))
+	if (PEEK(socket, sk_max_ack_backlog))
 		record->flags |= K_SERVER;
 	if (record->head.type == RECORD_SEND) {
-		record->position = BPF_CORE_READ(tcp, write_seq);
+		record->position = PEEK(tcp, write_seq);
 		return;
 	}
-	record->position = BPF_CORE_READ(tcp, copied_seq);
-	if (record->position == BPF_CORE_READ(tcp, rcv_nxt))
+	record->position = PEEK(tcp, copied_seq);
+	if (record->position == PEEK(tcp, rcv_nxt))
 		record->flags |= K_DRAINED;
 }
 
 static __always_inline void describe_unix_stream(struct message_record *record, struct sock *socket)
 {
 	struct unix_sock *local = (void *)socket;
-	struct unix_sock *remote = (void *)BPF_CORE_READ(local, peer);
+	struct unix_sock *remote = (void *)PEEK(local, peer);
 
 	record->outgoing = hash_mix(hash_mix(0, disguise(local)), disguise(remote));
 	record->incoming = hash_mix(hash_mix(0, disguise(remote)), disguise(local));
-	if (BPF_CORE_READ(local, addr) && !BPF_CORE_READ(remote, addr))
+	if (PEEK(local, addr) && !PEEK(remote, addr))
 		record->flags |= K_SERVER;
-	if (record->head.type == RECORD_RECEIVE && !BPF_CORE_READ(socket, sk_receive_queue.qlen))
+	if (record->head.type == RECORD_RECEIVE && !PEEK(socket, sk_receive_queue.qlen))
 		record->flags |= K_DRAINED;
 }
 
@@ -76,14 +74,14 @@ static __noinline void emit_message(struct thread_state *thread, struct message_
 				    struct file *file)
 {
 	struct sock *socket = socket_of(file);
-	__u16 family = BPF_CORE_READ(socket, __sk_common.skc_family);
+	__u16 family = PEEK(socket, __sk_common.skc_family);
 
-	if (BPF_CORE_READ(socket, sk_type) != SOCK_STREAM)
+	if (PEEK(socket, sk_type) != SOCK_STREAM)
 		return;
 	if (family == AF_UNIX)
 		describe_unix_stream(record, socket);
 	else if ((family == AF_INET || family == AF_INET6) &&
-		 BPF_CORE_READ(socket, sk_protocol) == IPPROTO_TCP)
+		 PEEK(socket, sk_protocol) == IPPROTO_TCP)
 		describe_tcp(record, socket);
 	else
 		return;
@@ -105,7 +103,7 @@ static __always_inline void report_early_send(struct thread_state *sender,
 	struct file *file = (void *)file_at(current, registers->di);
 	struct message_record record = {};
 
-	if (!is_socket(BPF_CORE_READ(file, f_inode, i_mode)))
+	if (!is_socket(PEEK(PEEK(file, f_inode), i_mode)))
 		return;
 	sender->sent_early = 1;
 	fill_head(&record.head, sender, RECORD_SEND, now);
@@ -121,7 +119,7 @@ static __always_inline void report_bytes(struct thread_state *thread, enum recor
 	fill_head(&record.head, thread, type, bpf_ktime_get_ns());
 	record.length = length;
 	/* The kernel's own sockets, such as those of NFS, have no file, and so come to nothing. */
-	emit_message(thread, &record, BPF_CORE_READ(socket, sk_socket, file));
+	emit_message(thread, &record, PEEK(socket->sk_socket, file));
 }
 
 SEC("tp_btf/sock_send_length")

@@ -4,8 +4,10 @@
 #include "bpf/threads.bpf.h"
 
 #define LONG_ENOUGH (5 * MILLISECOND)
-#define STACK_INTERVAL (2 * MILLISECOND) /* on average, over all threads */
-#define MAX_STACK_CREDIT (1000 * MILLISECOND)
+/* On average, over all threads. Copying and unwinding one takes up to 0.1 ms. */
+#define STACK_INTERVAL (5 * MILLISECOND)
+#define MAX_STACK_CREDIT (500 * STACK_INTERVAL)
+#define CREDIT_PER_WAIT 40                       /* times its length */
 #define IDLE_STACK_INTERVAL (1000 * MILLISECOND) /* for each thread */
 
 /* Whether a thread that is outside every probed call can be taken to have no request. */
@@ -31,9 +33,11 @@ static __noinline bool pay_for_stack(__u64 credit, __u64 now)
 /* Under pressure, the many short waits lose their stacks and the rare long stall keeps its own. */
 static __always_inline bool afford_stack(__u64 duration, __u64 now)
 {
+	__u64 credit = duration * CREDIT_PER_WAIT;
+
 	if (!probing)
 		return false;
-	if (pay_for_stack(duration < MAX_STACK_CREDIT / 16 ? duration * 16 : MAX_STACK_CREDIT, now))
+	if (pay_for_stack(credit < MAX_STACK_CREDIT ? credit : MAX_STACK_CREDIT, now))
 		return true;
 	__sync_fetch_and_add(&counters.stacks_lost, 1);
 	return false;
@@ -67,7 +71,7 @@ static __always_inline struct stack_record *begin_stack(const struct thread_stat
 	}
 	fill_head(&record->head, thread, RECORD_STACK, bpf_ktime_get_ns());
 	record->pid = id_of(task->group_leader);
-	record->task = (__u64)task;
+	record->slot = thread->slot;
 	record->ip = registers->ip;
 	record->sp = registers->sp;
 	record->bp = registers->bp;

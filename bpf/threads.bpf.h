@@ -1,15 +1,9 @@
 /* Which threads we watch, and what they are called. */
 #pragma once
 
-#include "bpf/ring.bpf.h"
+#include "bpf/memos.bpf.h"
+#include "bpf/states.bpf.h"
 
-/* Preallocated: the scheduler's hooks hold locks under which nothing may allocate. */
-DEFINE_MAP(threads, BPF_MAP_TYPE_HASH, __u64, struct thread_state, K_MAX_THREADS);
-/* Other tasks whose names user space has: since when, by a hash of id and name. */
-DEFINE_MAP(named, BPF_MAP_TYPE_LRU_HASH, __u64, __u64, 4096);
-
-/* Set for each process with a watched thread, so that the others pay for no lookup. */
-__u8 maybe_watched[1 << 14];
 __s64 n_followed;
 
 /* The tracer, as the census finds it. */
@@ -18,43 +12,14 @@ struct {
 	__u32 level, tgid;
 } tracer;
 
-static const struct thread_state blank_thread;
-
-static __always_inline __u8 *filter_slot(struct task_struct *task)
-{
-	return &maybe_watched[(__u32)task->tgid % sizeof(maybe_watched)];
-}
-
-static __always_inline struct thread_state *find_thread(struct task_struct *task)
-{
-	if (!*filter_slot(task))
-		return NULL;
-
-	__u64 key = (__u64)task;
-	struct thread_state *thread = bpf_map_lookup_elem(&threads, &key);
-
-	return thread && thread->tid ? thread : NULL;
-}
-
-static __always_inline struct thread_state *find_traced(struct task_struct *task)
-{
-	struct thread_state *thread = find_thread(task);
-
-	return thread && thread->standing == K_TRACED ? thread : NULL;
-}
-
 static __always_inline struct upid *pid_at_level(struct pid *pid, __u32 level)
 {
 	return (void *)pid + bpf_core_field_offset(pid->numbers) +
 	       level * bpf_core_type_size(struct upid);
 }
 
-/* A task's id in the tracer's PID namespace. */
-static __noinline __u32 id_of(struct task_struct *task)
+static __noinline __u32 id_in_namespace(struct task_struct *task)
 {
-	if (!tracer.level)
-		return task->pid;
-
 	struct pid *pid = BPF_CORE_READ(task, thread_pid);
 	struct upid *ours = pid_at_level(pid, tracer.level);
 
@@ -62,6 +27,12 @@ static __noinline __u32 id_of(struct task_struct *task)
 	    (__u64)BPF_CORE_READ(ours, ns) != tracer.namespace)
 		return task->pid | K_FOREIGN_ID;
 	return BPF_CORE_READ(ours, nr);
+}
+
+/* A task's id in the tracer's PID namespace. */
+static __always_inline __u32 id_of(struct task_struct *task)
+{
+	return tracer.level ? id_in_namespace(task) : task->pid;
 }
 
 static __noinline void describe(struct thread_record *record, struct task_struct *task)
@@ -92,17 +63,16 @@ static __always_inline struct thread_record *introduce(struct thread_state *thre
 static __always_inline struct thread_state *add_thread(struct task_struct *task, __u8 standing,
 						       __u64 now)
 {
-	__u64 key = (__u64)task;
-
-	bpf_map_update_elem(&threads, &key, &blank_thread, BPF_NOEXIST);
-
-	struct thread_state *thread = bpf_map_lookup_elem(&threads, &key);
+	__u32 slot = take_slot(address_of(task));
+	struct thread_state *thread = state_in(slot);
 
 	if (!thread) {
 		__sync_fetch_and_add(&counters.threads_refused, 1);
 		return NULL;
 	}
 	*filter_slot(task) = 1;
+	thread->task = (__u64)task;
+	thread->slot = slot;
 	thread->pid = id_of(task->group_leader);
 	thread->standing = standing;
 	thread->ran_at = thread->busy_since = now;
@@ -130,14 +100,10 @@ static __noinline void publish_thread(struct thread_state *thread, struct task_s
 static __noinline __u32 name_outsider(struct task_struct *task, __u64 now)
 {
 	__u32 tid = id_of(task);
-	__u64 name[2] = {};
+	__u64 key = hash_mix(hash_mix(tid, peek(task->comm, 8)), peek(task->comm + 8, 8));
+	__u32 second = now / SECOND, since;
 
-	bpf_core_read(name, sizeof(name), &task->comm);
-
-	__u64 key = hash_mix(hash_mix(tid, name[0]), name[1]);
-	__u64 *since = bpf_map_lookup_elem(&named, &key);
-
-	if (since && (__s64)(now - *since) < (__s64)K_NAME_LIFETIME)
+	if (memo_get(key, &since) && (__s32)(second - since) < (__s32)(K_NAME_LIFETIME / SECOND))
 		return tid;
 
 	struct thread_record *record = bpf_ringbuf_reserve(&ring, sizeof(*record), 0);
@@ -148,7 +114,7 @@ static __noinline __u32 name_outsider(struct task_struct *task, __u64 now)
 	record->standing = K_NAMED;
 	describe(record, task);
 	submit(record);
-	bpf_map_update_elem(&named, &key, &now, BPF_ANY);
+	memo_put(key, second);
 	return tid;
 }
 
@@ -168,13 +134,11 @@ static __always_inline __u32 follow_outsider(struct task_struct *current, __u64 
 	return thread->tid;
 }
 
-static __always_inline void remove_thread(struct thread_state *thread, struct task_struct *task)
+static __always_inline void remove_thread(struct thread_state *thread)
 {
-	__u64 key = (__u64)task;
-
 	if (thread->standing == K_FOLLOWED)
 		__sync_fetch_and_add(&n_followed, -1);
-	bpf_map_delete_elem(&threads, &key);
+	free_slot(thread);
 }
 
 /* How user space learns of a dlopen, with no hook on mmap. */
@@ -191,11 +155,10 @@ static __always_inline void check_mappings(struct thread_state *thread, struct t
 SEC("tp_btf/task_newtask")
 int BPF_PROG(on_new_task, struct task_struct *child)
 {
-	__u64 key = (__u64)child;
-	struct thread_state *stale = bpf_map_lookup_elem(&threads, &key);
+	struct thread_state *stale = state_in(slot_of(address_of(child)));
 
 	if (stale)
-		remove_thread(stale, child);
+		remove_thread(stale);
 
 	struct thread_state *parent = find_traced(bpf_get_current_task_btf());
 

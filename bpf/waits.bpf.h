@@ -78,7 +78,10 @@ static __noinline void emit_wait(struct thread_state *thread, struct task_struct
 	record->syscall = thread->syscall;
 	record->futex = thread->futex;
 	record->stack_pointer = thread->stack_pointer;
-	if (was_woken(thread, record->start)) {
+	/* An early wake-up that left the thread asleep was for the time before, when it never
+	 * slept. */
+	if (was_woken(thread, record->start) && !(record->head.type == RECORD_OPEN_WAIT &&
+						  thread->woken < record->start && task->__state)) {
 		record->woken = thread->woken;
 		record->wake = thread->wake;
 		record->waker = thread->waker;

@@ -15,6 +15,15 @@ struct pt_regs {
 
 #pragma clang attribute push(__attribute__((preserve_access_index)), apply_to = record)
 
+/* The verifier's own list, which says whether it knows the function. */
+enum special_kfunc_type {
+	KF_bpf_rdonly_cast,
+};
+
+struct __kernel_timespec {
+	long long tv_sec;
+};
+
 struct rq;
 struct pid_namespace;
 struct net;

@@ -101,6 +101,19 @@ static void test_tail_calls_and_jumps_to_the_entry_are_told_apart(void **state G
 SHAPE("shape_switch", "movslq (%rsi,%rdi,4),%rax\nadd %rsi,%rax\njmp *%rax\nret\nret\n");
 SHAPE("shape_computed", "jmp *(%rsi,%rdi,8)\ninc %eax\nret\n");
 
+#define TABLE PUSH "movslq (%rsi,%rdi,4),%rax\nadd %rsi,%rax\njmp *%rax\n"
+SHAPE("shape_table_canary", TABLE "sub %fs:0x28,%rdx\njne 1f\n" POP "ret\n1: ud2\n");
+SHAPE("shape_table_branch", TABLE "test %edi,%edi\njne 1f\n" POP "ret\n1: ud2\n");
+
+static void test_with_a_jump_table_only_the_canary_stands_for_a_return(void **state G_GNUC_UNUSED)
+{
+	g_autoptr(GArray) canary = plan_function(own_function("shape_table_canary"), 0, NULL);
+	g_autoptr(GArray) branch = plan_function(own_function("shape_table_branch"), 0, NULL);
+
+	assert_true(canary->len == 2 && g_array_index(canary, struct site, 1).emulated);
+	assert_true(branch->len == 2 && !g_array_index(branch, struct site, 1).emulated);
+}
+
 static void test_a_jump_table_is_no_exit(void **state G_GNUC_UNUSED)
 {
 	assert_plan("shape_switch", 0, "+0 enters, +9 returns, +10 returns");
@@ -180,6 +193,7 @@ int main(void)
 		cmocka_unit_test(test_exit_never_moves_before_what_can_wait),
 		cmocka_unit_test(test_tail_calls_and_jumps_to_the_entry_are_told_apart),
 		cmocka_unit_test(test_a_jump_table_is_no_exit),
+		cmocka_unit_test(test_with_a_jump_table_only_the_canary_stands_for_a_return),
 		cmocka_unit_test(test_cold_parts_belong_to_their_function_named_or_not),
 		cmocka_unit_test(test_no_probe_goes_where_it_could_do_harm),
 		cmocka_unit_test(test_assembly_without_a_size_is_followed_from_its_entry),

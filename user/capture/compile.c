@@ -31,7 +31,7 @@ static void emit(struct compiler *compiler, enum op_code code, int64_t operand, 
 		 bool is_signed)
 {
 	GArray *ops = compiler->ops;
-	struct op op = { operand, compiler->line, code, size, is_signed, compiler->field };
+	struct op op = { operand, compiler->line, 0, code, size, is_signed, compiler->field };
 
 	if (code == OP_LOAD && g_array_index(ops, struct op, ops->len - 1).code == OP_ADD) {
 		op.operand += (uint64_t)g_array_index(ops, struct op, ops->len - 1).operand;
@@ -184,12 +184,17 @@ static bool emit_field(struct compiler *compiler, const struct spec_field *field
 static bool emit_line(struct compiler *compiler, const struct spec_line *line, bool at_exit,
 		      GError **error)
 {
+	GArray *ops = compiler->ops;
+	unsigned first = ops->len;
+
 	if (!at_exit && !emit_conditions(compiler, line, error))
 		return false;
 	for (unsigned i = 0; i < line->n_fields; i++, compiler->field++)
 		if (field_uses(&line->fields[i], BASE_RET) == at_exit &&
 		    !emit_field(compiler, &line->fields[i], error))
 			return false;
+	for (unsigned i = first; i < ops->len; i++)
+		g_array_index(ops, struct op, i).rest_of_line = ops->len - 1 - i;
 	return true;
 }
 

@@ -194,10 +194,10 @@ int64_t kernel_census(struct kernel *kernel)
 	return result < 0 ? -1 : (int64_t)kernel->counters->traced_threads;
 }
 
-bool kernel_still_waiting(struct kernel *kernel, uint64_t task, nanos_t start)
+bool kernel_still_waiting(struct kernel *kernel, uint32_t slot, nanos_t start)
 {
 	struct thread_state thread;
 
-	return !bpf_map_lookup_elem(bpf_map__fd(kernel->object->maps.threads), &task, &thread) &&
+	return !bpf_map_lookup_elem(bpf_map__fd(kernel->object->maps.threads), &slot, &thread) &&
 	       (nanos_t)thread.waiting_since == start;
 }

@@ -51,8 +51,8 @@ void kernel_want(struct kernel *kernel, pid_t pid);
 /* Visits every task, and reports the open waits. Returns how many are traced, or -1. */
 int64_t kernel_census(struct kernel *kernel);
 
-/* Whether the task is still in the wait that began at `start`. For any thread. */
-bool kernel_still_waiting(struct kernel *kernel, uint64_t task, nanos_t start);
+/* Whether the thread in that slot is still in the wait that began at `start`. For any thread. */
+bool kernel_still_waiting(struct kernel *kernel, uint32_t slot, nanos_t start);
 
 /* The clock of every record. */
 nanos_t kernel_now(void);

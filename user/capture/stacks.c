@@ -47,7 +47,7 @@ static size_t copy_waiting_stack(struct stacks *stacks, const struct stack_recor
 	struct iovec remote = { (void *)(uintptr_t)record->sp, sizeof(stacks->copy) };
 	ssize_t size = process_vm_readv(record->head.tid, &local, 1, &remote, 1, 0);
 
-	return size > 0 && kernel_still_waiting(stacks->kernel, record->task, record->at) ? size
+	return size > 0 && kernel_still_waiting(stacks->kernel, record->slot, record->at) ? size
 											  : 0;
 }
 

@@ -71,11 +71,18 @@ const char *trace_text(struct trace *trace, const char *text)
 {
 	if (!text)
 		return NULL;
+	/* Keys and names come again and again, from the same address. */
+	const char **recent = &trace->recent_texts[hash_mix(0, (uintptr_t)text) %
+						   G_N_ELEMENTS(trace->recent_texts)];
+
+	if (*recent && !strcmp(*recent, text))
+		return *recent;
+
 	g_autofree char *repaired =
 		g_utf8_validate(text, -1, NULL) ? NULL : g_utf8_make_valid(text, -1);
 
 	trace->text_bytes += strlen(text) + 1;
-	return g_string_chunk_insert_const(trace->text, repaired ?: text);
+	return *recent = g_string_chunk_insert_const(trace->text, repaired ?: text);
 }
 
 GArray *trace_attrs(struct trace *trace)

@@ -140,6 +140,7 @@ struct trace {
 	gatomicrefcount references;
 	GStringChunk *text;
 	GPtrArray *arrays;
+	const char *recent_texts[64];
 	size_t text_bytes;
 };
 

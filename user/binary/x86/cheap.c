@@ -153,6 +153,10 @@ static bool add_edge(struct edges *edges, struct node *from, bool when_taken, bo
 	struct frame_rule rule;
 	struct site site;
 
+	/* Where a table's jumps go is not known, but no compiler sends one past the canary's check.
+	 */
+	if (edges->flow->has_table && (when_taken || !checks_the_canary(from)))
+		return false;
 	if (from->exit != SITE_STAYS ||
 	    !cfi_frame_rule(edges->flow->binary, instruction->address, &rule) ||
 	    frame_is_bare(rule) == frame_moves ||
@@ -199,7 +203,7 @@ bool add_exit_edges(struct flow *flow, const struct node *ret, GArray *sites)
 	unsigned before = sites->len;
 
 	/* An exception can't land in the run: it has no call, and every handler makes one. */
-	if (!flow->has_table && gather_edges(&edges, ret) && sites->len > before)
+	if (gather_edges(&edges, ret) && sites->len > before)
 		return true;
 	g_array_set_size(sites, before);
 	return false;
