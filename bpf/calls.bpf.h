@@ -112,8 +112,11 @@ int on_hit(struct pt_regs *registers)
 	struct task_struct *current = bpf_get_current_task_btf();
 	struct thread_state *thread = find_traced(current);
 
-	if (!thread)
+	if (!thread) {
+		counters.stray_site = site;
+		counters.stray_hits++;
 		return 0;
+	}
 
 	const struct site_rule *rule = bpf_map_lookup_elem(&rules, &site);
 

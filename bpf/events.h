@@ -278,4 +278,6 @@ struct counters {
 	__u64 events_lost, bad_reads, stacks_lost;
 	__u64 threads_refused; /* the map was full */
 	__u64 traced_threads;  /* as counted by the census under way */
+	/* Hits in processes that are not traced, and the site of the latest. */
+	__u32 stray_hits, stray_site;
 };

@@ -43,6 +43,8 @@
 const volatile __s64 preempt_count_offset;
 /* sched_exit_tp runs in the thread that has just been switched in. */
 const volatile bool has_sched_exit;
+/* If so, only a uprobe may read user memory: any other program may have interrupted a lock. */
+const volatile bool user_reads_can_deadlock;
 
 extern void *bpf_rdonly_cast(const void *address, __u32 type) __ksym __weak;
 

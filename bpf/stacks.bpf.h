@@ -101,7 +101,7 @@ static __noinline void emit_current_stack(void *ctx, const struct thread_state *
 
 	const char *first_page = (void *)(record->sp & -K_PAGE_SIZE);
 
-	for (int i = 0; i < K_STACK_PAGES; i++) {
+	for (int i = 0; i < K_STACK_PAGES && !user_reads_can_deadlock; i++) {
 		if (bpf_probe_read_user(record->pages[i], K_PAGE_SIZE,
 					first_page + i * K_PAGE_SIZE))
 			break;

@@ -40,6 +40,7 @@ static __always_inline void note_syscall(struct thread_state *thread, struct tas
 		thread->fd = registers->di;
 	/* The census can't read the memory of the tasks that it visits. */
 	if ((traits & POLLS) && registers->si == 1 && !(thread->flags & K_START_UNSEEN) &&
+	    !user_reads_can_deadlock &&
 	    bpf_probe_read_user(&thread->fd, sizeof(thread->fd), (void *)registers->di))
 		thread->fd = -1;
 }

@@ -2,6 +2,7 @@
 
 import collections
 import json
+from pathlib import Path
 
 import pytest
 from support import events as flags
@@ -75,6 +76,9 @@ SCRIPTS = {
         exec 3>&-; wait $target
     """,
     "doctor": "waitspan doctor",
+    "unsafe_reads": """
+        echo | WAITSPAN_KERNEL_RELEASE=6.1.35 trace --root request -- computes
+    """,
 }
 
 
@@ -299,10 +303,21 @@ def test_killing_the_tracer_restores_the_code_and_the_target_finishes_right(mach
     assert bytes_changed[0] >= 3 and bytes_changed[-1] == 0
 
 
+def test_a_kernel_that_could_deadlock_gets_no_stack_copied(machine):
+    outcome = machine.run("unsafe_reads")
+    if not machine.is_old and " __check_object_size\n" not in Path("/proc/kallsyms").read_text():
+        pytest.skip("without CONFIG_HARDENED_USERCOPY no release can deadlock")
+    assert "could deadlock this kernel" in outcome.stderr
+    samples = events_of(outcome).of("sample", kind="cpu")
+    assert samples and not any({"request", "main"} <= set(s.functions) for s in samples)
+    assert len(roots_of(outcome)) == 20
+
+
 def test_doctor_says_what_the_kernel_lacks(machine):
     lines = [line for line in machine.run("doctor").stdout.splitlines() if line[0] != " "]
     grades = {line[9:24].strip(): line.split()[0] for line in lines}
     assert grades["kernel"] == grades["wakers"] == grades["CPU stacks"] == "ok"
+    assert grades["user stacks"] == "ok"
     if machine.is_old:
         limited = {subject for subject, grade in grades.items() if grade == "limited"}
         assert limited == {"probes", "sockets", "wait stacks"}

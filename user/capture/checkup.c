@@ -139,6 +139,9 @@ static void check_features(GArray *findings, const struct kernel *kernel)
 	      "no block tracepoints: asynchronous I/O names no device");
 	grade(findings, "wait stacks", features->sched_exit, "taken for each long wait",
 	      "user frames only for threads that have lately had another long wait");
+	grade(findings, "user stacks", !features->user_reads_can_deadlock, "copied and unwound",
+	      "not copied, since that could deadlock this kernel: most have one frame\n"
+	      "update to Linux 6.1.36 or a later 6.1, or to 6.4");
 	grade(findings, "CPU stacks", kernel->samples_cpu, "sampled 99 times a second",
 	      "perf_event_open is refused, so time on a CPU names no function");
 }

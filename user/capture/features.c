@@ -6,6 +6,7 @@
 
 #include "capture/kernel.h"
 #include "capture/links.h"
+#include "capture/release.h"
 
 #define BTF_PATH "/sys/kernel/btf/vmlinux"
 
@@ -120,6 +121,9 @@ bool kernel_detect(struct kernel_features *features, GError **error)
 	features->socket_events = has_tracepoint(btf, "sock_send_length");
 	features->disk_events = has_tracepoint(btf, "block_rq_complete");
 	features->sched_exit = has_tracepoint(btf, "sched_exit_tp");
+	features->user_reads_can_deadlock =
+		release_locks_on_user_reads(release_running()) &&
+		btf__find_by_name_kind(btf, "__check_object_size", BTF_KIND_FUNC) > 0;
 	features->preempt_count_offset = find_preempt_count(btf);
 	return true;
 }

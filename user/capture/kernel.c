@@ -41,6 +41,7 @@ static void configure(struct waitspan_bpf *object, const struct kernel_options *
 
 	object->rodata->preempt_count_offset = features->preempt_count_offset;
 	object->rodata->has_sched_exit = features->sched_exit;
+	object->rodata->user_reads_can_deadlock = features->user_reads_can_deadlock;
 	object->rodata->trace_sockets = sockets;
 	object->rodata->requests_are_calls = options->requests_are_calls;
 	object->rodata->address_salt = (uint64_t)g_random_int() << 32 | g_random_int();

@@ -12,6 +12,7 @@ struct kernel_features {
 	bool socket_events;
 	bool disk_events;
 	bool sched_exit;
+	bool user_reads_can_deadlock; /* the exception: see release.h */
 	int64_t preempt_count_offset; /* 0 if interrupts can't be told from the tasks they hit */
 };
 

@@ -58,6 +58,10 @@ static void choose_mode(struct capture *capture, const GArray *targets,
 		notice_once(capture->notices,
 			    "on this kernel an interrupt can't be told from the task "
 			    "that it hits, so no waker is named");
+	if (features->user_reads_can_deadlock)
+		notice_once(capture->notices,
+			    "copying a user stack could deadlock this kernel, so most stacks have "
+			    "one user frame\n  update to Linux 6.1.36 or a later 6.1, or to 6.4");
 }
 
 /* Without keys, a root that waits for an end stays with its thread after its call. */
