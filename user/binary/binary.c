@@ -148,6 +148,12 @@ struct binary *binary_ref(struct binary *binary)
 	return g_atomic_rc_box_acquire(binary);
 }
 
+void binary_shed(struct binary *binary)
+{
+	g_clear_pointer(&binary->cfi, cfi_free);
+	g_clear_pointer(&binary->symbols, symbol_table_free);
+}
+
 static void binary_clear(void *data)
 {
 	struct binary *binary = data;
@@ -155,8 +161,9 @@ static void binary_clear(void *data)
 	g_clear_pointer(&binary->usdt_sites, g_ptr_array_unref);
 	g_clear_pointer(&binary->functions, g_hash_table_unref);
 	g_clear_pointer(&binary->dwarf_index, dwarf_index_free);
-	g_clear_pointer(&binary->cfi, cfi_free);
-	g_clear_pointer(&binary->symbols, symbol_table_free);
+	binary_shed(binary);
+	if (binary->imports)
+		g_string_free(binary->imports, true);
 	g_clear_pointer(&binary->debug, debug_files_free);
 	elf_file_end(&binary->file);
 	root_unref(binary->root);

@@ -18,6 +18,9 @@ struct binary *binary_ref(struct binary *binary);
 void binary_unref(struct binary *binary);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Binary, binary_unref)
 
+/* Frees its symbols and unwind tables, which load again when needed. Its functions stay. */
+void binary_shed(struct binary *binary);
+
 /* The path as its process sees it, which may name another file by now, and its last component. */
 const char *binary_path(const struct binary *binary);
 const char *binary_name(const struct binary *binary);

@@ -4,6 +4,7 @@
 #include "binary/x86/registers.h"
 
 struct cfi {
+	Elf *elf; /* a handle of its own, since libelf frees nothing before its end */
 	Dwarf_CFI *rules;
 	GArray *ranges; /* struct code_range, in order; read on first use */
 };
@@ -12,9 +13,10 @@ static struct cfi *cfi_of(struct binary *binary)
 {
 	if (!binary->cfi) {
 		binary->cfi = g_new0(struct cfi, 1);
+		binary->cfi->elf = elf_begin(binary->file.fd, ELF_C_READ, NULL);
 		/* Without the section, libdw would read the whole file into memory. */
-		if (elf_section(binary->file.elf, ".eh_frame", NULL))
-			binary->cfi->rules = dwarf_getcfi_elf(binary->file.elf);
+		if (elf_section(binary->cfi->elf, ".eh_frame", NULL))
+			binary->cfi->rules = dwarf_getcfi_elf(binary->cfi->elf);
 	}
 	return binary->cfi;
 }
@@ -22,6 +24,7 @@ static struct cfi *cfi_of(struct binary *binary)
 void cfi_free(struct cfi *cfi)
 {
 	dwarf_cfi_end(cfi->rules);
+	elf_end(cfi->elf);
 	g_clear_pointer(&cfi->ranges, g_array_unref);
 	g_free(cfi);
 }
@@ -62,11 +65,11 @@ static int compare_ranges(const void *left, const void *right)
 	return (a->start > b->start) - (a->start < b->start);
 }
 
-static GArray *read_ranges(const struct binary *binary)
+static GArray *read_ranges(const struct binary *binary, Elf *elf)
 {
 	GElf_Shdr header;
-	Elf_Data *data = elf_rawdata(elf_section(binary->file.elf, ".eh_frame", &header), NULL);
-	const unsigned char *ident = (const void *)elf_getident(binary->file.elf, NULL);
+	Elf_Data *data = elf_rawdata(elf_section(elf, ".eh_frame", &header), NULL);
+	const unsigned char *ident = (const void *)elf_getident(elf, NULL);
 	Dwarf_CFI_Entry entry;
 	Dwarf_Off offset = 0;
 	GArray *ranges = g_array_new(false, false, sizeof(struct code_range));
@@ -94,7 +97,7 @@ const struct code_range *cfi_range_at(struct binary *binary, uint64_t address)
 	struct cfi *cfi = cfi_of(binary);
 
 	if (!cfi->ranges)
-		cfi->ranges = read_ranges(binary);
+		cfi->ranges = read_ranges(binary, cfi->elf);
 	if (cfi->ranges->len == 0)
 		return NULL;
 	return bsearch(&address, cfi->ranges->data, cfi->ranges->len, sizeof(struct code_range),

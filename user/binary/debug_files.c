@@ -114,18 +114,23 @@ static struct debug_files *debug_files_of(struct binary *binary)
 	return binary->debug;
 }
 
-Elf *debug_file(struct binary *binary)
+static const struct elf_file *if_open(const struct elf_file *file)
 {
-	return debug_files_of(binary)->separate.elf;
+	return file->elf ? file : NULL;
 }
 
-Elf *debug_packed_symbols(struct binary *binary)
+const struct elf_file *debug_file(struct binary *binary)
+{
+	return if_open(&debug_files_of(binary)->separate);
+}
+
+const struct elf_file *debug_packed_symbols(struct binary *binary)
 {
 	struct debug_files *debug = debug_files_of(binary);
 	Elf_Data *data = elf_rawdata(elf_section(binary->file.elf, ".gnu_debugdata", NULL), NULL);
 
 	if (debug->packed.elf || !data)
-		return debug->packed.elf;
+		return if_open(&debug->packed);
 
 	/* Only the pages that get written take memory. */
 	g_autofree uint8_t *image = g_malloc(MAX_PACKED_SYMBOL_BYTES);
@@ -135,14 +140,14 @@ Elf *debug_packed_symbols(struct binary *binary)
 	if (lzma_stream_buffer_decode(&memory_limit, 0, NULL, data->d_buf, &used, data->d_size,
 				      image, &size, MAX_PACKED_SYMBOL_BYTES) == LZMA_OK)
 		elf_file_begin(&debug->packed, open_memory(image, size));
-	return debug->packed.elf;
+	return if_open(&debug->packed);
 }
 
 static Elf *file_with_dwarf(struct binary *binary)
 {
 	if (elf_section(binary->file.elf, ".debug_info", NULL))
 		return binary->file.elf;
-	return debug_file(binary);
+	return debug_files_of(binary)->separate.elf;
 }
 
 bool debug_file_download(struct binary *binary)

@@ -4,10 +4,10 @@
 #include "binary/internal.h"
 
 /* The separate debug file, by build id or debug link: in the target's root, then in ours. */
-Elf *debug_file(struct binary *binary);
+const struct elf_file *debug_file(struct binary *binary);
 
 /* The small symbol table that is packed into .gnu_debugdata. */
-Elf *debug_packed_symbols(struct binary *binary);
+const struct elf_file *debug_packed_symbols(struct binary *binary);
 
 /*
  * Asks the servers in DEBUGINFOD_URLS for a debug file that isn't installed, once. True if this

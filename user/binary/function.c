@@ -5,13 +5,16 @@
 struct named_function {
 	struct function function;
 	char *name; /* demangled on first use */
+	char symbol[];
 };
 
 struct function *function_new(struct function fields, char *name)
 {
-	struct named_function *named = g_new(struct named_function, 1);
+	size_t size = strlen(fields.symbol) + 1;
+	struct named_function *named = g_malloc(sizeof(*named) + size);
 
 	*named = (struct named_function){ fields, name };
+	named->function.symbol = memcpy(named->symbol, fields.symbol, size);
 	return &named->function;
 }
 

@@ -33,6 +33,7 @@ struct binary {
 	struct debug_files *debug;
 	struct symbol_table *symbols;
 	struct cfi *cfi;
+	GString *imports;
 	struct dwarf_index *dwarf_index;
 	GHashTable *functions; /* by address */
 	GPtrArray *usdt_sites;

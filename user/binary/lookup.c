@@ -36,15 +36,14 @@ static GArray *select_modules(const GArray *modules, const char *file, const cha
 }
 
 /* The symbols that match best: a whole name hides those that only end in it. */
-static GArray *find_candidates(const GArray *modules, const char *text,
-			       const GArray *(*symbols_of)(struct binary *))
+static GArray *find_candidates(const GArray *modules, const char *text, enum symbol_kind kind)
 {
 	GArray *candidates = g_array_new(false, false, sizeof(struct candidate));
 	g_auto(Pattern) pattern = pattern_new(text);
 	enum match best = MATCH_TAIL;
 
 	array_each(const struct module, module, modules) {
-		const GArray *symbols = symbols_of(module->binary);
+		const GArray *symbols = symbols_containing(module->binary, kind, pattern.needle);
 
 		array_each(const struct symbol, symbol, symbols) {
 			struct candidate candidate = { module, symbol };
@@ -107,7 +106,7 @@ static void add_functions(GPtrArray *functions, struct binary *binary, const str
 static bool add_by_name(GPtrArray *functions, const GArray *modules, const char *pattern,
 			GError **error)
 {
-	g_autoptr(GArray) candidates = find_candidates(modules, pattern, symbols_of_code);
+	g_autoptr(GArray) candidates = find_candidates(modules, pattern, SYMBOL_CODE);
 
 	if (!lookup_is_glob(pattern) && !check_one_scope(candidates, pattern, error))
 		return false;
@@ -154,7 +153,7 @@ static const struct function *function_starting_at(struct binary *binary, uint64
 		g_strdup_printf("%s+0x%" G_GINT64_MODIFIER "x", binary_name(binary), address);
 
 	return function_of_symbol(
-		binary, &(struct symbol){ .address = address, .name = g_intern_string(name) });
+		binary, &(struct symbol){ .address = address, .name = name });
 }
 
 static bool add_by_address(GPtrArray *functions, const GArray *modules, const char *text,
@@ -233,7 +232,7 @@ static bool symbol_is(const char *symbol, const char *name, size_t length)
 
 void lookup_symbol(struct binary *binary, const char *name, GPtrArray *functions)
 {
-	const GArray *symbols = symbols_of_code(binary);
+	const GArray *symbols = symbols_containing(binary, SYMBOL_CODE, name + (*name == '*'));
 	g_autoptr(GPtrArray) found = g_ptr_array_new();
 	size_t length = strlen(name);
 
@@ -246,7 +245,7 @@ void lookup_symbol(struct binary *binary, const char *name, GPtrArray *functions
 
 bool lookup_variable(const GArray *modules, const char *name, uint64_t *address, GError **error)
 {
-	g_autoptr(GArray) candidates = find_candidates(modules, name, symbols_of_data);
+	g_autoptr(GArray) candidates = find_candidates(modules, name, SYMBOL_DATA);
 
 	if (candidates->len == 0)
 		return fail(error,

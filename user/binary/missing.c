@@ -69,7 +69,7 @@ static void consider(struct closest *closest, const char *name)
 
 static void consider_functions(struct closest *closest, struct binary *binary)
 {
-	const GArray *symbols = symbols_of_code(binary);
+	const GArray *symbols = symbols_containing(binary, SYMBOL_CODE, "");
 
 	array_each(const struct symbol, symbol, symbols) {
 		if (symbol_is_cold(symbol->name) || symbol_is_thunk(symbol->name))

@@ -48,6 +48,16 @@ void binary_cache_free(struct binary_cache *cache)
 	g_free(cache);
 }
 
+void binary_cache_shed(struct binary_cache *cache)
+{
+	GHashTableIter each;
+	void *binary;
+
+	g_hash_table_iter_init(&each, cache->by_inode);
+	while (g_hash_table_iter_next(&each, NULL, &binary))
+		binary_shed(binary);
+}
+
 static void module_clear(void *module)
 {
 	binary_unref(((struct module *)module)->binary);

@@ -20,6 +20,9 @@ struct binary_cache *binary_cache_new(void);
 void binary_cache_free(struct binary_cache *cache);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(BinaryCache, binary_cache_free)
 
+/* binary_shed() for each. */
+void binary_cache_shed(struct binary_cache *cache);
+
 /*
  * A GArray of struct module, the program first, which holds a reference to each binary. Files are
  * opened by mapping, so they are right in any namespace and after an upgrade. A mapping that isn't

@@ -1,64 +1,12 @@
 #include "binary/symbols.h"
 #include "binary/debug_files.h"
+#include "binary/symbol_file.h"
 
 struct symbol_table {
-	GArray *code, *data;
+	struct symbol_file exported, all;
+	/* For each kind, by the text that was searched for: a GArray of struct symbol. */
+	GHashTable *found[N_SYMBOL_KINDS];
 };
-
-/* Walks one symbol table of an ELF file. */
-struct symbol_reader {
-	Elf *elf;
-	Elf_Data *data;
-	size_t names;
-	int next;
-};
-
-static struct symbol_reader reader_begin(Elf *elf, const char *table)
-{
-	GElf_Shdr header = { 0 };
-	Elf_Scn *section = elf_section(elf, table, &header);
-
-	return (struct symbol_reader){ elf, elf_getdata(section, NULL), header.sh_link, 0 };
-}
-
-/* The next entry's name, or NULL at the end. */
-static const char *reader_next(struct symbol_reader *reader, GElf_Sym *entry)
-{
-	while (reader->data && gelf_getsym(reader->data, reader->next++, entry)) {
-		const char *name = elf_strptr(reader->elf, reader->names, entry->st_name);
-
-		if (name && *name)
-			return name;
-	}
-	return NULL;
-}
-
-static void add_table(struct binary *binary, Elf *elf, const char *table)
-{
-	struct symbol_reader reader = reader_begin(elf, table);
-	GElf_Sym entry;
-
-	for (const char *name; (name = reader_next(&reader, &entry));) {
-		int type = GELF_ST_TYPE(entry.st_info);
-		struct symbol symbol = {
-			.address = entry.st_value,
-			.size = entry.st_size,
-			.name = name,
-			.is_ifunc = type == STT_GNU_IFUNC,
-			.is_local = GELF_ST_BIND(entry.st_info) == STB_LOCAL,
-		};
-		uint64_t offset;
-
-		if (entry.st_shndx == SHN_UNDEF || entry.st_shndx == SHN_ABS)
-			continue;
-		/* Labels without a type are left out: in code, they may name a table. */
-		if (type == STT_OBJECT)
-			g_array_append_val(binary->symbols->data, symbol);
-		else if ((type == STT_FUNC || symbol.is_ifunc) &&
-			 binary_code_offset(binary, symbol.address, &offset))
-			g_array_append_val(binary->symbols->code, symbol);
-	}
-}
 
 /* Among aliases, "malloc" comes before "__libc_malloc". */
 static int compare_symbols(const void *left, const void *right)
@@ -74,20 +22,76 @@ static int compare_symbols(const void *left, const void *right)
 		       ?: strcmp(a->name, b->name);
 }
 
+static const struct elf_file *file_with_symbols(struct binary *binary)
+{
+	if (elf_section(binary->file.elf, ".symtab", NULL))
+		return &binary->file;
+	return debug_file(binary) ?: debug_packed_symbols(binary);
+}
+
 static struct symbol_table *table_of(struct binary *binary)
 {
 	if (binary->symbols)
 		return binary->symbols;
 
-	binary->symbols = g_new(struct symbol_table, 1);
-	binary->symbols->code = g_array_new(false, false, sizeof(struct symbol));
-	binary->symbols->data = g_array_new(false, false, sizeof(struct symbol));
-	add_table(binary, binary->file.elf, ".dynsym");
-	add_table(binary, binary->file.elf, ".symtab");
-	if (!elf_section(binary->file.elf, ".symtab", NULL))
-		add_table(binary, debug_file(binary) ?: debug_packed_symbols(binary), ".symtab");
-	g_array_sort(binary->symbols->code, compare_symbols);
-	return binary->symbols;
+	struct symbol_table *table = binary->symbols = g_new(struct symbol_table, 1);
+
+	table->exported = symbol_file_open(&binary->file, ".dynsym");
+	table->all = symbol_file_open(file_with_symbols(binary), ".symtab");
+	for (int kind = 0; kind < N_SYMBOL_KINDS; kind++)
+		table->found[kind] = g_hash_table_new_full(g_str_hash, g_str_equal, g_free,
+							   (GDestroyNotify)g_array_unref);
+	return table;
+}
+
+/* Labels without a type are left out: in code, they may name a table. */
+static bool is_of_kind(const struct binary *binary, const Elf64_Sym *entry, enum symbol_kind kind)
+{
+	int type = ELF64_ST_TYPE(entry->st_info);
+	uint64_t offset;
+
+	if (entry->st_shndx == SHN_UNDEF || entry->st_shndx == SHN_ABS)
+		return false;
+	if (kind == SYMBOL_DATA)
+		return type == STT_OBJECT;
+	return (type == STT_FUNC || type == STT_GNU_IFUNC) &&
+	       binary_code_offset(binary, entry->st_value, &offset);
+}
+
+static void add_symbols(GArray *symbols, const struct binary *binary,
+			const struct symbol_file *file, enum symbol_kind kind, const char *text)
+{
+	g_autoptr(GPtrArray) entries = symbol_file_search(file, text);
+
+	for (unsigned i = 0; i < entries->len; i++) {
+		const Elf64_Sym *entry = entries->pdata[i];
+		struct symbol symbol = {
+			.address = entry->st_value,
+			.size = entry->st_size,
+			.name = is_of_kind(binary, entry, kind) ? symbol_file_name(file, entry)
+								: NULL,
+			.is_ifunc = ELF64_ST_TYPE(entry->st_info) == STT_GNU_IFUNC,
+			.is_local = ELF64_ST_BIND(entry->st_info) == STB_LOCAL,
+		};
+
+		if (symbol.name)
+			g_array_append_val(symbols, symbol);
+	}
+}
+
+const GArray *symbols_containing(struct binary *binary, enum symbol_kind kind, const char *text)
+{
+	struct symbol_table *table = table_of(binary);
+	GArray *symbols = g_hash_table_lookup(table->found[kind], text);
+
+	if (symbols)
+		return symbols;
+	symbols = g_array_new(false, false, sizeof(struct symbol));
+	add_symbols(symbols, binary, &table->exported, kind, text);
+	add_symbols(symbols, binary, &table->all, kind, text);
+	g_array_sort(symbols, compare_symbols);
+	g_hash_table_insert(table->found[kind], g_strdup(text), symbols);
+	return symbols;
 }
 
 bool symbols_download(struct binary *binary)
@@ -100,19 +104,11 @@ bool symbols_download(struct binary *binary)
 
 void symbol_table_free(struct symbol_table *table)
 {
-	g_array_unref(table->code);
-	g_array_unref(table->data);
+	for (int kind = 0; kind < N_SYMBOL_KINDS; kind++)
+		g_hash_table_unref(table->found[kind]);
+	symbol_file_close(&table->exported);
+	symbol_file_close(&table->all);
 	g_free(table);
-}
-
-const GArray *symbols_of_code(struct binary *binary)
-{
-	return table_of(binary)->code;
-}
-
-const GArray *symbols_of_data(struct binary *binary)
-{
-	return table_of(binary)->data;
 }
 
 /* How many symbols start below the address. */
@@ -133,7 +129,7 @@ static size_t count_below(const GArray *symbols, uint64_t address)
 
 const struct symbol *symbol_at(struct binary *binary, uint64_t address)
 {
-	const GArray *code = symbols_of_code(binary);
+	const GArray *code = symbols_containing(binary, SYMBOL_CODE, "");
 	const struct symbol *all = (const void *)code->data;
 	size_t end = count_below(code, address + 1);
 
@@ -145,14 +141,28 @@ const struct symbol *symbol_at(struct binary *binary, uint64_t address)
 	return address - symbol->address < MAX(symbol->size, 1) ? symbol : NULL;
 }
 
+/* Each name has a NUL on both sides. A file has few, so they outlast its table. */
+static GString *read_imports(struct binary *binary)
+{
+	const struct symbol_file *file = &table_of(binary)->exported;
+	GString *imports = g_string_new_len("", 1);
+
+	for (size_t i = 0; i < file->n_entries; i++) {
+		const Elf64_Sym *entry = &file->entries[i];
+		const char *name =
+			entry->st_shndx == SHN_UNDEF ? symbol_file_name(file, entry) : NULL;
+
+		/* Entries may share a name, so they could add up to far more than the file. */
+		if (name && imports->len < 2 * file->names_size)
+			g_string_append_len(imports, name, strlen(name) + 1);
+	}
+	return imports;
+}
+
 bool binary_imports(struct binary *binary, const char *symbol)
 {
-	struct symbol_reader reader = reader_begin(binary->file.elf, ".dynsym");
-	GElf_Sym entry;
+	g_autoptr(GString) wanted = g_string_append(g_string_new_len("", 1), symbol);
 
-	for (const char *name; (name = reader_next(&reader, &entry));) {
-		if (entry.st_shndx == SHN_UNDEF && strcmp(name, symbol) == 0)
-			return true;
-	}
-	return false;
+	binary->imports = binary->imports ?: read_imports(binary);
+	return memmem(binary->imports->str, binary->imports->len, wanted->str, wanted->len + 1);
 }

@@ -6,14 +6,22 @@
 
 struct symbol {
 	uint64_t address, size;
-	const char *name; /* lives as long as the binary */
+	const char *name; /* until binary_shed() */
 	bool is_ifunc;    /* the address is that of a resolver, which chooses an implementation */
 	bool is_local;
 };
 
-/* Arrays of struct symbol. Code is in order of address, the best known of several aliases first. */
-const GArray *symbols_of_code(struct binary *binary);
-const GArray *symbols_of_data(struct binary *binary);
+enum symbol_kind {
+	SYMBOL_CODE,
+	SYMBOL_DATA,
+	N_SYMBOL_KINDS,
+};
+
+/*
+ * Those with `text` anywhere in their name, and so all for "": a GArray of struct symbol, in order
+ * of address, the best known of several aliases first.
+ */
+const GArray *symbols_containing(struct binary *binary, enum symbol_kind kind, const char *text);
 
 /* The code symbol whose bytes hold the address, or NULL. One of size 0 holds its first byte. */
 const struct symbol *symbol_at(struct binary *binary, uint64_t address);

@@ -49,7 +49,7 @@ static bool parse_register(const char *text, int16_t *offset)
 
 static bool variable_address(struct binary *binary, const char *name, uint64_t *address)
 {
-	const GArray *variables = symbols_of_data(binary);
+	const GArray *variables = symbols_containing(binary, SYMBOL_DATA, name);
 	const struct symbol *found = NULL;
 
 	array_each(const struct symbol, variable, variables) {
