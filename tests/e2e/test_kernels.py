@@ -77,7 +77,9 @@ SCRIPTS = {
     """,
     "doctor": "waitspan doctor",
     "unsafe_reads": """
-        echo | WAITSPAN_KERNEL_RELEASE=6.1.35 trace --root request -- computes
+        export WAITSPAN_KERNEL_RELEASE=6.1.35
+        start computes; trace -p $target --root request 2>messages 3>&- &
+        await tracing messages; sleep ${WARM_UP:-0}; echo >&3; wait $!; cat messages >&2
     """,
 }
 

@@ -3,6 +3,7 @@
 import os
 import shutil
 import subprocess
+import time
 from pathlib import Path
 
 import pytest
@@ -42,6 +43,61 @@ def test_another_process_of_the_same_program_is_left_alone(trace, processes):
     roots = tracer.stop()
     assert call_counts(roots) == ONE_ROUND | {"usleep": 5}
     assert roots[0].resource["process.pid"] == target.pid
+
+
+def has_breakpoints(pid):
+    """Whether the program's code in memory differs from its file."""
+    maps = (line.split() for line in Path(f"/proc/{pid}/maps").read_text().splitlines())
+    place, _, offset, *_, path = next(fields for fields in maps if "x" in fields[1])
+    first, end = (int(address, 16) for address in place.split("-"))
+    with open(f"/proc/{pid}/mem", "rb") as memory, open(path, "rb") as file:
+        loaded = os.pread(memory.fileno(), end - first, first)
+        return loaded != os.pread(file.fileno(), end - first, int(offset, 16))
+
+
+@pytest.mark.parametrize("kind", [[], ["--classic-probes"]], ids=["multi", "classic"])
+def test_a_later_process_of_a_forking_program_soon_stops_paying(trace, processes, tmp_path, kind):
+    program = shutil.copy(build("steps.c", "-Wl,-u,fork", name="steps_may_fork"), tmp_path)
+    target = start(processes, program)
+    tracer = trace("-p", target.pid, *STEPS, *kind)
+    play(target)
+    bystander = start(processes, program)
+    assert has_breakpoints(bystander.pid)
+    for _ in range(100):
+        play(bystander)
+    tracer.wait_for_message("is now spared its probes")
+    eventually(lambda: not has_breakpoints(bystander.pid))
+    assert not has_breakpoints(start(processes, program).pid)
+    play(target)
+    assert call_counts(tracer.stop()) == {"request": 2, "step": 10}
+
+
+def test_a_process_whose_main_thread_has_exited_is_traced(trace, processes):
+    program = build("leaderless.c")
+    target = start(processes, program)
+    _, [root] = trace_round(trace, target, "--root", "request")
+    assert root.resource["process.pid"] == target.pid != root.attrs["thread.id"]
+    assert root.resource["process.executable.path"] == str(program.resolve())
+    assert any("request" in span.attrs.get("code.stacktrace", "") for span in root.walk())
+
+
+def test_classic_probes_outlive_the_thread_that_they_were_attached_to(trace, processes):
+    target = start(processes, build("leaderless.c"), "late")
+    tracer = trace("-p", target.pid, "--root", "request", "--classic-probes")
+    for _ in range(3):
+        play(target)
+        time.sleep(0.6)  # for the probes to move
+    assert len({root.attrs["thread.id"] for root in tracer.stop()}) == 3
+
+
+def test_probes_that_cannot_outlive_the_main_thread_are_reported(trace, processes):
+    target = start(processes, build("leaderless.c"), "late")
+    if "uprobe_multi" not in waitspan("doctor").stdout:
+        pytest.skip("this kernel has only classic probes")
+    tracer = trace("-p", target.pid, "--root", "request", "--duty", "50%")
+    play(target)
+    tracer.wait_for_message(f"the main thread of process {target.pid} has exited")
+    tracer.stop()
 
 
 @pytest.mark.parametrize("fate", ["replaced", "deleted"])

@@ -35,6 +35,9 @@ static void add_line(struct kallsyms *kallsyms, const char *line)
 	char type = g_ascii_tolower(rest[1]);
 	char *name = rest + strlen(" T ");
 
+	/* Nearly half of all: the padding before each function, where nothing ever runs. */
+	if (g_str_has_prefix(name, "__pfx_") || g_str_has_prefix(name, "__cfi_"))
+		return;
 	name[strcspn(name, "\t\n")] = '\0';
 	if ((type == 't' || type == 'w') && strcmp(name, "_etext") != 0 &&
 	    strcmp(name, "_einittext") != 0)

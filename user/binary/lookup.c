@@ -152,8 +152,7 @@ static const struct function *function_starting_at(struct binary *binary, uint64
 	g_autofree char *name =
 		g_strdup_printf("%s+0x%" G_GINT64_MODIFIER "x", binary_name(binary), address);
 
-	return function_of_symbol(
-		binary, &(struct symbol){ .address = address, .name = name });
+	return function_of_symbol(binary, &(struct symbol){ .address = address, .name = name });
 }
 
 static bool add_by_address(GPtrArray *functions, const GArray *modules, const char *text,

@@ -8,6 +8,7 @@
 
 #include "binary/internal.h"
 #include "binary/modules.h"
+#include "binary/process.h"
 #include "model/text.h"
 
 /* Each holds a descriptor. Past this, further libraries are left out. */
@@ -26,7 +27,7 @@ struct mapping {
 /* One reading of a process's mappings. */
 struct scan {
 	struct binary_cache *cache;
-	pid_t pid;
+	pid_t pid, thread;
 	struct root *root;
 	struct stat program;
 	GArray *modules;
@@ -92,7 +93,7 @@ static int open_mapped(const struct scan *scan, const struct mapping *mapping, s
 {
 	/* By address, not by path: the path may name a newer file by now. */
 	g_autofree char *link = g_strdup_printf("/proc/%d/map_files/%" PRIx64 "-%" PRIx64,
-						scan->pid, mapping->start, mapping->end);
+						scan->thread, mapping->start, mapping->end);
 	int fd = open_regular(NULL, link);
 	bool by_path = fd < 0 && errno == EPERM;
 
@@ -244,9 +245,9 @@ static struct root *root_of(pid_t pid)
 
 static GArray *scan_process(struct binary_cache *cache, pid_t pid, bool with_vdso, GError **error)
 {
-	g_autofree char *program_link = g_strdup_printf("/proc/%d/exe", pid);
-	g_autofree char *maps_path = g_strdup_printf("/proc/%d/maps", pid);
-	struct scan scan = { .cache = cache, .pid = pid };
+	struct scan scan = { .cache = cache, .pid = pid, .thread = process_live_thread(pid) };
+	g_autofree char *program_link = g_strdup_printf("/proc/%d/exe", scan.thread);
+	g_autofree char *maps_path = g_strdup_printf("/proc/%d/maps", scan.thread);
 	FILE *maps = stat(program_link, &scan.program) == 0 ? fopen(maps_path, "re") : NULL;
 
 	if (!maps) {
@@ -254,7 +255,7 @@ static GArray *scan_process(struct binary_cache *cache, pid_t pid, bool with_vds
 		return NULL;
 	}
 	scan.modules = modules_new();
-	scan.root = root_of(pid);
+	scan.root = root_of(scan.thread);
 	if (!scan_mappings(&scan, maps, with_vdso, error))
 		g_clear_pointer(&scan.modules, g_array_unref);
 	root_unref(scan.root);
@@ -286,7 +287,7 @@ GArray *modules_of_file(const char *path, GError **error)
 
 GArray *modules_of_file_in(pid_t pid, const char *path)
 {
-	struct root *root = root_of(pid);
+	struct root *root = root_of(process_live_thread(pid));
 	struct binary *binary = binary_from_fd(open_regular(root, path), path, root, NULL);
 
 	root_unref(root);

@@ -24,7 +24,8 @@ struct symbol_file symbol_file_open(const struct elf_file *file, const char *sec
 	bool is_table = entries && entries->d_buf && entries->d_type == ELF_T_SYM &&
 			gelf_getclass(elf) == ELFCLASS64;
 	Elf_Data *names = is_table ? names_of(elf, &header) : NULL;
-	const char *last = names && names->d_buf ? memrchr(names->d_buf, '\0', names->d_size) : NULL;
+	const char *last =
+		names && names->d_buf ? memrchr(names->d_buf, '\0', names->d_size) : NULL;
 
 	if (!last) {
 		elf_end(elf);

@@ -29,6 +29,7 @@ struct unwinder {
 
 	struct place *places; /* a newer one takes the slot */
 	struct kallsyms *kallsyms;
+	GThread *kallsyms_reader;
 };
 
 static void watched_free(void *data)
@@ -53,6 +54,8 @@ struct unwinder *unwinder_new(void)
 
 void unwinder_free(struct unwinder *unwinder)
 {
+	if (unwinder->kallsyms_reader)
+		unwinder->kallsyms = g_thread_join(unwinder->kallsyms_reader);
 	g_clear_pointer(&unwinder->kallsyms, kallsyms_free);
 	g_free(unwinder->places);
 	g_hash_table_unref(unwinder->processes);
@@ -178,10 +181,23 @@ size_t unwind_user(struct unwinder *unwinder, const struct stack_copy *stack, st
 	return count;
 }
 
+static void *read_kallsyms(void *unused G_GNUC_UNUSED)
+{
+	return kallsyms_read("/proc/kallsyms");
+}
+
 void unwinder_prepare(struct unwinder *unwinder)
 {
+	if (!unwinder->kallsyms && !unwinder->kallsyms_reader)
+		unwinder->kallsyms_reader = g_thread_new("kallsyms", read_kallsyms, NULL);
+}
+
+static const struct kallsyms *kallsyms_of(struct unwinder *unwinder)
+{
+	unwinder_prepare(unwinder);
 	if (!unwinder->kallsyms)
-		unwinder->kallsyms = kallsyms_read("/proc/kallsyms");
+		unwinder->kallsyms = g_thread_join(g_steal_pointer(&unwinder->kallsyms_reader));
+	return unwinder->kallsyms;
 }
 
 /* A stack taken at a tracepoint begins with the frames that took it. */
@@ -205,11 +221,11 @@ size_t unwind_kernel(struct unwinder *unwinder, const uint64_t *addresses, size_
 		     struct frame *frames, size_t max_frames)
 {
 	size_t count = MIN(n_addresses, max_frames);
+	const struct kallsyms *kallsyms = kallsyms_of(unwinder);
 
-	unwinder_prepare(unwinder);
 	/* No offset: recordings get passed around, and it would give away where the kernel lies. */
 	for (size_t i = 0; i < count; i++)
-		frames[i] = (struct frame){ .function = kallsyms_name(unwinder->kallsyms,
+		frames[i] = (struct frame){ .function = kallsyms_name(kallsyms,
 								      addresses[i] - (i > 0)) };
 	return drop_tracer_frames(frames, count);
 }

@@ -29,7 +29,7 @@ void unwinder_inherit(struct unwinder *unwinder, pid_t parent, pid_t child);
 /* Call once no stack of this process is left to unwind. */
 void unwinder_forget(struct unwinder *unwinder, pid_t pid);
 
-/* Reads the kernel's symbols now, so that the first stack doesn't wait a tenth of a second. */
+/* Starts reading the kernel's symbols, so that the first stack doesn't wait a tenth of a second. */
 void unwinder_prepare(struct unwinder *unwinder);
 
 struct stack_copy {

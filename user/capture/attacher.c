@@ -3,20 +3,14 @@
 #include <errno.h>
 #include <sys/stat.h>
 
+#include "binary/process.h"
+#include "capture/batch.h"
 #include "capture/links.h"
 #include "capture/procfs.h"
 
 /* A link goes in and out whole, so dropping one hot probe redoes this many. */
 #define SITES_PER_LINK 2048
 #define MAPPED_INODES_LIFETIME SECOND
-
-/* Hooks of one file that share a link. */
-struct batch {
-	pid_t pid;
-	GPtrArray *hooks;
-	GArray *link; /* NULL while paused */
-	uint16_t gate;
-};
 
 /* A process; or, as EVERY_PROCESS, all of them. */
 struct host {
@@ -27,18 +21,14 @@ struct host {
 struct attacher {
 	struct hooks *hooks;
 	struct notices *notices;
-	struct link_closer *closer;
+	struct gates *gates;
 	bool is_classic, force, is_paused;
-	unsigned n_classic_sites;
 
 	GHashTable *hosts;      /* by pid */
 	GHashTable *everywhere; /* by binary: whether it is probed for everyone, once decided */
 	GHashTable *mapped_inodes;
 	nanos_t mapped_at;
-
-	uint16_t next_gate;
-	bool gate_in_use[K_MAX_GATES];
-	uint8_t generations[K_MAX_GATES];
+	const struct binary *confining;
 };
 
 static struct hook *hook_at(const GPtrArray *hooks, unsigned i)
@@ -46,55 +36,16 @@ static struct hook *hook_at(const GPtrArray *hooks, unsigned i)
 	return hooks->pdata[i];
 }
 
-static void switch_link(struct attacher *attacher, struct batch *batch, GArray *link)
-{
-	attacher->hooks->kernel->gates[batch->gate] = link ? attacher->generations[batch->gate] : 0;
-	if (batch->link)
-		link_close(attacher->closer, batch->link);
-	batch->link = link;
-}
-
-/* Replaces the batch's link with one for the hooks that remain. Returns 0 or an errno value. */
 static int relink(struct attacher *attacher, struct batch *batch)
 {
-	g_autoptr(GArray) offsets = g_array_new(false, false, sizeof(uint64_t));
-	g_autoptr(GArray) semaphores = g_array_new(false, false, sizeof(uint64_t));
-	g_autoptr(GArray) cookies = g_array_new(false, false, sizeof(uint64_t));
-	uint8_t *generation = &attacher->generations[batch->gate];
+	int cause = batch_relink(attacher->gates, batch, attacher->is_paused);
 
-	*generation = *generation % UINT8_MAX + 1;
-	for (unsigned i = batch->hooks->len; i--;)
-		if (g_atomic_int_get(&hook_at(batch->hooks, i)->is_removed))
-			g_ptr_array_remove_index(batch->hooks, i);
-	for (unsigned i = 0; i < batch->hooks->len && !attacher->is_paused; i++) {
-		const struct hook *hook = batch->hooks->pdata[i];
-
-		for (uint32_t site = hook->first_site; site < hook->first_site + hook->n_sites;
-		     site++) {
-			uint64_t cookie = K_COOKIE(site, batch->gate, *generation);
-
-			g_array_append_val(offsets, attacher->hooks->places[site].offset);
-			g_array_append_val(semaphores, attacher->hooks->places[site].semaphore);
-			g_array_append_val(cookies, cookie);
-		}
-	}
-	if (!cookies->len) {
-		switch_link(attacher, batch, NULL);
-		return 0;
-	}
-
-	struct link_request request = {
-		binary_attach_path(hook_at(batch->hooks, 0)->binary),
-		batch->pid,
-		cookies->len,
-		(void *)offsets->data,
-		(void *)semaphores->data,
-		(void *)cookies->data,
-	};
-	GArray *link = link_open(attacher->hooks->kernel, &request);
-	int cause = link ? 0 : errno;
-
-	switch_link(attacher, batch, link);
+	/* The kernel takes such a link, and then finds no process to put its breakpoints in. */
+	if (!attacher->is_classic && batch->link && batch->thread != batch->pid)
+		notice_once(attacher->notices,
+			    "the main thread of process %d has exited, so its calls are missed\n"
+			    "  trace it with --classic-probes",
+			    batch->pid);
 	return cause;
 }
 
@@ -108,12 +59,37 @@ static unsigned count_probe_sites(const GPtrArray *hooks)
 	return n;
 }
 
-static void free_batch(struct attacher *attacher, struct batch *batch)
+/* Empty once its hooks have been removed. */
+static bool is_in_file(const struct batch *batch, const struct binary *binary)
 {
-	switch_link(attacher, batch, NULL);
-	attacher->gate_in_use[batch->gate] = false;
-	g_ptr_array_unref(batch->hooks);
-	g_free(batch);
+	return batch->hooks->len && hook_at(batch->hooks, 0)->binary == binary;
+}
+
+static GPtrArray *all_batches(const struct attacher *attacher)
+{
+	GPtrArray *batches = g_ptr_array_new();
+	GHashTableIter each;
+	struct host *host;
+
+	g_hash_table_iter_init(&each, attacher->hosts);
+	while (g_hash_table_iter_next(&each, NULL, (void **)&host))
+		g_ptr_array_extend(batches, host->batches, NULL, NULL);
+	return batches;
+}
+
+/* Without those that are about to be replaced. */
+static unsigned count_held_sites(const struct attacher *attacher)
+{
+	g_autoptr(GPtrArray) batches = all_batches(attacher);
+	unsigned n = 0;
+
+	for (unsigned i = 0; i < batches->len; i++) {
+		const struct batch *batch = batches->pdata[i];
+
+		if (batch->pid != EVERY_PROCESS || !is_in_file(batch, attacher->confining))
+			n += count_probe_sites(batch->hooks);
+	}
+	return n;
 }
 
 static struct host *host_of(struct attacher *attacher, pid_t pid)
@@ -128,65 +104,51 @@ static struct host *host_of(struct attacher *attacher, pid_t pid)
 	return host;
 }
 
-/* In turn, so that a gate rests while the link that last used it is closing. */
-static bool take_gate(struct attacher *attacher, uint16_t *gate)
-{
-	for (unsigned i = 0; i < K_MAX_GATES; i++) {
-		*gate = attacher->next_gate++ % K_MAX_GATES;
-		if (!attacher->gate_in_use[*gate]) {
-			attacher->gate_in_use[*gate] = true;
-			return true;
-		}
-	}
-	return false;
-}
-
 static bool add_batch(struct attacher *attacher, pid_t pid, GPtrArray *hooks, GError **error)
 {
 	const struct hook *first = hooks->pdata[0];
-	uint16_t gate;
+	struct batch *batch =
+		batch_new(attacher->gates, pid, hooks, first->binary == attacher->confining);
 
-	if (!take_gate(attacher, &gate))
+	if (!batch)
 		return fail(error, "more than %d links of probes\n  trace fewer processes",
 			    K_MAX_GATES);
 
-	struct batch *batch = g_new(struct batch, 1);
 	struct host *host = host_of(attacher, pid);
-
-	*batch = (struct batch){ pid, g_ptr_array_copy(hooks, NULL, NULL), NULL, gate };
-
 	int cause = relink(attacher, batch);
 
 	for (unsigned i = 0; i < hooks->len; i++)
 		g_hash_table_add(host->identities, (void *)hook_at(hooks, i)->identity);
 	if (!cause) {
 		g_ptr_array_add(host->batches, batch);
-		attacher->n_classic_sites +=
-			attacher->is_classic ? count_probe_sites(batch->hooks) : 0;
 		return true;
 	}
-	free_batch(attacher, batch);
+	batch_free(attacher->gates, batch);
 	return cause == ESRCH ||
 	       fail(error, "the kernel would not probe %s%s in %s: %s\n  %s", first->name,
 		    hooks->len > 1 ? " and others" : "", binary_path(first->binary),
 		    g_strerror(cause), link_remedy(cause));
 }
 
+void attacher_survey(struct attacher *attacher)
+{
+	if (attacher->mapped_inodes && kernel_now() - attacher->mapped_at < MAPPED_INODES_LIFETIME)
+		return;
+	g_clear_pointer(&attacher->mapped_inodes, g_hash_table_unref);
+	attacher->mapped_inodes = procfs_mapped_inodes(attacher->hosts);
+	attacher->mapped_at = kernel_now();
+}
+
 static bool is_mapped_by_others(struct attacher *attacher, const struct binary *binary)
 {
 	struct stat file;
 
-	if (!attacher->mapped_inodes ||
-	    kernel_now() - attacher->mapped_at > MAPPED_INODES_LIFETIME) {
-		g_clear_pointer(&attacher->mapped_inodes, g_hash_table_unref);
-		attacher->mapped_inodes = procfs_mapped_inodes(attacher->hosts);
-		attacher->mapped_at = kernel_now();
-	}
+	attacher_survey(attacher);
 	return stat(binary_attach_path(binary), &file) ||
 	       g_hash_table_contains(attacher->mapped_inodes, GSIZE_TO_POINTER(file.st_ino));
 }
 
-/* Decided at a file's first probe and never changed, or some process would get a probe twice. */
+/* Decided at a file's first probe: later, some process would get a probe twice. */
 static bool goes_everywhere(struct attacher *attacher, const struct hook *hook, bool may_fork)
 {
 	void *decision = NULL;
@@ -230,9 +192,12 @@ bool attacher_attach(struct attacher *attacher, pid_t pid, const GPtrArray *hook
 {
 	g_autoptr(GPtrArray) missing = missing_hooks(attacher, pid, hooks);
 	g_autoptr(GPtrArray) batch = g_ptr_array_new();
-	unsigned n_sites = 0, n_classic = attacher->n_classic_sites + count_probe_sites(missing);
+	bool is_limited = attacher->is_classic && !attacher->force && missing->len;
+	unsigned n_classic =
+		is_limited ? count_held_sites(attacher) + count_probe_sites(missing) : 0;
+	unsigned n_sites = 0;
 
-	if (attacher->is_classic && !attacher->force && n_classic > MAX_CLASSIC_SITES)
+	if (n_classic > MAX_CLASSIC_SITES)
 		return fail_usage(
 			error,
 			"%u probe sites, and this kernel takes about 0.1 s to remove each\n"
@@ -271,49 +236,84 @@ bool attacher_inherit(struct attacher *attacher, pid_t parent, pid_t child, GErr
 	return attacher_attach(attacher, child, hooks, true, error);
 }
 
-static bool has_removed_hook(const struct batch *batch)
+bool attacher_begin_confining(struct attacher *attacher, struct binary *binary)
 {
-	for (unsigned i = 0; i < batch->hooks->len; i++)
-		if (g_atomic_int_get(&hook_at(batch->hooks, i)->is_removed))
-			return true;
-	return false;
+	struct host *everyone = host_of(attacher, EVERY_PROCESS);
+
+	if (!g_hash_table_lookup(attacher->everywhere, binary))
+		return false;
+	g_hash_table_insert(attacher->everywhere, binary, NULL);
+	attacher->confining = binary;
+	for (unsigned i = 0; i < everyone->batches->len; i++) {
+		const struct batch *batch = everyone->batches->pdata[i];
+
+		for (unsigned j = 0; is_in_file(batch, binary) && j < batch->hooks->len; j++)
+			g_hash_table_remove(everyone->identities,
+					    hook_at(batch->hooks, j)->identity);
+	}
+	return true;
 }
 
-static void relink_all(struct attacher *attacher, bool only_changed)
+void attacher_end_confining(struct attacher *attacher)
 {
-	GHashTableIter each;
-	struct host *host;
+	g_autoptr(GPtrArray) batches = all_batches(attacher);
+	GPtrArray *common = host_of(attacher, EVERY_PROCESS)->batches;
 
-	g_hash_table_iter_init(&each, attacher->hosts);
-	while (g_hash_table_iter_next(&each, NULL, (void **)&host))
-		for (unsigned i = 0; i < host->batches->len; i++) {
-			struct batch *batch = host->batches->pdata[i];
-			int cause = !only_changed || has_removed_hook(batch)
-					    ? relink(attacher, batch)
-					    : 0;
+	/* With no system call between them, so that hardly a hit can fall into the gap. */
+	for (unsigned i = 0; i < common->len; i++)
+		batch_set_shut(attacher->gates, common->pdata[i],
+			       is_in_file(common->pdata[i], attacher->confining));
+	for (unsigned i = 0; i < batches->len; i++)
+		if (((struct batch *)batches->pdata[i])->pid != EVERY_PROCESS)
+			batch_set_shut(attacher->gates, batches->pdata[i], false);
+	for (unsigned i = common->len; i--;)
+		if (((struct batch *)common->pdata[i])->is_shut)
+			batch_free(attacher->gates, g_ptr_array_steal_index(common, i));
+	attacher->confining = NULL;
+}
 
-			if (cause && cause != ESRCH)
-				notice_once(attacher->notices, "probes in %s are lost: %s\n  %s",
-					    binary_path(hook_at(batch->hooks, 0)->binary),
-					    g_strerror(cause), link_remedy(cause));
-		}
+/* `is_due` may be NULL, for all. */
+static void relink_all(struct attacher *attacher, bool (*is_due)(const struct batch *))
+{
+	g_autoptr(GPtrArray) batches = all_batches(attacher);
+
+	for (unsigned i = 0; i < batches->len; i++) {
+		struct batch *batch = batches->pdata[i];
+		int cause = !is_due || is_due(batch) ? relink(attacher, batch) : 0;
+
+		if (cause && cause != ESRCH)
+			notice_once(attacher->notices, "probes in %s are lost: %s\n  %s",
+				    binary_path(hook_at(batch->hooks, 0)->binary),
+				    g_strerror(cause), link_remedy(cause));
+	}
 }
 
 void attacher_prune(struct attacher *attacher)
 {
-	relink_all(attacher, true);
+	relink_all(attacher, batch_has_removed_hook);
+}
+
+static bool has_lost_its_thread(const struct batch *batch)
+{
+	return batch->link && batch->pid != EVERY_PROCESS &&
+	       batch->thread != process_live_thread(batch->pid);
+}
+
+void attacher_outlive_threads(struct attacher *attacher)
+{
+	if (attacher->is_classic)
+		relink_all(attacher, has_lost_its_thread);
 }
 
 void attacher_await_removals(struct attacher *attacher)
 {
-	link_closer_free(attacher->closer);
-	attacher->closer = link_closer_new();
+	gates_await_removals(attacher->gates);
 }
 
 void attacher_set_paused(struct attacher *attacher, bool is_paused)
 {
 	attacher->is_paused = is_paused;
-	relink_all(attacher, false);
+	relink_all(attacher, NULL);
 }
 
 void attacher_add(struct attacher *attacher, pid_t pid)
@@ -327,13 +327,8 @@ void attacher_forget(struct attacher *attacher, pid_t pid)
 
 	if (!host)
 		return;
-	for (unsigned i = 0; i < host->batches->len; i++) {
-		struct batch *batch = host->batches->pdata[i];
-
-		attacher->n_classic_sites -=
-			attacher->is_classic ? count_probe_sites(batch->hooks) : 0;
-		free_batch(attacher, batch);
-	}
+	for (unsigned i = 0; i < host->batches->len; i++)
+		batch_free(attacher->gates, host->batches->pdata[i]);
 	g_hash_table_remove(attacher->hosts, GINT_TO_POINTER(pid));
 	g_hash_table_unref(host->identities);
 	g_ptr_array_unref(host->batches);
@@ -346,7 +341,7 @@ struct attacher *attacher_new(struct hooks *hooks, struct notices *notices, bool
 
 	attacher->hooks = hooks;
 	attacher->notices = notices;
-	attacher->closer = link_closer_new();
+	attacher->gates = gates_new(hooks);
 	attacher->is_classic = !hooks->kernel->options.features.uprobe_multi;
 	attacher->force = force;
 	attacher->hosts = g_hash_table_new(NULL, NULL);
@@ -360,7 +355,7 @@ void attacher_free(struct attacher *attacher)
 
 	for (GList *pid = pids; pid; pid = pid->next)
 		attacher_forget(attacher, GPOINTER_TO_INT(pid->data));
-	link_closer_free(attacher->closer);
+	gates_free(attacher->gates);
 	g_hash_table_unref(attacher->hosts);
 	g_hash_table_unref(attacher->everywhere);
 	g_clear_pointer(&attacher->mapped_inodes, g_hash_table_unref);

@@ -17,6 +17,9 @@ void attacher_free(struct attacher *attacher);
 void attacher_add(struct attacher *attacher, pid_t pid);
 void attacher_forget(struct attacher *attacher, pid_t pid);
 
+/* Finds which files other processes map, ahead of an attach with `may_fork`. It needs no kernel. */
+void attacher_survey(struct attacher *attacher);
+
 /*
  * Attaches those hooks that the process doesn't have yet. A probe for one process misses the first
  * calls of its children, so with `may_fork`, files that nobody else maps are probed for everyone.
@@ -31,6 +34,16 @@ bool attacher_attach(struct attacher *attacher, pid_t pid, const GPtrArray *hook
  * lasted.
  */
 bool attacher_inherit(struct attacher *attacher, pid_t parent, pid_t child, GError **error);
+
+/*
+ * Takes a file's probes out of all but the traced processes; false if they are in no others.
+ * Attach each process again between the two calls: the second swaps the old links for the new.
+ */
+bool attacher_begin_confining(struct attacher *attacher, struct binary *binary);
+void attacher_end_confining(struct attacher *attacher);
+
+/* A classic probe ends with the thread that it was attached to. Moves those to another. */
+void attacher_outlive_threads(struct attacher *attacher);
 
 /* Takes the removed hooks' breakpoints out. The others miss no hit meanwhile, and repeat none. */
 void attacher_prune(struct attacher *attacher);

@@ -1,7 +1,10 @@
 #include "capture/follower.h"
 
+#include <malloc.h>
+
 #include "capture/leases.h"
 #include "capture/procfs.h"
+#include "capture/targets.h"
 
 #define DUTY_PERIOD SECOND
 #define CGROUP_PERIOD SECOND
@@ -10,6 +13,10 @@
 #define MAX_LEARNT_RETURNS 256
 #define MAX_ERRANDS 65536
 #define CHILDHOOD SECOND
+/* What untraced processes may lose to our breakpoints: a few milliseconds, all told. */
+#define MAX_STRAY_HITS 1000
+/* Symbols are most of our heap, and are needed again only for a new program or library. */
+#define KEEP_SYMBOLS_FOR (5 * SECOND)
 
 struct child {
 	pid_t pid;
@@ -26,7 +33,7 @@ struct follower {
 	GHashTable *remapped; /* by pid: whether it is traced */
 	struct leases *leases;
 	GQueue children; /* of struct child, which lack what attacher_inherit() leaves out */
-	nanos_t next_rescan, next_cgroup_scan, next_turn, next_lease_review;
+	nanos_t next_rescan, next_cgroup_scan, next_turn, next_review, next_shedding;
 	bool is_paused;
 	unsigned n_learnt_returns;
 };
@@ -47,20 +54,12 @@ static void complain(struct follower *follower, const GError *error)
 	notice_once(follower->with.notices, "a process goes without probes: %s", error->message);
 }
 
-static bool may_fork(const struct follower *follower, const GArray *modules)
-{
-	return follower->with.expects_children ||
-	       (modules->len &&
-		binary_imports(g_array_index(modules, struct module, 0).binary, "fork"));
-}
-
 /* A file that was only touched, say, is still in use, and is probed anew. */
 static void review_leases(struct follower *follower)
 {
 	GHashTableIter each;
 	void *pid;
 
-	follower->next_lease_review = kernel_now() + LEASE_PERIOD;
 	if (!leases_review(follower->leases))
 		return;
 	g_hash_table_iter_init(&each, follower->modules);
@@ -86,8 +85,11 @@ static bool attach(struct follower *follower, pid_t pid, GArray *modules, GError
 							 (const char *const *)arguments);
 		tell(follower, news);
 	}
-	return attacher_attach(follower->with.attacher, pid, resolution->hooks,
-			       resolution->hooks->len && may_fork(follower, modules), error);
+
+	bool may_fork = resolution->hooks->len &&
+			(follower->with.expects_children || program_imports(modules, "fork"));
+
+	return attacher_attach(follower->with.attacher, pid, resolution->hooks, may_fork, error);
 }
 
 bool follower_attach(struct follower *follower, const struct target *target, GError **error)
@@ -119,7 +121,54 @@ static void rescan_all(struct follower *follower)
 	g_hash_table_iter_init(&each, remapped);
 	while (g_hash_table_iter_next(&each, &pid, &is_traced))
 		rescan(follower, GPOINTER_TO_INT(pid), is_traced);
+	follower->next_shedding = MIN(follower->next_shedding, start + KEEP_SYMBOLS_FOR);
 	follower->next_rescan = start + MIN((kernel_now() - start) * RESCAN_PACE, SECOND / 4);
+}
+
+/* Another process has started a file that is probed for everyone, and is paying for it. */
+static void confine(struct follower *follower, struct binary *binary)
+{
+	GHashTableIter each;
+	void *pid, *modules;
+
+	if (!attacher_begin_confining(follower->with.attacher, binary))
+		return;
+	g_hash_table_iter_init(&each, follower->modules);
+	while (g_hash_table_iter_next(&each, &pid, &modules)) {
+		g_autoptr(GError) error = NULL;
+		const struct resolution *resolution =
+			resolver_resolve(follower->with.resolver, modules, &error);
+
+		if (!resolution || !attacher_attach(follower->with.attacher, GPOINTER_TO_INT(pid),
+						    resolution->hooks, false, &error))
+			complain(follower, error);
+	}
+	attacher_end_confining(follower->with.attacher);
+	notice_once(follower->with.notices,
+		    "an untraced process runs %s too, and is now spared its probes\n"
+		    "  from here on, a target's child is probed a moment after it is forked",
+		    binary_path(binary));
+}
+
+static void review(struct follower *follower)
+{
+	const struct hooks *hooks = follower->with.hooks;
+	struct counters *counters = hooks->kernel->counters;
+
+	follower->next_review = kernel_now() + LEASE_PERIOD;
+	review_leases(follower);
+	attacher_outlive_threads(follower->with.attacher);
+	if (counters->stray_hits < MAX_STRAY_HITS)
+		return;
+	confine(follower, hooks->places[counters->stray_site].hook->binary);
+	counters->stray_hits = 0;
+}
+
+static void shed(struct follower *follower)
+{
+	binary_cache_shed(follower->with.binaries);
+	malloc_trim(0);
+	follower->next_shedding = NEVER;
 }
 
 static void inherit(struct follower *follower, pid_t parent, pid_t child)
@@ -274,14 +323,16 @@ static nanos_t keep_schedule(struct follower *follower)
 		turn(follower);
 	if (kernel_now() >= follower->next_cgroup_scan)
 		scan_cgroup(follower);
-	if (kernel_now() >= follower->next_lease_review)
-		review_leases(follower);
+	if (kernel_now() >= follower->next_review)
+		review(follower);
+	if (kernel_now() >= follower->next_shedding)
+		shed(follower);
 	if (g_hash_table_size(follower->remapped) && kernel_now() >= follower->next_rescan)
 		rescan_all(follower);
 
 	nanos_t due = MIN(next_child, MIN(follower->next_turn, follower->next_cgroup_scan));
 
-	due = MIN(due, follower->next_lease_review);
+	due = MIN(due, MIN(follower->next_review, follower->next_shedding));
 
 	return g_hash_table_size(follower->remapped) ? MIN(due, follower->next_rescan) : due;
 }

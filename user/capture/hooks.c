@@ -25,21 +25,35 @@ static void free_hook(void *data)
 	g_free(hook);
 }
 
-struct hooks *hooks_new(struct kernel *kernel)
+struct hooks *hooks_new(const struct kernel_options *options)
 {
 	struct hooks *hooks = g_new0(struct hooks, 1);
 
-	hooks->kernel = kernel;
-	hooks->places = g_new0(struct site_place, kernel->options.max_rules);
-	hooks->probes = g_new0(struct probe *, MIN(kernel->options.max_rules, MAX_PROBES));
+	hooks->draft = (struct kernel){ .options = *options,
+					.rules = g_new0(struct site_rule, options->max_rules ?: 1),
+					.ops = g_new0(struct op, options->max_ops ?: 1) };
+	hooks->kernel = &hooks->draft;
+	hooks->places = g_new0(struct site_place, options->max_rules);
+	hooks->probes = g_new0(struct probe *, MIN(options->max_rules, MAX_PROBES));
 	hooks->all = g_ptr_array_new_with_free_func(free_hook);
 	hooks->return_sites = g_hash_table_new(NULL, NULL);
 	g_mutex_init(&hooks->lock);
 	return hooks;
 }
 
+void hooks_install(struct hooks *hooks, struct kernel *kernel)
+{
+	memcpy(kernel->rules, hooks->draft.rules, hooks->n_sites * sizeof(*kernel->rules));
+	memcpy(kernel->ops, hooks->draft.ops, hooks->n_ops * sizeof(*kernel->ops));
+	g_clear_pointer(&hooks->draft.rules, g_free);
+	g_clear_pointer(&hooks->draft.ops, g_free);
+	hooks->kernel = kernel;
+}
+
 void hooks_free(struct hooks *hooks)
 {
+	g_free(hooks->draft.rules);
+	g_free(hooks->draft.ops);
 	g_mutex_clear(&hooks->lock);
 	g_hash_table_unref(hooks->return_sites);
 	g_ptr_array_unref(hooks->all);

@@ -40,6 +40,7 @@ struct site_place {
 
 struct hooks {
 	struct kernel *kernel;
+	struct kernel draft; /* stands in for it while it loads: only options, rules and ops */
 	struct site_place *places; /* beside the kernel's rules */
 	uint32_t n_sites, n_ops;
 	struct probe **probes;
@@ -50,7 +51,9 @@ struct hooks {
 	GHashTable *return_sites; /* under the lock */
 };
 
-struct hooks *hooks_new(struct kernel *kernel);
+/* Hooks can be added at once, and attached after hooks_install(). */
+struct hooks *hooks_new(const struct kernel_options *options);
+void hooks_install(struct hooks *hooks, struct kernel *kernel);
 void hooks_free(struct hooks *hooks);
 
 /* The sites of a function, for these uses of it. Errors are as from plan_function(). */

@@ -1,6 +1,8 @@
 #include <errno.h>
 #include <sys/resource.h>
 
+#include "binary/process.h"
+#include "capture/loader.h"
 #include "capture/parts.h"
 #include "capture/procfs.h"
 #include "capture/targets.h"
@@ -74,35 +76,73 @@ static bool requests_are_calls(const GPtrArray *profiles)
 	return profiles->len > 0;
 }
 
-static bool load(struct capture *capture, const struct capture_options *options,
-		 const struct kernel_features *features, GError **error)
+/* uprobe_multi looks for a process's memory in its main thread; a classic probe takes any. */
+static bool any_lacks_main_thread(const struct capture_options *options)
+{
+	for (size_t i = 0; i < options->n_pids; i++)
+		if (process_live_thread(options->pids[i]) != options->pids[i])
+			return true;
+	return false;
+}
+
+static void complete_wishes(struct kernel_options *wishes, const struct capture *capture,
+			    const struct capture_options *options)
 {
 	size_t ring_bytes =
 		CLAMP(options->ring_bytes ?: DEFAULT_RING_BYTES, K_PAGE_SIZE, MAX_RING_BYTES);
-	struct kernel_options wishes = {
-		.features = *features,
-		.ring_bytes = (size_t)1 << g_bit_storage(ring_bytes - 1),
-		.max_rules = table_size(capture->profiles),
-		.max_ops = table_size(capture->profiles),
-		.sockets = !capture->start.keyed && capture->start.mode != MODE_STALLS,
-		.requests_are_calls = requests_are_calls(capture->profiles),
-	};
 
-	capture->kernel = kernel_load(&wishes, error);
-	if (capture->kernel)
-		capture->ring = ring_open(capture->kernel->ring_fd, wishes.ring_bytes, error);
+	wishes->features.uprobe_multi &=
+		!options->classic_probes && !any_lacks_main_thread(options);
+	wishes->ring_bytes = (size_t)1 << g_bit_storage(ring_bytes - 1);
+	wishes->max_rules = wishes->max_ops = table_size(capture->profiles);
+	wishes->sockets = !capture->start.keyed && capture->start.mode != MODE_STALLS;
+	wishes->requests_are_calls = requests_are_calls(capture->profiles);
+}
+
+static bool expects_children(const struct capture_options *options, const GArray *targets)
+{
+	return !options->n_pids || targets->len > options->n_pids;
+}
+
+/* All that needs no kernel. Every mistake in the profiles is found before any target is touched. */
+static bool plan(struct capture *capture, const struct capture_options *options,
+		 const struct kernel_options *wishes, const GArray *targets, GError **error)
+{
+	bool may_fork = expects_children(options, targets);
+
+	capture->hooks = hooks_new(wishes);
+	capture->unwinder = unwinder_new();
+	capture->chooser = chooser_new(capture->profiles, targets, capture->notices);
+	capture->resolver = resolver_new(capture->hooks, capture->chooser, capture->notices);
+	capture->attacher = attacher_new(capture->hooks, capture->notices, options->force);
+	array_each(struct target, target, targets) {
+		attacher_add(capture->attacher, target->pid);
+		if (!resolver_resolve(capture->resolver, target->modules, error))
+			return false;
+		unwinder_watch(capture->unwinder, target->pid);
+		may_fork = may_fork || program_imports(target->modules, "fork");
+	}
+	if (may_fork && capture->hooks->n_probes)
+		attacher_survey(capture->attacher);
+	if (!chooser_check(capture->chooser, targets, error))
+		return false;
+	/* Not sooner: it would take a CPU from the two threads that the start waits for. */
+	unwinder_prepare(capture->unwinder);
+	return true;
+}
+
+static bool install(struct capture *capture, struct kernel *kernel, GError **error)
+{
+	capture->kernel = kernel;
+	hooks_install(capture->hooks, kernel);
+	capture->ring = ring_open(kernel->ring_fd, kernel->options.ring_bytes, error);
 	return capture->ring != NULL;
 }
 
 static void build_following(struct capture *capture, const struct capture_options *options,
 			    const GArray *targets)
 {
-	capture->hooks = hooks_new(capture->kernel);
-	capture->unwinder = unwinder_new();
 	capture->stacks = stacks_new(capture->kernel, capture->unwinder);
-	capture->chooser = chooser_new(capture->profiles, targets, capture->notices);
-	capture->resolver = resolver_new(capture->hooks, capture->chooser, capture->notices);
-	capture->attacher = attacher_new(capture->hooks, capture->notices, options->force);
 	capture->follower = follower_new(&(struct follower_options){
 		.hooks = capture->hooks,
 		.resolver = capture->resolver,
@@ -113,7 +153,7 @@ static void build_following(struct capture *capture, const struct capture_option
 		.notices = capture->notices,
 		.cgroup = options->cgroup,
 		.has_probes = capture->profiles->len > 0,
-		.expects_children = !options->n_pids || targets->len > options->n_pids,
+		.expects_children = expects_children(options, targets),
 		.duty = options->duty ?: 1,
 	});
 }
@@ -146,16 +186,8 @@ static void build_draining(struct capture *capture, const struct capture_options
 	};
 }
 
-/* Every mistake in the profiles is found before any target is touched. */
 static bool attach(struct capture *capture, const GArray *targets, GError **error)
 {
-	array_each(struct target, target, targets) {
-		attacher_add(capture->attacher, target->pid);
-		if (!resolver_resolve(capture->resolver, target->modules, error))
-			return false;
-	}
-	if (!chooser_check(capture->chooser, targets, error))
-		return false;
 	array_each(struct target, target, targets)
 		if (!follower_attach(capture->follower, target, error))
 			return false;
@@ -186,8 +218,6 @@ static char *describe(const struct capture *capture, const GArray *targets)
 static bool begin(struct capture *capture, const GArray *targets, GError **error)
 {
 	array_each(struct target, target, targets)
-		unwinder_watch(capture->unwinder, target->pid);
-	array_each(struct target, target, targets)
 		kernel_want(capture->kernel, target->pid);
 	capture->start_time = capture->overhead.probing_since = kernel_now();
 
@@ -205,29 +235,42 @@ static bool begin(struct capture *capture, const GArray *targets, GError **error
 	return true;
 }
 
+static GArray *find_targets(struct capture *capture, const struct capture_options *options,
+			    struct loader *loader, GError **error)
+{
+	/* A command is not started in vain, nor forked beside another thread. */
+	if (!procfs_check(error) ||
+	    (options->command && (!loader_wait(loader, error) ||
+				  !command_start(&capture->command, options->command, error))))
+		return NULL;
+	raise_file_limit();
+	return targets_find(options, capture->command.pid, capture->binaries, error);
+}
+
 struct capture *capture_open(const struct capture_options *options, GError **error)
 {
 	g_autoptr(Capture) capture = g_new0(struct capture, 1);
-	struct kernel_features features = { 0 };
+	g_auto(Loader) loader = { 0 };
 
+	loader_detect(&loader);
 	capture->notices = notices_new(options->notice);
 	capture->binaries = binary_cache_new();
-	if (!kernel_detect(&features, error) || !procfs_check(error) ||
-	    (options->command && !command_start(&capture->command, options->command, error)))
-		return NULL;
-	features.uprobe_multi &= !options->classic_probes;
-	raise_file_limit();
 
-	g_autoptr(GArray) targets =
-		targets_find(options, capture->command.pid, capture->binaries, error);
+	g_autoptr(GArray) targets = find_targets(capture, options, &loader, error);
 
-	if (!targets)
+	if (!loader_wait(&loader, error) || !targets)
 		return NULL;
 	capture->profiles = options->profiles && options->profiles->len
 				    ? g_ptr_array_ref(options->profiles)
 				    : select_built_in_profiles(targets);
-	choose_mode(capture, targets, &features);
-	if (!load(capture, options, &features, error))
+	choose_mode(capture, targets, &loader.options.features);
+	complete_wishes(&loader.options, capture, options);
+	loader_load(&loader);
+
+	bool is_planned = plan(capture, options, &loader.options, targets, error);
+
+	if (!loader_wait(&loader, error) || !is_planned ||
+	    !install(capture, g_steal_pointer(&loader.kernel), error))
 		return NULL;
 	build_following(capture, options, targets);
 	build_draining(capture, options);

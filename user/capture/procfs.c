@@ -5,6 +5,8 @@
 #include <sys/xattr.h>
 #include <unistd.h>
 
+#include "binary/process.h"
+
 #define CONTAINER_ID_LENGTH 64
 
 static char *read_entry(pid_t pid, const char *name, size_t *length)
@@ -99,7 +101,8 @@ void procfs_add_descendants(GArray *pids)
 	array_each(pid_t, pid, all) {
 		g_autofree char *status = read_entry(*pid, "status", NULL);
 
-		if (*pid != getpid() && *status_field(status, "VmSize"))
+		if (*pid != getpid() &&
+		    (*status_field(status, "VmSize") || status_number(status, "Threads") > 1))
 			g_hash_table_insert(parents, GINT_TO_POINTER(*pid),
 					    GINT_TO_POINTER(status_number(status, "PPid")));
 	}
@@ -164,7 +167,7 @@ char *procfs_name(pid_t pid)
 
 char *procfs_executable(pid_t pid)
 {
-	g_autofree char *link = g_strdup_printf("/proc/%d/exe", pid);
+	g_autofree char *link = g_strdup_printf("/proc/%d/exe", process_live_thread(pid));
 	char *path = g_file_read_link(link, NULL);
 
 	if (path && g_str_has_suffix(path, " (deleted)"))
@@ -175,7 +178,7 @@ char *procfs_executable(pid_t pid)
 char **procfs_arguments(pid_t pid)
 {
 	size_t length = 0;
-	g_autofree char *text = read_entry(pid, "cmdline", &length);
+	g_autofree char *text = read_entry(process_live_thread(pid), "cmdline", &length);
 	g_autoptr(GStrvBuilder) arguments = g_strv_builder_new();
 
 	for (size_t i = 0; text && i < length; i += strlen(text + i) + 1)
@@ -186,7 +189,7 @@ char **procfs_arguments(pid_t pid)
 /* Docker, containerd, CRI-O and Podman all put it in the cgroup's path; the innermost is last. */
 char *procfs_container_id(pid_t pid)
 {
-	g_autofree char *text = read_entry(pid, "cgroup", NULL);
+	g_autofree char *text = read_entry(process_live_thread(pid), "cgroup", NULL);
 	const char *found = NULL;
 
 	for (const char *at = text; at && *at;) {
@@ -201,7 +204,7 @@ char *procfs_container_id(pid_t pid)
 
 bool procfs_has_stream_socket(pid_t pid)
 {
-	g_autofree char *folder = g_strdup_printf("/proc/%d/fd", pid);
+	g_autofree char *folder = g_strdup_printf("/proc/%d/fd", process_live_thread(pid));
 	g_autoptr(GArray) fds = numbered_entries(folder);
 
 	array_each(int, fd, fds) {

@@ -13,7 +13,7 @@ struct stacks {
 	char copy[STACK_BYTES];
 };
 
-/* One of the two; or neither, to get ready. */
+/* One of the two. */
 struct errand {
 	struct stack_job *job;
 	pid_t forget;
@@ -79,10 +79,6 @@ static void run_errand(void *data, void *context)
 	struct stacks *stacks = context;
 	struct stack_job *job = errand->job;
 
-	if (!job && !errand->forget) {
-		unwinder_prepare(stacks->unwinder);
-		return;
-	}
 	if (!job) {
 		unwinder_forget(stacks->unwinder, errand->forget);
 		return;
@@ -106,7 +102,6 @@ struct stacks *stacks_new(struct kernel *kernel, struct unwinder *unwinder)
 	stacks->kernel = kernel;
 	stacks->unwinder = unwinder;
 	stacks->thread = g_thread_pool_new(run_errand, stacks, 1, true, NULL);
-	send_errand(stacks, (struct errand){ 0 });
 	return stacks;
 }
 
