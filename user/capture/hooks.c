@@ -65,7 +65,7 @@ void hooks_free(struct hooks *hooks)
 static bool is_timed(const struct function *function, const GArray *uses)
 {
 	array_each(struct use, use, uses)
-		if (use->line->role == ROLE_ROOT || use->line->role == ROLE_SPAN)
+		if (!use->line->is_point)
 			return !function->usdt;
 	return false;
 }

@@ -192,6 +192,17 @@ static void warn_of_copies(struct resolver *resolver, const struct named_functio
 			    function_name(function));
 }
 
+static void warn_of_instant_roots(struct resolver *resolver, const struct named_function *named)
+{
+	array_each(struct use, use, named->uses)
+		if (use->line->role == ROLE_ROOT && use->line->is_point &&
+		    !profile_has_role(use->profile, ROLE_END))
+			notice_once(resolver->notices,
+				    "%s: the root %s is a point, so its requests take no time\n"
+				    "  add an end",
+				    use->line->origin, function_name(named->function));
+}
+
 /* A built-in profile's callers are left until a tail call is seen, since each costs on every call.
  */
 static void note_tail_calls(struct planning *planning, const struct named_function *named,
@@ -263,6 +274,7 @@ static bool plan_probe(struct resolver *resolver, struct planning *planning,
 		hook->follows_tails = asking_use(named->uses) != NULL;
 		g_hash_table_insert(resolver->known, probe_key(named), hook);
 		warn_of_copies(resolver, named, with_source);
+		warn_of_instant_roots(resolver, named);
 		note_tail_calls(planning, named, sites);
 	}
 	planning->any_timed |= hook->probe->timed;

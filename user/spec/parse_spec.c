@@ -146,8 +146,7 @@ static const char *value_problem(const struct spec_line *line, const struct spec
 			return "expected a number, and str() gives text";
 		if (expr->base != BASE_RET)
 			continue;
-		if (line->role == ROLE_MARK || line->role == ROLE_END ||
-		    line->target == TARGET_USDT)
+		if (line->is_point)
 			return "this line probes one point, so it has no ret";
 		if (field->kind != FIELD_ATTR && field->kind != FIELD_TO &&
 		    field->kind != FIELD_SEND)
@@ -216,6 +215,17 @@ static bool parse_value_field(struct parser *parser, struct draft *draft, enum f
 	return true;
 }
 
+static bool parse_timed(struct scanner *scanner, struct spec_line *line, const char *start)
+{
+	if (line->role != ROLE_ROOT || line->n_fields)
+		return scan_fail(
+			scanner, start,
+			"timed=no belongs on a root, before its values; an untimed span is a mark");
+	line->is_point = true;
+	return scan_expect(scanner, "=") && (scan_keyword(scanner, "no") ||
+					     scan_fail(scanner, scan_next(scanner), "expected no"));
+}
+
 static bool parse_field(struct parser *parser, struct draft *draft)
 {
 	struct scanner *scanner = &parser->scanner;
@@ -223,6 +233,8 @@ static bool parse_field(struct parser *parser, struct draft *draft)
 
 	if (scan_keyword(scanner, "if"))
 		return scan_expect(scanner, "=") && parse_condition(parser, draft);
+	if (scan_keyword(scanner, "timed"))
+		return parse_timed(scanner, draft->line, start);
 	if (scan_keyword(scanner, "name")) {
 		if (draft->line->name)
 			return scan_fail(scanner, start, "the line has a name already");
@@ -235,7 +247,7 @@ static bool parse_field(struct parser *parser, struct draft *draft)
 	}
 	return scan_fail(
 		scanner, start,
-		"expected a field (attr.NAME=, if=, name=, to.KEY=, from.KEY=, send.KEY=, "
+		"expected a field (attr.NAME=, if=, name=, timed=, to.KEY=, from.KEY=, send.KEY=, "
 		"recv.KEY=, trace=, id=, parent=, traceparent=); quote a name with spaces");
 }
 
@@ -256,6 +268,8 @@ bool parse_spec(struct parser *parser, struct spec_line *line)
 	if (profile->lines->len == MAX_PROFILE_LINES)
 		return scan_fail(scanner, start, "a profile can have at most %d probe lines",
 				 MAX_PROFILE_LINES);
+	line->is_point =
+		line->role == ROLE_MARK || line->role == ROLE_END || line->target == TARGET_USDT;
 	while (!scan_at_line_end(scanner)) {
 		if (!parse_field(parser, &draft))
 			return false;

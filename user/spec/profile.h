@@ -59,6 +59,7 @@ struct spec_line {
 	const char *name;   /* `name=`, or NULL */
 	const char *origin; /* for messages: "ceph-osd:12", "--span" */
 	bool optional;      /* where the function doesn't exist, skip the line in silence */
+	bool is_point;      /* only the entry is probed: a mark, an end, USDT, or `timed=no` */
 	bool fallback;      /* private */
 	uint8_t n_conditions, n_fields;
 	struct spec_condition *conditions; /* all must hold */

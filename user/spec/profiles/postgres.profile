@@ -10,14 +10,13 @@ service postgresql
 # To keep literals in the statements, copy this profile and remove the next line.
 redact sql db.query.text
 
-let STATE_RUNNING = 2
-
-# Background workers and WAL senders report activity too, but never become ready for a query.
+# A backend reports its statement's text as it starts, and no text as it gets ready for the next.
+# Background workers and WAL senders report activity too, but never get ready for a query.
 # The USDT probe query__done would not do as the end: it doesn't fire after an error.
-root postgres:pgstat_report_activity name=statement \
-	if=(u32)arg0==STATE_RUNNING if=u64(&MyProcPort)!=0 if=u8(&am_walsender)==0 \
+root postgres:pgstat_report_activity name=statement timed=no \
+	if=arg1!=0 if=u64(&MyProcPort)!=0 if=u8(&am_walsender)==0 \
 	attr.db.system.name="postgresql" attr.db.query.text=str(arg1)
-end postgres:ReadyForQuery
+end postgres:pgstat_report_activity name=ready if=arg1==0
 
 span postgres:XLogFlush
 span postgres:XactLockTableWait attr.postgresql.holder_xid=(u32)arg0
