@@ -166,7 +166,7 @@ static bool move_spine(const struct walk *walk, const struct timeline *waker,
 	const struct request *top = walk->path->top;
 	const struct call *waiting = blocked->context->call;
 
-	if (!walk->moved || !top->calls ||
+	if (!walk->moved || !top->n_calls ||
 	    (waiting && call_is_of(waiting, top) && !waiting->is_root))
 		return false;
 	const struct call *own = own_call_on(waker, top, blocked->start, blocked->end);

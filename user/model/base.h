@@ -33,6 +33,14 @@ typedef void notice_fn(const char *message);
 	for (type *item = (type *)(void *)(array)->data; \
 	     item && item < (type *)(void *)(array)->data + (array)->len; item++)
 
+/* Starts loading the bytes into the cache. Any address will do, even NULL. */
+static inline void prefetch(const void *start, size_t size)
+{
+	/* GCC drops a function that does nothing but __builtin_prefetch(). */
+	for (size_t offset = 0; offset < size + 63; offset += 64)
+		__asm__ volatile("prefetcht0 (%0)" : : "r"((uintptr_t)start + offset));
+}
+
 /*
  * Folds a value into a hash. Tracers on different hosts must agree on the ids that come of this,
  * whatever their release, so it can never change.

@@ -96,7 +96,6 @@ void source_define_probe(struct source *source, const struct probe *probe)
 	for (int i = 0; i < probe->n_fields; i++) {
 		fields[i].name = name_intern(fields[i].name);
 		known->key_hashes[i] = hash_text(0, fields[i].name);
-		known->n_attribute_fields += fields[i].kind == FIELD_ATTR;
 		known->to_lines |= (fields[i].kind == FIELD_TO) << fields[i].line;
 		known->from_lines |= (fields[i].kind == FIELD_FROM) << fields[i].line;
 		known->send_lines |= (fields[i].kind == FIELD_SEND) << fields[i].line;

@@ -14,7 +14,6 @@ struct known_probe {
 	uint64_t key_hashes[MAX_PROBE_FIELDS];
 	uint16_t root_lines, span_lines, end_lines;
 	uint16_t to_lines, from_lines, send_lines, recv_lines;
-	uint8_t n_attribute_fields;
 	uint64_t hits;
 	uint32_t open_calls;
 };

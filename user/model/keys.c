@@ -28,8 +28,8 @@ static uint64_t key_of(const struct timeline *timeline, const struct known_probe
 		       const struct value *value)
 {
 	bool anywhere = is_message(probe->probe.fields[value->field].kind);
-	uint64_t key =
-		hash_mix(probe->key_hashes[value->field], anywhere ? 0 : timeline->process->serial);
+	uint64_t key = probe->key_hashes[value->field] +
+		       (anywhere ? 0 : timeline->process->serial * 0xa0761d6478bd642fULL);
 
 	return value->type == VALUE_TEXT ? hash_text(key, value->text)
 					 : hash_mix(key, value->number);

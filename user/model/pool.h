@@ -32,6 +32,7 @@ static inline void *pool_take(size_t size)
 	if (!block)
 		return g_malloc(grains * POOL_GRAIN);
 	own_pool.spare[grains] = *block;
+	prefetch(*block, size);
 	own_pool.spare_bytes -= grains * POOL_GRAIN;
 	return block;
 }

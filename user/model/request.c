@@ -39,6 +39,7 @@ struct request *request_new(struct timeline *timeline, enum call_kind kind, nano
 	*request = blank_request;
 	request->root.is_root = true;
 	request->root.request = request->link.data = request;
+	request->calls = request->few_calls;
 	request->parent = request_ref(parent);
 	request->top = parent ? parent->top : request;
 	request->nesting = parent ? parent->nesting + 1 : 0;
@@ -46,37 +47,59 @@ struct request *request_new(struct timeline *timeline, enum call_kind kind, nano
 	return request;
 }
 
-static size_t attribute_bytes(const struct call *call)
+static size_t text_bytes(const struct value *value)
 {
-	return call->probe->n_attribute_fields * sizeof(struct value);
+	return value->type == VALUE_TEXT ? strlen(value->text) + 1 : 0;
+}
+
+/* The values and their texts are one block, so that freeing it reads nothing. */
+static void set_attributes(struct call *call, const struct value *const *values, int count)
+{
+	size_t size = count * sizeof(struct value);
+
+	for (int i = 0; i < count; i++)
+		size += text_bytes(values[i]);
+
+	struct value *block = pool_take(size);
+	char *text = (char *)(block + count);
+
+	for (int i = 0; i < count; i++) {
+		block[i] = *values[i];
+		if (block[i].type != VALUE_TEXT)
+			continue;
+		block[i].text = text;
+		text = stpcpy(text, values[i]->text) + 1;
+	}
+	if (call->attributes)
+		pool_give(call->attributes, call->attribute_bytes);
+	call->attributes = block;
+	call->attribute_bytes = size;
+	call->n_attributes = count;
 }
 
 void call_add_attributes(struct call *call, const struct call_event *event)
 {
-	const struct known_probe *known = call->probe;
-	const struct probe *probe = &known->probe;
+	const struct probe *probe = &call->probe->probe;
+	const struct value *values[MAX_PROBE_FIELDS];
+	int count = 0;
 
-	for (int i = 0; i < event->n_values && call->n_attributes < known->n_attribute_fields;
-	     i++) {
-		struct value value = event->values[i];
+	for (; count < call->n_attributes; count++)
+		values[count] = &call->attributes[count];
+	for (int i = 0; i < event->n_values && count < MAX_PROBE_FIELDS; i++) {
+		const struct value *value = &event->values[i];
 
-		if (value.field >= probe->n_fields || probe->fields[value.field].kind != FIELD_ATTR)
-			continue;
-		if (value.type == VALUE_TEXT)
-			value.text = pool_copy_text(value.text);
-		if (!call->attributes)
-			call->attributes = pool_take(attribute_bytes(call));
-		call->attributes[call->n_attributes++] = value;
+		if (value->field < probe->n_fields &&
+		    probe->fields[value->field].kind == FIELD_ATTR)
+			values[count++] = value;
 	}
+	if (count > call->n_attributes)
+		set_attributes(call, values, count);
 }
 
 void call_free(struct call *call)
 {
-	for (int i = 0; i < call->n_attributes; i++)
-		if (call->attributes[i].type == VALUE_TEXT)
-			pool_give_text(call->attributes[i].text);
 	if (call->attributes)
-		pool_give(call->attributes, attribute_bytes(call));
+		pool_give(call->attributes, call->attribute_bytes);
 	call_unref(call->handoff.from);
 	call_unref(call->caller);
 	if (call->is_root) {

@@ -48,6 +48,7 @@ struct call {
 	struct handoff handoff;
 	const struct probe_field *handed_on; /* its last `to` or `send`, or NULL */
 	struct value *attributes;
+	uint32_t attribute_bytes;
 	uint16_t depth;
 	uint8_t n_attributes;
 	uint8_t kind, ending;
@@ -78,7 +79,8 @@ struct request {
 	uint64_t trace_id[2];
 	uint64_t outside_parent; /* from traceparent=, or 0 */
 	nanos_t wall_offset;
-	struct call **calls; /* every call and nested root, in start order */
+	struct call **calls;       /* every call and nested root, in start order */
+	struct call *few_calls[2]; /* where they are until there are more */
 	uint32_t n_calls, room_for_calls;
 	struct baton *batons;
 	uint32_t pending; /* roots that have not ended, and calls that have not returned */

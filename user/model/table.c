@@ -1,4 +1,4 @@
-/* Linear probing, at most half full. */
+/* Linear probing, at most a quarter full. */
 #include "model/table.h"
 
 #define FIRST_SLOTS 8
@@ -22,7 +22,7 @@ static void grow(struct table *table)
 
 void table_set(struct table *table, uint64_t key, void *value)
 {
-	if (2 * table->size >= table->mask)
+	if (4 * table->size >= table->mask)
 		grow(table);
 
 	struct table_slot *slot = table_seek(table, key);

@@ -144,6 +144,18 @@ static uint32_t expired(uint32_t before_horizon, uint32_t length, nanos_t horizo
 		(history)->finger = 0;                                             \
 	} while (0)
 
+/* Their calls have long left the cache. */
+static void release_contexts(const struct context *contexts, uint32_t count)
+{
+	for (uint32_t i = 0; i < count; i++) {
+		if (i + 16 < count && contexts[i + 16].call) {
+			prefetch(contexts[i + 16].call, sizeof(struct call));
+			prefetch(contexts[i + 16].request, sizeof(struct request));
+		}
+		context_unref(&contexts[i]);
+	}
+}
+
 void timeline_prune(struct timeline *timeline, nanos_t horizon)
 {
 	uint32_t waits = EXPIRED(&timeline->waits, horizon);
@@ -156,8 +168,7 @@ void timeline_prune(struct timeline *timeline, nanos_t horizon)
 
 	for (uint32_t i = 0; i < waits; i++)
 		object_unref(timeline_wait(timeline, i)->object);
-	for (uint32_t i = 0; i < contexts; i++)
-		context_unref(timeline_context(timeline, i));
+	release_contexts(timeline->contexts.data, contexts);
 	for (uint32_t i = 0; i < samples; i++)
 		stack_unref(timeline_sample(timeline, i)->stack);
 	DROP_FIRST(&timeline->waits, waits);

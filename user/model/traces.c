@@ -2,6 +2,19 @@
 #include "model/internal.h"
 #include "model/pool.h"
 
+/* With no room, the list goes back to `few_calls`. */
+static void move_calls(struct request *top, uint32_t room)
+{
+	struct call **calls = room ? pool_take(room * sizeof(struct call *)) : top->few_calls;
+
+	for (uint32_t i = 0; i < top->n_calls; i++)
+		calls[i] = top->calls[i];
+	if (top->room_for_calls)
+		pool_give(top->calls, top->room_for_calls * sizeof(struct call *));
+	top->calls = calls;
+	top->room_for_calls = room;
+}
+
 static void list_call(struct model *model, struct request *top, struct call *call)
 {
 	/* Roots are always listed, since the tree hangs on them; their callers limit them. */
@@ -10,11 +23,8 @@ static void list_call(struct model *model, struct request *top, struct call *cal
 		top->calls_dropped++;
 		return;
 	}
-	if (top->n_calls == top->room_for_calls) {
-		top->room_for_calls = MAX(4, 2 * top->n_calls);
-		top->calls = pool_resize(top->calls, top->n_calls * sizeof(struct call *),
-					 top->room_for_calls * sizeof(struct call *));
-	}
+	if (top->n_calls >= MAX(top->room_for_calls, G_N_ELEMENTS(top->few_calls)))
+		move_calls(top, 4 * top->n_calls);
 	call->index = top->n_calls;
 	top->calls[top->n_calls++] = call_ref(call);
 	model->listed_calls++;
@@ -197,6 +207,18 @@ void traces_expire(struct model *model)
 	}
 }
 
+/* A tick's requests have left the cache by its end. */
+static void prefetch_ahead(const GPtrArray *closed, uint32_t i)
+{
+	if (i + 8 >= closed->len)
+		return;
+
+	const struct request *near = closed->pdata[i + 4];
+
+	prefetch(closed->pdata[i + 8], sizeof(struct request));
+	prefetch(near->last, sizeof(struct call));
+}
+
 void traces_deliver(struct model *model, nanos_t until)
 {
 	uint32_t kept = 0;
@@ -204,6 +226,7 @@ void traces_deliver(struct model *model, nanos_t until)
 	for (uint32_t i = 0; i < model->closed->len; i++) {
 		struct request *top = model->closed->pdata[i];
 
+		prefetch_ahead(model->closed, i);
 		/* A thread reports its loss with its next event, which may be yet to come. */
 		top->incomplete |= model->lossy_until > top->root.start;
 		if (top->end > until && !top->unfinished) {
@@ -239,11 +262,9 @@ void model_release(struct model *model, struct request *top)
 		cut_ties(top->calls[i]);
 		call_unref(top->calls[i]);
 	}
-	if (top->calls)
-		pool_give(g_steal_pointer(&top->calls),
-			  top->room_for_calls * sizeof(struct call *));
 	model->listed_calls -= top->n_calls;
-	top->n_calls = top->room_for_calls = 0;
+	top->n_calls = 0;
+	move_calls(top, 0);
 	cut_ties(&top->root);
 	g_queue_unlink(&model->traces, &top->link);
 	request_unref(top);
