@@ -77,6 +77,8 @@ def ceph(bench):
     """rados bench, against bpftrace streaming the same events; and the time to attach."""
     cluster = bench.cluster()
     pids, script = cluster.osd_pids(), same_events(cluster)
+    symbols = profile_symbols(cluster.program)
+    functions = [symbol if timed else f"entry:{symbol}" for symbol, timed in symbols.items()]
     startups = {"ours": [], "theirs": []}
 
     def load():
@@ -96,11 +98,22 @@ def ceph(bench):
         startups["theirs"].append(tool.startup)
         return done
 
+    def floor():
+        with contextlib.ExitStack() as floors:
+            floors.enter_context(tools.scheduler_floor())
+            for pid in pids:
+                floors.enter_context(tools.floor("uprobes", pid, *functions))
+            return run_load(load, pids)
+
     load()
-    rounds = interleave(bench.rounds, plain=lambda: run_load(load, pids), ours=ours, theirs=theirs)
+    rounds = interleave(
+        bench.rounds, plain=lambda: run_load(load, pids), floor=floor, ours=ours, theirs=theirs
+    )
     yield untraced_rate("rados bench", rounds)
+    yield throughput_lost("rados bench, the floor", rounds, "floor")
     yield throughput_lost("rados bench, bpftrace", rounds, "theirs")
     yield throughput_lost("rados bench, waitspan", rounds, "ours", 5)
+    yield Figure("CPU added to a Ceph write: the floor", "µs", cpu_added(rounds, "floor"))
     added = {name: cpu_added(rounds, name) for name in startups}
     for what, unit, values, at_most in [
         ("CPU added to a Ceph write", "µs", added, 0.5),

@@ -125,9 +125,10 @@ def floor(*arguments):
 
 
 def scheduler_floor():
-    """Empty programs on every tracepoint that waitspan's own use."""
+    """Empty programs on every tracepoint that waitspan always uses."""
     source = "".join(path.read_text() for path in (ROOT / "bpf").glob("*.h"))
-    return floor("tracepoints", *sorted(set(re.findall(r'SEC\("tp_btf/(\w+)"\)', source))))
+    names = set(re.findall(r'SEC\("tp_btf/(?!sock_)(\w+)"\)', source))
+    return floor("tracepoints", *sorted(names))
 
 
 def cpu_seconds(*pids):
