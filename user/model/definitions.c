@@ -142,7 +142,7 @@ void object_unref(struct known_object *object)
 static bool is_runtime_function(const char *name)
 {
 	static const char *const prefixes[] = { "std::",    "__",       "_IO_",     "pthread_",
-						"runtime.", "syscall.", "internal/" };
+						"runtime.", "runtime/", "syscall.", "internal/" };
 	static const char *const wrappers[] = {
 		"read",          "write",    "pread",   "pwrite",    "readv",           "writev",
 		"recv",          "recvfrom", "recvmsg", "send",      "sendto",          "sendmsg",
