@@ -132,12 +132,12 @@ static json_t *encode_marks(struct encoder *encoder)
 	json_t *list = json_array();
 
 	for (guint i = 0; i < tracks->trace->spans->len; i++) {
-		const GArray *events = trace_span(tracks->trace, i)->events;
+		const struct span *span = trace_span(tracks->trace, i);
 
-		if (!events)
+		if (!span->events)
 			continue;
-		array_each(const struct span_event, event, events) {
-			uint32_t lane = mark_lane(tracks->trace, event);
+		array_each(const struct span_event, event, span->events) {
+			uint32_t lane = mark_lane(tracks->trace, span, event);
 
 			add_row(list, event->time - tracks->start,
 				lane != NO_INDEX ? lane : tracks->of_span[i],

@@ -111,7 +111,7 @@ static const char *last_mark(const struct trace *trace, const struct draft *draf
 		array_each(const struct span_event, mark, span->events)
 			if (mark->time > (last ? last->time : draft->start) &&
 			    mark->time <= draft->end + MICROSECOND && draft->lane != NO_INDEX &&
-			    mark_lane(trace, mark) == draft->lane)
+			    mark_lane(trace, span, mark) == draft->lane)
 				last = mark;
 	}
 	return last ? last->name : NULL;

@@ -97,20 +97,30 @@ static uint32_t span_of_call(const struct trace *trace, const GArray *spans, gui
 	return NO_INDEX;
 }
 
-static void add_lane_calls(struct tracks *tracks, uint32_t lane)
+/* For each lane, its spans as struct track_call, earliest first. */
+static GPtrArray *spans_by_lane(const struct trace *trace)
 {
-	const struct trace *trace = tracks->trace;
-	g_autoptr(GArray) spans = g_array_new(FALSE, FALSE, sizeof(struct track_call));
-	guint next = 0;
+	GPtrArray *lanes = g_ptr_array_new_with_free_func((GDestroyNotify)g_array_unref);
 
+	while (lanes->len < trace->lanes->len)
+		g_ptr_array_add(lanes, g_array_new(FALSE, FALSE, sizeof(struct track_call)));
 	for (guint i = 0; i < trace->spans->len; i++) {
 		const struct span *span = trace_span(trace, i);
 		struct track_call call = { .start = span->start, .end = span->end, .span = i };
 
-		if (span->lane == lane)
-			g_array_append_val(spans, call);
+		if (span->lane != NO_INDEX)
+			g_array_append_val(lanes->pdata[span->lane], call);
 	}
-	g_array_sort(spans, earliest_first);
+	for (guint i = 0; i < lanes->len; i++)
+		g_array_sort(lanes->pdata[i], earliest_first);
+	return lanes;
+}
+
+static void add_lane_calls(struct tracks *tracks, uint32_t lane, const GArray *spans)
+{
+	const struct trace *trace = tracks->trace;
+	guint next = 0;
+
 	array_each(const struct lane_call, call, trace_lane(trace, lane)->calls) {
 		struct track_call copy = { call->start, call->end,
 					   call->depth, span_of_call(trace, spans, &next, call),
@@ -136,6 +146,7 @@ static void drop_hidden_calls(const struct tracks *tracks, struct track *track)
 struct tracks *tracks_new(const struct trace *trace)
 {
 	struct tracks *tracks = g_new0(struct tracks, 1);
+	g_autoptr(GPtrArray) spans = spans_by_lane(trace);
 
 	tracks->trace = trace;
 	tracks->all = g_array_new(FALSE, FALSE, sizeof(struct track));
@@ -144,8 +155,7 @@ struct tracks *tracks_new(const struct trace *trace)
 	array_each(const struct lane, lane, trace->lanes) {
 		uint32_t index = add_track(tracks, lane->resource, lane);
 
-		if (lane->calls->len)
-			add_lane_calls(tracks, index);
+		add_lane_calls(tracks, index, spans->pdata[index]);
 	}
 	place_spans(tracks);
 	add_span_calls(tracks);
@@ -163,10 +173,14 @@ void tracks_free(struct tracks *tracks)
 	g_free(tracks);
 }
 
-uint32_t mark_lane(const struct trace *trace, const struct span_event *mark)
+uint32_t mark_lane(const struct trace *trace, const struct span *span,
+		   const struct span_event *mark)
 {
 	int64_t tid = attr_int(mark->attrs, "thread.id");
 
+	/* First, since another host may have a thread with the same id. */
+	if (tid && span->lane != NO_INDEX && trace_lane(trace, span->lane)->tid == tid)
+		return span->lane;
 	for (guint i = 0; tid && i < trace->lanes->len; i++)
 		if (trace_lane(trace, i)->tid == tid)
 			return i;

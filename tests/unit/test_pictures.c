@@ -125,6 +125,21 @@ static void test_imported_spans_that_overlap_get_rows_of_their_own(void **state 
 		assert_int_equal(call->row, rows[call->span]);
 }
 
+static void test_a_mark_stays_on_its_host_when_thread_ids_repeat(void **state G_GNUC_UNUSED)
+{
+	g_autoptr(Trace) trace = trace_new();
+
+	for (uint32_t host = 0; host < 2; host++) {
+		trace_add_lane(trace, trace_add_resource(trace, "osd"), 7, "worker");
+		trace_add_span(trace, host ? 0 : NO_INDEX, host, host + 1, "op");
+		trace_span(trace, host)->lane = host;
+	}
+	struct span_event mark = { .attrs = trace_attrs(trace) };
+
+	attr_set_int(trace, mark.attrs, "thread.id", 7);
+	assert_int_equal(mark_lane(trace, trace_span(trace, 1), &mark), 1);
+}
+
 static void test_the_typical_path_is_not_the_first_or_the_slowest(void **state G_GNUC_UNUSED)
 {
 	struct routes *routes = routes_new();
@@ -213,6 +228,7 @@ int main(void)
 		cmocka_unit_test(test_a_selection_holds_the_slowest_and_a_fair_sample),
 		cmocka_unit_test(test_a_selection_of_large_traces_stays_within_its_bytes),
 		cmocka_unit_test(test_imported_spans_that_overlap_get_rows_of_their_own),
+		cmocka_unit_test(test_a_mark_stays_on_its_host_when_thread_ids_repeat),
 		cmocka_unit_test(test_the_typical_path_is_not_the_first_or_the_slowest),
 		cmocka_unit_test(test_a_comparison_prices_added_and_changed_steps),
 		cmocka_unit_test(test_a_message_is_a_flow_between_two_rows),
