@@ -2,7 +2,7 @@
 #include "analysis/spans.h"
 #include "analysis/status.h"
 #include "analysis/summary.h"
-#include "record/decode.h"
+#include "decoder.h"
 
 struct run {
 	struct model *model;
@@ -30,7 +30,7 @@ static void on_request(struct request *top, void *context)
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
-	g_autofree struct decoder *decoder = g_new0(struct decoder, 1);
+	g_autoptr(Decoder) decoder = decoder_map();
 	g_autoptr(Overview) overview = overview_new();
 	struct cursor block = { data, data + size, false };
 	struct run run = { NULL, path_new(), summary_new() };

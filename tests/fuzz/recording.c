@@ -2,7 +2,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-#include "record/decode.h"
+#include "decoder.h"
 #include "record/encode.h"
 
 /* Encoding reads all that an event points to. */
@@ -29,16 +29,13 @@ static void read_as_file(const uint8_t *data, size_t size)
 
 static void read_as_block(const uint8_t *data, size_t size)
 {
-	/* Fresh pages are zeroed only when touched, which most of a decoder's never are. */
-	struct decoder *decoder = mmap(NULL, sizeof(*decoder), PROT_READ | PROT_WRITE,
-				       MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+	g_autoptr(Decoder) decoder = decoder_map();
 	struct cursor block = { data, data + size, false };
 
 	for (enum decoded result; (result = decode_record(decoder, &block)) <= DECODED_UNKNOWN;) {
 		if (result == DECODED_EVENT)
 			touch(&decoder->event);
 	}
-	munmap(decoder, sizeof(*decoder));
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
