@@ -32,7 +32,7 @@ start() {
 SCRIPTS = {
     "waits": "trace --span 'waits:on_*' --span post_later -- waits $WARM_UP",
     "values": """
-        trace --mark 'classify if=(i32)arg0>-2 if=(i32)arg0<2 attr.n=(i32)arg0' \\
+        trace --mark 'classify if=(i32)arg0>-2 if=(i32)arg0-2<0 attr.n=(i32)arg0' \\
             --mark 'classify if=(i32)arg0==1' --mark 'classify if=(u32)arg0>4000000000' \\
             --root 'inspect attr.a=i8(arg0) attr.b=u16(arg0+2) attr.c=i32(arg0+4) attr.d=arg1
                 attr.e=arg2 attr.f=arg3 attr.g=arg4 attr.h=arg5+10 attr.i=u16(u64(arg0+8)+2)

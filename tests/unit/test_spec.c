@@ -97,7 +97,6 @@ static void test_command_line_specs_make_one_profile(G_GNUC_UNUSED void **state)
 	assert_true(profile_has_keys(profile));
 	assert_true(profile_has_role(profile, ROLE_END));
 	assert_false(profile_has_role(profile, ROLE_SPAN));
-	assert_true(expr_is_signed(&profile_line(profile, 0)->conditions->expr));
 	assert_false(profile_add_spec(profile, ROLE_SPAN, "f attr.x=u32(arg9)", &error));
 	assert_true(g_str_has_prefix(error->message, "--span:1:14: unknown name \"arg9\""));
 	assert_true(g_str_has_suffix(error->message, "\n  f attr.x=u32(arg9)\n               ^"));

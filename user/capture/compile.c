@@ -142,6 +142,16 @@ static bool emit_expr(struct compiler *compiler, const struct expr *expr, GError
 	return true;
 }
 
+/* By its last load or cast. Only here is the sign of a member, or of a USDT argument, known. */
+static bool value_is_signed(const GArray *ops)
+{
+	const struct op *op = &g_array_index(ops, struct op, ops->len - 1);
+
+	while (op->code == OP_ADD)
+		op--;
+	return op->is_signed;
+}
+
 static bool emit_conditions(struct compiler *compiler, const struct spec_line *line, GError **error)
 {
 	for (unsigned i = 0; i < line->n_conditions; i++) {
@@ -149,13 +159,8 @@ static bool emit_conditions(struct compiler *compiler, const struct spec_line *l
 
 		if (!emit_expr(compiler, &condition->expr, error))
 			return false;
-
-		/* Only here is the sign of a member, or of a USDT argument, known. */
-		bool is_signed =
-			g_array_index(compiler->ops, struct op, compiler->ops->len - 1).is_signed;
-
 		emit(compiler, comparisons[condition->comparison], condition->operand, 0,
-		     is_signed);
+		     value_is_signed(compiler->ops));
 	}
 	return true;
 }

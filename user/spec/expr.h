@@ -47,6 +47,3 @@ struct expr {
 };
 
 bool expr_has_step(const struct expr *expr, enum expr_step_kind kind);
-
-/* Its last step extends a sign, so it compares as a signed number. */
-bool expr_is_signed(const struct expr *expr);

@@ -11,15 +11,6 @@ bool expr_has_step(const struct expr *expr, enum expr_step_kind kind)
 	return false;
 }
 
-bool expr_is_signed(const struct expr *expr)
-{
-	for (unsigned i = expr->n_steps; i--;) {
-		if (expr->steps[i].kind != STEP_ADD)
-			return expr->steps[i].is_signed;
-	}
-	return false;
-}
-
 static const char *expr_add_step(struct expr *expr, struct expr_step step)
 {
 	const struct expr_step *last = expr->n_steps ? &expr->steps[expr->n_steps - 1] : NULL;
