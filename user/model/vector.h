@@ -21,6 +21,8 @@
 	({                                                                     \
 		if (G_UNLIKELY((vector)->len == (vector)->room))               \
 			vector_reserve(vector, MAX(4, (vector)->len * 3 / 2)); \
+		if (!(vector)->data)                                           \
+			__builtin_unreachable();                               \
 		&(vector)->data[(vector)->len++];                              \
 	})
 
