@@ -168,7 +168,7 @@ struct call_record {
 struct text_record {
 	struct record head;
 	__u8 field;
-	char text[K_TEXT_SIZE];
+	char text[K_TEXT_SIZE]; /* the record may end after its NUL */
 };
 
 /* A sample: the thread's hits have cost this much since its last, and this site is the latest. */

@@ -3,6 +3,9 @@
 
 #include "bpf/ring.bpf.h"
 
+/* Most texts fit in this, and a dense ring stays in the cache. */
+#define SHORT_TEXT_SIZE 160
+
 /* User space sets its size, and fills it through a mapping. */
 struct {
 	__uint(type, BPF_MAP_TYPE_ARRAY);
@@ -49,19 +52,33 @@ static __always_inline void add_value(struct thread_state *thread, __u8 field, _
 	call->n_values = i + 1;
 }
 
-static __always_inline void add_text(struct thread_state *thread, __u8 field, __u64 address)
+/* Returns false if the text was cut, and a longer record should take its place. */
+static __always_inline bool try_text(struct thread_state *thread, __u8 field, __u64 address,
+				     const __u32 room)
 {
-	struct text_record *record = reserve(thread, RECORD_TEXT, sizeof(*record), 0);
+	struct text_record *record = reserve(
+		thread, RECORD_TEXT, __builtin_offsetof(struct text_record, text) + room, 0);
 
 	if (!record)
-		return;
+		return true;
+
+	long size = bpf_probe_read_user_str(record->text, room, (void *)address);
+
 	record->field = field;
-	if (bpf_probe_read_user_str(record->text, sizeof(record->text), (void *)address) > 0) {
+	if (size > 0 && (size < room || room == K_TEXT_SIZE)) {
 		submit(record);
-		return;
+		return true;
 	}
 	bpf_ringbuf_discard(record, BPF_RB_NO_WAKEUP);
-	__sync_fetch_and_add(&counters.bad_reads, 1);
+	if (size <= 0)
+		__sync_fetch_and_add(&counters.bad_reads, 1);
+	return size <= 0;
+}
+
+static __always_inline void add_text(struct thread_state *thread, __u8 field, __u64 address)
+{
+	if (!try_text(thread, field, address, SHORT_TEXT_SIZE))
+		try_text(thread, field, address, K_TEXT_SIZE);
 }
 
 static __always_inline __u64 narrow(__u64 value, const struct op *op)

@@ -21,6 +21,8 @@ struct {
 } ring SEC(".maps");
 
 struct counters counters;
+/* User space sets this before each look at the ring. */
+bool may_rouse;
 
 static __always_inline void count_drop(struct thread_state *thread)
 {
@@ -56,12 +58,22 @@ static __always_inline void submit(void *record)
 	bpf_ringbuf_submit(record, BPF_RB_NO_WAKEUP);
 }
 
+/* The flag for a record on which probes wait: a new process, or new code. */
+static __always_inline __u64 urgently(void)
+{
+	if (!may_rouse)
+		return BPF_RB_NO_WAKEUP;
+	may_rouse = false;
+	return BPF_RB_FORCE_WAKEUP;
+}
+
 static __always_inline bool emit_head(struct thread_state *thread, enum record_type type, __u64 now)
 {
 	struct record head = {};
 
 	fill_head(&head, thread, type, now);
-	return !bpf_ringbuf_output(&ring, &head, sizeof(head), BPF_RB_NO_WAKEUP);
+	return !bpf_ringbuf_output(&ring, &head, sizeof(head),
+				   type == RECORD_REMAPPED ? urgently() : BPF_RB_NO_WAKEUP);
 }
 
 /* The same as in model/base.h. */

@@ -91,7 +91,8 @@ static __noinline void publish_thread(struct thread_state *thread, struct task_s
 	if (record) {
 		record->head.tid = tid;
 		record->creator = creator;
-		submit(record);
+		bpf_ringbuf_submit(record,
+				   tid == thread->pid || !creator ? urgently() : BPF_RB_NO_WAKEUP);
 	}
 	thread->tid = tid;
 }
@@ -196,7 +197,7 @@ int BPF_PROG(on_exec, struct task_struct *task)
 	if (record) {
 		record->head.type = RECORD_EXEC;
 		record->creator = former_tid;
-		submit(record);
+		bpf_ringbuf_submit(record, urgently());
 	}
 	return 0;
 }

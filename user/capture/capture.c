@@ -1,6 +1,10 @@
 #include "capture/parts.h"
 
-#define POLL_PERIOD (10 * MILLISECOND)
+#define MIN_POLL_PERIOD (10 * MILLISECOND)
+#define MAX_POLL_PERIOD (50 * MILLISECOND)
+/* Each poll starts with cold caches, and so should find about this much; more would overflow them.
+ */
+#define BYTES_PER_POLL (256 << 10)
 #define CENSUS_PERIOD SECOND
 /* How much later than its time a record may enter the ring, and still be put in order. */
 #define LATENESS (5 * MILLISECOND)
@@ -66,6 +70,30 @@ static void take_census(struct capture *capture, nanos_t now)
 			    K_MAX_THREADS);
 }
 
+static void pace(struct capture *capture, uint64_t bytes_read)
+{
+	nanos_t period = capture->poll_period;
+
+	period += bytes_read > BYTES_PER_POLL ? -period / 2 : MIN_POLL_PERIOD / 2;
+	/* A burst after a lull must fit in the ring. */
+	if (capture->kernel->options.ring_bytes < DEFAULT_RING_BYTES)
+		period = 0;
+	capture->poll_period = CLAMP(period, MIN_POLL_PERIOD, MAX_POLL_PERIOD);
+}
+
+/* Only every other sleep can be cut short, or a storm of forks would leave us none. */
+static void sleep_since(struct capture *capture, nanos_t start)
+{
+	nanos_t elapsed = kernel_now() - start;
+
+	if (capture->was_roused) {
+		g_usleep(MAX(0, MIN_POLL_PERIOD - elapsed) / MICROSECOND);
+		capture->was_roused = false;
+	} else if (elapsed < capture->poll_period) {
+		capture->was_roused = ring_await(capture->ring, capture->poll_period - elapsed);
+	}
+}
+
 bool capture_poll(struct capture *capture, event_fn *deliver, void *context)
 {
 	nanos_t read_until = capture->decoder.last_time;
@@ -77,7 +105,10 @@ bool capture_poll(struct capture *capture, event_fn *deliver, void *context)
 		command_release(&capture->command);
 	}
 
+	*capture->kernel->may_rouse = true;
+
 	unsigned n_traced = capture->roster.n_traced;
+	uint64_t position = ring_bytes_read(capture->ring);
 	nanos_t horizon = drain(capture), now = kernel_now();
 
 	overhead_review(&capture->overhead, horizon + LATENESS);
@@ -85,14 +116,15 @@ bool capture_poll(struct capture *capture, event_fn *deliver, void *context)
 	if (now >= capture->next_census || (n_traced && !capture->roster.n_traced))
 		take_census(capture, now);
 
+	pace(capture, ring_bytes_read(capture->ring) - position);
+	if (!capture->has_targets)
+		return false;
 	/* When behind, it has either more to read, or a preempted program to wait for. */
-	nanos_t rest = now + POLL_PERIOD - kernel_now();
-
-	if (capture->is_behind)
-		rest = capture->decoder.last_time == read_until ? MILLISECOND : 0;
-	if (rest > 0 && capture->has_targets)
-		g_usleep(rest / MICROSECOND);
-	return capture->has_targets;
+	if (!capture->is_behind)
+		sleep_since(capture, now);
+	else if (capture->decoder.last_time == read_until)
+		g_usleep(MILLISECOND / MICROSECOND);
+	return true;
 }
 
 /* The targets may go on filling the ring, faster than we empty it. */

@@ -46,7 +46,7 @@ struct capture *capture_open(const struct capture_options *options, GError **err
 const char *capture_description(const struct capture *capture);
 
 /*
- * Delivers the events that are due, in order, having slept up to 10 ms if there were few. The
+ * Delivers the events that are due, in order, having slept up to 50 ms if there were few. The
  * first call begins with EVENT_START. Returns false once no target is left.
  */
 bool capture_poll(struct capture *capture, event_fn *deliver, void *context);

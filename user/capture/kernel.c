@@ -87,6 +87,7 @@ static bool start(struct kernel *kernel)
 	kernel->counters = &object->bss->counters;
 	kernel->gates = object->bss->gates;
 	kernel->probing = &object->bss->probing;
+	kernel->may_rouse = &object->bss->may_rouse;
 	kernel->rules = map_array(object->maps.rules);
 	kernel->ops = map_array(object->maps.ops);
 	return kernel->rules && kernel->ops;

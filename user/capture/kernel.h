@@ -37,6 +37,7 @@ struct kernel {
 	struct op *ops;
 	uint8_t *gates;
 	bool *probing;
+	bool *may_rouse; /* the next urgent record wakes ring_await(), and clears this */
 
 	struct waitspan_bpf *object;
 	GPtrArray *clocks; /* of struct bpf_link */

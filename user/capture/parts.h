@@ -32,7 +32,8 @@ struct capture {
 	struct roster roster;
 	struct decoder decoder;
 	struct overhead overhead;
-	bool has_started, is_behind, has_targets;
+	bool has_started, is_behind, has_targets, was_roused;
+	nanos_t poll_period;
 	nanos_t next_census;
 	unsigned empty_censuses; /* in a row */
 };

@@ -16,3 +16,8 @@ typedef void record_fn(const struct record *record, void *context);
 
 /* Returns true if it read all that had been begun by the time of the call. */
 bool ring_read(struct ring *ring, unsigned max_records, record_fn *consume, void *context);
+
+uint64_t ring_bytes_read(const struct ring *ring);
+
+/* Returns true if an urgent record or a signal ended the wait. */
+bool ring_await(struct ring *ring, nanos_t patience);
