@@ -8,4 +8,4 @@ stress: setup
 	STRESS_FULL=1 $(PYTEST) tests/stress -rP --timeout=0 $(PYTEST_FLAGS)
 
 stress-short: all
-	$(PYTEST) tests/stress $(PYTEST_FLAGS)
+	$(PYTEST) tests/stress --ignore tests/stress/test_soak.py $(PYTEST_FLAGS)
