@@ -58,16 +58,23 @@ static const char *read_headers(struct binary *binary)
 	return NULL;
 }
 
-static char *read_soname(Elf *elf)
+/* Not with elf_strptr(), which would read and keep the names of all its symbols. */
+static char *read_soname(const struct elf_file *file)
 {
-	GElf_Shdr header;
+	Elf *elf = file->elf;
+	GElf_Shdr header, names;
 	Elf_Scn *section = elf_section(elf, ".dynamic", &header);
 	Elf_Data *data = elf_getdata(section, NULL);
 	GElf_Dyn entry;
 
 	for (int i = 0; data && gelf_getdyn(data, i, &entry); i++) {
-		if (entry.d_tag == DT_SONAME)
-			return g_strdup(elf_strptr(elf, header.sh_link, entry.d_un.d_val));
+		char name[NAME_MAX + 1] = "";
+
+		if (entry.d_tag == DT_SONAME &&
+		    gelf_getshdr(elf_getscn(elf, header.sh_link), &names) &&
+		    entry.d_un.d_val < names.sh_size &&
+		    pread(file->fd, name, NAME_MAX, names.sh_offset + entry.d_un.d_val) > 0)
+			return g_strdup(name);
 	}
 	return NULL;
 }
@@ -118,7 +125,7 @@ struct binary *binary_from_fd(int fd, const char *path, struct root *root, GErro
 	binary->path = g_strdup(path);
 	binary->attach_path = g_strdup_printf("/proc/self/fd/%d", fd);
 	binary->build_id = elf_build_id(elf);
-	binary->soname = read_soname(elf);
+	binary->soname = read_soname(&binary->file);
 	binary->allows_shadow_stack = allows_shadow_stack(elf);
 	binary->is_go = elf_section(elf, ".go.buildinfo", NULL) ||
 			elf_section(elf, ".note.go.buildid", NULL);

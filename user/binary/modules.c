@@ -75,13 +75,13 @@ static GArray *modules_new(void)
 /* False for a line of /proc/PID/maps that isn't executable. The path points into the line. */
 static bool parse_mapping(char *line, struct mapping *mapping)
 {
-	char rights[5];
+	const char *rights = strchr(line, ' ');
 	int path_at = 0;
 
-	if (sscanf(line, "%" SCNx64 "-%" SCNx64 " %4s %" SCNx64 " %*s %" SCNu64 " %n",
-		   &mapping->start, &mapping->end, rights, &mapping->offset, &mapping->inode,
-		   &path_at) != 5 ||
-	    !strchr(rights, 'x'))
+	if (!rights || strnlen(rights, 4) < 4 || rights[3] != 'x' ||
+	    sscanf(line, "%" SCNx64 "-%" SCNx64 " %*s %" SCNx64 " %*s %" SCNu64 " %n",
+		   &mapping->start, &mapping->end, &mapping->offset, &mapping->inode,
+		   &path_at) != 4)
 		return false;
 	mapping->path = g_strchomp(line + path_at);
 	if (g_str_has_suffix(mapping->path, " (deleted)"))
@@ -89,11 +89,32 @@ static bool parse_mapping(char *line, struct mapping *mapping)
 	return true;
 }
 
+/* By address, not by path: the path may name a newer file by now. */
+static char *mapping_link(const struct scan *scan, const struct mapping *mapping)
+{
+	return g_strdup_printf("/proc/%d/map_files/%" PRIx64 "-%" PRIx64, scan->thread,
+			       mapping->start, mapping->end);
+}
+
+static char *cache_key(const struct stat *status)
+{
+	return g_strdup_printf("%lx:%lx:%" PRIx64, status->st_dev, status->st_ino,
+			       file_version(status));
+}
+
+/* Nearly every file of a new process is known already, and then needs no opening. */
+static struct binary *known_binary(const struct scan *scan, const struct mapping *mapping,
+				   struct stat *status)
+{
+	g_autofree char *link = mapping_link(scan, mapping);
+	g_autofree char *key = stat(link, status) == 0 ? cache_key(status) : NULL;
+
+	return key ? g_hash_table_lookup(scan->cache->by_inode, key) : NULL;
+}
+
 static int open_mapped(const struct scan *scan, const struct mapping *mapping, struct stat *status)
 {
-	/* By address, not by path: the path may name a newer file by now. */
-	g_autofree char *link = g_strdup_printf("/proc/%d/map_files/%" PRIx64 "-%" PRIx64,
-						scan->thread, mapping->start, mapping->end);
+	g_autofree char *link = mapping_link(scan, mapping);
 	int fd = open_regular(NULL, link);
 	bool by_path = fd < 0 && errno == EPERM;
 
@@ -113,8 +134,7 @@ static struct binary *cached_binary(const struct scan *scan, int fd, const struc
 				    const char *path, GError **error)
 {
 	GHashTable *by_inode = scan->cache->by_inode;
-	g_autofree char *key = g_strdup_printf("%lx:%lx:%" PRIx64, status->st_dev, status->st_ino,
-					       file_version(status));
+	g_autofree char *key = cache_key(status);
 	struct binary *binary = g_hash_table_lookup(by_inode, key);
 
 	if (binary || g_hash_table_size(by_inode) >= MAX_CACHED_BINARIES) {
@@ -166,9 +186,10 @@ static void add_module(GArray *modules, struct binary *binary, const struct mapp
 static bool add_mapping(struct scan *scan, const struct mapping *mapping, GError **error)
 {
 	struct stat status;
-	int fd = open_mapped(scan, mapping, &status);
+	struct binary *binary = known_binary(scan, mapping, &status);
+	int fd = binary ? -1 : open_mapped(scan, mapping, &status);
 
-	if (fd < 0) {
+	if (!binary && fd < 0) {
 		int cause = errno;
 		g_autofree char *shown = text_printable(mapping->path);
 
@@ -182,9 +203,9 @@ static bool add_mapping(struct scan *scan, const struct mapping *mapping, GError
 
 	bool is_program =
 		status.st_dev == scan->program.st_dev && status.st_ino == scan->program.st_ino;
-	struct binary *binary =
-		cached_binary(scan, fd, &status, mapping->path, is_program ? error : NULL);
 
+	if (!binary)
+		binary = cached_binary(scan, fd, &status, mapping->path, is_program ? error : NULL);
 	if (binary)
 		add_module(scan->modules, binary, mapping, is_program);
 	return binary || !is_program;
