@@ -4,6 +4,7 @@
 #include "own_binary.h"
 
 #include "binary/names.h"
+#include "binary/symbols.h"
 #include "binary/x86/usdt_argument.h"
 
 #define LABEL(symbol) ".type " symbol ", @function\n" symbol ":\n.size " symbol ", 1\n"
@@ -163,6 +164,52 @@ static void test_usdt_operands_of_every_form_are_read(void **state G_GNUC_UNUSED
 	assert_int_equal(usdt_argument_parse(binary, 0, "8@nowhere(%rip)").kind, USDT_UNREADABLE);
 }
 
+static void assert_search_is_exact(struct binary *binary, const char *text)
+{
+	const GArray *all = symbols_containing(binary, SYMBOL_CODE, "");
+	const GArray *found = symbols_containing(binary, SYMBOL_CODE, text);
+	unsigned n = 0;
+
+	array_each(const struct symbol, symbol, all) {
+		if (!strstr(symbol->name, text))
+			continue;
+		assert_true(n < found->len);
+		assert_string_equal(g_array_index(found, struct symbol, n++).name, symbol->name);
+	}
+	assert_int_equal(found->len, n);
+}
+
+/* The linker stores "malloc" as the end of "__libc_malloc", so libc has every awkward case. */
+static void test_a_search_finds_just_the_names_that_hold_its_text(void **state G_GNUC_UNUSED)
+{
+	struct binary *libc = own_function("gnu_get_libc_version")->binary;
+	const GArray *all = symbols_containing(libc, SYMBOL_CODE, "");
+	g_autoptr(GRand) random = g_rand_new_with_seed(1);
+
+	assert_true(all->len > 1000);
+	for (int i = 0; i < 200; i++) {
+		const char *name =
+			g_array_index(all, struct symbol, g_rand_int_range(random, 0, all->len))
+				.name;
+		g_autofree char *text = g_strndup(name + g_rand_int_range(random, 0, strlen(name)),
+						  g_rand_int_range(random, 1, 12));
+
+		assert_search_is_exact(libc, text);
+	}
+}
+
+static void test_functions_and_imports_outlast_the_symbols(void **state G_GNUC_UNUSED)
+{
+	const struct function *label = own_function("Cart::label");
+
+	assert_true(binary_imports(label->binary, "dlsym"));
+	binary_shed(label->binary);
+	assert_string_equal(label->symbol, "_ZN4shop4Cart5labelB5cxx11Ev");
+	assert_true(binary_imports(label->binary, "dlsym"));
+	assert_false(binary_imports(label->binary, "lsym") || binary_imports(label->binary, "dls"));
+	assert_ptr_equal(own_function("Cart::label"), label);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -176,6 +223,8 @@ int main(void)
 		cmocka_unit_test(test_an_address_past_a_symbol_has_no_name),
 		cmocka_unit_test(test_a_variable_is_found_where_the_process_has_it),
 		cmocka_unit_test(test_rust_names_lose_their_hash_and_bombs_stay_mangled),
+		cmocka_unit_test(test_a_search_finds_just_the_names_that_hold_its_text),
+		cmocka_unit_test(test_functions_and_imports_outlast_the_symbols),
 		cmocka_unit_test(test_usdt_operands_of_every_form_are_read),
 	};
 

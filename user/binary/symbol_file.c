@@ -67,7 +67,7 @@ static uint8_t *mark_names(const struct symbol_file *file, const char *text)
 	return marks;
 }
 
-/* One pass over all the names takes a twentieth of the time of a search in each. */
+/* One pass over all the names is many times faster than a search in each. */
 GPtrArray *symbol_file_search(const struct symbol_file *file, const char *text)
 {
 	GPtrArray *found = g_ptr_array_new();

@@ -8,6 +8,7 @@
 #include <unistd.h>
 
 #define CLOSING_THREADS 64
+#define KERNEL_ENOTSUPP 524 /* meant to stay inside the kernel, so libc has no name for it */
 #define UPROBE_PMU_TYPE "/sys/bus/event_source/devices/uprobe/type"
 #define SEMAPHORE_SHIFT 32 /* in a classic probe's config */
 
@@ -115,6 +116,14 @@ const char *link_remedy(int cause)
 		return "raise the limit on open files (ulimit -n), or trace fewer processes";
 	if (cause == EPERM || cause == EACCES)
 		return "run with sudo: on this kernel uprobes need CAP_SYS_ADMIN";
+	if (cause == ENOMEM)
+		return "free some memory, or raise the limit of this process's cgroup";
+	if (cause == KERNEL_ENOTSUPP || cause == ENOEXEC)
+		return "the kernel can't step one of its instructions: probe a caller instead";
+	if (cause == EIO)
+		return "its file system takes no probes: run a copy from another";
+	if (cause == EINVAL || cause == E2BIG)
+		return "another tracer may have a probe there that conflicts: end it first";
 	return "the kernel needs CONFIG_UPROBE_EVENTS";
 }
 
