@@ -342,6 +342,29 @@ static void test_a_timer_that_only_interrupts_a_wait_is_not_its_cause(void **sta
 	assert_int_equal(sleep_charged(HOLD + 1), 6000);
 }
 
+static void test_a_stack_that_was_cut_short_does_not_hide_a_whole_one(void **state G_GNUC_UNUSED)
+{
+	static const struct frame frames[] = { { "futex_wait", "libc.so.6", 1 },
+					       { "await_flush", "client", 2 } };
+	g_autoptr(Scene) scene = three_threads();
+
+	scene_enter(scene, 1000, CLIENT, REQUEST, 1, 0);
+	for (uint32_t id = 1; id <= 2; id++) {
+		scene_add(scene, 5000,
+			  (struct event){ .type = EVENT_STACK, .stack = { id, id, frames } });
+		scene_add(scene, 5000,
+			  (struct event){ .tid = CLIENT,
+					  .type = EVENT_SAMPLE,
+					  .sample = { at(2000), id, SAMPLE_WAIT } });
+	}
+	scene_block(scene, 2000, 9000, CLIENT, 0);
+	scene_exit(scene, 9100, CLIENT, REQUEST, 1);
+	assert_int_equal(scene_finish(scene), 1);
+	assert_non_null(
+		strstr(attr_text(trace_span(scene_trace(scene, 0), 1)->attrs, "code.stacktrace"),
+		       "await_flush"));
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -356,6 +379,7 @@ int main(void)
 		cmocka_unit_test(test_a_minute_long_stall_is_explained_within_budget),
 		cmocka_unit_test(test_a_storm_of_threads_does_not_crowd_out_a_new_one),
 		cmocka_unit_test(test_history_is_not_kept_when_no_request_needs_it),
+		cmocka_unit_test(test_a_stack_that_was_cut_short_does_not_hide_a_whole_one),
 		cmocka_unit_test(test_ten_thousand_calls_are_merged_and_still_add_up),
 	};
 

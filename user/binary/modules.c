@@ -239,7 +239,12 @@ static bool scan_mappings(struct scan *scan, FILE *maps, bool with_vdso, GError 
 		if (with_vdso && strcmp(mapping.path, "[vdso]") == 0)
 			add_vdso(scan, &mapping);
 	}
-	return scan->modules->len > 0 || fail(error, "process %d has exited", scan->pid);
+
+	/* If it exited meanwhile, some libraries are missing, and an earlier list is better. */
+	g_autofree char *program_link = g_strdup_printf("/proc/%d/exe", scan->thread);
+
+	return (scan->modules->len > 0 && stat(program_link, &scan->program) == 0) ||
+	       fail(error, "process %d has exited", scan->pid);
 }
 
 static bool explain_unreadable(pid_t pid, int cause, GError **error)

@@ -98,13 +98,20 @@ const struct context *timeline_context_at(const struct timeline *timeline, nanos
 const struct known_stack *timeline_wait_stack(const struct timeline *timeline,
 					      const struct wait *wait, enum sample_kind kind)
 {
+	const struct known_stack *deepest = NULL;
+
 	if (!timeline->samples.len || wait->marks & MARK_COARSE)
 		return NULL;
 	for (uint32_t i = history_before(&timeline->samples, wait->start);
-	     i < timeline->samples.len && timeline_sample(timeline, i)->at < wait->end; i++)
-		if (timeline_sample(timeline, i)->kind == kind)
-			return timeline_sample(timeline, i)->stack;
-	return NULL;
+	     i < timeline->samples.len && timeline_sample(timeline, i)->at < wait->end; i++) {
+		const struct sample *sample = timeline_sample(timeline, i);
+
+		/* A census's stack lacks its user frames if the wait ended before the copy. */
+		if (sample->kind == kind &&
+		    (!deepest || sample->stack->n_frames > deepest->n_frames))
+			deepest = sample->stack;
+	}
+	return deepest;
 }
 
 struct timeline *timeline_other(const struct timeline *timeline, uint32_t tid, nanos_t when)

@@ -91,7 +91,7 @@ void timeline_add_sample(struct timeline *timeline, struct sample sample);
 /* The context at `when`. Before the first, it has no call and no request. */
 const struct context *timeline_context_at(const struct timeline *timeline, nanos_t when);
 
-/* The stack of that kind that was taken for the wait, or NULL. */
+/* The deepest stack of that kind that was taken for the wait, or NULL. */
 const struct known_stack *timeline_wait_stack(const struct timeline *timeline,
 					      const struct wait *wait, enum sample_kind kind);
 
