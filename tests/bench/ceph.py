@@ -32,8 +32,8 @@ def own_cluster():
 
 
 def writes(cluster, seconds):
-    """4 KiB writes, 16 at a time, over the same thousand objects."""
-    options = ["-b", 4096, "-t", 16, "--max-objects", 1000, "--no-cleanup"]
+    """4 KiB writes, 16 at a time. With --max-objects it would stop early."""
+    options = ["-b", 4096, "-t", 16, "--no-cleanup"]
     said = cluster.run("rados", "bench", seconds, "write", *options)
     elapsed, count = re.search(r"time run: +([\d.]+)\s+Total writes made: +(\d+)", said).groups()
     return int(count), int(count) / float(elapsed)

@@ -3,10 +3,14 @@
 import json
 import re
 import shutil
+import subprocess
+import time
+from pathlib import Path
 
 from diagnose.postgres import Postgres
 from diagnose.redis import Redis
 from diagnose.stage import run
+from support.jaeger import eventually
 from support.programs import WAITSPAN
 
 from bench import tools
@@ -14,16 +18,14 @@ from bench.figures import Figure, interleave, row
 from bench.load import Run, cpu_added, run_load, run_traced, throughput_lost, untraced_rate
 
 DUTY = ["--duty", "10%"]
+FILL = ["db_bench", "--benchmarks=fillrandom", "--num=100000000"]
 
 
-def db_bench(bench, workload, *options):
-    """With options, under `waitspan trace OPTIONS -- db_bench`."""
+def db_bench(bench, *options):
+    """Unsynced writes. With options, under `waitspan trace OPTIONS -- db_bench`."""
     database, stats = bench.scratch / "db", bench.scratch / "stats.json"
     tracer = [WAITSPAN, "trace", "--stats", stats, *options, "--"] if options else []
-    said = run(
-        *[*tracer, "db_bench", f"--db={database}", "--benchmarks=fillrandom", "--num=100000000"],
-        *[f"--duration={bench.seconds}", workload],
-    )
+    said = run(*tracer, *FILL, f"--db={database}", f"--duration={bench.seconds}")
     shutil.rmtree(database)
     if options:
         tools.check_losses(json.loads(stats.read_text()))
@@ -34,12 +36,33 @@ def db_bench(bench, workload, *options):
 @row
 def rocksdb_sync(bench):
     """db_bench with an fdatasync for each write."""
+    database = f"--db={bench.scratch / 'db'}"
+    pid = bench.start(*FILL, database, "--sync=1", stderr=subprocess.DEVNULL).pid
+
+    def writes():
+        """Each of its writes is one system call on the log."""
+        return int(re.search(r"syscw: (\d+)", Path(f"/proc/{pid}/io").read_text())[1])
+
+    def load():
+        before, start = writes(), time.monotonic()
+        time.sleep(bench.seconds)
+        count = writes() - before
+        return count, count / (time.monotonic() - start)
+
+    def floor():
+        functions = ["rocksdb::DBImpl::WriteImpl", "rocksdb::WritableFileWriter::Sync"]
+        with tools.scheduler_floor(), tools.floor("uprobes", pid, *functions):
+            return run_load(load, [pid])
+
+    eventually(lambda: writes() > 1000)
     rounds = interleave(
         bench.rounds,
-        plain=lambda: db_bench(bench, "--sync=1"),
-        ours=lambda: db_bench(bench, "--sync=1", *tools.EXPORT, *tools.UNGUARDED),
+        plain=lambda: run_load(load, [pid]),
+        floor=floor,
+        ours=lambda: run_traced(load, [pid], *tools.UNGUARDED),
     )
     yield untraced_rate("db_bench --sync=1", rounds)
+    yield throughput_lost("db_bench --sync=1, the floor", rounds, "floor")
     yield throughput_lost("db_bench --sync=1", rounds, "ours", 5)
 
 
@@ -54,9 +77,9 @@ def rocksdb(bench):
     """db_bench with writes of a few microseconds."""
     rounds = interleave(
         bench.rounds,
-        plain=lambda: db_bench(bench, "--sync=0"),
-        duty=lambda: db_bench(bench, "--sync=0", *tools.EXPORT, *DUTY),
-        defaults=lambda: db_bench(bench, "--sync=0", *tools.EXPORT),
+        plain=lambda: db_bench(bench),
+        duty=lambda: db_bench(bench, *tools.EXPORT, *DUTY),
+        defaults=lambda: db_bench(bench, *tools.EXPORT),
     )
     yield from brief_requests("db_bench --sync=0", rounds)
 

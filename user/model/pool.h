@@ -13,7 +13,7 @@
 #ifdef WITHOUT_POOL
 #define POOL_SPARE_BYTES 0
 #else
-#define POOL_SPARE_BYTES (8 << 20)
+#define POOL_SPARE_BYTES (32 << 20)
 #endif
 
 struct pool {
