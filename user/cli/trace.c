@@ -1,4 +1,5 @@
 /* waitspan trace: drains live processes into the pipeline until it is time to stop. */
+#include <malloc.h>
 #include <signal.h>
 #include <string.h>
 #include <sys/wait.h>
@@ -13,6 +14,7 @@
 
 /* timeout(1) and sudo can deliver one interrupt twice. */
 #define ECHO_MICROSECONDS 50000
+#define TRIM_PERIOD (10 * SECOND)
 
 static _Atomic int64_t interrupted_at;
 
@@ -45,7 +47,7 @@ static void catch_interrupts(void)
 static void drain(struct capture *capture, struct pipeline *pipeline, struct live *live)
 {
 	nanos_t started = clock_now();
-	nanos_t duration = pipeline->options->duration ?: NEVER;
+	nanos_t duration = pipeline->options->duration ?: NEVER, next_trim = 0;
 
 	while (capture_poll(capture, pipeline_add_event, pipeline)) {
 		nanos_t elapsed = clock_now() - started;
@@ -53,6 +55,11 @@ static void drain(struct capture *capture, struct pipeline *pipeline, struct liv
 		if (interrupted_at || elapsed >= duration || pipeline_has_enough(pipeline))
 			break;
 		live_refresh(live);
+		/* Or malloc would keep all that the start and each backlog ever took. */
+		if (elapsed >= next_trim) {
+			malloc_trim(0);
+			next_trim = elapsed + TRIM_PERIOD;
+		}
 	}
 	capture_finish(capture, pipeline_add_event, pipeline);
 }
