@@ -64,6 +64,7 @@ static __noinline void report_open_wait(struct thread_state *thread, struct task
 		thread->state = K_STOPPED;
 	record.head.time = now;
 	record.head.type = RECORD_OPEN_WAIT;
+	record.object = awaited_file(thread, task);
 	emit_wait(thread, task, &record);
 
 	if (thread->state != K_BLOCKED && thread->state != K_STOPPED)

@@ -68,7 +68,14 @@ static __always_inline bool was_woken(const struct thread_state *thread, __u64 s
 	return thread->state != K_RUNNABLE && thread->woken + EARLY_WAKE_UP >= start;
 }
 
-/* `record` comes with its type, time and start, and any flags and CPU holder. */
+/* Only while the wait lasts: afterwards, the descriptor may stand for something else. */
+static __always_inline __u32 awaited_file(const struct thread_state *thread,
+					  struct task_struct *task)
+{
+	return thread->fd >= 0 ? file_object(file_at(task, thread->fd)) : 0;
+}
+
+/* `record` comes with its type, time and start, and any flags, file and CPU holder. */
 static __noinline void emit_wait(struct thread_state *thread, struct task_struct *task,
 				 struct wait_record *record)
 {
@@ -86,11 +93,9 @@ static __noinline void emit_wait(struct thread_state *thread, struct task_struct
 		record->woken = thread->woken;
 		record->wake = thread->wake;
 		record->waker = thread->waker;
-		record->object = thread->disk;
+		if (thread->fd < 0)
+			record->object = thread->disk;
 	}
-	/* If it has run since, the descriptor may stand for something else by now. */
-	if (thread->fd >= 0 && !(record->flags & K_END_UNSEEN))
-		record->object = file_object(file_at(task, thread->fd));
 	if (bpf_ringbuf_output(&ring, record, sizeof(*record), BPF_RB_NO_WAKEUP))
 		count_drop(thread);
 }
@@ -187,6 +192,7 @@ static __always_inline void end_wait(struct thread_state *thread, struct task_st
 	record.head.time = now;
 	record.head.type = RECORD_WAIT;
 	record.start = start;
+	record.object = awaited_file(thread, task);
 	emit_wait(thread, task, &record);
 	want_stack(thread, start, now);
 	resume(thread, now);
