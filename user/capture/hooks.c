@@ -4,8 +4,8 @@
 #include "capture/compile.h"
 
 /* What a hit takes from the target, in nanoseconds, as measured in a virtual machine. */
-#define EMULATED_COST 1000
-#define STEPPED_COST 6000
+#define EMULATED_COST 1600
+#define STEPPED_COST 6500
 
 G_STATIC_ASSERT((int)RULE_STAYS == SITE_STAYS && (int)RULE_RETURNS == SITE_RETURNS &&
 		(int)RULE_TAIL == SITE_TAIL && (int)RULE_LOOPS == SITE_LOOPS &&
