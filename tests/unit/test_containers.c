@@ -1,5 +1,6 @@
-/* The model's own table and search, held against GLib's table and a plain scan. */
+/* The model's own containers. */
 #include "model/history.h"
+#include "model/pool.h"
 #include "model/table.h"
 
 #include <setjmp.h>
@@ -69,10 +70,32 @@ static void test_a_search_gives_one_answer_from_any_guess(void **state G_GNUC_UN
 	g_free(times.data);
 }
 
+static void cycle_blocks(void)
+{
+	static void *blocks[40000];
+
+	for (size_t i = 0; i < G_N_ELEMENTS(blocks); i++)
+		blocks[i] = pool_take(100);
+	for (size_t i = 0; i < G_N_ELEMENTS(blocks); i++)
+		pool_give(blocks[i], 100);
+}
+
+static void test_the_pool_keeps_blocks_only_while_they_are_used(void **state G_GNUC_UNUSED)
+{
+	for (int round = 0; round < 3; round++) {
+		cycle_blocks();
+		pool_trim();
+		assert_int_equal(own_pool.spare_bytes, MIN(40000 * 112, POOL_SPARE_BYTES));
+	}
+	pool_trim();
+	assert_int_equal(own_pool.spare_bytes, 0);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(test_a_table_holds_what_glibs_holds),
+		cmocka_unit_test(test_the_pool_keeps_blocks_only_while_they_are_used),
 		cmocka_unit_test(test_a_search_gives_one_answer_from_any_guess),
 	};
 

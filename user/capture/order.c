@@ -1,15 +1,15 @@
 #include "capture/order.h"
 
 #define FIRST_CAPACITY 1024
+#define USUAL_CAPACITY 32768 /* more is given back once the backlog is gone */
 
 static struct held_event *slot(const struct order *order, size_t i)
 {
 	return &order->slots[(order->first + i) & (order->capacity - 1)];
 }
 
-static void grow(struct order *order)
+static void resize(struct order *order, size_t capacity)
 {
-	size_t capacity = MAX(2 * order->capacity, FIRST_CAPACITY);
 	struct held_event *slots = g_new(struct held_event, capacity);
 
 	for (size_t i = 0; i < order->length; i++)
@@ -21,7 +21,7 @@ static void grow(struct order *order)
 void order_push(struct order *order, const struct event *event, void *owned, GDestroyNotify release)
 {
 	if (order->length == order->capacity)
-		grow(order);
+		resize(order, MAX(2 * order->capacity, FIRST_CAPACITY));
 
 	size_t i = order->length++;
 
@@ -38,6 +38,8 @@ void order_pop(struct order *order)
 		held->release(held->owned);
 	order->first = (order->first + 1) & (order->capacity - 1);
 	order->length--;
+	if (order->capacity > USUAL_CAPACITY && order->length < order->capacity / 8)
+		resize(order, order->capacity / 2);
 }
 
 void order_clear(struct order *order)

@@ -11,6 +11,7 @@
 #include "cli/results.h"
 #include "cli/trace_options.h"
 #include "exporter/clock.h"
+#include "model/pool.h"
 
 /* timeout(1) and sudo can deliver one interrupt twice. */
 #define ECHO_MICROSECONDS 50000
@@ -55,8 +56,9 @@ static void drain(struct capture *capture, struct pipeline *pipeline, struct liv
 		if (interrupted_at || elapsed >= duration || pipeline_has_enough(pipeline))
 			break;
 		live_refresh(live);
-		/* Or malloc would keep all that the start and each backlog ever took. */
+		/* Or we would keep all that the start, a backlog or a long request ever took. */
 		if (elapsed >= next_trim) {
+			pool_trim();
 			malloc_trim(0);
 			next_trim = elapsed + TRIM_PERIOD;
 		}

@@ -19,6 +19,7 @@
 struct pool {
 	void *spare[POOL_LARGEST / POOL_GRAIN + 1]; /* lists, linked through their first word */
 	size_t spare_bytes;
+	size_t idle_bytes; /* the least that was spare since the last pool_trim() */
 };
 
 extern _Thread_local struct pool own_pool;
@@ -34,6 +35,7 @@ static inline void *pool_take(size_t size)
 	own_pool.spare[grains] = *block;
 	prefetch(*block, size);
 	own_pool.spare_bytes -= grains * POOL_GRAIN;
+	own_pool.idle_bytes = MIN(own_pool.idle_bytes, own_pool.spare_bytes);
 	return block;
 }
 
@@ -49,6 +51,9 @@ static inline void pool_give(void *block, size_t size)
 	own_pool.spare[grains] = block;
 	own_pool.spare_bytes += grains * POOL_GRAIN;
 }
+
+/* Frees the spare blocks, if many have lain unused since the last call. */
+void pool_trim(void);
 
 /* Like realloc(), for a larger size. `block` is NULL if `size` is 0. */
 void *pool_resize(void *block, size_t size, size_t new_size);
