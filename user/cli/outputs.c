@@ -215,7 +215,7 @@ static bool finish_recording(const struct output *output, GError **error)
 	return !dropped ||
 	       fail(error,
 		    "%s lacks %" PRIu64 " events: they came faster than they were written\n  "
-					"record to a faster disk, or probe less",
+		    "record to a faster disk, or probe less",
 		    output->file->path, dropped);
 }
 
