@@ -97,8 +97,11 @@ class OldMachine(ThisMachine):
         subprocess.run(["sh", "-ec", pack], cwd=root, check=True, capture_output=True)
 
     def _boot(self, kernel):
+        # With a thread for each CPU, QEMU 7.2 can keep running a breakpoint that the guest has
+        # removed. The guest then hangs as it turns a tracepoint on or off.
         command = [
-            *("qemu-system-x86_64", "-accel", "tcg", "-cpu", "max", "-smp", "2", "-m", "1024"),
+            *("qemu-system-x86_64", "-accel", "tcg,thread=single"),
+            *("-cpu", "max", "-smp", "2", "-m", "1024"),
             *(
                 "-nographic",
                 "-no-reboot",
