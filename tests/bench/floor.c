@@ -10,6 +10,7 @@
 #include <bpf/bpf.h>
 #include <err.h>
 #include <errno.h>
+#include <signal.h>
 #include <stdio.h>
 #include <string.h>
 #include <unistd.h>
@@ -92,6 +93,8 @@ static unsigned attach_tracepoints(char **names)
 
 int main(int argc, char **argv)
 {
+	/* A shell's background job inherits an ignored interrupt. */
+	signal(SIGINT, SIG_DFL);
 	if (argc > 3 && !strcmp(argv[1], "uprobes"))
 		printf("%u\n", attach_uprobes(atoi(argv[2]), argv + 3));
 	else if (argc > 2 && !strcmp(argv[1], "tracepoints"))
