@@ -122,6 +122,8 @@ def postgres(bench):
             said = run(
                 pgbench, "--client=8", f"--time={bench.seconds}", *options, env=server.environment
             )
+            # A backend that exits while the CPU times are being read would be left out.
+            time.sleep(0.3)
             count, rate = re.search(r"processed: (\d+).*tps = ([\d.]+)", said, re.DOTALL).groups()
             return int(count), float(rate)
 
