@@ -48,7 +48,7 @@ e2e: all
 
 CODE_DIRS  := $(wildcard bpf vmlinux user exporter tests docs .ci)
 C_FILES    := $(shell find $(CODE_DIRS) -name '*.[ch]' -o -name '*.cc')
-SCRIPTS     = $(shell grep -rlE '^.!/usr/bin/env bash|^.!/bin/(ba)?sh' $(CODE_DIRS))
+SCRIPTS     = $(shell grep -rlIE '^.!/usr/bin/env bash|^.!/bin/(ba)?sh' $(CODE_DIRS))
 TIDY_STAMPS := $(patsubst %,$(BUILD)/tidy/%.ok,$(filter %.c %.cc,$(C_FILES)))
 TIDY_OPTIONS = $(C_OPTIONS)
 $(BUILD)/tidy/%.cc.ok: TIDY_OPTIONS = -std=gnu++17
