@@ -11,7 +11,7 @@
 
 struct encoder {
 	const struct otlp_settings *settings;
-	struct pool *pool;
+	struct arena *arena;
 };
 
 GArray *span_refs(struct trace *const *traces, size_t n_traces)
@@ -27,29 +27,30 @@ GArray *span_refs(struct trace *const *traces, size_t n_traces)
 
 static ProtobufCBinaryData encode_span_id(const struct encoder *encoder, uint64_t id)
 {
-	uint64_t *bytes = pool_array(encoder->pool, uint64_t, 1);
+	uint64_t *bytes = arena_array(encoder->arena, uint64_t, 1);
 
 	*bytes = GUINT64_TO_BE(id);
 	return (ProtobufCBinaryData){ sizeof(*bytes), (uint8_t *)bytes };
 }
 
 /* Spans, events and links all name these three fields alike. */
-#define fill_attributes(encoder, message, attrs, limits)                                        \
-	do {                                                                                    \
-		(message)->attributes =                                                         \
-			attributes_encode((encoder)->pool, attrs, &(encoder)->settings->limits, \
-					  &(message)->n_attributes);                            \
-		(message)->dropped_attributes_count = (attrs)->len - (message)->n_attributes;   \
+#define fill_attributes(encoder, message, attrs, limits)                                         \
+	do {                                                                                     \
+		(message)->attributes =                                                          \
+			attributes_encode((encoder)->arena, attrs, &(encoder)->settings->limits, \
+					  &(message)->n_attributes);                             \
+		(message)->dropped_attributes_count = (attrs)->len - (message)->n_attributes;    \
 	} while (0)
 
 static void fill_events(const struct encoder *encoder, Otlp__Span *span, const GArray *events)
 {
 	span->n_events = MIN(events->len, encoder->settings->max_events);
 	span->dropped_events_count = events->len - span->n_events;
-	span->events = pool_array(encoder->pool, Otlp__Event *, span->n_events);
+	span->events = arena_array(encoder->arena, Otlp__Event *, span->n_events);
 	for (size_t i = 0; i < span->n_events; i++) {
 		const struct span_event *event = &g_array_index(events, struct span_event, i);
-		Otlp__Event *message = pool_message(encoder->pool, Otlp__Event, OTLP__EVENT__INIT);
+		Otlp__Event *message =
+			arena_message(encoder->arena, Otlp__Event, OTLP__EVENT__INIT);
 
 		message->time_unix_nano = event->time;
 		message->name = (char *)event->name;
@@ -62,10 +63,10 @@ static void fill_links(const struct encoder *encoder, Otlp__Span *span, const GA
 {
 	span->n_links = MIN(links->len, encoder->settings->max_links);
 	span->dropped_links_count = links->len - span->n_links;
-	span->links = pool_array(encoder->pool, Otlp__Link *, span->n_links);
+	span->links = arena_array(encoder->arena, Otlp__Link *, span->n_links);
 	for (size_t i = 0; i < span->n_links; i++) {
 		struct span_link *link = &g_array_index(links, struct span_link, i);
-		Otlp__Link *message = pool_message(encoder->pool, Otlp__Link, OTLP__LINK__INIT);
+		Otlp__Link *message = arena_message(encoder->arena, Otlp__Link, OTLP__LINK__INIT);
 
 		message->trace_id = (ProtobufCBinaryData){ sizeof(link->trace_id), link->trace_id };
 		message->span_id = encode_span_id(encoder, link->span_id);
@@ -86,7 +87,7 @@ static uint32_t span_flags(const struct trace *trace, const struct span *span)
 static Otlp__Span *encode_span(const struct encoder *encoder, const struct trace *trace,
 			       const struct span *span)
 {
-	Otlp__Span *message = pool_message(encoder->pool, Otlp__Span, OTLP__SPAN__INIT);
+	Otlp__Span *message = arena_message(encoder->arena, Otlp__Span, OTLP__SPAN__INIT);
 
 	message->trace_id = (ProtobufCBinaryData){ sizeof(trace->id), (uint8_t *)trace->id };
 	message->span_id = encode_span_id(encoder, span->id);
@@ -104,7 +105,7 @@ static Otlp__Span *encode_span(const struct encoder *encoder, const struct trace
 	if (span->links)
 		fill_links(encoder, message, span->links);
 	if (span->status || span->status_message) {
-		message->status = pool_message(encoder->pool, Otlp__Status, OTLP__STATUS__INIT);
+		message->status = arena_message(encoder->arena, Otlp__Status, OTLP__STATUS__INIT);
 		message->status->code = span->status;
 		message->status->message = (char *)span->status_message;
 	}
@@ -130,23 +131,23 @@ static int compare_origins(const void *a, const void *b)
 static Otlp__ResourceSpans *encode_group(const struct encoder *encoder, const struct span_ref *refs,
 					 size_t count)
 {
-	struct pool *pool = encoder->pool;
+	struct arena *arena = encoder->arena;
 	const struct span *first = span_of(refs);
 	Otlp__ResourceSpans *group =
-		pool_message(pool, Otlp__ResourceSpans, OTLP__RESOURCE_SPANS__INIT);
-	Otlp__ScopeSpans *scoped = pool_message(pool, Otlp__ScopeSpans, OTLP__SCOPE_SPANS__INIT);
+		arena_message(arena, Otlp__ResourceSpans, OTLP__RESOURCE_SPANS__INIT);
+	Otlp__ScopeSpans *scoped = arena_message(arena, Otlp__ScopeSpans, OTLP__SCOPE_SPANS__INIT);
 
-	scoped->scope = pool_message(pool, Otlp__Scope, OTLP__SCOPE__INIT);
+	scoped->scope = arena_message(arena, Otlp__Scope, OTLP__SCOPE__INIT);
 	scoped->scope->name = (char *)(first->scope_name ?: "waitspan");
 	scoped->scope->version =
 		first->scope_name ? (char *)first->scope_version : WAITSPAN_VERSION;
-	scoped->spans = pool_array(pool, Otlp__Span *, count);
+	scoped->spans = arena_array(arena, Otlp__Span *, count);
 	for (size_t i = 0; i < count; i++)
 		scoped->spans[scoped->n_spans++] =
 			encode_span(encoder, refs->trace, span_of(refs + i));
-	group->resource = resource_encode(pool, trace_resource(refs->trace, first->resource),
+	group->resource = resource_encode(arena, trace_resource(refs->trace, first->resource),
 					  encoder->settings);
-	group->scope_spans = pool_array(pool, Otlp__ScopeSpans *, 1);
+	group->scope_spans = arena_array(arena, Otlp__ScopeSpans *, 1);
 	group->scope_spans[group->n_scope_spans++] = scoped;
 	return group;
 }
@@ -172,10 +173,10 @@ GBytes *otlp_encode(const struct otlp_settings *settings, const struct span_ref 
 		    size_t n_spans, bool json)
 {
 	g_autoptr(GPtrArray) blocks = g_ptr_array_new_with_free_func(g_free);
-	struct encoder encoder = { settings, &(struct pool){ .blocks = blocks } };
+	struct encoder encoder = { settings, &(struct arena){ .blocks = blocks } };
 	Otlp__Request request = OTLP__REQUEST__INIT;
 
-	request.resource_spans = pool_array(encoder.pool, Otlp__ResourceSpans *, n_spans);
+	request.resource_spans = arena_array(encoder.arena, Otlp__ResourceSpans *, n_spans);
 	for (size_t from = 0, to = 0; from < n_spans; from = to) {
 		while (to < n_spans && spans[to].trace == spans[from].trace)
 			to++;

@@ -54,7 +54,7 @@ def profile_symbols(program):
     return symbols
 
 
-def same_events(cluster):
+def same_events(cluster, symbols):
     """A bpftrace script that prints each hit, and each switch and wake-up of the OSDs' threads."""
     osd = " || ".join(f"pid == {pid}" for pid in cluster.osd_pids())
     probes = [
@@ -64,7 +64,7 @@ def same_events(cluster):
         "tracepoint:sched:sched_waking /@traced[args->pid]/ {"
         ' printf("w %llu %d %d\\n", nsecs, tid, args->pid); }',
     ]
-    for number, (symbol, timed) in enumerate(profile_symbols(cluster.program).items()):
+    for number, (symbol, timed) in enumerate(symbols.items()):
         place = f"{cluster.program}:{symbol}"
         probes.append(f'uprobe:{place} {{ printf("e{number} %llu %d %lx\\n", nsecs, tid, arg1); }}')
         if timed:
@@ -76,8 +76,8 @@ def same_events(cluster):
 def ceph(bench):
     """rados bench, against bpftrace streaming the same events; and the time to attach."""
     cluster = bench.cluster()
-    pids, script = cluster.osd_pids(), same_events(cluster)
     symbols = profile_symbols(cluster.program)
+    pids, script = cluster.osd_pids(), same_events(cluster, symbols)
     functions = [symbol if timed else f"entry:{symbol}" for symbol, timed in symbols.items()]
     startups = {"ours": [], "theirs": []}
 

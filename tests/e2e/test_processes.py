@@ -10,6 +10,7 @@ import pytest
 from support.jaeger import eventually
 from support.programs import TARGETS, WAITSPAN, unavailable, waitspan
 from support.rounds import build, call_counts, finish, listed, play, run, start, trace_round
+from support.stress import changed_code
 from support.traces import read_jsonl
 
 ONE_ROUND = {"request": 1, "step": 5}
@@ -45,16 +46,6 @@ def test_another_process_of_the_same_program_is_left_alone(trace, processes):
     assert roots[0].resource["process.pid"] == target.pid
 
 
-def has_breakpoints(pid):
-    """Whether the program's code in memory differs from its file."""
-    maps = (line.split() for line in Path(f"/proc/{pid}/maps").read_text().splitlines())
-    place, _, offset, *_, path = next(fields for fields in maps if "x" in fields[1])
-    first, end = (int(address, 16) for address in place.split("-"))
-    with open(f"/proc/{pid}/mem", "rb") as memory, open(path, "rb") as file:
-        loaded = os.pread(memory.fileno(), end - first, first)
-        return loaded != os.pread(file.fileno(), end - first, int(offset, 16))
-
-
 @pytest.mark.parametrize("kind", [[], ["--classic-probes"]], ids=["multi", "classic"])
 def test_a_later_process_of_a_forking_program_soon_stops_paying(trace, processes, tmp_path, kind):
     program = shutil.copy(build("steps.c", "-Wl,-u,fork", name="steps_may_fork"), tmp_path)
@@ -62,12 +53,12 @@ def test_a_later_process_of_a_forking_program_soon_stops_paying(trace, processes
     tracer = trace("-p", target.pid, *STEPS, *kind)
     play(target)
     bystander = start(processes, program)
-    assert has_breakpoints(bystander.pid)
+    assert program in changed_code(bystander.pid)
     for _ in range(100):
         play(bystander)
     tracer.wait_for_message("is now spared its probes")
-    eventually(lambda: not has_breakpoints(bystander.pid))
-    assert not has_breakpoints(start(processes, program).pid)
+    eventually(lambda: program not in changed_code(bystander.pid))
+    assert program not in changed_code(start(processes, program).pid)
     play(target)
     assert call_counts(tracer.stop()) == {"request": 2, "step": 10}
 

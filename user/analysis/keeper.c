@@ -1,5 +1,7 @@
 #include "analysis/keeper.h"
 
+#include "model/order.h"
+
 /* The part of a trace id that W3C Trace Context asks to be random. */
 #define RANDOM_BITS 56
 
@@ -32,14 +34,14 @@ static int slowest_first(const void *a, const void *b)
 {
 	const struct candidate *x = a, *y = b;
 
-	return (x->duration < y->duration) - (x->duration > y->duration);
+	return ORDER(y->duration, x->duration);
 }
 
 static int oldest_first(const void *a, const void *b)
 {
 	const struct candidate *x = a, *y = b;
 
-	return (x->serial > y->serial) - (x->serial < y->serial);
+	return ORDER(x->serial, y->serial);
 }
 
 static void keep_slowest(struct keeper *keeper, uint32_t count)

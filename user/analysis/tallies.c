@@ -1,5 +1,7 @@
 #include "analysis/tallies.h"
 
+#include "model/order.h"
+
 /* Names are interned. Two places share a key about once in 2^60 pairs. */
 static uint64_t place_key(const struct place *place)
 {
@@ -103,9 +105,7 @@ static int by_slowest(const void *a, const void *b)
 {
 	const struct cause *x = a, *y = b;
 
-	if (x->slowest != y->slowest)
-		return x->slowest > y->slowest ? -1 : 1;
-	return (x->overall < y->overall) - (x->overall > y->overall);
+	return ORDER(y->slowest, x->slowest) ?: ORDER(y->overall, x->overall);
 }
 
 static bool has_many_processes(const struct tallies *tallies)

@@ -2,6 +2,7 @@
 
 #include "binary/cfi.h"
 #include "binary/x86/registers.h"
+#include "model/order.h"
 
 struct cfi {
 	Elf *elf; /* a handle of its own, since libelf frees nothing before its end */
@@ -62,7 +63,7 @@ static int compare_ranges(const void *left, const void *right)
 {
 	const struct code_range *a = left, *b = right;
 
-	return (a->start > b->start) - (a->start < b->start);
+	return ORDER(a->start, b->start);
 }
 
 static GArray *read_ranges(const struct binary *binary, Elf *elf)

@@ -2,6 +2,7 @@
 
 #include "binary/debug_files.h"
 #include "binary/dwarf_index.h"
+#include "model/order.h"
 
 /* A stretch of code, and the compilation unit that it came from. */
 struct unit_range {
@@ -37,7 +38,7 @@ static int compare_ranges(const void *left, const void *right)
 {
 	const struct unit_range *a = left, *b = right;
 
-	return (a->start > b->start) - (a->start < b->start);
+	return ORDER(a->start, b->start);
 }
 
 static int compare_address_to_range(const void *key, const void *element)

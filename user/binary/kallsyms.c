@@ -2,6 +2,7 @@
 
 #include "binary/kallsyms.h"
 #include "binary/names.h"
+#include "model/order.h"
 
 /* The list has no sizes. A longer gap to the next symbol is the end of a module, not a function. */
 #define MAX_KERNEL_FUNCTION_BYTES (128 << 10)
@@ -20,7 +21,7 @@ static int compare_symbols(const void *left, const void *right)
 {
 	const struct kernel_symbol *a = left, *b = right;
 
-	return (a->address > b->address) - (a->address < b->address);
+	return ORDER(a->address, b->address);
 }
 
 /* "ffffffff81000000 T name\t[module]" */

@@ -7,6 +7,7 @@
 #include "capture/batch.h"
 #include "capture/links.h"
 #include "capture/procfs.h"
+#include "model/order.h"
 
 /* A link goes in and out whole, so dropping one hot probe redoes this many. */
 #define SITES_PER_LINK 2048
@@ -166,7 +167,7 @@ static int by_file(const void *left, const void *right)
 {
 	const struct hook *a = *(struct hook *const *)left, *b = *(struct hook *const *)right;
 
-	return (a->binary > b->binary) - (a->binary < b->binary);
+	return ORDER(a->binary, b->binary);
 }
 
 static GPtrArray *missing_hooks(struct attacher *attacher, pid_t pid, const GPtrArray *hooks)

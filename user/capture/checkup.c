@@ -11,6 +11,7 @@
 #include "capture/attacher.h"
 #include "capture/links.h"
 #include "capture/procfs.h"
+#include "capture/release.h"
 
 #define INITIAL_PID_NAMESPACE "pid:[4026531836]"
 
@@ -140,8 +141,8 @@ static void check_features(GArray *findings, const struct kernel *kernel)
 	grade(findings, "wait stacks", features->sched_exit, "taken for each long wait",
 	      "user frames only for threads that have lately had another long wait");
 	grade(findings, "user stacks", !features->user_reads_can_deadlock, "copied and unwound",
-	      "not copied, since that could deadlock this kernel: most have one frame\n"
-	      "update to Linux 6.1.36 or a later 6.1, or to 6.4");
+	      "not copied, since that could deadlock this kernel: most have one "
+	      "frame\n" RELEASE_REMEDY);
 	grade(findings, "CPU stacks", kernel->samples_cpu, "sampled 99 times a second",
 	      "perf_event_open is refused, so time on a CPU names no function");
 }

@@ -1,5 +1,7 @@
 #include "capture/guard.h"
 
+#include "model/order.h"
+
 /* Aim below the limit, or noise would bring a further cut at every review. */
 #define HEADROOM 0.8
 /* When a duty cycle is needed anyway, a probe with less of a thread's load than this may stay. */
@@ -47,7 +49,7 @@ static int hottest_first(const void *left, const void *right)
 {
 	const struct charge *a = left, *b = right;
 
-	return (a->cost < b->cost) - (a->cost > b->cost);
+	return ORDER(b->cost, a->cost);
 }
 
 static GArray *remaining_charges(GHashTable *costs, GHashTable *doomed)

@@ -5,6 +5,7 @@
 #include "capture/loader.h"
 #include "capture/parts.h"
 #include "capture/procfs.h"
+#include "capture/release.h"
 #include "capture/targets.h"
 
 /* The kernel's tables can't grow, and a glob may match a whole program. */
@@ -63,7 +64,7 @@ static void choose_mode(struct capture *capture, const GArray *targets,
 	if (features->user_reads_can_deadlock)
 		notice_once(capture->notices,
 			    "copying a user stack could deadlock this kernel, so most stacks have "
-			    "one user frame\n  update to Linux 6.1.36 or a later 6.1, or to 6.4");
+			    "one user frame\n  " RELEASE_REMEDY);
 }
 
 /* Without keys, a root that waits for an end stays with its thread after its call. */

@@ -14,3 +14,4 @@ uint32_t release_running(void);
  * memory then takes a lock that the code which a BPF program has interrupted may be holding.
  */
 bool release_locks_on_user_reads(uint32_t release);
+#define RELEASE_REMEDY "update to Linux 6.1.36 or a later 6.1, or to 6.4"

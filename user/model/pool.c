@@ -19,10 +19,8 @@ void *pool_resize(void *block, size_t size, size_t new_size)
 {
 	void *larger = pool_take(new_size);
 
-	if (size) {
-		memcpy(larger, block, size);
-		pool_give(block, size);
-	}
+	memcpy(larger, block, size);
+	pool_give(block, size);
 	return larger;
 }
 

@@ -55,7 +55,7 @@ static inline void pool_give(void *block, size_t size)
 /* Frees the spare blocks, if many have lain unused since the last call. */
 void pool_trim(void);
 
-/* Like realloc(), for a larger size. `block` is NULL if `size` is 0. */
+/* Moves a block into a larger one. */
 void *pool_resize(void *block, size_t size, size_t new_size);
 
 /* A copy, which may be shortened in place. */

@@ -4,6 +4,7 @@
  */
 #include "record/clocks.h"
 
+#include "model/order.h"
 #include "record/skew.h"
 
 #define PERIOD (250 * MILLISECOND)
@@ -100,7 +101,7 @@ static int compare_times(const void *a, const void *b)
 {
 	const struct quickest *left = a, *right = b;
 
-	return (left->time > right->time) - (left->time < right->time);
+	return ORDER(left->time, right->time);
 }
 
 /* Each message once for every knot that it bounds, in knot order. */

@@ -1,5 +1,7 @@
 #include "binary/x86/instruction.h"
 
+#include "model/order.h"
+
 static ZydisDecoder make_decoder(bool minimal)
 {
 	ZydisDecoder decoder;
@@ -105,7 +107,7 @@ static int compare_address(const void *key, const void *element)
 	uint64_t wanted = *(const uint64_t *)key;
 	uint64_t address = ((const struct instruction *)element)->address;
 
-	return (wanted > address) - (wanted < address);
+	return ORDER(wanted, address);
 }
 
 const struct instruction *code_find(const struct code *code, uint64_t address)

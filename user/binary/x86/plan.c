@@ -1,5 +1,6 @@
 #include "binary/names.h"
 #include "binary/x86/cheap.h"
+#include "model/order.h"
 
 static bool refuse(const char *which, const struct instruction *instruction, GError **error)
 {
@@ -82,7 +83,7 @@ static int compare_sites(const void *left, const void *right, void *entry_addres
 	uint64_t from_a = a->address - *(uint64_t *)entry_address;
 	uint64_t from_b = b->address - *(uint64_t *)entry_address;
 
-	return (from_a > from_b) - (from_a < from_b) ?: b->enters - a->enters;
+	return ORDER(from_a, from_b) ?: b->enters - a->enters;
 }
 
 /* One instruction may be the entry and an exit, or a branch that exits whichever way it goes. */
