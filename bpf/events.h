@@ -21,7 +21,7 @@
 #define K_PAGE_SIZE 4096
 #define K_STACK_PAGES 8
 
-/* These mirror model/event.h, which BPF can't include. capture/decode.c asserts that they do. */
+/* These mirror event/event.h, which BPF can't include. drain/decode.c asserts that they do. */
 enum {
 	K_NAMED,
 	K_FOLLOWED,

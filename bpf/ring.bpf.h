@@ -76,7 +76,7 @@ static __always_inline bool emit_head(struct thread_state *thread, enum record_t
 				   type == RECORD_REMAPPED ? urgently() : BPF_RB_NO_WAKEUP);
 }
 
-/* The same as in model/base.h. */
+/* The same as in base/base.h. */
 static __always_inline __u64 hash_mix(__u64 hash, __u64 value)
 {
 	hash = (hash ^ value) * 0x9e3779b97f4a7c15ULL + 0x632be59bd9b4e019ULL;

@@ -1,6 +1,6 @@
 #include "exporter/backlog.h"
 
-#include "model/order.h"
+#include "base/compare.h"
 
 struct entry {
 	struct trace *trace;

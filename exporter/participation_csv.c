@@ -3,8 +3,8 @@
 #include <inttypes.h>
 #include <string.h>
 
+#include "base/text.h"
 #include "exporter/views/wording.h"
-#include "model/text.h"
 
 struct csv_sink {
 	struct sink sink;

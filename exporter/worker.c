@@ -2,8 +2,8 @@
 
 #include <pthread.h>
 
+#include "base/clock.h"
 #include "exporter/backlog.h"
-#include "exporter/clock.h"
 
 /* POSIX locks and not GLib's, which ThreadSanitizer cannot see. */
 struct worker {

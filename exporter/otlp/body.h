@@ -1,7 +1,7 @@
 /* The wrapping of a message on the wire: gzip, and gRPC's length prefix. */
 #pragma once
 
-#include "model/base.h"
+#include "base/base.h"
 
 #define MAX_REPLY_BYTES ((size_t)4 << 20) /* OTLP's own figure; also after decompression */
 

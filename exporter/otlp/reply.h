@@ -1,7 +1,7 @@
 /* What a backend's reply means, by OTLP's rules for HTTP and gRPC. Pure, and safe on any bytes. */
 #pragma once
 
-#include "model/base.h"
+#include "base/base.h"
 
 #define MAX_RETRY_DELAY (300 * SECOND)
 

@@ -1,6 +1,6 @@
 #include "exporter/otlp/sender.h"
 
-#include "exporter/clock.h"
+#include "base/clock.h"
 #include "exporter/otlp/body.h"
 #include "exporter/otlp/encode.h"
 #include "exporter/otlp/transport.h"

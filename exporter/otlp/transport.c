@@ -4,8 +4,8 @@
 #include <stdatomic.h>
 #include <string.h>
 
-#include "exporter/clock.h"
-#include "model/text.h"
+#include "base/clock.h"
+#include "base/text.h"
 
 #define MAX_REASON_CHARACTERS 240
 #define SHORTEST_SECRET 4 /* hiding "1" would only garble the message */

@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-#include "model/text.h"
+#include "base/text.h"
 
 char *variable_text(const char *name)
 {

@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-#include "model/text.h"
+#include "base/text.h"
 
 static const struct route_step *step_at(const struct route *route, guint index)
 {

@@ -2,10 +2,10 @@
 
 #include <string.h>
 
+#include "base/text.h"
 #include "exporter/views/diagram_layout.h"
 #include "exporter/views/lines.h"
 #include "exporter/views/wording.h"
-#include "model/text.h"
 
 #define INK "#1b1f24"
 #define FAINT "#57606a"

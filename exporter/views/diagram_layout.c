@@ -3,9 +3,9 @@
 #include <math.h>
 #include <string.h>
 
+#include "base/text.h"
 #include "exporter/views/lines.h"
 #include "exporter/views/wording.h"
-#include "model/text.h"
 
 #define NAME_COLUMNS 24
 #define GAP_IN_THREAD 12

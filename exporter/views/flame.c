@@ -3,9 +3,9 @@
 #include <inttypes.h>
 #include <string.h>
 
+#include "base/text.h"
 #include "exporter/views/sinks.h"
 #include "exporter/views/wording.h"
-#include "model/text.h"
 
 #define ENTRY_OVERHEAD 64
 

@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-#include "model/text.h"
+#include "base/text.h"
 
 #define UNLIMITED_WIDTH 100000
 

@@ -1,7 +1,7 @@
 /* Lines for a terminal: measured in columns, cut to its width, and free of others' escapes. */
 #pragma once
 
-#include "model/base.h"
+#include "base/base.h"
 
 enum style {
 	STYLE_PLAIN,

@@ -3,9 +3,9 @@
 #include <inttypes.h>
 #include <string.h>
 
+#include "base/compare.h"
+#include "base/text.h"
 #include "exporter/views/wording.h"
-#include "model/order.h"
-#include "model/text.h"
 
 /* Bounds the recursion and the indent, whatever the depth of an imported tree. */
 #define MAX_DEPTH 64

@@ -2,9 +2,9 @@
 
 #include <string.h>
 
+#include "base/compare.h"
 #include "exporter/views/stages.h"
 #include "exporter/views/wording.h"
-#include "model/order.h"
 
 #define LEAST_UNNAMED 0.02
 

@@ -3,10 +3,10 @@
 #include <math.h>
 #include <string.h>
 
+#include "base/text.h"
 #include "exporter/views/outline.h"
 #include "exporter/views/screen_parts.h"
 #include "exporter/views/wording.h"
-#include "model/text.h"
 
 /* How many rows each part may have. A screen takes the first of these that fits. */
 static const struct allowance {

@@ -2,9 +2,9 @@
 
 #include <string.h>
 
+#include "base/compare.h"
+#include "base/text.h"
 #include "exporter/views/wording.h"
-#include "model/order.h"
-#include "model/text.h"
 
 #define KIND_COLUMNS 10
 #define NARROW 60

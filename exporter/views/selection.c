@@ -1,6 +1,6 @@
 #include "exporter/views/selection.h"
 
-#include "model/order.h"
+#include "base/compare.h"
 
 struct entry {
 	struct trace *trace;

@@ -1,8 +1,8 @@
 #include "exporter/views/stages.h"
 
+#include "base/compare.h"
 #include "exporter/views/tracks.h"
 #include "exporter/views/wording.h"
-#include "model/order.h"
 
 #define BRIEF 0.05
 #define MAX_HOPS 32

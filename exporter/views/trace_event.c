@@ -4,11 +4,11 @@
  */
 #include <jansson.h>
 
+#include "base/text.h"
 #include "exporter/views/selection.h"
 #include "exporter/views/sinks.h"
 #include "exporter/views/tracks.h"
 #include "exporter/views/wording.h"
-#include "model/text.h"
 
 struct trace_event_sink {
 	struct sink sink;

@@ -1,8 +1,8 @@
 /* How every view reads a span, and writes a count or a share. */
 #pragma once
 
+#include "base/text.h"
 #include "model/overview.h"
-#include "model/text.h"
 
 enum span_role {
 	ROLE_CALL, /* also every span that was imported */

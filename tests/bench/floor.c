@@ -15,9 +15,9 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "attach/links.h"
 #include "binary/lookup.h"
 #include "binary/plan.h"
-#include "capture/links.h"
 
 static int load_empty(enum bpf_prog_type type, const char *name, enum bpf_attach_type attach)
 {

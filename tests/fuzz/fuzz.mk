@@ -14,7 +14,7 @@ ASAN_MAKE = $(MAKE) --no-print-directory BUILD=$(ASAN_BUILD) CC=$(CLANG) WARNING
 	    CFLAGS='-O1 -gline-tables-only -fno-omit-frame-pointer -fno-sanitize-recover=all \
 		    -fsanitize=address,undefined,fuzzer-no-link -DWITHOUT_POOL'
 
-TSAN_SOURCES := exporter/backlog.c exporter/threaded.c exporter/worker.c user/model/text.c \
+TSAN_SOURCES := exporter/backlog.c exporter/threaded.c exporter/worker.c user/base/text.c \
 		user/model/trace.c $(wildcard exporter/otlp/*.c) gen/otlp.pb-c.c
 TSAN_MAKE = $(MAKE) --no-print-directory BUILD=$(TSAN_BUILD) CC=$(CLANG) WARNINGS=-w \
 	    CFLAGS='-O1 -gline-tables-only -fsanitize=thread' \

@@ -1,7 +1,7 @@
 /* A stream with every kind of event, and events as text that a test can compare. */
 #pragma once
 
-#include "model/event.h"
+#include "event/event.h"
 
 /* Delivers the same events each time: a start, definitions, then their uses. */
 void sample_stream(event_fn *deliver, void *context);

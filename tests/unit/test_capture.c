@@ -5,8 +5,8 @@
 #include <cmocka.h>
 #undef fail
 
-#include "capture/guard.h"
-#include "capture/order.h"
+#include "attach/guard.h"
+#include "drain/reorder.h"
 
 static void test_events_come_out_in_time_order_and_ties_as_they_went_in(void **state G_GNUC_UNUSED)
 {

@@ -1,7 +1,7 @@
 /* The model's own containers. */
+#include "base/pool.h"
+#include "base/table.h"
 #include "model/history.h"
-#include "model/pool.h"
-#include "model/table.h"
 
 #include <setjmp.h>
 

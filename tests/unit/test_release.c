@@ -5,7 +5,7 @@
 #include <cmocka.h>
 #undef fail
 
-#include "capture/release.h"
+#include "attach/kernel_version.h"
 
 static bool locks(const char *release)
 {

@@ -9,7 +9,7 @@
 #undef fail
 #include "analysis/participation.h"
 #include "analysis/thread_graph.h"
-#include "model/order.h"
+#include "base/compare.h"
 
 #define ZERO (1000 * SECOND)
 #define WALL_ZERO (1700000000 * SECOND)

@@ -3,7 +3,7 @@
 
 #include "analysis/draft.h"
 #include "analysis/verdict.h"
-#include "model/syscalls.h"
+#include "event/syscalls.h"
 #include "model/waits.h"
 
 void draft_describe_process(struct draft *draft, GArray *attrs, const struct process *process)

@@ -1,7 +1,7 @@
 /* Counts durations in bins whose width is under 1% of their value. */
 #pragma once
 
-#include "model/base.h"
+#include "base/base.h"
 
 #define BIN_BITS 7
 #define N_BINS (44 << BIN_BITS) /* up to 13 days */

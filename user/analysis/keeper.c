@@ -1,6 +1,6 @@
 #include "analysis/keeper.h"
 
-#include "model/order.h"
+#include "base/compare.h"
 
 /* The part of a trace id that W3C Trace Context asks to be random. */
 #define RANDOM_BITS 56

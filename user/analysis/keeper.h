@@ -1,7 +1,7 @@
 /* Chooses which traces to keep. */
 #pragma once
 
-#include "model/base.h"
+#include "base/base.h"
 
 struct keep_options {
 	nanos_t slower_than;

@@ -5,8 +5,8 @@
 #include <string.h>
 
 #include "analysis/participation_window.h"
-#include "model/order.h"
-#include "model/text.h"
+#include "base/compare.h"
+#include "base/text.h"
 
 /* The first and last moments at which an edge was seen. */
 static nanos_t first_seen(const struct graph_edge *edge)

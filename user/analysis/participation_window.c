@@ -1,6 +1,6 @@
 #include "analysis/participation_window.h"
 
-#include "model/order.h"
+#include "base/compare.h"
 
 /* Things that happen to a worker at one moment are taken in this order. */
 enum item_type {

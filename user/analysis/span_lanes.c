@@ -1,7 +1,7 @@
 /* Spans seldom say which thread ran them, so a lane here is a row in which they nest. */
 #include "analysis/span_path.h"
 #include "analysis/tree_path.h"
-#include "model/order.h"
+#include "base/compare.h"
 
 struct placing {
 	uint32_t depth;

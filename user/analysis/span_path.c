@@ -3,7 +3,7 @@
 #include <string.h>
 
 #include "analysis/tree_path.h"
-#include "model/text.h"
+#include "base/text.h"
 
 /* Jaeger has had two ways to say it: a consumer under a producer, and a link to the parent. */
 static bool is_detached(const struct trace *trace, const struct span *span)

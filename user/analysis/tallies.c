@@ -1,6 +1,6 @@
 #include "analysis/tallies.h"
 
-#include "model/order.h"
+#include "base/compare.h"
 
 /* Names are interned. Two places share a key about once in 2^60 pairs. */
 static uint64_t place_key(const struct place *place)

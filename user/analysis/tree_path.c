@@ -1,6 +1,6 @@
 #include "analysis/tree_path.h"
 
-#include "model/order.h"
+#include "base/compare.h"
 
 /* A node as its parent sees it: clipped. */
 struct child {

@@ -1,6 +1,6 @@
 #include "analysis/unfinished.h"
 
-#include "model/syscalls.h"
+#include "event/syscalls.h"
 #include "model/waits.h"
 
 static const struct wait *blocking_wait(const struct timeline *timeline)

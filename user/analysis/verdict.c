@@ -1,7 +1,7 @@
 #include "analysis/verdict.h"
 
-#include "model/syscalls.h"
-#include "model/text.h"
+#include "base/text.h"
+#include "event/syscalls.h"
 #include "model/waits.h"
 
 #define MAX_CHAIN_TOLD 3

@@ -3,12 +3,12 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "base/text.h"
 #include "binary/cfi.h"
 #include "binary/debug_files.h"
 #include "binary/dwarf_index.h"
 #include "binary/internal.h"
 #include "binary/symbols.h"
-#include "model/text.h"
 
 #define MAX_PROGRAM_HEADERS 1024
 

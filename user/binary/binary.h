@@ -8,7 +8,7 @@
  */
 #pragma once
 
-#include "model/base.h"
+#include "base/base.h"
 
 typedef struct binary Binary;
 

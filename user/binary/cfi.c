@@ -1,8 +1,8 @@
 #include <dwarf.h>
 
+#include "base/compare.h"
 #include "binary/cfi.h"
 #include "binary/x86/registers.h"
-#include "model/order.h"
 
 struct cfi {
 	Elf *elf; /* a handle of its own, since libelf frees nothing before its end */

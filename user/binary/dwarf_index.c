@@ -1,8 +1,8 @@
 #include <dwarf.h>
 
+#include "base/compare.h"
 #include "binary/debug_files.h"
 #include "binary/dwarf_index.h"
-#include "model/order.h"
 
 /* A stretch of code, and the compilation unit that it came from. */
 struct unit_range {

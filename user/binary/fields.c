@@ -1,9 +1,9 @@
 #include <dwarf.h>
 
+#include "base/text.h"
 #include "binary/debug_files.h"
 #include "binary/fields.h"
 #include "binary/x86/parameters.h"
-#include "model/text.h"
 
 #define MAX_MEMBERS_SHOWN 24
 #define MAX_MEMBERS_SEARCHED 100000

@@ -1,8 +1,8 @@
 #include <stdio.h>
 
+#include "base/compare.h"
 #include "binary/kallsyms.h"
 #include "binary/names.h"
-#include "model/order.h"
 
 /* The list has no sizes. A longer gap to the next symbol is the end of a module, not a function. */
 #define MAX_KERNEL_FUNCTION_BYTES (128 << 10)

@@ -1,7 +1,7 @@
 /* The kernel's function names. There are none without the right to see its addresses. */
 #pragma once
 
-#include "model/base.h"
+#include "base/base.h"
 
 struct kallsyms *kallsyms_read(const char *path);
 void kallsyms_free(struct kallsyms *kallsyms);

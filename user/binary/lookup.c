@@ -1,5 +1,6 @@
 #include <fnmatch.h>
 
+#include "base/text.h"
 #include "binary/cfi.h"
 #include "binary/lookup.h"
 #include "binary/names.h"
@@ -7,7 +8,6 @@
 #include "binary/symbols.h"
 #include "binary/usdt.h"
 #include "binary/x86/ifunc.h"
-#include "model/text.h"
 
 #define MAX_SCOPES_SHOWN 8
 

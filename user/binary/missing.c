@@ -1,10 +1,10 @@
 /* The message for a function that isn't there: what is close, and why else it may be missing. */
+#include "base/text.h"
 #include "binary/debug_files.h"
 #include "binary/lookup.h"
 #include "binary/names.h"
 #include "binary/symbols.h"
 #include "binary/usdt.h"
-#include "model/text.h"
 
 #define MAX_CLOSEST 3
 #define MAX_COMPARED 128 /* characters */

@@ -6,10 +6,10 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "base/text.h"
 #include "binary/internal.h"
 #include "binary/modules.h"
-#include "binary/process.h"
-#include "model/text.h"
+#include "proc/process.h"
 
 /* Each holds a descriptor. Past this, further libraries are left out. */
 #define MAX_CACHED_BINARIES 4096

@@ -1,7 +1,7 @@
 /* From symbols to the names that people use. */
 #pragma once
 
-#include "model/base.h"
+#include "base/base.h"
 
 /* Demangled (C++ or Rust), without parameters, ABI tags, a version or a clone's suffix. */
 char *name_of_symbol(const char *symbol);

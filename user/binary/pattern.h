@@ -1,7 +1,7 @@
 /* A FUNCTION as the user typed it, ready to be tried on many symbols. */
 #pragma once
 
-#include "model/base.h"
+#include "base/base.h"
 
 typedef struct pattern Pattern;
 

@@ -9,7 +9,7 @@
 
 #include <sys/types.h>
 
-#include "model/event.h"
+#include "event/event.h"
 
 typedef struct unwinder Unwinder;
 

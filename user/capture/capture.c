@@ -22,9 +22,10 @@ int capture_command_status(struct capture *capture)
 
 static void take_news(struct capture *capture)
 {
-	for (struct news *news; (news = follower_take_news(capture->follower)); news_free(news))
+	for (struct probe_update *news; (news = probe_manager_take_update(capture->manager));
+	     probe_update_free(news))
 		if (news->pid)
-			roster_label(&capture->roster, news);
+			thread_table_label(&capture->threads, news);
 		else
 			overhead_note_turn(&capture->overhead, news->time, news->is_probing);
 }
@@ -38,13 +39,13 @@ static void prepare(struct capture *capture, event_fn *deliver, void *context)
 	capture->has_started = true;
 	stream_start(&capture->stream, &capture->start, capture->start_time);
 	take_news(capture);
-	follower_start(capture->follower);
+	probe_manager_start(capture->manager);
 }
 
 /* Returns the time up to which every record has been read. */
 static nanos_t drain(struct capture *capture)
 {
-	nanos_t now = kernel_now();
+	nanos_t now = clock_now();
 
 	decode_new_probes(&capture->decoder);
 	capture->is_behind = !ring_read(capture->ring, RECORDS_PER_POLL, decode, &capture->decoder);
@@ -61,9 +62,9 @@ static void take_census(struct capture *capture, nanos_t now)
 	const struct counters *counters = capture->kernel->counters;
 
 	capture->empty_censuses = kernel_census(capture->kernel) ? 0 : capture->empty_censuses + 1;
-	capture->has_targets = capture->empty_censuses < (capture->roster.n_traced ? 2 : 1);
+	capture->has_targets = capture->empty_censuses < (capture->threads.n_traced ? 2 : 1);
 	capture->next_census = now + CENSUS_PERIOD;
-	roster_sweep(&capture->roster, now, counters->events_lost > 0);
+	thread_table_sweep(&capture->threads, now, counters->events_lost > 0);
 	if (counters->threads_refused)
 		notice_once(capture->notices,
 			    "the targets have over %d threads; the rest are not traced",
@@ -84,7 +85,7 @@ static void pace(struct capture *capture, uint64_t bytes_read)
 /* Only every other sleep can be cut short, or a storm of forks would leave us none. */
 static void sleep_since(struct capture *capture, nanos_t start)
 {
-	nanos_t elapsed = kernel_now() - start;
+	nanos_t elapsed = clock_now() - start;
 
 	if (capture->was_roused) {
 		g_usleep(MAX(0, MIN_POLL_PERIOD - elapsed) / MICROSECOND);
@@ -101,19 +102,19 @@ bool capture_poll(struct capture *capture, event_fn *deliver, void *context)
 	prepare(capture, deliver, context);
 	if (capture->command.is_held) {
 		capture->decoder.command = capture->command.pid;
-		capture->decoder.command_released = kernel_now();
+		capture->decoder.command_released = clock_now();
 		command_release(&capture->command);
 	}
 
 	*capture->kernel->may_rouse = true;
 
-	unsigned n_traced = capture->roster.n_traced;
+	unsigned n_traced = capture->threads.n_traced;
 	uint64_t position = ring_bytes_read(capture->ring);
-	nanos_t horizon = drain(capture), now = kernel_now();
+	nanos_t horizon = drain(capture), now = clock_now();
 
 	overhead_review(&capture->overhead, horizon + LATENESS);
 	stream_advance(&capture->stream, horizon);
-	if (now >= capture->next_census || (n_traced && !capture->roster.n_traced))
+	if (now >= capture->next_census || (n_traced && !capture->threads.n_traced))
 		take_census(capture, now);
 
 	pace(capture, ring_bytes_read(capture->ring) - position);
@@ -130,25 +131,25 @@ bool capture_poll(struct capture *capture, event_fn *deliver, void *context)
 /* The targets may go on filling the ring, faster than we empty it. */
 static void drain_until(struct capture *capture, nanos_t end)
 {
-	nanos_t progress_at = kernel_now();
+	nanos_t progress_at = clock_now();
 
 	do {
 		nanos_t read_until = capture->decoder.last_time, horizon = drain(capture);
 
 		stream_advance(&capture->stream, MIN(horizon, end - 1));
 		if (capture->decoder.last_time != read_until)
-			progress_at = kernel_now();
+			progress_at = clock_now();
 	} while (capture->is_behind && capture->decoder.last_time < end + LATENESS &&
-		 kernel_now() - progress_at < SECOND);
+		 clock_now() - progress_at < SECOND);
 }
 
 void capture_finish(struct capture *capture, event_fn *deliver, void *context)
 {
 	prepare(capture, deliver, context);
-	drain_until(capture, kernel_now()); /* makes room for the open waits */
+	drain_until(capture, clock_now()); /* makes room for the open waits */
 	kernel_census(capture->kernel);
 
-	nanos_t end = kernel_now();
+	nanos_t end = clock_now();
 
 	*capture->kernel->probing = false;
 	drain_until(capture, end);

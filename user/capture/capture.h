@@ -1,5 +1,5 @@
 /*
- * Turns live processes into the event stream of model/event.h. The only code that needs root.
+ * Turns live processes into the event stream of event/event.h. The only code that needs root.
  *
  * One thread opens, polls, finishes and closes a capture. Polling never waits for a file or a
  * probe: attaching to new processes, removing probes and unwinding stacks have threads of their
@@ -9,7 +9,7 @@
 
 #include <sys/types.h>
 
-#include "model/event.h"
+#include "event/event.h"
 
 #define DEFAULT_MAX_OVERHEAD 0.10
 #define DEFAULT_RING_BYTES ((size_t)32 << 20)

@@ -7,11 +7,11 @@
 #include <sys/utsname.h>
 #include <unistd.h>
 
+#include "attach/attacher.h"
+#include "attach/kernel_version.h"
+#include "attach/links.h"
 #include "binary/modules.h"
-#include "capture/attacher.h"
-#include "capture/links.h"
-#include "capture/procfs.h"
-#include "capture/release.h"
+#include "proc/procfs.h"
 
 #define INITIAL_PID_NAMESPACE "pid:[4026531836]"
 

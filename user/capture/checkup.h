@@ -1,7 +1,7 @@
 /* Tries what a capture needs, on this very process, and says what each lack would cost. */
 #pragma once
 
-#include "model/base.h"
+#include "base/base.h"
 
 enum finding_grade {
 	FINDING_GOOD,

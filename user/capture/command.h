@@ -6,7 +6,7 @@
 
 #include <sys/types.h>
 
-#include "model/base.h"
+#include "base/base.h"
 
 struct command {
 	pid_t pid;

@@ -1,12 +1,12 @@
 #include <errno.h>
 #include <sys/resource.h>
 
-#include "binary/process.h"
-#include "capture/loader.h"
+#include "attach/kernel_version.h"
+#include "attach/loader.h"
 #include "capture/parts.h"
-#include "capture/procfs.h"
-#include "capture/release.h"
 #include "capture/targets.h"
+#include "proc/process.h"
+#include "proc/procfs.h"
 
 /* The kernel's tables can't grow, and a glob may match a whole program. */
 #define TABLE_SIZE (1 << 15)
@@ -144,7 +144,7 @@ static void build_following(struct capture *capture, const struct capture_option
 			    const GArray *targets)
 {
 	capture->stacks = stacks_new(capture->kernel, capture->unwinder);
-	capture->follower = follower_new(&(struct follower_options){
+	capture->manager = probe_manager_new(&(struct probe_manager_options){
 		.hooks = capture->hooks,
 		.resolver = capture->resolver,
 		.attacher = capture->attacher,
@@ -164,14 +164,14 @@ static void build_draining(struct capture *capture, const struct capture_options
 	double limit = options->max_overhead ?: DEFAULT_MAX_OVERHEAD;
 
 	stream_init(&capture->stream, capture->kernel->counters);
-	capture->roster = (struct roster){ .stream = &capture->stream,
-					   .follower = capture->follower,
-					   .unwinder = capture->unwinder };
-	roster_init(&capture->roster);
+	capture->threads = (struct thread_table){ .stream = &capture->stream,
+						  .manager = capture->manager,
+						  .unwinder = capture->unwinder };
+	thread_table_init(&capture->threads);
 	capture->overhead = (struct overhead){
 		.guard = guard_new(limit),
 		.hooks = capture->hooks,
-		.follower = capture->follower,
+		.manager = capture->manager,
 		.stream = &capture->stream,
 		.notices = capture->notices,
 		.limit = limit,
@@ -179,9 +179,9 @@ static void build_draining(struct capture *capture, const struct capture_options
 	};
 	capture->decoder = (struct decoder){
 		.stream = &capture->stream,
-		.roster = &capture->roster,
+		.threads = &capture->threads,
 		.hooks = capture->hooks,
-		.follower = capture->follower,
+		.manager = capture->manager,
 		.stacks = capture->stacks,
 		.guard = capture->overhead.guard,
 	};
@@ -190,7 +190,7 @@ static void build_draining(struct capture *capture, const struct capture_options
 static bool attach(struct capture *capture, const GArray *targets, GError **error)
 {
 	array_each(struct target, target, targets)
-		if (!follower_attach(capture->follower, target, error))
+		if (!probe_manager_attach(capture->manager, target, error))
 			return false;
 	return true;
 }
@@ -220,7 +220,7 @@ static bool begin(struct capture *capture, const GArray *targets, GError **error
 {
 	array_each(struct target, target, targets)
 		kernel_want(capture->kernel, target->pid);
-	capture->start_time = capture->overhead.probing_since = kernel_now();
+	capture->start_time = capture->overhead.probing_since = clock_now();
 
 	int64_t n_threads = kernel_census(capture->kernel);
 
@@ -283,11 +283,11 @@ struct capture *capture_open(const struct capture_options *options, GError **err
 void capture_close(struct capture *capture)
 {
 	command_abandon(&capture->command);
-	g_clear_pointer(&capture->follower, follower_free);
+	g_clear_pointer(&capture->manager, probe_manager_free);
 	g_clear_pointer(&capture->attacher, attacher_free);
 	g_clear_pointer(&capture->stacks, stacks_free);
 	g_clear_pointer(&capture->overhead.guard, guard_free);
-	roster_clear(&capture->roster);
+	thread_table_clear(&capture->threads);
 	stream_clear(&capture->stream);
 	g_clear_pointer(&capture->unwinder, unwinder_free);
 	g_clear_pointer(&capture->resolver, resolver_free);

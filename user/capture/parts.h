@@ -1,11 +1,11 @@
 /* A capture's parts, which open.c puts together and capture.c runs. */
 #pragma once
 
+#include "attach/overhead.h"
 #include "capture/capture.h"
 #include "capture/command.h"
-#include "capture/decode.h"
-#include "capture/overhead.h"
-#include "capture/ring.h"
+#include "drain/decode.h"
+#include "drain/ring.h"
 
 struct capture {
 	struct start_event start;
@@ -18,7 +18,7 @@ struct capture {
 	struct hooks *hooks;
 	struct unwinder *unwinder;
 	struct stacks *stacks;
-	struct follower *follower;
+	struct probe_manager *manager;
 
 	/* The follower's, once it has started. */
 	struct binary_cache *binaries;
@@ -29,7 +29,7 @@ struct capture {
 	/* The draining thread's. */
 	struct ring *ring;
 	struct stream stream;
-	struct roster roster;
+	struct thread_table threads;
 	struct decoder decoder;
 	struct overhead overhead;
 	bool has_started, is_behind, has_targets, was_roused;

@@ -1,6 +1,6 @@
 #include "capture/targets.h"
 
-#include "capture/procfs.h"
+#include "proc/procfs.h"
 
 #define MAX_DESCRIBED 4
 

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "capture/capture.h"
-#include "capture/chooser.h"
+#include "plan/chooser.h"
 
 /*
  * A GArray of struct target: those that the options name, then their descendants. `command` is the

@@ -1,7 +1,7 @@
 /* The commands. Each takes its own name and what follows it; the error's code is the exit code. */
 #pragma once
 
-#include "model/base.h"
+#include "base/base.h"
 
 typedef bool command_fn(int argc, char **argv, GError **error);
 

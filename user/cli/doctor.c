@@ -1,11 +1,11 @@
 /* waitspan doctor: what this kernel, these rights and this endpoint allow, found by trying them. */
 #include <stdio.h>
 
+#include "base/text.h"
 #include "capture/checkup.h"
 #include "cli/commands.h"
 #include "cli/messages.h"
 #include "cli/options.h"
-#include "model/text.h"
 
 static void print_finding(const struct finding *finding)
 {

@@ -3,12 +3,12 @@
 #include <signal.h>
 #include <stdio.h>
 
+#include "base/text.h"
 #include "binary/lookup.h"
 #include "binary/plan.h"
 #include "binary/usdt.h"
 #include "cli/commands.h"
 #include "cli/options.h"
-#include "model/text.h"
 #include "spec/profile.h"
 
 #define USAGE "(-p PID | FILE) [[FILE:]GLOB] | --profiles [NAME]"

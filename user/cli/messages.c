@@ -4,7 +4,7 @@
 #include <stdio.h>
 #include <unistd.h>
 
-#include "model/text.h"
+#include "base/text.h"
 
 #define MAX_DEFERRED 1000 /* further notices are counted */
 

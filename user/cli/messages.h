@@ -1,7 +1,7 @@
 /* Messages for the user, on standard error. */
 #pragma once
 
-#include "model/base.h"
+#include "base/base.h"
 
 /* A notice_fn: "waitspan: " and the message, with each line made printable. */
 void notice(const char *message);

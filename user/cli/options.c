@@ -3,9 +3,9 @@
 #include <inttypes.h>
 
 #include "analysis/participation.h"
+#include "base/text.h"
 #include "cli/formats.h"
 #include "cli/messages.h"
-#include "model/text.h"
 
 #define LIVE_MAX_RATE 20
 

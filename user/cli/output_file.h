@@ -4,7 +4,7 @@
 #include <stdio.h>
 #include <sys/stat.h>
 
-#include "model/base.h"
+#include "base/base.h"
 
 struct output_file {
 	char *path;

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "cli/options.h"
-#include "model/event.h"
+#include "event/event.h"
 
 struct outputs;
 

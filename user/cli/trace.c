@@ -5,13 +5,13 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "base/clock.h"
+#include "base/pool.h"
 #include "cli/commands.h"
 #include "cli/live.h"
 #include "cli/messages.h"
 #include "cli/results.h"
 #include "cli/trace_options.h"
-#include "exporter/clock.h"
-#include "model/pool.h"
 
 /* timeout(1) and sudo can deliver one interrupt twice. */
 #define ECHO_MICROSECONDS 50000

@@ -3,7 +3,7 @@
 
 #include <stdio.h>
 
-#include "model/base.h"
+#include "base/base.h"
 
 struct codec;
 

@@ -1,5 +1,5 @@
+#include "base/compare.h"
 #include "import/graph_records.h"
-#include "model/order.h"
 
 #define record_at(records, i) (&g_array_index(records, struct graph_record, i))
 #define last_edge(edges) (&g_array_index(edges, struct graph_edge, (edges)->len - 1))

@@ -4,9 +4,9 @@
 #include <inttypes.h>
 #include <string.h>
 
+#include "base/compare.h"
+#include "base/text.h"
 #include "import/codec.h"
-#include "model/order.h"
-#include "model/text.h"
 
 #define PART_PREFIX "events_"
 

@@ -6,7 +6,7 @@
 
 #include <stdio.h>
 
-#include "model/base.h"
+#include "base/base.h"
 
 struct input {
 	char *name;    /* of the file being read, fit to print */

@@ -4,7 +4,7 @@
 #include <math.h>
 #include <string.h>
 
-#include "model/text.h"
+#include "base/text.h"
 
 #define BYTE_ORDER_MARK "\xef\xbb\xbf"
 #define PARSE_FLAGS JSON_ALLOW_NUL

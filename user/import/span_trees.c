@@ -2,8 +2,8 @@
 #include <string.h>
 
 #include "analysis/span_path.h"
+#include "base/compare.h"
 #include "import/span_set.h"
-#include "model/order.h"
 
 struct node {
 	const uint8_t *trace_id;

@@ -1,6 +1,6 @@
 /* A Spark application as an activity graph, edge for edge as SnailTrail's converter makes it. */
+#include "base/compare.h"
 #include "import/spark.h"
-#include "model/order.h"
 
 /* A moment at which the driver is known to have been doing something. */
 struct driver_point {

@@ -2,8 +2,8 @@
 #include <inttypes.h>
 #include <string.h>
 
+#include "base/compare.h"
 #include "import/spark_reader.h"
-#include "model/order.h"
 
 static struct spark_executor *find_executor(struct spark_reader *reader, const json_t *object,
 					    GError **error)

@@ -6,9 +6,9 @@
 #include <math.h>
 #include <stdlib.h>
 
+#include "base/compare.h"
+#include "base/text.h"
 #include "import/spark.h"
-#include "model/order.h"
-#include "model/text.h"
 
 #define SPLIT_STEPS 100
 

@@ -2,8 +2,8 @@
 #include <string.h>
 
 #include "analysis/span_path.h"
+#include "base/compare.h"
 #include "import/spark_tree.h"
-#include "model/order.h"
 
 #define MAX_JOB_SPANS 2000
 /* A task that is launched this soon after its core fell free was waiting for it. */

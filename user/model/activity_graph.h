@@ -6,8 +6,8 @@
  */
 #pragma once
 
+#include "base/base.h"
 #include "model/activity.h"
-#include "model/base.h"
 
 #define MAX_GRAPH_EDGES (32 << 20)
 #define MAX_GRAPH_TIME ((nanos_t)1 << 62)

@@ -6,8 +6,8 @@
  */
 #pragma once
 
-#include "model/event.h"
-#include "model/table.h"
+#include "base/table.h"
+#include "event/event.h"
 
 struct known_probe {
 	struct probe probe; /* a copy that owns its text */

@@ -1,7 +1,7 @@
 /* A vector of entries in time order, each of which begins with its time. */
 #pragma once
 
-#include "model/vector.h"
+#include "base/vector.h"
 
 /* `finger` is where the last search ended. The next is mostly near it, and so starts there. */
 #define HISTORY(type)                       \

@@ -1,6 +1,6 @@
 /* Which request was handed on under which value, and by which calls. */
+#include "base/pool.h"
 #include "model/internal.h"
-#include "model/pool.h"
 
 struct runner {
 	struct call *call;

@@ -1,6 +1,6 @@
 #include "model/request.h"
 
-#include "model/pool.h"
+#include "base/pool.h"
 
 /* Copying this is several times as fast as the `rep stos` with which GCC would clear one. */
 const struct request blank_request = { .end = NEVER };

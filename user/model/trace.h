@@ -6,8 +6,8 @@
  */
 #pragma once
 
+#include "base/base.h"
 #include "model/activity.h"
-#include "model/base.h"
 
 #define NO_INDEX UINT32_MAX
 

@@ -1,6 +1,6 @@
 /* A trace's life: opened by a root, closed when nothing of it is pending, delivered, released. */
+#include "base/pool.h"
 #include "model/internal.h"
-#include "model/pool.h"
 
 /* With no room, the list goes back to `few_calls`. */
 static void move_calls(struct request *top, uint32_t room)

@@ -3,7 +3,7 @@
 #include <inttypes.h>
 #include <string.h>
 
-#include "model/syscalls.h"
+#include "event/syscalls.h"
 
 static bool is_on(const struct wait *wait, enum object_kind one, enum object_kind other)
 {

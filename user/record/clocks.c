@@ -4,7 +4,7 @@
  */
 #include "record/clocks.h"
 
-#include "model/order.h"
+#include "base/compare.h"
 #include "record/skew.h"
 
 #define PERIOD (250 * MILLISECOND)

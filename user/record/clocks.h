@@ -5,7 +5,7 @@
  */
 #pragma once
 
-#include "model/base.h"
+#include "base/base.h"
 
 struct clocks *clocks_new(uint32_t count);
 void clocks_free(struct clocks *clocks);

@@ -5,7 +5,7 @@
  */
 #pragma once
 
-#include "model/event.h"
+#include "event/event.h"
 #include "record/clocks.h"
 
 /* The two ends are sure to meet if both of these separate them no further. */

@@ -3,7 +3,7 @@
 #include <errno.h>
 #include <sys/stat.h>
 
-#include "model/text.h"
+#include "base/text.h"
 #include "record/matcher.h"
 #include "record/recording.h"
 

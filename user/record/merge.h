@@ -1,7 +1,7 @@
 /* Several hosts' recordings as one stream, on one clock. docs/hosts.md gives the method. */
 #pragma once
 
-#include "model/event.h"
+#include "event/event.h"
 
 /* What would make the merge fail at once, for those who must know before they touch an output. */
 bool recordings_can_merge(char *const *paths, size_t n_paths, GError **error);

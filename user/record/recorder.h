@@ -7,7 +7,7 @@
  */
 #pragma once
 
-#include "model/event.h"
+#include "event/event.h"
 
 #define RECORDER_QUEUE_BYTES (32 << 20)
 

@@ -8,7 +8,7 @@
  */
 #pragma once
 
-#include "model/event.h"
+#include "event/event.h"
 
 #define RECORDING_MAGIC_BYTES 8
 #define RECORDING_MAX_TIME ((nanos_t)1 << 61) /* so that sums and differences cannot overflow */

@@ -1,7 +1,7 @@
 /* One shift for each clock, from the quickest message between each two. */
 #pragma once
 
-#include "model/base.h"
+#include "base/base.h"
 
 /*
  * `delays[from * count + to]` is the least time that a message seemed to take, or NEVER. `shifts`

@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "model/base.h"
+#include "base/base.h"
 
 #define MAX_EXPR_STEPS 16 /* adjacent additions are folded into one, and +0 is left out */
 #define MAX_EXPR_ARGS 6

@@ -6,7 +6,7 @@
  */
 #pragma once
 
-#include "model/event.h"
+#include "event/event.h"
 #include "spec/expr.h"
 
 #define MAX_PROFILE_BYTES (1 << 20)

@@ -2,7 +2,7 @@
 
 #include <errno.h>
 
-#include "model/text.h"
+#include "base/text.h"
 
 #define BYTE_ORDER_MARK "\xef\xbb\xbf"
 #define NO_BREAK_SPACE "\xc2\xa0"

@@ -1,7 +1,7 @@
 /* Reads a profile's text piece by piece, and points at the place where it goes wrong. */
 #pragma once
 
-#include "model/base.h"
+#include "base/base.h"
 
 struct scanner {
 	const char *name; /* of the file or option */

@@ -1,6 +1,6 @@
 #include "binary/x86/instruction.h"
 
-#include "model/order.h"
+#include "base/compare.h"
 
 static ZydisDecoder make_decoder(bool minimal)
 {

@@ -1,6 +1,6 @@
+#include "base/compare.h"
 #include "binary/names.h"
 #include "binary/x86/cheap.h"
-#include "model/order.h"
 
 static bool refuse(const char *which, const struct instruction *instruction, GError **error)
 {

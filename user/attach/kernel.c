@@ -1,0 +1,196 @@
+#include "attach/kernel.h"
+
+#include <bpf/bpf.h>
+#include <errno.h>
+#include <linux/perf_event.h>
+#include <sys/mman.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include "attach/links.h"
+#include "waitspan.skel.h"
+
+#define SAMPLES_PER_SECOND 99
+/* Long enough for the next census, and too short for the id to go to another process. */
+#define WANTED_FOR (3 * SECOND)
+#define COMPLAINT_BYTES 1500
+
+/* libbpf's callback has no context. */
+static GString *complaints;
+
+static int collect_complaint(enum libbpf_print_level level, const char *format, va_list arguments)
+{
+	if (level == LIBBPF_WARN)
+		g_string_append_vprintf(complaints, format, arguments);
+	return 0;
+}
+
+static void configure(struct waitspan_bpf *object, const struct kernel_options *options)
+{
+	const struct kernel_features *features = &options->features;
+	bool sockets = options->sockets && features->socket_events;
+
+	object->rodata->preempt_count_offset = features->preempt_count_offset;
+	object->rodata->has_sched_exit = features->sched_exit;
+	object->rodata->user_reads_can_deadlock = features->user_reads_can_deadlock;
+	object->rodata->trace_sockets = sockets;
+	object->rodata->requests_are_calls = options->requests_are_calls;
+	object->rodata->address_salt = (uint64_t)g_random_int() << 32 | g_random_int();
+
+	bpf_map__set_max_entries(object->maps.ring, options->ring_bytes);
+	bpf_map__set_max_entries(object->maps.rules, MAX(options->max_rules, 1));
+	bpf_map__set_max_entries(object->maps.ops, MAX(options->max_ops, 1));
+
+	bpf_program__set_autoload(object->progs.on_switched, features->sched_exit);
+	bpf_program__set_autoload(object->progs.on_send, sockets);
+	bpf_program__set_autoload(object->progs.on_receive, sockets);
+	bpf_program__set_autoload(object->progs.on_disk_completion, features->disk_events);
+	bpf_program__set_autoload(object->progs.on_disk_submission, features->disk_events);
+	bpf_program__set_autoload(object->progs.on_hit, options->max_rules > 0);
+	if (features->uprobe_multi)
+		bpf_program__set_expected_attach_type(object->progs.on_hit, ATTACH_UPROBE_MULTI);
+}
+
+static size_t array_bytes(const struct bpf_map *map)
+{
+	return (size_t)bpf_map__max_entries(map) * bpf_map__value_size(map);
+}
+
+static void *map_array(const struct bpf_map *map)
+{
+	void *memory = mmap(NULL, array_bytes(map), PROT_READ | PROT_WRITE, MAP_SHARED,
+			    bpf_map__fd(map), 0);
+
+	return memory == MAP_FAILED ? NULL : memory;
+}
+
+static bool start(struct kernel *kernel)
+{
+	struct waitspan_bpf *object = kernel->object = waitspan_bpf__open();
+
+	if (!object)
+		return false;
+	configure(object, &kernel->options);
+	if (waitspan_bpf__load(object) || waitspan_bpf__attach(object))
+		return false;
+	kernel->ring_fd = bpf_map__fd(object->maps.ring);
+	kernel->uprobe_fd = bpf_program__fd(object->progs.on_hit);
+	kernel->counters = &object->bss->counters;
+	kernel->gates = object->bss->gates;
+	kernel->probing = &object->bss->probing;
+	kernel->may_rouse = &object->bss->may_rouse;
+	kernel->rules = map_array(object->maps.rules);
+	kernel->ops = map_array(object->maps.ops);
+	return kernel->rules && kernel->ops;
+}
+
+/* A CPU that is offline refuses, and so may a sandbox; stacks of long runs are all that is lost. */
+static void start_clock(struct kernel *kernel, int cpu)
+{
+	struct perf_event_attr clock = {
+		.type = PERF_TYPE_SOFTWARE,
+		.size = sizeof(clock),
+		.config = PERF_COUNT_SW_CPU_CLOCK,
+		.sample_period = SECOND / SAMPLES_PER_SECOND,
+		.exclude_idle = 1,
+	};
+	int fd = syscall(SYS_perf_event_open, &clock, -1, cpu, -1, PERF_FLAG_FD_CLOEXEC);
+
+	if (fd < 0)
+		return;
+
+	struct bpf_link *link =
+		bpf_program__attach_perf_event(kernel->object->progs.on_cpu_clock, fd);
+
+	if (link)
+		g_ptr_array_add(kernel->clocks, link);
+	else
+		close(fd);
+}
+
+static void explain_refusal(int cause, GError **error)
+{
+	const char *end = complaints->str + complaints->len - MIN(complaints->len, COMPLAINT_BYTES);
+
+	if (cause == EPERM)
+		(void)fail(error, "not permitted to load BPF programs: tracing needs root\n"
+				  "  run it with sudo; in a container, add --privileged");
+	else if (cause == ENOMEM)
+		(void)fail(error, "not enough memory for the BPF maps\n"
+				  "  raise the memory limit of this process's cgroup");
+	else
+		(void)fail(error,
+			   "the kernel refused the BPF programs: %s\n"
+			   "  please report this, with the output of \"uname -r\" and the "
+			   "following\n%s",
+			   g_strerror(cause), end);
+}
+
+struct kernel *kernel_load(const struct kernel_options *options, GError **error)
+{
+	struct kernel *kernel = g_new0(struct kernel, 1);
+
+	kernel->options = *options;
+	kernel->clocks = g_ptr_array_new();
+	complaints = g_string_new(NULL);
+	libbpf_set_print(collect_complaint);
+
+	bool started = start(kernel);
+
+	if (!started)
+		explain_refusal(errno, error);
+	libbpf_set_print(NULL);
+	g_string_free(g_steal_pointer(&complaints), true);
+	if (!started) {
+		kernel_unload(kernel);
+		return NULL;
+	}
+	for (int cpu = 0; cpu < libbpf_num_possible_cpus(); cpu++)
+		start_clock(kernel, cpu);
+	kernel->samples_cpu = kernel->clocks->len > 0;
+	return kernel;
+}
+
+void kernel_unload(struct kernel *kernel)
+{
+	for (unsigned i = 0; i < kernel->clocks->len; i++)
+		bpf_link__destroy(kernel->clocks->pdata[i]);
+	g_ptr_array_unref(kernel->clocks);
+	if (kernel->rules)
+		munmap(kernel->rules, array_bytes(kernel->object->maps.rules));
+	if (kernel->ops)
+		munmap(kernel->ops, array_bytes(kernel->object->maps.ops));
+	waitspan_bpf__destroy(kernel->object);
+	g_free(kernel);
+}
+
+void kernel_want(struct kernel *kernel, pid_t pid)
+{
+	nanos_t until = clock_now() + WANTED_FOR;
+
+	bpf_map_update_elem(bpf_map__fd(kernel->object->maps.wanted), &pid, &until, BPF_ANY);
+}
+
+int64_t kernel_census(struct kernel *kernel)
+{
+	int fd = bpf_iter_create(bpf_link__fd(kernel->object->links.census));
+	char nothing;
+	ssize_t result;
+
+	if (fd < 0)
+		return -1;
+	kernel->counters->traced_threads = 0;
+	do
+		result = read(fd, &nothing, sizeof(nothing));
+	while (result < 0 && (errno == EAGAIN || errno == EINTR));
+	close(fd);
+	return result < 0 ? -1 : (int64_t)kernel->counters->traced_threads;
+}
+
+bool kernel_still_waiting(struct kernel *kernel, uint32_t slot, nanos_t start)
+{
+	struct thread_state thread;
+
+	return !bpf_map_lookup_elem(bpf_map__fd(kernel->object->maps.threads), &slot, &thread) &&
+	       (nanos_t)thread.waiting_since == start;
+}

@@ -1,0 +1,57 @@
+/* The BPF object: what this kernel offers it, loading it, and its hooks other than uprobes. */
+#pragma once
+
+#include <sys/types.h>
+
+#include "base/clock.h"
+#include "bpf/events.h"
+
+/* Each is found by looking for it or trying it, never from the kernel's version. */
+struct kernel_features {
+	bool uprobe_multi; /* with a process filter that covers every thread */
+	bool socket_events;
+	bool disk_events;
+	bool sched_exit;
+	bool user_reads_can_deadlock; /* the exception: see release.h */
+	int64_t preempt_count_offset; /* 0 if interrupts can't be told from the tasks they hit */
+};
+
+/* Fails, with the remedy, where nothing can be traced: no rights, no BTF, too old a kernel. */
+bool kernel_detect(struct kernel_features *features, GError **error);
+
+struct kernel_options {
+	struct kernel_features features;
+	size_t ring_bytes;
+	uint32_t max_rules, max_ops; /* 0 for no uprobes */
+	bool sockets;
+	bool requests_are_calls; /* so waits outside any call rarely deserve a stack */
+};
+
+struct kernel {
+	struct kernel_options options;
+	int ring_fd, uprobe_fd;
+	bool samples_cpu;
+	/* These are the BPF programs' own memory. */
+	struct counters *counters;
+	struct site_rule *rules;
+	struct op *ops;
+	uint8_t *gates;
+	bool *probing;
+	bool *may_rouse; /* the next urgent record wakes ring_await(), and clears this */
+
+	struct waitspan_bpf *object;
+	GPtrArray *clocks; /* of struct bpf_link */
+};
+
+/* Nothing is traced until kernel_want() and a census. */
+struct kernel *kernel_load(const struct kernel_options *options, GError **error);
+void kernel_unload(struct kernel *kernel);
+
+/* Has the next census start tracing this process. For any thread. */
+void kernel_want(struct kernel *kernel, pid_t pid);
+
+/* Visits every task, and reports the open waits. Returns how many are traced, or -1. */
+int64_t kernel_census(struct kernel *kernel);
+
+/* Whether the thread in that slot is still in the wait that began at `start`. For any thread. */
+bool kernel_still_waiting(struct kernel *kernel, uint32_t slot, nanos_t start);

@@ -1,0 +1,126 @@
+#include "drain/decode.h"
+
+#include "base/pool.h"
+
+/* Each is remembered, and the target chooses them. */
+#define MAX_RETURNS_ASKED 4096
+
+void decode_new_probes(struct decoder *decoder)
+{
+	while (decoder->n_probes < g_atomic_int_get(&decoder->hooks->n_probes))
+		stream_define(
+			decoder->stream,
+			&(struct event){ .type = EVENT_PROBE,
+					 .probe = *decoder->hooks->probes[decoder->n_probes++] });
+}
+
+void decode_text(struct member *member, const struct text_record *record)
+{
+	gathered_add(&member->values, (struct value){ record->field, VALUE_TEXT,
+						      .text = pool_copy_text(record->text) });
+}
+
+static void finish_value(struct value *value, const struct spec_field *field)
+{
+	if (value->type == VALUE_TEXT) {
+		field_redact(field, (char *)value->text);
+		return;
+	}
+
+	const char *name =
+		field->kind == FIELD_ATTR ? field_number_name(field, value->number) : NULL;
+
+	if (name)
+		*value = (struct value){ value->field, VALUE_TEXT, .text = pool_copy_text(name) };
+}
+
+/* Holds the event with the values that have been gathered for it. */
+static void hold_call(struct decoder *decoder, struct member *member, const struct hook *hook,
+		      struct event *event)
+{
+	struct gathered *gathered = g_steal_pointer(&member->values);
+
+	if (gathered) {
+		gathered_limit(gathered, hook->probe->n_fields);
+		for (struct value *value = gathered->values;
+		     value < gathered->values + gathered->count; value++)
+			finish_value(value, hook->fields[value->field]);
+		event->call.n_values = gathered->count;
+		event->call.values = gathered->values;
+	}
+	order_push(&decoder->stream->order, event, gathered, gathered_free);
+}
+
+/* The function's end is where the one that it jumped to returns, if a probe is there. */
+static enum exit_kind tail_exit(struct decoder *decoder, const struct member *member,
+				const struct hook *hook, const struct call_record *record)
+{
+	uint64_t address = record->tail.return_address - record->tail.bias;
+	struct hook *helper;
+
+	if (hooks_find_return(decoder->hooks, hook->binary, address, &helper))
+		return helper && !helper->is_removed &&
+				       helper->attached_at < (nanos_t)record->head.time
+			       ? EXIT_TAIL_PENDING
+			       : EXIT_TAIL;
+	if (!hook->follows_tails || decoder->n_returns_asked == MAX_RETURNS_ASKED)
+		return EXIT_TAIL;
+	decoder->n_returns_asked++;
+	hooks_note_return(decoder->hooks, hook->binary, address, NULL);
+	probe_manager_send(decoder->manager, (struct probe_task){
+						     .kind = TASK_RETURN,
+						     .pid = member->pid,
+						     .callee = hook->binary,
+						     .return_address = record->tail.return_address,
+						     .bias = record->tail.bias,
+					     });
+	return EXIT_TAIL;
+}
+
+/* A function that the compiler split in two is entered twice by one call. */
+static bool continues_a_call(struct member *member, const struct hook *hook, bool enters)
+{
+	const struct function *head = member->just_entered;
+
+	member->just_entered = enters ? hook->function : NULL;
+	return enters && head && hook->is_clone && function_continues(hook->function, head);
+}
+
+void decode_call(struct decoder *decoder, struct member *member, const struct call_record *record)
+{
+	for (unsigned i = 0; i < record->n_values; i++)
+		gathered_add(&member->values, (struct value){ record->values[i].field, VALUE_NUMBER,
+							      .number = record->values[i].number });
+	if (record->head.type == RECORD_VALUES)
+		return;
+
+	const struct hook *hook = decoder->hooks->places[record->site].hook;
+	enum rule_exit exit = decoder->hooks->kernel->rules[record->site].exit;
+	struct event event = {
+		.time = record->head.time,
+		.tid = member->tid,
+		.type = record->head.type == RECORD_ENTER ? EVENT_ENTER : EVENT_EXIT,
+		.call.frame = record->frame,
+	};
+
+	if (!hook->probe) {
+		event.type = EVENT_UNWIND;
+		event.call.exit = exit == RULE_RETURNED   ? EXIT_RETURN
+				  : exit == RULE_SWITCHES ? EXIT_SWITCHED
+							  : EXIT_THROWN;
+		stream_hold(decoder->stream, &event);
+		return;
+	}
+	if (continues_a_call(member, hook, event.type == EVENT_ENTER)) {
+		g_clear_pointer(&member->values, gathered_free);
+		return;
+	}
+	event.call.probe = hook->probe->id;
+	if ((int)event.call.probe >= decoder->n_probes)
+		decode_new_probes(decoder);
+	if (event.type == EVENT_ENTER)
+		event.call.lines = record->lines;
+	else if (exit == RULE_TAIL)
+		event.call.exit = tail_exit(decoder, member, hook, record);
+	hold_call(decoder, member, hook, &event);
+}

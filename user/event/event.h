@@ -1,0 +1,290 @@
+/*
+ * The event stream: all that the model ever learns, whether live or from a recording.
+ *
+ * Events arrive in time order, bar a rare straggler. Whatever an event names by id was defined
+ * by an earlier one. Pointers are borrowed for the call that delivers the event. Text may hold any
+ * bytes but NUL, and is NULL only where a comment says so. Process and thread ids are those of the
+ * tracer's PID namespace.
+ */
+#pragma once
+
+#include "base/base.h"
+
+#define MAX_SOURCES 256       /* recordings merged into one stream */
+#define MAX_PROBES (1 << 18)  /* probe ids are below this */
+#define MAX_PROBE_LINES 16    /* profile lines that name one function */
+#define MAX_PROBE_FIELDS 64   /* their fields, together */
+#define MAX_OBJECTS (1 << 16) /* object ids are 1 to this - 1; a new definition reuses an id */
+#define MAX_STACKS (1 << 15)  /* the same for stack ids */
+#define MAX_STACK_FRAMES 128
+#define TICK_PERIOD (100 * MILLISECOND)
+
+/* The numbers of every enum here are stored in recordings: add at the end. */
+enum event_type {
+	EVENT_START,       /* first in each source */
+	EVENT_TICK,        /* right after the start, then each TICK_PERIOD, and last of all */
+	EVENT_PROBE,       /* defines a probe */
+	EVENT_PROBE_STATE, /* a probe, or all of them, stopped or resumed */
+	EVENT_PROCESS,     /* defines a process, before its threads; again after an exec */
+	EVENT_THREAD,      /* defines `tid`; again when its name or standing changes */
+	EVENT_THREAD_EXIT,
+	EVENT_OBJECT, /* defines something to wait on */
+	EVENT_STACK,  /* defines a stack */
+	EVENT_ENTER,
+	EVENT_EXIT,
+	EVENT_UNWIND,    /* the thread's stack pointer is now `call.frame`: deeper calls are over */
+	EVENT_WAIT,      /* a whole wait, which ends at `time` */
+	EVENT_OPEN_WAIT, /* a wait that had not ended at `time`: at attach, each second, at exit */
+	EVENT_SAMPLE,    /* ties a stack to a wait or a moment */
+	EVENT_SEND,
+	EVENT_RECEIVE,
+	EVENT_LOSS, /* events of this thread were lost since its previous one */
+};
+
+/* What counts as a request. */
+enum request_mode {
+	MODE_ROOTS,   /* root lines start them */
+	MODE_SPANS,   /* there is no root line: each outermost span is one */
+	MODE_SOCKETS, /* no probes: each read-to-reply on a socket */
+	MODE_STALLS,  /* no probes and no sockets: the threads' longest stalls */
+};
+
+struct start_event {
+	const char *host_name;
+	const char *description; /* "db_bench (4711), profile rocksdb, 9 probes" */
+	enum request_mode mode;
+	bool keyed; /* some line has a key, so requests don't pass over sockets or to new threads */
+};
+
+/* The counters run from the start. */
+struct tick_event {
+	nanos_t wall_time; /* CLOCK_REALTIME at `time` */
+	uint64_t events_lost;
+	uint64_t bad_reads;   /* expressions that met a bad pointer */
+	uint64_t stacks_lost; /* over the rate limit, or unresolved in time */
+	nanos_t probe_cost;   /* estimated time that the probes took from the targets */
+};
+
+enum probe_role {
+	ROLE_ROOT,
+	ROLE_SPAN,
+	ROLE_MARK,
+	ROLE_END,
+};
+
+enum field_kind {
+	FIELD_ATTR,
+	FIELD_TO,
+	FIELD_FROM,
+	FIELD_SEND,
+	FIELD_RECV,
+	FIELD_TRACE,
+	FIELD_ID,
+	FIELD_PARENT,
+	FIELD_TRACEPARENT,
+};
+
+struct probe_line {
+	enum probe_role role;
+	bool awaits_end;  /* a root whose profile has an `end` */
+	const char *name; /* replaces the function's name on the span; or NULL */
+};
+
+struct probe_field {
+	enum field_kind kind;
+	uint8_t line;
+	const char *name; /* the attribute's or key's; "" for the other kinds */
+};
+
+/* One function, with every line that names it. Ids count from 0, across all processes. */
+struct probe {
+	uint32_t id;
+	const char *name;      /* demangled, without parameters */
+	const char *code_file; /* or NULL */
+	uint32_t code_line;
+	bool timed; /* its exits are probed too; otherwise a hit is a point */
+	uint8_t n_lines, n_fields;
+	const struct probe_line *lines;
+	const struct probe_field *fields;
+};
+
+#define ALL_PROBES UINT32_MAX
+
+/* Calls that are open when their probe stops will never be seen to end. */
+struct probe_state_event {
+	uint32_t probe;
+	bool active;
+};
+
+struct process_event {
+	uint32_t pid, parent_pid;
+	const char *name;
+	const char *executable, *service, *instance, *container_id; /* each may be NULL */
+};
+
+enum thread_standing {
+	THREAD_NAMED,    /* met as a waker or a CPU's holder; we see nothing else of it */
+	THREAD_FOLLOWED, /* woke a target; from now on we see its waits */
+	THREAD_TRACED,   /* a target's */
+};
+
+struct thread_event {
+	uint32_t pid;     /* a named thread's process need not be defined */
+	uint32_t creator; /* the thread that created it just now, or 0 */
+	enum thread_standing standing;
+	const char *name;
+};
+
+enum object_kind {
+	OBJECT_FILE,   /* a regular file or a folder; `name` is its path */
+	OBJECT_DEVICE, /* a block device */
+	OBJECT_PIPE,
+	OBJECT_TCP, /* `name` is the peer's address, or the local one with port 0 for a listener */
+	OBJECT_UDP,
+	OBJECT_UNIX,
+	OBJECT_OTHER, /* epoll, eventfd, a terminal */
+};
+
+struct object {
+	uint32_t id;
+	enum object_kind kind;
+	const char *name;
+	const char *device; /* the block device under it, "vda"; or NULL */
+	uint16_t port;
+};
+
+struct frame {
+	const char *function; /* NULL where no symbol covers the address */
+	const char *module;   /* the file's base name; NULL in the kernel */
+	uint64_t offset;      /* in the module */
+};
+
+struct stack {
+	uint32_t id;
+	uint32_t n_frames;
+	const struct frame *frames; /* innermost first, so the kernel's come first */
+};
+
+enum value_type {
+	VALUE_NUMBER, /* an attribute's bits; for keys and ids, hash_mix() over the list, from 0 */
+	VALUE_TEXT,   /* already redacted, or an enum's name */
+};
+
+/* A field that could not be read has no value. */
+struct value {
+	uint8_t field;
+	uint8_t type;
+	union {
+		uint64_t number;
+		const char *text;
+	};
+};
+
+enum exit_kind {
+	EXIT_RETURN,
+	EXIT_TAIL,         /* it jumped to another function, and we won't see that one return */
+	EXIT_TAIL_PENDING, /* the same, but an EVENT_UNWIND with EXIT_RETURN will tell us when */
+	EXIT_THROWN,       /* EVENT_UNWIND only: an exception was caught, or a longjmp */
+	EXIT_SWITCHED,     /* EVENT_UNWIND only: the thread is leaving this stack for a fiber's */
+};
+
+struct call_event {
+	uint64_t frame; /* the canonical frame address: the stack pointer before the call */
+	uint32_t probe;
+	uint16_t lines; /* EVENT_ENTER: a bit for each line whose `if=` held */
+	uint8_t exit;   /* enum exit_kind */
+	uint8_t n_values;
+	const struct value *values; /* those that use `ret` come with the exit */
+};
+
+enum wait_state {
+	WAIT_RUNNABLE, /* preempted, or it yielded */
+	WAIT_BLOCKED,
+	WAIT_STOPPED, /* by a signal, a debugger or a freezer */
+	WAIT_NEW, /* a new thread, from its creation to its first run; its creator is the waker */
+	WAIT_UNSEEN, /* the switch-out was missed; `start` is when it was last known to run */
+};
+
+enum wake_source {
+	WAKE_NONE, /* not woken, or the wake-up was missed */
+	WAKE_TASK, /* a user task, also through a network softirq that it raised itself */
+	WAKE_KERNEL_THREAD,
+	WAKE_TIMER,
+	WAKE_BLOCK,     /* a block device's completion */
+	WAKE_NETWORK,   /* a network softirq on a bystander */
+	WAKE_INTERRUPT, /* any other */
+};
+
+enum wait_flag {
+	WAIT_IOWAIT = 1 << 0,
+	WAIT_THROTTLED = 1 << 1,    /* a cgroup CPU limit kept it runnable */
+	WAIT_FAULT = 1 << 2,        /* blocked outside any system call */
+	WAIT_START_UNSEEN = 1 << 3, /* it was waiting already when we first saw the thread */
+	WAIT_END_UNSEEN = 1 << 4,   /* the switch-in was missed, some time before `time` */
+};
+
+#define NO_SYSCALL (-1)
+
+struct wait_event {
+	nanos_t start;
+	nanos_t woken;          /* 0 for WAKE_NONE; before `start` when the wake-up came early */
+	uint64_t futex;         /* its address, or 0 */
+	uint64_t stack_pointer; /* the user's, when it blocked; or 0 */
+	uint32_t object;        /* or 0 */
+	uint32_t waker;         /* a thread, for WAKE_TASK and WAKE_KERNEL_THREAD */
+	uint32_t cpu_holder;    /* the thread that had the CPU meanwhile, or 0 */
+	int16_t syscall;        /* its x86-64 number */
+	uint8_t state, wake, flags;
+};
+
+enum sample_kind {
+	SAMPLE_WAIT,  /* where `tid` was in the wait that holds the moment `at` */
+	SAMPLE_WAKER, /* where its waker was when it ended that wait */
+	SAMPLE_CPU,   /* where `tid` was running at `at` */
+};
+
+/* Comes before or after its wait's event, but within a millisecond of it. */
+struct sample_event {
+	nanos_t at;
+	uint32_t stack;
+	enum sample_kind kind;
+};
+
+enum message_flag {
+	MESSAGE_POSITIONED = 1 << 0, /* TCP: `position` is valid */
+	MESSAGE_EARLY = 1 << 1,      /* a send still under way has woken someone; no length yet */
+	MESSAGE_DRAINED = 1 << 2,    /* a receive that left nothing queued */
+	MESSAGE_SERVER = 1 << 3,     /* this end was accepted from a listening socket */
+};
+
+/* Bytes on a stream socket. A receive of 0 bytes is the end of the stream. */
+struct message_event {
+	uint64_t outgoing, incoming; /* its two directions; the other end has them swapped */
+	uint32_t position;           /* the sequence number after the last byte */
+	uint32_t length;
+	uint32_t object; /* the socket, or 0 */
+	uint8_t flags;
+};
+
+struct event {
+	nanos_t time;
+	uint32_t tid; /* 0 for what concerns no thread */
+	uint8_t type;
+	uint8_t source; /* which recording, when several are merged; every id is local to it */
+	union {
+		struct start_event start;
+		struct tick_event tick;
+		struct probe probe;
+		struct probe_state_event probe_state;
+		struct process_event process;
+		struct thread_event thread;
+		struct object object;
+		struct stack stack;
+		struct call_event call;
+		struct wait_event wait;
+		struct sample_event sample;
+		struct message_event message;
+	};
+};
+
+typedef void event_fn(const struct event *event, void *context);

@@ -1,0 +1,302 @@
+#include "plan/chooser.h"
+
+#include <inttypes.h>
+
+#include "plan/compile.h"
+
+struct chooser {
+	const GPtrArray *profiles;
+	struct notices *notices;
+	GHashTable *selective; /* the profiles that match a target */
+	GHashTable *found;     /* the lines that have named a function somewhere */
+	GHashTable *unloaded;  /* a FILE given as a path that no target maps yet: its modules */
+	GHashTable *variants;  /* profiles without offsets, by a hash of profile and build id */
+};
+
+static bool matches(const struct profile *profile, const GArray *modules)
+{
+	g_autoptr(GPtrArray) paths = g_ptr_array_new();
+
+	array_each(struct module, module, modules)
+		g_ptr_array_add(paths, (void *)binary_path(module->binary));
+	g_ptr_array_add(paths, NULL);
+	return profile_matches(profile, (const char *const *)paths->pdata);
+}
+
+static const struct target *first_match(const struct profile *profile, const GArray *targets)
+{
+	array_each(struct target, target, targets)
+		if (matches(profile, target->modules))
+			return target;
+	return NULL;
+}
+
+GPtrArray *select_built_in_profiles(const GArray *targets)
+{
+	GPtrArray *chosen = g_ptr_array_new_with_free_func((GDestroyNotify)profile_free);
+
+	for (const char *const *name = profile_built_in_names(); *name; name++) {
+		g_autoptr(Profile) profile = profile_load(*name, NULL);
+
+		if (profile && first_match(profile, targets))
+			g_ptr_array_add(chosen, g_steal_pointer(&profile));
+	}
+	return chosen;
+}
+
+static const struct target *first_to_map(const char *file, const GArray *targets)
+{
+	array_each(struct target, target, targets)
+		array_each(struct module, module, target->modules)
+			if (binary_is_called(module->binary, file))
+				return target;
+	return NULL;
+}
+
+/* A probe on a file takes effect when it is mapped, so a library's first call isn't missed. */
+static void open_unloaded(struct chooser *chooser, const char *file, const GArray *targets)
+{
+	if (!file || !strchr(file, '/') || g_hash_table_contains(chooser->unloaded, file) ||
+	    first_to_map(file, targets))
+		return;
+
+	pid_t pid = g_array_index(targets, struct target, 0).pid;
+	GArray *modules = g_path_is_absolute(file) ? modules_of_file_in(pid, file)
+						   : modules_of_file(file, NULL);
+
+	if (modules)
+		g_hash_table_insert(chooser->unloaded, (void *)file, modules);
+}
+
+struct chooser *chooser_new(const GPtrArray *profiles, const GArray *targets,
+			    struct notices *notices)
+{
+	struct chooser *chooser = g_new(struct chooser, 1);
+
+	*chooser = (struct chooser){
+		.profiles = profiles,
+		.notices = notices,
+		.selective = g_hash_table_new(NULL, NULL),
+		.found = g_hash_table_new(NULL, NULL),
+		.unloaded = g_hash_table_new_full(g_str_hash, g_str_equal, NULL,
+						  (GDestroyNotify)g_array_unref),
+		.variants = g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)profile_free),
+	};
+	for (unsigned i = 0; i < profiles->len; i++) {
+		struct profile *profile = profiles->pdata[i];
+
+		if (first_match(profile, targets))
+			g_hash_table_add(chooser->selective, profile);
+		array_each(struct spec_line, line, profile->lines)
+			open_unloaded(chooser, line->file, targets);
+	}
+	return chooser;
+}
+
+void chooser_free(struct chooser *chooser)
+{
+	g_hash_table_unref(chooser->selective);
+	g_hash_table_unref(chooser->found);
+	g_hash_table_unref(chooser->unloaded);
+	g_hash_table_unref(chooser->variants);
+	g_free(chooser);
+}
+
+static char *pattern_of(const struct spec_line *line)
+{
+	if (line->target == TARGET_ADDRESS)
+		return g_strdup_printf("0x%" PRIx64, line->address);
+	if (line->target == TARGET_USDT)
+		return g_strdup_printf("usdt:%s:%s", line->provider, line->function);
+	return g_strdup(line->function);
+}
+
+/* One process, as it is being looked at. */
+struct search {
+	struct chooser *chooser;
+	const GArray *modules;
+	GPtrArray *named;
+	GHashTable *by_function;
+};
+
+static const GArray *unloaded_file(const struct chooser *chooser, const struct spec_line *line)
+{
+	return line->file ? g_hash_table_lookup(chooser->unloaded, line->file) : NULL;
+}
+
+static GPtrArray *look_up(const struct search *search, const struct spec_line *line, GError **error)
+{
+	g_autofree char *pattern = pattern_of(line);
+	const GArray *unloaded = unloaded_file(search->chooser, line);
+
+	if (unloaded)
+		return lookup_functions(unloaded, NULL, pattern, error);
+	return lookup_functions(search->modules, line->file, pattern, error);
+}
+
+static bool members_resolve_here(const struct spec_line *line, const struct expr *expr,
+				 void *search)
+{
+	g_autoptr(GPtrArray) functions = look_up(search, line, NULL);
+
+	for (unsigned i = 0; functions && i < functions->len; i++)
+		if (!members_resolve(functions->pdata[i], expr))
+			return false;
+	return functions != NULL;
+}
+
+static const struct profile *variant_for(struct search *search, const struct profile *profile,
+					 const struct binary *unknown)
+{
+	struct chooser *chooser = search->chooser;
+	const char *build = binary_build_id(unknown) ?: binary_path(unknown);
+	void *key = GSIZE_TO_POINTER(hash_text((uintptr_t)profile, build));
+	struct profile *variant = g_hash_table_lookup(chooser->variants, key);
+	g_autofree char *notice = NULL;
+
+	if (variant)
+		return variant;
+	variant = profile_without_offsets(profile, members_resolve_here, search, &notice);
+	g_hash_table_insert(chooser->variants, key, variant);
+	if (notice)
+		notice_once(chooser->notices, "%s", notice);
+	return variant;
+}
+
+/* The profile itself, or what is left of it for a build that it doesn't know. */
+static const struct profile *fit(struct search *search, const struct profile *profile,
+				 GError **error)
+{
+	const struct binary *unknown = NULL;
+
+	array_each(struct spec_line, line, profile->lines) {
+		g_autoptr(GPtrArray) functions = look_up(search, line, error);
+
+		if (!functions)
+			return NULL;
+		for (unsigned i = 0; i < functions->len; i++) {
+			const struct function *function = functions->pdata[i];
+
+			g_hash_table_add(search->chooser->found, line);
+			if (!unknown &&
+			    !profile_offsets_hold(profile, binary_build_id(function->binary)))
+				unknown = function->binary;
+		}
+	}
+	return unknown ? variant_for(search, profile, unknown) : profile;
+}
+
+static void free_named(void *data)
+{
+	struct named_function *named = data;
+
+	g_array_unref(named->uses);
+	g_free(named);
+}
+
+static void add_use(struct search *search, const struct function *function, struct use use)
+{
+	struct named_function *named = g_hash_table_lookup(search->by_function, function);
+
+	if (!named) {
+		named = g_new(struct named_function, 1);
+		*named =
+			(struct named_function){ function, g_array_new(false, false, sizeof(use)) };
+		g_ptr_array_add(search->named, named);
+		g_hash_table_insert(search->by_function, (void *)function, named);
+	}
+	g_array_append_val(named->uses, use);
+}
+
+/* Whether it named anything. */
+static bool add_uses(struct search *search, const struct profile *profile)
+{
+	bool any = false;
+
+	array_each(struct spec_line, line, profile->lines) {
+		g_autoptr(GPtrArray) functions = look_up(search, line, NULL);
+
+		for (unsigned i = 0; functions && i < functions->len; i++, any = true)
+			add_use(search, functions->pdata[i], (struct use){ profile, line });
+	}
+	return any;
+}
+
+GPtrArray *chooser_apply(struct chooser *chooser, const GArray *modules,
+			 const struct profile **service, GError **error)
+{
+	g_autoptr(GPtrArray) named = g_ptr_array_new_with_free_func(free_named);
+	g_autoptr(GHashTable) by_function = g_hash_table_new(NULL, NULL);
+	struct search search = { chooser, modules, named, by_function };
+
+	*service = NULL;
+	for (unsigned i = 0; i < chooser->profiles->len; i++) {
+		const struct profile *profile = chooser->profiles->pdata[i];
+		bool is_selective = g_hash_table_contains(chooser->selective, profile);
+
+		if (is_selective && !matches(profile, modules))
+			continue;
+
+		const struct profile *fitted = fit(&search, profile, error);
+
+		if (!fitted)
+			return NULL;
+		if ((add_uses(&search, fitted) || is_selective) && !*service && profile->service)
+			*service = profile;
+	}
+	return g_steal_pointer(&named);
+}
+
+static bool check_line(struct chooser *chooser, const struct profile *profile,
+		       const struct spec_line *line, const GArray *targets, GError **error)
+{
+	g_autofree char *pattern = pattern_of(line);
+	const GArray *unloaded = unloaded_file(chooser, line);
+	const struct target *target =
+		line->file ? first_to_map(line->file, targets) : first_match(profile, targets);
+
+	if (profile->built_in) {
+		if (g_hash_table_contains(chooser->selective, profile))
+			notice_once(chooser->notices,
+				    "%s: this build has no %s; going on without it", line->origin,
+				    pattern);
+		return true;
+	}
+	if (unloaded)
+		return lookup_explain_missing(unloaded, NULL, pattern, line->file, line->file,
+					      error);
+	if (line->file && !target) {
+		notice_once(chooser->notices, "%s is not loaded; %s will be probed once it is",
+			    line->file, pattern);
+		return true;
+	}
+	target = target ?: &g_array_index(targets, struct target, 0);
+	g_assert(target);
+
+	g_autofree char *where = g_strdup_printf("%s (%d)", target->name, target->pid);
+	g_autofree char *list_arguments = g_strdup_printf("-p %d", target->pid);
+
+	return lookup_explain_missing(target->modules, line->file, pattern, where, list_arguments,
+				      error);
+}
+
+bool chooser_check(struct chooser *chooser, const GArray *targets, GError **error)
+{
+	for (unsigned i = 0; i < chooser->profiles->len; i++) {
+		const struct profile *profile = chooser->profiles->pdata[i];
+		bool any = false;
+
+		array_each(struct spec_line, line, profile->lines)
+			if (g_hash_table_contains(chooser->found, line))
+				any = true;
+			else if (!line->optional &&
+				 !check_line(chooser, profile, line, targets, error))
+				return false;
+		if (!any && profile->built_in)
+			notice_once(chooser->notices,
+				    "profile %s finds none of its functions in the targets so far\n"
+				    "  to see what it needs: waitspan list --profiles",
+				    profile->name);
+	}
+	return true;
+}

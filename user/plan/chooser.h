@@ -1,0 +1,38 @@
+/* Which lines of which profiles apply to a process, and the functions that they name there. */
+#pragma once
+
+#include "base/notices.h"
+#include "binary/lookup.h"
+#include "plan/hooks.h"
+
+/* A process that is there from the start. */
+struct target {
+	pid_t pid;
+	char *name;
+	GArray *modules;
+};
+
+struct named_function {
+	const struct function *function;
+	GArray *uses; /* of struct use */
+};
+
+struct chooser;
+
+/*
+ * `targets` is a GArray of struct target. A profile that matches some of them is for the processes
+ * that it matches; any other is for all.
+ */
+struct chooser *chooser_new(const GPtrArray *profiles, const GArray *targets,
+			    struct notices *notices);
+void chooser_free(struct chooser *chooser);
+
+/* A GPtrArray of struct named_function. `*service` is set to the profile that names the process. */
+GPtrArray *chooser_apply(struct chooser *chooser, const GArray *modules,
+			 const struct profile **service, GError **error);
+
+/* Once each target has been applied: fails, or gives notice, for each line that found nothing. */
+bool chooser_check(struct chooser *chooser, const GArray *targets, GError **error);
+
+/* The built-in profiles that match any of the targets, in an array that frees them. */
+GPtrArray *select_built_in_profiles(const GArray *targets);

@@ -1,0 +1,21 @@
+/* From the conditions and fields of a function's lines to the ops of bpf/events.h. */
+#pragma once
+
+#include "plan/hooks.h"
+
+typedef struct program {
+	GArray *ops; /* of struct op: the conditions, the entry's fields, then the exit's */
+	unsigned n_entry_ops;
+} Program;
+
+/* Fields are numbered across the lines, in order. `program` is to be cleared even on failure. */
+bool compile(const struct function *function, const GArray *uses, struct program *program,
+	     GError **error);
+void program_clear(struct program *program);
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Program, program_clear)
+
+/* Whether the function's debug information has the members that the expression names. */
+bool members_resolve(const struct function *function, const struct expr *expr);
+
+bool field_uses(const struct spec_field *field, enum expr_base base);
+bool line_reads_arguments(const struct spec_line *line);

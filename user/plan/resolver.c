@@ -1,0 +1,348 @@
+#include "plan/resolver.h"
+
+#include "plan/compile.h"
+
+#define MAX_RESOLUTIONS 256
+/* Past these, looking up source lines would hold up the start by seconds. */
+#define MAX_DEBUG_BYTES (32 << 20)
+#define MAX_SOURCED_FUNCTIONS 1000
+/* For each file; further callers are probed when they are seen to matter. */
+#define MAX_CALLER_SITES 256
+#define MAX_CLASSIC_CALLER_SITES 16
+
+/* Functions that leave frames without returning from them. */
+static const struct {
+	const char *symbol;
+	enum rule_exit exit;
+} unwinders[] = {
+	{ "__cxa_begin_catch", RULE_CATCHES },
+	{ "longjmp", RULE_LONGJMP },
+	{ "_longjmp", RULE_LONGJMP },
+	{ "siglongjmp", RULE_LONGJMP },
+	{ "__longjmp_chk", RULE_LONGJMP },
+	{ "swapcontext", RULE_SWITCHES },
+	{ "jump_fcontext", RULE_SWITCHES }, /* Boost.Context */
+	/* What Rust's catch_unwind calls on a panic, under its older and its newer name. */
+	{ "*3std9panicking3try7cleanup", RULE_CATCHES },
+	{ "*3std9panicking12catch_unwind7cleanup", RULE_CATCHES },
+};
+
+struct resolver {
+	struct hooks *hooks;
+	struct chooser *chooser;
+	struct notices *notices;
+	GHashTable *resolutions; /* by a hash of the binaries */
+	GHashTable *known;       /* hooks, by a hash of what they are for */
+	GHashTable *callers;     /* by binary: a GPtrArray of the helpers at its return addresses */
+};
+
+static void free_resolution(void *data)
+{
+	struct resolution *resolution = data;
+
+	g_array_unref(resolution->modules);
+	g_ptr_array_unref(resolution->hooks);
+	g_free(resolution);
+}
+
+struct resolver *resolver_new(struct hooks *hooks, struct chooser *chooser, struct notices *notices)
+{
+	struct resolver *resolver = g_new(struct resolver, 1);
+
+	*resolver = (struct resolver){
+		.hooks = hooks,
+		.chooser = chooser,
+		.notices = notices,
+		.resolutions = g_hash_table_new_full(NULL, NULL, NULL, free_resolution),
+		.known = g_hash_table_new(NULL, NULL),
+		.callers =
+			g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)g_ptr_array_unref),
+	};
+	return resolver;
+}
+
+void resolver_free(struct resolver *resolver)
+{
+	g_hash_table_unref(resolver->resolutions);
+	g_hash_table_unref(resolver->known);
+	g_hash_table_unref(resolver->callers);
+	g_free(resolver);
+}
+
+static void *helper_key(const struct binary *binary, uint64_t address, enum rule_exit exit)
+{
+	return GSIZE_TO_POINTER(hash_mix(hash_mix(hash_mix(0, exit), (uintptr_t)binary), address));
+}
+
+static struct hook *return_helper(struct resolver *resolver, struct binary *binary,
+				  const struct site *site)
+{
+	void *key = helper_key(binary, site->address, RULE_RETURNED);
+	struct hook *hook = g_hash_table_lookup(resolver->known, key);
+
+	if (hook)
+		return hook;
+	hook = hooks_add_helper(resolver->hooks, binary, "the return from a tail call", site,
+				RULE_RETURNED);
+	if (!hook)
+		return NULL;
+	g_hash_table_insert(resolver->known, key, hook);
+	if (!g_hash_table_contains(resolver->callers, binary))
+		g_hash_table_insert(resolver->callers, binary, g_ptr_array_new());
+	g_ptr_array_add(g_hash_table_lookup(resolver->callers, binary), hook);
+	return hook;
+}
+
+struct hook *resolver_return_hook(struct resolver *resolver, struct binary *binary,
+				  uint64_t address)
+{
+	struct site site;
+
+	if (!plan_return_site(binary, address, &site))
+		return NULL;
+	g_hash_table_remove_all(resolver->resolutions); /* they lack the new hook */
+	return return_helper(resolver, binary, &site);
+}
+
+static void probe_callers(struct resolver *resolver, struct binary *binary,
+			  const GPtrArray *callees)
+{
+	g_autoptr(GArray) sites =
+		plan_caller_returns((const struct function *const *)callees->pdata, callees->len);
+	bool is_classic = !resolver->hooks->kernel->options.features.uprobe_multi;
+
+	if (sites->len > (is_classic ? MAX_CLASSIC_CALLER_SITES : MAX_CALLER_SITES))
+		return;
+	array_each(struct site, site, sites)
+		hooks_note_return(resolver->hooks, binary, site->address,
+				  return_helper(resolver, binary, site));
+}
+
+static void add_unwinder(struct resolver *resolver, const struct function *function,
+			 enum rule_exit exit, GPtrArray *hooks)
+{
+	void *key = helper_key(function->binary, function->address, exit);
+	struct hook *hook = g_hash_table_lookup(resolver->known, key);
+	g_autoptr(GArray) sites = hook ? NULL : plan_function(function, PLAN_ENTRY_ONLY, NULL);
+
+	if (sites) {
+		hook = hooks_add_helper(resolver->hooks, function->binary, function_name(function),
+					&g_array_index(sites, struct site, 0), exit);
+		g_hash_table_insert(resolver->known, key, hook);
+	}
+	if (hook && !g_ptr_array_find(hooks, hook, NULL))
+		g_ptr_array_add(hooks, hook);
+}
+
+/* A library's copy matters only if something imports it; a program's own always does. */
+static void add_unwinders(struct resolver *resolver, const GArray *modules, GPtrArray *hooks)
+{
+	for (size_t i = 0; i < G_N_ELEMENTS(unwinders); i++) {
+		g_autoptr(GPtrArray) functions = g_ptr_array_new();
+		bool is_imported = false;
+
+		array_each(struct module, module, modules)
+			is_imported =
+				is_imported || binary_imports(module->binary, unwinders[i].symbol);
+		array_each(struct module, module, modules)
+			if (is_imported || module->is_program)
+				lookup_symbol(module->binary, unwinders[i].symbol, functions);
+		for (unsigned j = 0; j < functions->len; j++)
+			add_unwinder(resolver, functions->pdata[j], unwinders[i].exit, hooks);
+	}
+}
+
+/* What is gathered while one process's functions are planned. */
+struct planning {
+	GPtrArray *hooks;
+	GHashTable *tail_callers; /* by binary: a GPtrArray of new functions that end in a jump */
+	unsigned n_functions, n_skipped;
+	bool any_timed;
+};
+
+static bool is_by_glob(const struct use *use)
+{
+	return use->line->target == TARGET_NAME && lookup_is_glob(use->line->function);
+}
+
+/* The first line that asks for this very function, rather than for whatever matches. */
+static const struct use *asking_use(const GArray *uses)
+{
+	array_each(struct use, use, uses)
+		if (!is_by_glob(use))
+			return use;
+	return NULL;
+}
+
+static void warn_of_copies(struct resolver *resolver, const struct named_function *named,
+			   bool has_source)
+{
+	const struct function *function = named->function;
+
+	array_each(struct use, use, named->uses)
+		if (function_is_clone(function) && line_reads_arguments(use->line))
+			notice_once(resolver->notices,
+				    "%s is a copy of %s that the compiler specialised: its "
+				    "arguments may "
+				    "not be where %s reads them",
+				    function->symbol, function_name(function), use->line->origin);
+	if (has_source && asking_use(named->uses) && function_is_also_inlined(function))
+		notice_once(resolver->notices,
+			    "%s is also inlined in places, where no probe sees it",
+			    function_name(function));
+}
+
+static void warn_of_instant_roots(struct resolver *resolver, const struct named_function *named)
+{
+	array_each(struct use, use, named->uses)
+		if (use->line->role == ROLE_ROOT && use->line->is_point &&
+		    !profile_has_role(use->profile, ROLE_END))
+			notice_once(resolver->notices,
+				    "%s: the root %s is a point, so its requests take no time\n"
+				    "  add an end",
+				    use->line->origin, function_name(named->function));
+}
+
+/* A built-in profile's callers are left until a tail call is seen, since each costs on every call.
+ */
+static void note_tail_calls(struct planning *planning, const struct named_function *named,
+			    const GArray *sites)
+{
+	const struct use *use = asking_use(named->uses);
+	struct binary *binary = named->function->binary;
+	bool has_tail = false;
+
+	array_each(struct site, site, sites)
+		has_tail |= site->exit == SITE_TAIL;
+	if (!has_tail || !use || use->profile->built_in)
+		return;
+	if (!g_hash_table_contains(planning->tail_callers, binary))
+		g_hash_table_insert(planning->tail_callers, binary, g_ptr_array_new());
+	g_ptr_array_add(g_hash_table_lookup(planning->tail_callers, binary),
+			(void *)named->function);
+}
+
+static bool refuse(struct resolver *resolver, struct planning *planning,
+		   const struct named_function *named, const char *reason, GError **error)
+{
+	const struct use *use = asking_use(named->uses);
+	const char *name = function_name(named->function);
+
+	if (!use)
+		planning->n_skipped++;
+	else if (use->profile->built_in || use->line->optional)
+		notice_once(resolver->notices, "%s: cannot probe %s: %s; going on without it",
+			    use->line->origin, name, reason);
+	else
+		return fail(
+			error,
+			"cannot probe %s in %s: %s\n"
+			"  probe a function that calls it, or name none and see the threads' waits",
+			name, binary_name(named->function->binary), reason);
+	return true;
+}
+
+static void *probe_key(const struct named_function *named)
+{
+	uint64_t hash = hash_mix(0, (uintptr_t)named->function);
+
+	array_each(struct use, use, named->uses)
+		hash = hash_mix(hash, (uintptr_t)use->line);
+	return GSIZE_TO_POINTER(hash);
+}
+
+static bool plan_probe(struct resolver *resolver, struct planning *planning,
+		       const struct named_function *named, GError **error)
+{
+	const struct function *function = named->function;
+	struct hook *hook = g_hash_table_lookup(resolver->known, probe_key(named));
+
+	if (!hook) {
+		g_autoptr(GError) refusal = NULL;
+		g_autoptr(GArray) sites = hooks_plan(function, named->uses, &refusal);
+
+		if (!sites)
+			return refuse(resolver, planning, named, refusal->message, error);
+
+		bool with_source = planning->n_functions <= MAX_SOURCED_FUNCTIONS &&
+				   binary_debug_size(function->binary) <= MAX_DEBUG_BYTES;
+
+		hook = hooks_add_probe(resolver->hooks, function, named->uses, sites, with_source,
+				       error);
+		if (!hook)
+			return false;
+		hook->follows_tails = asking_use(named->uses) != NULL;
+		g_hash_table_insert(resolver->known, probe_key(named), hook);
+		warn_of_copies(resolver, named, with_source);
+		warn_of_instant_roots(resolver, named);
+		note_tail_calls(planning, named, sites);
+	}
+	planning->any_timed |= hook->probe->timed;
+	g_ptr_array_add(planning->hooks, hook);
+	return true;
+}
+
+static void add_helpers(struct resolver *resolver, struct planning *planning, const GArray *modules)
+{
+	GHashTableIter each;
+	void *binary, *callees;
+
+	g_hash_table_iter_init(&each, planning->tail_callers);
+	while (g_hash_table_iter_next(&each, &binary, &callees))
+		probe_callers(resolver, binary, callees);
+	array_each(struct module, module, modules) {
+		GPtrArray *callers = g_hash_table_lookup(resolver->callers, module->binary);
+
+		if (callers)
+			g_ptr_array_extend(planning->hooks, callers, NULL, NULL);
+	}
+	add_unwinders(resolver, modules, planning->hooks);
+}
+
+static GPtrArray *plan_all(struct resolver *resolver, const GPtrArray *named, const GArray *modules,
+			   GError **error)
+{
+	g_autoptr(GPtrArray) hooks = g_ptr_array_new();
+	g_autoptr(GHashTable) tail_callers =
+		g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)g_ptr_array_unref);
+	struct planning planning = { hooks, tail_callers, .n_functions = named->len };
+
+	for (unsigned i = 0; i < named->len; i++)
+		if (!plan_probe(resolver, &planning, named->pdata[i], error))
+			return NULL;
+	if (planning.n_skipped)
+		notice_once(resolver->notices,
+			    "skipped %u of %u functions, which cannot be probed safely; "
+			    "\"waitspan list\" says why",
+			    planning.n_skipped, named->len);
+	if (planning.any_timed)
+		add_helpers(resolver, &planning, modules);
+	return g_steal_pointer(&hooks);
+}
+
+const struct resolution *resolver_resolve(struct resolver *resolver, GArray *modules,
+					  GError **error)
+{
+	uint64_t hash = 0;
+
+	array_each(struct module, module, modules)
+		hash = hash_mix(hash, (uintptr_t)module->binary);
+
+	struct resolution *resolution = g_hash_table_lookup(resolver->resolutions, (void *)hash);
+
+	if (resolution)
+		return resolution;
+
+	const struct profile *service;
+	g_autoptr(GPtrArray) named = chooser_apply(resolver->chooser, modules, &service, error);
+	GPtrArray *hooks = named ? plan_all(resolver, named, modules, error) : NULL;
+
+	if (!hooks)
+		return NULL;
+	if (g_hash_table_size(resolver->resolutions) == MAX_RESOLUTIONS)
+		g_hash_table_remove_all(resolver->resolutions);
+	resolution = g_new(struct resolution, 1);
+	*resolution = (struct resolution){ g_array_ref(modules), hooks, service };
+	g_hash_table_insert(resolver->resolutions, (void *)hash, resolution);
+	return resolution;
+}
