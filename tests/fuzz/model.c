@@ -10,15 +10,15 @@ struct stages {
 	struct summary *summary;
 };
 
-static void on_request(struct request *top, void *context)
+static void on_request(struct request *outermost, void *context)
 {
 	struct stages *stages = context;
 	nanos_t shares = 0;
 
-	path_sketch(stages->path, stages->model, top);
+	path_sketch(stages->path, stages->model, outermost);
 	summary_add_path(stages->summary, stages->path);
 	summary_settle(stages->summary);
-	path_find(stages->path, stages->model, top);
+	path_find(stages->path, stages->model, outermost);
 
 	g_autoptr(Trace) trace =
 		trace_from_path(stages->path, stages->model,

@@ -9,15 +9,15 @@
 
 #include "analysis/tree.h"
 
-static void on_request(struct request *top, void *context)
+static void on_request(struct request *outermost, void *context)
 {
 	struct scene *scene = context;
 	struct span_options options = { .min_wait = DEFAULT_MIN_WAIT, .lanes = true };
 
-	path_sketch(scene->path, scene->model, top);
+	path_sketch(scene->path, scene->model, outermost);
 	summary_add_path(scene->summary_of_sketches, scene->path);
 	scene->n_runs += scene->path->runs.len;
-	path_find(scene->path, scene->model, top);
+	path_find(scene->path, scene->model, outermost);
 	summary_add_path(scene->summary, scene->path);
 	g_ptr_array_add(scene->traces, trace_from_path(scene->path, scene->model, &options));
 }

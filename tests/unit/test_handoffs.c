@@ -249,8 +249,8 @@ static void test_a_malformed_traceparent_is_ignored(void **state G_GNUC_UNUSED)
 	uint64_t id[2] = { 0 }, parent = 0;
 
 	for (size_t i = 0; i < G_N_ELEMENTS(bad); i++)
-		assert_false(traceparent_parse(bad[i], id, &parent));
-	assert_true(traceparent_parse(
+		assert_false(ids_parse_traceparent(bad[i], id, &parent));
+	assert_true(ids_parse_traceparent(
 		"01-0123456789abcdef00000000000000ff-00000000000000aa-01-more", id, &parent));
 	assert_true(id[0] == 0x0123456789abcdef && id[1] == 0xff && parent == 0xaa);
 }

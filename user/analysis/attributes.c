@@ -163,7 +163,7 @@ void draft_describe_node(struct draft *draft, GArray *attrs, const struct node *
 		describe_call(draft, attrs, node);
 	if (node->wait && !node->mixed)
 		describe_wait(trace, attrs, node);
-	if (node->request && node->request->top != draft->top)
+	if (node->request && node->request->outermost != draft->outermost)
 		describe_other_request(draft, attrs, node->request);
 	if (node->merged)
 		attr_set_int(trace, attrs, "waitspan.merged", node->merged + 1);
@@ -208,9 +208,10 @@ void draft_describe_root(struct draft *draft, GArray *attrs)
 	attr_set_int(trace, attrs, "waitspan.behind.ns", verdict.behind);
 	attr_set_int(trace, attrs, "waitspan.behind.requests", verdict.behind_requests);
 	attr_set_bool(trace, attrs, "waitspan.complete", !path->incomplete);
-	attr_set_bool(trace, attrs, "waitspan.unfinished", draft->top->unfinished);
+	attr_set_bool(trace, attrs, "waitspan.unfinished", draft->outermost->unfinished);
 	if (path->coarse)
 		attr_set_bool(trace, attrs, "waitspan.coarse", true);
-	if (draft->top->calls_dropped)
-		attr_set_int(trace, attrs, "waitspan.calls_dropped", draft->top->calls_dropped);
+	if (draft->outermost->calls_dropped)
+		attr_set_int(trace, attrs, "waitspan.calls_dropped",
+			     draft->outermost->calls_dropped);
 }

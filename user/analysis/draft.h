@@ -7,7 +7,7 @@
 struct draft {
 	struct trace *trace;
 	struct tree tree;
-	const struct request *top;
+	const struct request *outermost;
 	GHashTable *resources, *lanes; /* process or timeline -> its index + 1 */
 	GPtrArray *timelines;          /* of each lane */
 };

@@ -14,14 +14,14 @@
 static bool explain(const struct walk *walk, nanos_t from, nanos_t to);
 
 /* The last call of the request's own that the waker was in during the wait, or NULL. */
-static const struct call *own_call_on(const struct timeline *waker, const struct request *top,
+static const struct call *own_call_on(const struct timeline *waker, const struct request *outermost,
 				      nanos_t from, nanos_t to)
 {
 	for (uint32_t i = history_before(&waker->contexts, to); i--;) {
 		const struct context *context = timeline_context(waker, i);
 
-		if (context->call && call_is_of(context->call, top) && !context->call->is_root &&
-		    context->call->index != UNLISTED)
+		if (context->call && call_is_of(context->call, outermost) &&
+		    !context->call->is_root && context->call->index != UNLISTED)
 			return context->call;
 		if (context->since <= from)
 			break;
@@ -30,30 +30,30 @@ static const struct call *own_call_on(const struct timeline *waker, const struct
 }
 
 /* Whether the wait joins a branch of the request that was under way well before it began. */
-static bool joins_branch(const struct timeline *waker, const struct request *top,
+static bool joins_branch(const struct timeline *waker, const struct request *outermost,
 			 const struct segment *blocked)
 {
 	nanos_t head_start = MAX((blocked->end - blocked->start) / 8, MILLISECOND);
 
-	return waker != top->root.timeline &&
+	return waker != outermost->root.timeline &&
 	       (waker->exited <= blocked->end + EXIT_LAG || wait_is_for_message(blocked->wait)) &&
-	       context_is_of(timeline_context_at(waker, blocked->start - head_start), top) &&
-	       context_is_of(timeline_context_at(waker, blocked->start), top);
+	       context_is_of(timeline_context_at(waker, blocked->start - head_start), outermost) &&
+	       context_is_of(timeline_context_at(waker, blocked->start), outermost);
 }
 
 static bool move_spine(const struct walk *walk, const struct timeline *waker,
 		       const struct segment *blocked)
 {
-	const struct request *top = walk->path->top;
+	const struct request *outermost = walk->path->outermost;
 	const struct call *waiting = blocked->context->call;
 
-	if (!walk->moved || !top->n_calls ||
-	    (waiting && call_is_of(waiting, top) && !waiting->is_root))
+	if (!walk->moved || !outermost->n_calls ||
+	    (waiting && call_is_of(waiting, outermost) && !waiting->is_root))
 		return false;
-	const struct call *own = own_call_on(waker, top, blocked->start, blocked->end);
+	const struct call *own = own_call_on(waker, outermost, blocked->start, blocked->end);
 
 	*walk->moved = (struct position){ waker, blocked->end, own };
-	return own || (!waker->process->source->keyed && joins_branch(waker, top, blocked));
+	return own || (!waker->process->source->keyed && joins_branch(waker, outermost, blocked));
 }
 
 /* The waker explains the time for which it is known; before that it is a peer. */
@@ -222,6 +222,6 @@ void explain_as_unknown(struct path *path, const struct hop *hop)
 	struct walk walk = { .path = path, .timeline = hop->timeline, .hop = path->hops.len };
 
 	*vector_push(&path->hops) = *hop;
-	emit(&walk,
-	     (struct segment){ hop->start, hop->end, ACTIVITY_UNKNOWN, .context = &no_context });
+	emit(&walk, (struct segment){ hop->start, hop->end, ACTIVITY_UNKNOWN,
+				      .context = &timeline_no_context });
 }

@@ -90,7 +90,7 @@ static void add_call(struct slice *slice, const struct call *call, nanos_t from)
 	struct lane_call entry = { tree_time(tree, MAX(call->start, from)),
 				   tree_time(tree, CLAMP(call->end, from, slice->to)), call->depth,
 				   trace_text(slice->draft->trace, call->name),
-				   call_is_of(call, slice->draft->top) };
+				   call_is_of(call, slice->draft->outermost) };
 
 	g_array_append_val(slice->lane->calls, entry);
 }
@@ -151,8 +151,8 @@ static void add_edges(struct draft *draft)
 						.to_time = hop->end, .on_path = true },
 				 hop->timeline, path_hop(path, hop->parent)->timeline);
 	}
-	for (uint32_t i = 0; i < draft->top->n_calls; i++) {
-		const struct call *call = draft->top->calls[i];
+	for (uint32_t i = 0; i < draft->outermost->n_calls; i++) {
+		const struct call *call = draft->outermost->calls[i];
 		const struct handoff *handoff = &call->handoff;
 
 		if (!handoff->from)

@@ -15,10 +15,10 @@ void path_free(struct path *path)
 	g_free(path);
 }
 
-static const struct call *carry_at(const struct request *top, const struct position *at)
+static const struct call *carry_at(const struct request *outermost, const struct position *at)
 {
-	for (uint32_t i = top->n_calls; i--;) {
-		const struct call *call = top->calls[i];
+	for (uint32_t i = outermost->n_calls; i--;) {
+		const struct call *call = outermost->calls[i];
 
 		if (call->kind == CALL_CARRY && call->timeline == at->timeline &&
 		    call->start <= at->time && call->handoff.from)
@@ -32,7 +32,7 @@ static const struct call *around(const struct call *call)
 {
 	const struct request *request = call->is_root ? call->request->parent : call->request;
 
-	if (call->caller && call_is_of(call->caller, call->request->top))
+	if (call->caller && call_is_of(call->caller, call->request->outermost))
 		return call->caller;
 	return !call->handoff.from && request_is_carried_by(request, call->timeline)
 		       ? &request->root
@@ -40,14 +40,16 @@ static const struct call *around(const struct call *call)
 }
 
 /* What brought the request to this thread: its outermost call here that joined by a key. */
-static const struct call *arrival(const struct request *top, const struct position *at)
+static const struct call *arrival(const struct request *outermost, const struct position *at)
 {
 	const struct call *found = NULL;
 
-	for (const struct call *call = at->hit; call && call_is_of(call, top); call = around(call))
+	for (const struct call *call = at->hit; call && call_is_of(call, outermost);
+	     call = around(call))
 		if (call->handoff.from && call->timeline == at->timeline)
 			found = call;
-	return found || top->root.timeline->process->source->keyed ? found : carry_at(top, at);
+	return found || outermost->root.timeline->process->source->keyed ? found
+									 : carry_at(outermost, at);
 }
 
 static const struct request *outer_of(const struct request *a, const struct request *b)
@@ -67,7 +69,7 @@ static void explain_gap(struct path *path, const struct model *model, struct hop
 	const struct call *sender = NULL;
 
 	for (const struct call *call = gap.handoff.from;
-	     call && call_is_of(call, path->top) && !call->is_root; call = call->caller)
+	     call && call_is_of(call, path->outermost) && !call->is_root; call = call->caller)
 		if (call->kind == CALL_TIMED && call->index != UNLISTED)
 			sender = call;
 	if (sender && sender->end > gap.start && sender->end < gap.end) {
@@ -84,16 +86,16 @@ static void explain_gap(struct path *path, const struct model *model, struct hop
 static void step_back(struct path *path, const struct model *model, struct position *at,
 		      bool last_step)
 {
-	const struct request *top = path->top;
-	const struct call *joined = last_step ? NULL : arrival(top, at);
-	nanos_t begin = top->root.start;
+	const struct request *outermost = path->outermost;
+	const struct call *joined = last_step ? NULL : arrival(outermost, at);
+	nanos_t begin = outermost->root.start;
 	struct hop hop = {
 		.kind = HOP_STRETCH,
 		.parent = NO_HOP,
 		.start = joined ? CLAMP(joined->start, begin, at->time) : begin,
 		.end = at->time,
 		.timeline = at->timeline,
-		.request = joined ? joined->request : top,
+		.request = joined ? joined->request : outermost,
 	};
 	struct position moved;
 
@@ -115,34 +117,34 @@ static void step_back(struct path *path, const struct model *model, struct posit
 	*at = (struct position){ from->timeline, hop.start, from };
 }
 
-static void walk_back(struct path *path, const struct model *model, const struct request *top)
+static void walk_back(struct path *path, const struct model *model, const struct request *outermost)
 {
-	nanos_t end = MIN(top->end, MAX(model->now, top->root.start));
+	nanos_t end = MIN(outermost->end, MAX(model->now, outermost->root.start));
 
-	path->top = top;
-	path->incomplete = top->incomplete;
+	path->outermost = outermost;
+	path->incomplete = outermost->incomplete;
 	path->coarse = false;
 	path->segments.len = path->hops.len = path->runs.len = 0;
 
-	struct position at = { top->ended_on, end, top->last ?: &top->root };
+	struct position at = { outermost->ended_on, end, outermost->last ?: &outermost->root };
 
-	if (!top->ended_on)
+	if (!outermost->ended_on)
 		at = unfinished_position(path, model, end);
 	/* Hand-offs at one instant could go round for ever. */
-	for (uint32_t steps = 4 * top->n_calls; at.time > top->root.start; steps--)
+	for (uint32_t steps = 4 * outermost->n_calls; at.time > outermost->root.start; steps--)
 		step_back(path, model, &at, !steps);
 }
 
-void path_sketch(struct path *path, const struct model *model, const struct request *top)
+void path_sketch(struct path *path, const struct model *model, const struct request *outermost)
 {
 	path->is_sketch = true;
-	walk_back(path, model, top);
+	walk_back(path, model, outermost);
 }
 
-void path_find(struct path *path, const struct model *model, const struct request *top)
+void path_find(struct path *path, const struct model *model, const struct request *outermost)
 {
 	path->is_sketch = false;
-	walk_back(path, model, top);
+	walk_back(path, model, outermost);
 	for (uint32_t i = 0, k = path->segments.len; i + 1 < k; i++, k--) {
 		struct segment first = *path_segment(path, i);
 

@@ -48,7 +48,7 @@ struct run {
 
 /* Segments are in time order, and tile the request exactly. A hop comes after its parent. */
 struct path {
-	const struct request *top;
+	const struct request *outermost;
 	VECTOR(struct segment) segments;
 	VECTOR(struct hop) hops;
 	VECTOR(struct run) runs; /* only in a sketch */
@@ -66,13 +66,13 @@ typedef struct path Path;
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Path, path_free)
 
 /* The path of a trace that is closed, or of an open one up to now. */
-void path_find(struct path *path, const struct model *model, const struct request *top);
+void path_find(struct path *path, const struct model *model, const struct request *outermost);
 
 /*
  * The same for totals alone. Segments are in no order, and a long series of calls is one run in
  * their place: each of N requests in a queue would otherwise have segments for all N.
  */
-void path_sketch(struct path *path, const struct model *model, const struct request *top);
+void path_sketch(struct path *path, const struct model *model, const struct request *outermost);
 
 /* Whether the time went to another request, other than to put a later one in the queue. */
 static inline bool segment_is_behind(const struct path *path, const struct segment *segment)
@@ -80,7 +80,7 @@ static inline bool segment_is_behind(const struct path *path, const struct segme
 	const struct context *context = segment->context;
 	const struct call *call = context->call;
 
-	return context->carrying && context->request->top != path->top &&
-	       !(call == &context->request->top->root && call->handed_on &&
-		 call->start > path->top->root.start);
+	return context->carrying && context->request->outermost != path->outermost &&
+	       !(call == &context->request->outermost->root && call->handed_on &&
+		 call->start > path->outermost->root.start);
 }

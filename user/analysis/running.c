@@ -46,7 +46,8 @@ static bool silence_is_running(const struct walk *walk, nanos_t until)
 	if (walk->model->lossy_until > timeline->last_event)
 		return false;
 	/* Unless a request is cut off here, the thread was seen to act at `until`. */
-	return until < MIN(walk->path->top->end, walk->model->now) || walk->path->top->ended_on ||
+	return until < MIN(walk->path->outermost->end, walk->model->now) ||
+	       walk->path->outermost->ended_on ||
 	       timeline->process->source->scanned > timeline->last_event ||
 	       until - timeline->last_event > LISTING_PERIOD;
 }
@@ -79,7 +80,7 @@ void explain_running(const struct walk *walk, nanos_t from, nanos_t to)
 		return;
 	for (uint32_t count = history_before(&timeline->contexts, to); from < to; count--) {
 		const struct context *context =
-			count ? timeline_context(timeline, count - 1) : &no_context;
+			count ? timeline_context(timeline, count - 1) : &timeline_no_context;
 
 		emit_running(walk, context, MAX(from, context->since), to);
 		if (context->since <= from)

@@ -26,12 +26,12 @@ static const struct request *root_of(const struct node *node)
 static uint64_t span_id(const struct draft *draft, uint32_t index, GHashTable *agreed)
 {
 	const struct request *request = root_of(tree_node(&draft->tree, index));
-	uint64_t id = request && request->has_id ? request_span_id(draft->top, request->id) : 0;
+	uint64_t id = request && request->has_id ? ids_span_id(draft->outermost, request->id) : 0;
 
 	/* A resent request would repeat its id. */
 	if (id && g_hash_table_add(agreed, GSIZE_TO_POINTER(id)))
 		return id;
-	return hash_mix(draft->top->serial, 3 + index) ?: 1;
+	return hash_mix(draft->outermost->serial, 3 + index) ?: 1;
 }
 
 /* Jaeger's walk passes over a child that is both a producer's consumer and linked to its parent. */
@@ -120,8 +120,8 @@ static void add_marks(struct draft *draft)
 	const struct tree *tree = &draft->tree;
 	uint32_t count = 0;
 
-	for (uint32_t i = 0; i < draft->top->n_calls && count < MAX_MARKS; i++) {
-		const struct call *call = draft->top->calls[i];
+	for (uint32_t i = 0; i < draft->outermost->n_calls && count < MAX_MARKS; i++) {
+		const struct call *call = draft->outermost->calls[i];
 
 		if (call->kind != CALL_MARK || call->is_root)
 			continue;
@@ -139,17 +139,17 @@ static void add_marks(struct draft *draft)
 
 static void set_ids(struct draft *draft)
 {
-	const uint64_t id[2] = { GUINT64_TO_BE(draft->top->trace_id[0]),
-				 GUINT64_TO_BE(draft->top->trace_id[1]) };
+	const uint64_t id[2] = { GUINT64_TO_BE(draft->outermost->trace_id[0]),
+				 GUINT64_TO_BE(draft->outermost->trace_id[1]) };
 
 	memcpy(draft->trace->id, id, sizeof(id));
 }
 
-static uint64_t outside_parent(const struct request *top, const struct span_options *options)
+static uint64_t outside_parent(const struct request *outermost, const struct span_options *options)
 {
-	if (!top->outside_parent && top->has_parent && options->remote_parents)
-		return request_span_id(top, top->parent_id);
-	return top->outside_parent;
+	if (!outermost->outside_parent && outermost->has_parent && options->remote_parents)
+		return ids_span_id(outermost, outermost->parent_id);
+	return outermost->outside_parent;
 }
 
 static nanos_t latest_end(const struct tree *tree)
@@ -167,14 +167,14 @@ struct trace *trace_from_path(struct path *path, const struct model *model,
 	g_autoptr(GHashTable) resources = g_hash_table_new(NULL, NULL);
 	g_autoptr(GHashTable) lanes = g_hash_table_new(NULL, NULL);
 	g_autoptr(GPtrArray) timelines = g_ptr_array_new();
-	struct draft draft = { trace_new(), { 0 }, path->top, resources, lanes, timelines };
+	struct draft draft = { trace_new(), { 0 }, path->outermost, resources, lanes, timelines };
 	struct tree *tree = &draft.tree;
 
 	tree_build(tree, path, model->now, options->min_wait);
 	tree_shape(tree);
 	set_ids(&draft);
 	add_spans(&draft);
-	trace_span(draft.trace, 0)->parent_id = outside_parent(draft.top, options);
+	trace_span(draft.trace, 0)->parent_id = outside_parent(draft.outermost, options);
 	for (uint32_t i = 0; i < path->segments.len; i++)
 		if (path_segment(path, i)->start < path_segment(path, i)->end)
 			add_steps(&draft, path_segment(path, i), tree_holder(tree, i));
@@ -185,7 +185,7 @@ struct trace *trace_from_path(struct path *path, const struct model *model,
 	draft_describe_root(&draft, trace_span(draft.trace, 0)->attrs);
 	add_marks(&draft);
 	if (options->lanes)
-		draft_fill_lanes(&draft, draft.top->root.start, latest_end(tree));
+		draft_fill_lanes(&draft, draft.outermost->root.start, latest_end(tree));
 	tree_clear(tree);
 	return draft.trace;
 }

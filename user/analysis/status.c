@@ -7,21 +7,21 @@ static void report_stuck(const struct model *model, struct overview *overview)
 {
 	g_autoptr(Path) path = path_new();
 
-	for (GList *link = model->traces.head; link && overview->stuck->len < MAX_STUCK;
+	for (GList *link = model->requests.head; link && overview->stuck->len < MAX_STUCK;
 	     link = link->next) {
-		const struct request *top = link->data;
-		nanos_t age = model->now - top->root.start;
+		const struct request *outermost = link->data;
+		nanos_t age = model->now - outermost->root.start;
 		struct verdict verdict;
 
 		if (age < STUCK_AFTER)
 			break;
-		if (top->end != NEVER)
+		if (outermost->end != NEVER)
 			continue;
-		path_find(path, model, top);
+		path_find(path, model, outermost);
 		verdict_reach(&verdict, path);
 
 		g_autofree char *sentence = verdict_sentence(&verdict, path);
-		struct open_request stuck = { overview_text(overview, top->root.name), age,
+		struct open_request stuck = { overview_text(overview, outermost->root.name), age,
 					      overview_text(overview, sentence) };
 
 		g_array_append_val(overview->stuck, stuck);

@@ -45,10 +45,10 @@ static struct tally *tally_of(struct summary *summary, const struct segment *seg
 
 void summary_add_path(struct summary *summary, const struct path *path)
 {
-	int band = histogram_add(&summary->latencies, request_duration(path->top));
+	int band = histogram_add(&summary->latencies, request_duration(path->outermost));
 
 	summary->incomplete += path->incomplete;
-	summary->unfinished += path->top->unfinished;
+	summary->unfinished += path->outermost->unfinished;
 	array_each(struct segment, segment, &path->segments) {
 		struct tally *tally = tally_of(summary, segment);
 		nanos_t length = segment->end - segment->start;

@@ -3,7 +3,7 @@
 struct builder {
 	struct tree *tree;
 	const struct path *path;
-	const struct request *top;
+	const struct request *outermost;
 	nanos_t min_wait;
 	const struct segment *segment; /* the one being placed, in the tree's times */
 	uint32_t *hop_nodes;           /* once known, the node that each hop's content goes in */
@@ -17,9 +17,9 @@ static uint32_t add_node(struct tree *tree, struct node node)
 	return g_array_append_val(tree->nodes, node)->len - 1;
 }
 
-static bool is_own(const struct request *top, const struct call *call)
+static bool is_own(const struct request *outermost, const struct call *call)
 {
-	return call == &top->root || (call_is_of(call, top) && call->index != UNLISTED);
+	return call == &outermost->root || (call_is_of(call, outermost) && call->index != UNLISTED);
 }
 
 static uint32_t own_node(const struct tree *tree, const struct call *call)
@@ -35,7 +35,7 @@ static uint32_t parent_of(const struct tree *tree, const struct call *call)
 	/* A root that came by a key hangs on its sender's root. */
 	if (!call->is_root || !call->handoff.from)
 		for (const struct call *up = call->caller; up; up = up->caller)
-			if (up->request == request && is_own(request->top, up))
+			if (up->request == request && is_own(request->outermost, up))
 				return own_node(tree, up);
 	return own_node(tree, &request->root);
 }
@@ -53,15 +53,16 @@ static uint32_t add_own(struct tree *tree, const struct call *call, uint32_t par
 				       .call = call });
 }
 
-static void add_own_calls(struct tree *tree, const struct request *top, nanos_t now)
+static void add_own_calls(struct tree *tree, const struct request *outermost, nanos_t now)
 {
-	add_own(tree, &top->root, NO_INDEX, now);
-	for (uint32_t i = 0; i < top->n_calls; i++) {
-		const struct call *call = top->calls[i];
+	add_own(tree, &outermost->root, NO_INDEX, now);
+	for (uint32_t i = 0; i < outermost->n_calls; i++) {
+		const struct call *call = outermost->calls[i];
 		uint32_t node = parent_of(tree, call);
 
 		if (call->kind == CALL_TIMED || call->is_root)
-			node = add_own(tree, call, node, top->unfinished ? top->end : now);
+			node = add_own(tree, call, node,
+				       outermost->unfinished ? outermost->end : now);
 		g_array_append_val(tree->own_nodes, node);
 	}
 }
@@ -99,7 +100,7 @@ static uint32_t enter_calls(struct builder *builder, uint32_t node, const struct
 	if (!call || call == outside)
 		return node;
 	node = enter_calls(builder, node, call->caller, outside);
-	if (is_own(builder->top, call)) {
+	if (is_own(builder->outermost, call)) {
 		tree_node(builder->tree, own_node(builder->tree, call))->on_path = true;
 		return node;
 	}
@@ -115,7 +116,7 @@ static uint32_t place_in_stretch(struct builder *builder, const struct hop *hop,
 {
 	const struct call *own = context->call, *outside;
 
-	while (own && !is_own(builder->top, own))
+	while (own && !is_own(builder->outermost, own))
 		own = own->caller;
 	uint32_t node = own_node(builder->tree, own ?: &hop->request->root);
 
@@ -123,7 +124,7 @@ static uint32_t place_in_stretch(struct builder *builder, const struct hop *hop,
 		node = enter_work(builder, node, hop->timeline, NULL);
 	/* Calls that were open before the request began are around it, not in it. */
 	for (outside = context->call; outside && outside != own; outside = outside->caller)
-		if (outside->start < builder->top->root.start)
+		if (outside->start < builder->outermost->root.start)
 			break;
 	return enter_calls(builder, node, context->call, outside);
 }
@@ -192,7 +193,7 @@ static uint32_t place(struct builder *builder, uint32_t index, const struct cont
 		return *node;
 	if (hop->kind == HOP_WAKE)
 		return enter_calls(builder, *node, context->call, NULL);
-	if (!context->call || is_own(builder->top, context->call))
+	if (!context->call || is_own(builder->outermost, context->call))
 		return *node;
 	return enter_calls(builder, enter_work(builder, *node, hop->timeline, NULL), context->call,
 			   NULL);
@@ -226,18 +227,19 @@ void tree_build(struct tree *tree, struct path *path, nanos_t now, nanos_t min_w
 {
 	g_autofree uint32_t *hop_nodes = g_new(uint32_t, path->hops.len);
 	g_autofree bool *hop_folded = g_new0(bool, path->hops.len);
-	struct builder builder = { tree, path, path->top, min_wait, NULL, hop_nodes, hop_folded };
+	struct builder builder = { tree, path,      path->outermost, min_wait,
+				   NULL, hop_nodes, hop_folded };
 
 	*tree = (struct tree){
 		.path = path,
-		.wall_offset = path->top->wall_offset,
+		.wall_offset = path->outermost->wall_offset,
 		.nodes = g_array_new(FALSE, FALSE, sizeof(struct node)),
 		.holders = g_array_new(FALSE, FALSE, sizeof(uint32_t)),
 		.own_nodes = g_array_new(FALSE, FALSE, sizeof(uint32_t)),
 	};
 	for (uint32_t i = 0; i < path->hops.len; i++)
 		hop_nodes[i] = NO_INDEX;
-	add_own_calls(tree, path->top, now);
+	add_own_calls(tree, path->outermost, now);
 	tree_node(tree, 0)->on_path = true;
 	array_each(struct segment, segment, &path->segments) {
 		segment->start = tree_time(tree, segment->start);

@@ -19,9 +19,9 @@ static bool may_wait_for_task(const struct timeline *timeline)
 }
 
 /* Whether the thread that began the request is still in it. */
-static bool is_at_home(const struct request *top)
+static bool is_at_home(const struct request *outermost)
 {
-	return top->carried || (!top->awaits_end && top->root.end == NEVER);
+	return outermost->carried || (!outermost->awaits_end && outermost->root.end == NEVER);
 }
 
 /* Whether the thread that passed the request on waits for this one, which is still at it. */
@@ -41,12 +41,12 @@ static bool is_awaited(const struct call *carry)
 }
 
 /* The latest call that is still open, on another thread than the root's if there is one. */
-static const struct call *open_call(const struct request *top)
+static const struct call *open_call(const struct request *outermost)
 {
 	const struct call *at_home = NULL;
 
-	for (uint32_t i = top->n_calls; i--;) {
-		const struct call *call = top->calls[i];
+	for (uint32_t i = outermost->n_calls; i--;) {
+		const struct call *call = outermost->calls[i];
 
 		if (call->is_root ? call->request->end != NEVER : call->end != NEVER)
 			continue;
@@ -54,7 +54,7 @@ static const struct call *open_call(const struct request *top)
 			    ? call->end != NEVER && !call->request->carried
 			    : call->kind == CALL_CARRY && !(call->handoff.from && is_awaited(call)))
 			continue;
-		if (call->timeline != top->root.timeline || !is_at_home(top))
+		if (call->timeline != outermost->root.timeline || !is_at_home(outermost))
 			return call;
 		at_home = at_home ?: call;
 	}
@@ -68,12 +68,12 @@ static uint32_t urgency(const struct call *call)
 }
 
 /* The last call that handed the request on or took it up by a key, in the innermost open root. */
-static const struct call *last_keyed(const struct request *top)
+static const struct call *last_keyed(const struct request *outermost)
 {
 	const struct call *found = NULL;
 
-	for (uint32_t i = top->n_calls + 1; i--;) {
-		const struct call *call = i ? top->calls[i - 1] : &top->root;
+	for (uint32_t i = outermost->n_calls + 1; i--;) {
+		const struct call *call = i ? outermost->calls[i - 1] : &outermost->root;
 
 		if ((call->handed_on || (call->handoff.from && call->probe)) &&
 		    (!found || urgency(call) > urgency(found)))
@@ -102,7 +102,7 @@ static struct position explain_queued(struct path *path, const struct model *mod
 		.start = MIN(call->handed_on ? call->start : call->end, now),
 		.end = now,
 		.timeline = consumer ?: call->timeline,
-		.request = urgency(call) ? call->request : path->top,
+		.request = urgency(call) ? call->request : path->outermost,
 		.handoff = { (struct call *)call, call->start,
 			     call->handed_on ? call->handed_on->name : call->handoff.key, false },
 	};
@@ -116,18 +116,18 @@ static struct position explain_queued(struct path *path, const struct model *mod
 
 struct position unfinished_position(struct path *path, const struct model *model, nanos_t now)
 {
-	const struct request *top = path->top;
-	const struct position home = { top->root.timeline, now, &top->root };
+	const struct request *outermost = path->outermost;
+	const struct position home = { outermost->root.timeline, now, &outermost->root };
 
-	if (is_at_home(top) && !may_wait_for_task(home.timeline))
+	if (is_at_home(outermost) && !may_wait_for_task(home.timeline))
 		return home;
 
-	const struct call *open = open_call(top), *keyed = last_keyed(top);
+	const struct call *open = open_call(outermost), *keyed = last_keyed(outermost);
 
-	if (open && (open->timeline != home.timeline || !is_at_home(top)))
+	if (open && (open->timeline != home.timeline || !is_at_home(outermost)))
 		return (struct position){ open->timeline, now, open };
 	/* What the root's thread is blocked on says more than a queue that anyone may serve. */
-	if (!keyed || (is_at_home(top) && !sole_consumer(keyed, now)))
+	if (!keyed || (is_at_home(outermost) && !sole_consumer(keyed, now)))
 		return home;
 	return explain_queued(path, model, keyed, now);
 }

@@ -165,7 +165,7 @@ void verdict_reach(struct verdict *verdict, const struct path *path)
 		verdict->totals[segment->activity] += length;
 		if (segment_is_behind(path, segment)) {
 			verdict->behind += length;
-			g_hash_table_add(ahead, segment->context->request->top);
+			g_hash_table_add(ahead, segment->context->request->outermost);
 		}
 	}
 	for (int activity = 0; activity < N_ACTIVITIES; activity++)
@@ -180,14 +180,14 @@ static void tell_process(GString *text, const struct path *path, const struct ti
 {
 	const struct process *process = thread->process;
 
-	if (process != path->top->root.timeline->process || process->instance)
+	if (process != path->outermost->root.timeline->process || process->instance)
 		g_string_append_printf(text, "%s (%u) ", process_label(process), process->pid);
 }
 
 /* The statement that the thread ran, or had run last, for another request; or NULL. */
 static const char *other_statement(const struct path *path, const struct context *context)
 {
-	if (!context->request || context->request->top == path->top)
+	if (!context->request || context->request->outermost == path->outermost)
 		return NULL;
 	const struct call *root = &context->request->root;
 
@@ -208,7 +208,7 @@ static void tell_waiter(GString *text, const struct path *path, const struct seg
 	struct place place = segment_place(waiting);
 
 	g_string_append(text, waiter->name);
-	if (waiter->process != path->top->root.timeline->process)
+	if (waiter->process != path->outermost->root.timeline->process)
 		g_string_append_printf(text, " (%u)", waiter->process->pid);
 	if (place.function)
 		g_string_append_printf(text, " in %s", function_short_name(place.function));
@@ -261,11 +261,11 @@ char *verdict_sentence(const struct verdict *verdict, const struct path *path)
 	const struct segment *culprit = verdict->culprit;
 	GString *text = g_string_new(NULL);
 
-	g_string_append_printf(text, "%s of %s%s was %s",
-			       duration_text(verdict->totals[verdict->cause]),
-			       duration_text(verdict->duration),
-			       path->top->ended_on && !path->top->unfinished ? "" : " so far",
-			       activity_name(verdict->cause));
+	g_string_append_printf(
+		text, "%s of %s%s was %s", duration_text(verdict->totals[verdict->cause]),
+		duration_text(verdict->duration),
+		path->outermost->ended_on && !path->outermost->unfinished ? "" : " so far",
+		activity_name(verdict->cause));
 	if (culprit) {
 		struct place place = segment_place(culprit);
 		g_autofree char *object = segment_object(culprit);

@@ -37,14 +37,15 @@ static void trace_decided(void *trace, bool kept, void *context)
 	trace_unref(trace);
 }
 
-static void on_request(struct request *top, void *context)
+static void on_request(struct request *outermost, void *context)
 {
 	struct pipeline *pipeline = context;
 
-	path_sketch(pipeline->path, pipeline->model, top);
+	path_sketch(pipeline->path, pipeline->model, outermost);
 	summary_add_path(pipeline->summary, pipeline->path);
-	model_hold(top);
-	keeper_offer(pipeline->request_keeper, top, request_duration(top), top->trace_id[1]);
+	model_hold(outermost);
+	keeper_offer(pipeline->request_keeper, outermost, request_duration(outermost),
+		     outermost->trace_id[1]);
 }
 
 static void on_tick(nanos_t now, bool last, void *context)

@@ -51,7 +51,7 @@ static void finish(struct model *model, struct call *call, struct timeline *time
 	call->end = MAX(now, call->start);
 	call->ending = ending;
 	call->probe->open_calls--;
-	trace_call_over(model, call, timeline);
+	lifecycle_call_over(model, call, timeline);
 	if (parked)
 		call_unref(call);
 }
@@ -87,35 +87,35 @@ static void park(struct model *model, struct call *call, nanos_t now)
 			    model->parked_calls.tail);
 }
 
-static void set_top(struct timeline *timeline, struct call *call)
+static void set_innermost(struct timeline *timeline, struct call *call)
 {
-	struct call *old = timeline->top;
+	struct call *old = timeline->innermost;
 
 	while (call && !is_open(call))
 		call = call->caller;
-	timeline->top = call_ref(call);
+	timeline->innermost = call_ref(call);
 	call_unref(old);
 }
 
 static void pop(struct model *model, struct timeline *timeline, enum call_ending ending,
 		nanos_t now)
 {
-	struct call *call = timeline->top;
+	struct call *call = timeline->innermost;
 
 	if (is_open(call) && ending == ENDING_PARKED)
 		park(model, call, now);
 	else if (is_open(call))
 		finish(model, call, timeline, ending, now);
-	set_top(timeline, call->caller);
+	set_innermost(timeline, call->caller);
 }
 
 static void switch_away(struct model *model, struct timeline *timeline, nanos_t now)
 {
-	if (!timeline->top)
+	if (!timeline->innermost)
 		return;
 	call_unref(timeline->suspended);
-	timeline->suspended = call_ref(timeline->top);
-	while (timeline->top)
+	timeline->suspended = call_ref(timeline->innermost);
+	while (timeline->innermost)
 		pop(model, timeline, ENDING_PARKED, now);
 }
 
@@ -130,7 +130,7 @@ static void resume(struct model *model, struct timeline *timeline, struct call *
 		up->ending = ENDING_NONE;
 		call_unref(up);
 	}
-	set_top(timeline, call);
+	set_innermost(timeline, call);
 	call_unref(call);
 }
 
@@ -143,18 +143,20 @@ static bool is_below(const struct timeline *timeline, uint64_t pointer, const st
 static void leave(struct model *model, struct timeline *timeline, uint64_t pointer,
 		  enum call_ending ending, nanos_t now)
 {
-	struct call *top = timeline->top;
+	struct call *innermost = timeline->innermost;
 
-	if (top && is_open(top) && is_below(timeline, pointer, top))
+	if (innermost && is_open(innermost) && is_below(timeline, pointer, innermost))
 		return;
 	if (timeline->suspended && timeline->suspended->ending == ENDING_PARKED &&
 	    is_below(timeline, pointer, timeline->suspended)) {
 		resume(model, timeline, timeline->suspended, now);
 		return;
 	}
-	if (top && MAX(pointer, top->frame) - MIN(pointer, top->frame) > reach(timeline))
+	if (innermost &&
+	    MAX(pointer, innermost->frame) - MIN(pointer, innermost->frame) > reach(timeline))
 		switch_away(model, timeline, now);
-	while (timeline->top && (timeline->top->frame <= pointer || !is_open(timeline->top)))
+	while (timeline->innermost &&
+	       (timeline->innermost->frame <= pointer || !is_open(timeline->innermost)))
 		pop(model, timeline, ending, now);
 }
 
@@ -179,20 +181,20 @@ void frames_enter(struct model *model, struct timeline *timeline, const struct e
 		struct call *stale = find_parked(model, timeline, probe, frame);
 
 		/* Only a tail call shares its caller's frame. */
-		while (timeline->top && timeline->top->frame == frame &&
-		       (!timeline->top->in_tail_call || timeline->top->probe == probe))
+		while (timeline->innermost && timeline->innermost->frame == frame &&
+		       (!timeline->innermost->in_tail_call || timeline->innermost->probe == probe))
 			pop(model, timeline, ENDING_UNWOUND, event->time);
 		if (stale)
 			give_up(model, stale);
 	}
-	if (timeline->top && timeline->top->depth >= MAX_CALL_DEPTH)
+	if (timeline->innermost && timeline->innermost->depth >= MAX_CALL_DEPTH)
 		return;
 
 	struct call *call = owner_hit(model, timeline, probe, event);
 
 	if (call->kind == CALL_TIMED) {
 		probe->open_calls++;
-		set_top(timeline, call);
+		set_innermost(timeline, call);
 	}
 	call_unref(call);
 	owner_update_context(timeline, event->time);
@@ -201,7 +203,8 @@ void frames_enter(struct model *model, struct timeline *timeline, const struct e
 static struct call *find_open(const struct timeline *timeline, const struct known_probe *probe,
 			      uint64_t frame)
 {
-	for (struct call *call = timeline->top; call && call->frame <= frame; call = call->caller)
+	for (struct call *call = timeline->innermost; call && call->frame <= frame;
+	     call = call->caller)
 		if (call->frame == frame && call->probe == probe && is_open(call))
 			return call;
 	return NULL;
@@ -233,7 +236,7 @@ static struct call *find_exiting(struct model *model, struct timeline *timeline,
 	if (!(call = find_parked(model, timeline, probe, event->call.frame)))
 		return NULL;
 	/* One stack set aside and taken up again may be no more than a signal handler's doing. */
-	if (call != timeline->suspended || timeline->top)
+	if (call != timeline->suspended || timeline->innermost)
 		timeline->process->switches_stacks = true;
 	resume(model, timeline, call, event->time);
 	return call;
@@ -242,8 +245,8 @@ static struct call *find_exiting(struct model *model, struct timeline *timeline,
 static void end_tail_callers(struct model *model, struct timeline *timeline,
 			     const struct event *event, enum call_ending ending)
 {
-	while (timeline->top && timeline->top->in_tail_call &&
-	       timeline->top->frame == event->call.frame)
+	while (timeline->innermost && timeline->innermost->in_tail_call &&
+	       timeline->innermost->frame == event->call.frame)
 		pop(model, timeline, ending, event->time);
 }
 
@@ -256,7 +259,7 @@ void frames_exit(struct model *model, struct timeline *timeline, const struct ev
 
 	if (!call)
 		return;
-	while (timeline->top != call)
+	while (timeline->innermost != call)
 		pop(model, timeline, ENDING_PARKED, event->time);
 	if (event->call.n_values) {
 		call_add_attributes(call, &event->call);
@@ -293,10 +296,10 @@ void frames_unwind(struct model *model, struct timeline *timeline, const struct 
 void frames_end(struct model *model, struct timeline *timeline, const struct known_probe *probe,
 		enum call_ending ending, nanos_t now)
 {
-	for (struct call *call = timeline->top; call; call = call->caller)
+	for (struct call *call = timeline->innermost; call; call = call->caller)
 		if (is_open(call) && (!probe || call->probe == probe))
 			finish(model, call, timeline, ending, now);
-	set_top(timeline, timeline->top);
+	set_innermost(timeline, timeline->innermost);
 	if (!probe)
 		call_unref(g_steal_pointer(&timeline->suspended));
 	owner_update_context(timeline, now);

@@ -3,11 +3,11 @@
 
 #include "base/vector.h"
 
-/* `finger` is where the last search ended. The next is mostly near it, and so starts there. */
-#define HISTORY(type)                       \
-	struct {                            \
-		type *data;                 \
-		uint32_t len, room, finger; \
+/* `hint` is where the last search ended. The next is mostly near it, and so starts there. */
+#define HISTORY(type)                     \
+	struct {                          \
+		type *data;               \
+		uint32_t len, room, hint; \
 	}
 
 /* How many entries begin before `when`. It starts looking at `guess`. */
@@ -40,6 +40,6 @@ static inline uint32_t history_search(const void *entries, size_t size, uint32_t
 #define history_before_near(history, guess, when) \
 	history_search((history)->data, sizeof(*(history)->data), (history)->len, guess, when)
 
-/* The finger changes no answer, so even a reader moves it. */
+/* The hint changes no answer, so even a reader moves it. */
 #define history_before(history, when) \
-	(*(uint32_t *)&(history)->finger = history_before_near(history, (history)->finger, when))
+	(*(uint32_t *)&(history)->hint = history_before_near(history, (history)->hint, when))

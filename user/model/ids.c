@@ -13,7 +13,7 @@ static bool read_hex(const char *text, int digits, uint64_t *number)
 	return true;
 }
 
-bool traceparent_parse(const char *text, uint64_t trace_id[2], uint64_t *parent)
+bool ids_parse_traceparent(const char *text, uint64_t trace_id[2], uint64_t *parent)
 {
 	uint64_t version, high, low, span, flags;
 
@@ -33,8 +33,7 @@ bool traceparent_parse(const char *text, uint64_t trace_id[2], uint64_t *parent)
 	return true;
 }
 
-void request_take_ids(struct request *request, const struct probe *probe,
-		      const struct call_event *event)
+void ids_take(struct request *request, const struct probe *probe, const struct call_event *event)
 {
 	for (int i = 0; i < event->n_values; i++) {
 		const struct value *value = &event->values[i];
@@ -56,12 +55,13 @@ void request_take_ids(struct request *request, const struct probe *probe,
 			request->trace_id[0] = hash_mix(hash, 1);
 			request->trace_id[1] = hash_mix(hash, 2);
 		} else if (kind == FIELD_TRACEPARENT && text) {
-			traceparent_parse(value->text, request->trace_id, &request->outside_parent);
+			ids_parse_traceparent(value->text, request->trace_id,
+					      &request->outside_parent);
 		}
 	}
 }
 
-uint64_t request_span_id(const struct request *top, uint64_t list_hash)
+uint64_t ids_span_id(const struct request *outermost, uint64_t list_hash)
 {
-	return hash_mix(hash_mix(top->trace_id[0], top->trace_id[1]), list_hash) ?: 1;
+	return hash_mix(hash_mix(outermost->trace_id[0], outermost->trace_id[1]), list_hash) ?: 1;
 }

@@ -3,24 +3,24 @@
 
 #include "model/model.h"
 
-/* traces.c: a trace's life, from its first root to its release. */
+/* lifecycle.c: a trace's life, from its first root to its release. */
 
-struct request *trace_open_root(struct model *model, struct timeline *timeline, enum call_kind kind,
-				nanos_t now, struct request *parent);
+struct request *lifecycle_open_root(struct model *model, struct timeline *timeline,
+				    enum call_kind kind, nanos_t now, struct request *parent);
 /* Makes the call one of the request's. */
-void trace_adopt(struct model *model, struct request *request, struct call *call);
+void lifecycle_adopt(struct model *model, struct request *request, struct call *call);
 /* `last` is the hit that ended it, or NULL. */
-void trace_end_root(struct model *model, struct request *request, struct timeline *timeline,
-		    struct call *last, nanos_t now);
+void lifecycle_end_root(struct model *model, struct request *request, struct timeline *timeline,
+			struct call *last, nanos_t now);
 /* The call has its final `end` and `ending`; `timeline` is where that happened. */
-void trace_call_over(struct model *model, struct call *call, struct timeline *timeline);
+void lifecycle_call_over(struct model *model, struct call *call, struct timeline *timeline);
 /* Closes it without counting or delivering it. */
-void trace_abandon(struct model *model, struct request *top);
-void traces_process_exited(struct model *model, const struct process *process);
+void lifecycle_abandon(struct model *model, struct request *outermost);
+void lifecycle_process_exited(struct model *model, const struct process *process);
 /* No open request that began in the source will be seen to end. NULL is every source. */
-void traces_cut_off(struct model *model, const struct source *source);
-void traces_expire(struct model *model);
-void traces_deliver(struct model *model, nanos_t until);
+void lifecycle_cut_off(struct model *model, const struct source *source);
+void lifecycle_expire(struct model *model);
+void lifecycle_deliver(struct model *model, nanos_t until);
 
 /* frames.c: pairs entries with exits by frame address. */
 
@@ -62,7 +62,7 @@ struct key_match keys_find(struct model *model, const struct timeline *timeline,
 			   enum field_kind kind, uint16_t lines);
 /* Applies the hit's `to` and `send` fields, and notes that it joined its `from` values. */
 void keys_record(struct model *model, struct call *call, const struct event *event);
-void keys_forget(struct model *model, struct request *top);
+void keys_forget(struct model *model, struct request *outermost);
 
 /* sockets.c: passes requests to the readers of their bytes, or makes one of each exchange. */
 

@@ -2,21 +2,21 @@
 #include "base/pool.h"
 #include "model/internal.h"
 
-struct runner {
+struct key_holder {
 	struct call *call;
 	nanos_t time; /* when it handed the value on; NEVER if it joined, and holds it to its return
 		       */
 };
 
 /* One value of one key, while a request owns it. */
-struct baton {
+struct key_entry {
 	uint64_t key;
 	struct request *owner;
-	struct baton *next; /* of the same trace */
-	struct runner
-		*runners; /* those that can still be the latest; `few` until they outgrow it */
-	uint32_t n_runners, room;
-	struct runner few[4];
+	struct key_entry *next; /* of the same trace */
+	struct key_holder
+		*holders; /* those that can still be the latest; `few` until they outgrow it */
+	uint32_t n_holders, room;
+	struct key_holder few[4];
 };
 
 static bool is_message(enum field_kind kind)
@@ -35,33 +35,33 @@ static uint64_t key_of(const struct timeline *timeline, const struct known_probe
 					 : hash_mix(key, value->number);
 }
 
-static struct baton *lookup(struct model *model, uint64_t key, enum field_kind kind)
+static struct key_entry *lookup(struct model *model, uint64_t key, enum field_kind kind)
 {
-	struct baton *baton = table_get(&model->batons, key);
+	struct key_entry *entry = table_get(&model->keys, key);
 
 	/* A `to` value dies with its root, but a message may be read after its sender has ended. */
-	return baton && (is_message(kind) || baton->owner->end == NEVER) ? baton : NULL;
+	return entry && (is_message(kind) || entry->owner->end == NEVER) ? entry : NULL;
 }
 
-static nanos_t runner_time(const struct runner *runner, nanos_t now)
+static nanos_t holder_time(const struct key_holder *holder, nanos_t now)
 {
-	return MIN(now, runner->time != NEVER ? runner->time : runner->call->end);
+	return MIN(now, holder->time != NEVER ? holder->time : holder->call->end);
 }
 
-/* Also forgets the runners that this one has overtaken for good. */
-static struct runner latest_runner(struct baton *baton, nanos_t now)
+/* Also forgets the holders that this one has overtaken for good. */
+static struct key_holder latest_holder(struct key_entry *entry, nanos_t now)
 {
-	struct runner *all = baton->runners, best = all[0];
+	struct key_holder *all = entry->holders, best = all[0];
 	uint32_t kept = 0;
 
-	for (uint32_t i = 1; i < baton->n_runners; i++)
-		if (runner_time(&all[i], now) >= runner_time(&best, now))
+	for (uint32_t i = 1; i < entry->n_holders; i++)
+		if (holder_time(&all[i], now) >= holder_time(&best, now))
 			best = all[i];
-	for (uint32_t i = 0; i < baton->n_runners; i++)
+	for (uint32_t i = 0; i < entry->n_holders; i++)
 		if (all[i].call == best.call || (all[i].time == NEVER && all[i].call->end == NEVER))
 			all[kept++] = all[i];
-	baton->n_runners = kept;
-	return (struct runner){ best.call, runner_time(&best, now) };
+	entry->n_holders = kept;
+	return (struct key_holder){ best.call, holder_time(&best, now) };
 }
 
 struct key_match keys_find(struct model *model, const struct timeline *timeline,
@@ -77,66 +77,66 @@ struct key_match keys_find(struct model *model, const struct timeline *timeline,
 		    probe->probe.fields[value->field].kind != kind ||
 		    !(lines & 1 << probe->probe.fields[value->field].line))
 			continue;
-		struct baton *baton = lookup(model, key_of(timeline, probe, value), kind);
+		struct key_entry *entry = lookup(model, key_of(timeline, probe, value), kind);
 
-		if (!baton)
+		if (!entry)
 			continue;
-		struct runner runner = latest_runner(baton, event->time);
+		struct key_holder holder = latest_holder(entry, event->time);
 		const struct call *best = match.handoff.from;
 		const char *name = probe->probe.fields[value->field].name;
 
 		/* A call that put its request aside under another key left it waiting for that. */
-		if (best && best->caller == runner.call)
+		if (best && best->caller == holder.call)
 			name = match.handoff.key;
-		if (!match.request || runner.time >= match.handoff.time)
+		if (!match.request || holder.time >= match.handoff.time)
 			match = (struct key_match){
-				baton->owner, { runner.call, runner.time, name, is_message(kind) }
+				entry->owner, { holder.call, holder.time, name, is_message(kind) }
 			};
-		else if (runner.call->caller == best)
+		else if (holder.call->caller == best)
 			match.handoff.key = name;
 	}
 	return match;
 }
 
-static void add_runner(struct baton *baton, struct runner runner)
+static void add_holder(struct key_entry *entry, struct key_holder holder)
 {
-	if (baton->n_runners == baton->room) {
-		struct runner *more = g_new(struct runner, baton->room *= 2);
+	if (entry->n_holders == entry->room) {
+		struct key_holder *more = g_new(struct key_holder, entry->room *= 2);
 
-		memcpy(more, baton->runners, baton->n_runners * sizeof(runner));
-		if (baton->runners != baton->few)
-			g_free(baton->runners);
-		baton->runners = more;
+		memcpy(more, entry->holders, entry->n_holders * sizeof(holder));
+		if (entry->holders != entry->few)
+			g_free(entry->holders);
+		entry->holders = more;
 	}
-	baton->runners[baton->n_runners++] = runner;
+	entry->holders[entry->n_holders++] = holder;
 }
 
 static void hand_on(struct model *model, struct call *call, uint64_t key, nanos_t now)
 {
-	struct baton *baton = table_get(&model->batons, key);
+	struct key_entry *entry = table_get(&model->keys, key);
 	struct request *request = call->request;
-	struct runner runner = { call, now };
+	struct key_holder holder = { call, now };
 
-	for (uint32_t i = 0; baton && baton->owner != request && i < baton->n_runners; i++)
-		baton->runners[i].call->value_taken = true;
-	/* Batons borrow their calls from the trace's list. */
-	if (!request || request->top->closed ||
-	    (call->index == UNLISTED && call != &request->top->root)) {
-		table_remove(&model->batons, key);
+	for (uint32_t i = 0; entry && entry->owner != request && i < entry->n_holders; i++)
+		entry->holders[i].call->value_taken = true;
+	/* Entries borrow their calls from the trace's list. */
+	if (!request || request->outermost->closed ||
+	    (call->index == UNLISTED && call != &request->outermost->root)) {
+		table_remove(&model->keys, key);
 		return;
 	}
-	if (!baton || baton->owner != request) {
-		baton = pool_take(sizeof(*baton));
-		baton->key = key;
-		baton->owner = request;
-		baton->next = request->top->batons;
-		baton->runners = baton->few;
-		baton->n_runners = 0;
-		baton->room = G_N_ELEMENTS(baton->few);
-		request->top->batons = baton;
-		table_set(&model->batons, key, baton);
+	if (!entry || entry->owner != request) {
+		entry = pool_take(sizeof(*entry));
+		entry->key = key;
+		entry->owner = request;
+		entry->next = request->outermost->keys;
+		entry->holders = entry->few;
+		entry->n_holders = 0;
+		entry->room = G_N_ELEMENTS(entry->few);
+		request->outermost->keys = entry;
+		table_set(&model->keys, key, entry);
 	}
-	add_runner(baton, runner);
+	add_holder(entry, holder);
 }
 
 /* If only one thread ever takes up a key, a request that hangs in its queue is waiting for it. */
@@ -152,11 +152,11 @@ static void note_consumer(const struct timeline *timeline, uint64_t key_hash)
 
 static void join(struct model *model, struct call *call, uint64_t key)
 {
-	struct baton *baton = lookup(model, key, FIELD_FROM);
-	struct runner runner = { call, NEVER };
+	struct key_entry *entry = lookup(model, key, FIELD_FROM);
+	struct key_holder holder = { call, NEVER };
 
-	if (baton && call->index != UNLISTED && call_is_of(call, baton->owner->top))
-		add_runner(baton, runner);
+	if (entry && call->index != UNLISTED && call_is_of(call, entry->owner->outermost))
+		add_holder(entry, holder);
 }
 
 void keys_record(struct model *model, struct call *call, const struct event *event)
@@ -180,16 +180,16 @@ void keys_record(struct model *model, struct call *call, const struct event *eve
 	}
 }
 
-void keys_forget(struct model *model, struct request *top)
+void keys_forget(struct model *model, struct request *outermost)
 {
-	while (top->batons) {
-		struct baton *baton = top->batons;
+	while (outermost->keys) {
+		struct key_entry *entry = outermost->keys;
 
-		top->batons = baton->next;
-		if (table_get(&model->batons, baton->key) == baton)
-			table_remove(&model->batons, baton->key);
-		if (baton->runners != baton->few)
-			g_free(baton->runners);
-		pool_give(baton, sizeof(*baton));
+		outermost->keys = entry->next;
+		if (table_get(&model->keys, entry->key) == entry)
+			table_remove(&model->keys, entry->key);
+		if (entry->holders != entry->few)
+			g_free(entry->holders);
+		pool_give(entry, sizeof(*entry));
 	}
 }

@@ -23,8 +23,8 @@ struct model *model_new(const struct model_options *options)
 void model_free(struct model *model)
 {
 	model->options.on_request = NULL;
-	traces_cut_off(model, NULL);
-	traces_deliver(model, NEVER);
+	lifecycle_cut_off(model, NULL);
+	lifecycle_deliver(model, NEVER);
 	frames_give_up(model, NULL);
 	sockets_clear(model);
 	for (uint32_t i = 0; i < model->timelines->len; i++) {
@@ -35,7 +35,7 @@ void model_free(struct model *model)
 	}
 	threads_prune(model, NEVER);
 	g_hash_table_unref(model->parked);
-	table_clear(&model->batons, NULL);
+	table_clear(&model->keys, NULL);
 	g_ptr_array_unref(model->closed);
 	g_ptr_array_unref(model->timelines);
 	g_ptr_array_unref(model->sources);
@@ -92,12 +92,12 @@ static void tick(struct model *model, struct source *source, const struct event 
 	nanos_t horizon = MIN(find_stalls(model, settled), settled);
 
 	frames_expire(model);
-	traces_expire(model);
-	traces_deliver(model, settled);
+	lifecycle_expire(model);
+	lifecycle_deliver(model, settled);
 	if (model->options.on_tick)
 		model->options.on_tick(model->now, false, model->options.context);
-	if (model->traces.head)
-		horizon = MIN(horizon, ((struct request *)model->traces.head->data)->root.start);
+	if (model->requests.head)
+		horizon = MIN(horizon, ((struct request *)model->requests.head->data)->root.start);
 	threads_prune(model, MIN(horizon, model->pin));
 }
 
@@ -115,12 +115,12 @@ static void change_probe(struct model *model, struct source *source, const struc
 	if (all) {
 		model->paused_since = MIN(model->paused_since, model->now);
 		frames_give_up(model, source);
-		traces_cut_off(model, source);
+		lifecycle_cut_off(model, source);
 	}
 	for (uint32_t i = 0; i < model->timelines->len; i++) {
 		struct timeline *timeline = model->timelines->pdata[i];
 
-		if (timeline->top && timeline->process->source == source)
+		if (timeline->innermost && timeline->process->source == source)
 			frames_end(model, timeline, probe, ENDING_UNSEEN, event->time);
 	}
 }
@@ -131,7 +131,7 @@ static void add_wait(struct model *model, struct timeline *timeline, const struc
 
 	/* Whatever the event says, the thread was running when it last made one. */
 	wait.start = MAX(wait.start, timeline->ran_at);
-	if (event->wait.stack_pointer && (timeline->top || timeline->suspended))
+	if (event->wait.stack_pointer && (timeline->innermost || timeline->suspended))
 		frames_seen_at(model, timeline, event->wait.stack_pointer, wait.start);
 	if (event->type == EVENT_WAIT) {
 		timeline_add_wait(timeline, wait);
@@ -148,7 +148,7 @@ static void add_loss(struct timeline *timeline, nanos_t now)
 	struct request *owner = owner_of_thread(timeline);
 
 	if (owner)
-		owner->top->incomplete = true;
+		owner->outermost->incomplete = true;
 	timeline_add_wait(timeline, (struct wait){ .start = timeline->last_event,
 						   .woken = now,
 						   .end = now,
@@ -263,8 +263,8 @@ void model_finish(struct model *model)
 {
 	find_stalls(model, NEVER);
 	frames_give_up(model, NULL);
-	traces_cut_off(model, NULL);
-	traces_deliver(model, NEVER);
+	lifecycle_cut_off(model, NULL);
+	lifecycle_deliver(model, NEVER);
 	if (model->options.on_tick)
 		model->options.on_tick(model->now, true, model->options.context);
 }

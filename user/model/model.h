@@ -6,8 +6,8 @@
 
 #include "model/request.h"
 
-#define MAX_OPEN_TRACES 65536   /* past it the oldest is closed as unfinished */
-#define MAX_TRACE_CALLS 20000   /* later calls are counted, and get no span */
+#define MAX_OPEN_REQUESTS 65536 /* past it the oldest is closed as unfinished */
+#define MAX_REQUEST_CALLS 20000 /* later calls are counted, and get no span */
 #define MAX_LISTED_CALLS 250000 /* the same, over all open traces */
 #define MAX_CALL_DEPTH 2000     /* deeper calls are ignored */
 #define MAX_NESTING 64          /* deeper roots are spans */
@@ -19,7 +19,7 @@ struct model_options {
 	nanos_t unfinished_after;
 	size_t history_bytes;
 	/* A trace has closed. Its calls and history last until this returns, unless it is held. */
-	void (*on_request)(struct request *top, void *context);
+	void (*on_request)(struct request *outermost, void *context);
 	/* After each tick's requests. `last` is set once, by model_finish(). */
 	void (*on_tick)(nanos_t now, bool last, void *context);
 	void *context;
@@ -30,9 +30,9 @@ struct model {
 	struct model_options options;
 	GPtrArray *sources;   /* by number */
 	GPtrArray *timelines; /* every retained one */
-	GQueue traces;        /* open, closed but not yet delivered, or held; oldest first */
+	GQueue requests;      /* open, closed but not yet delivered, or held; oldest first */
 	GPtrArray *closed;    /* they wait for the next tick, which tells of any loss */
-	struct table batons, streams, connections;
+	struct table keys, streams, connections;
 	GHashTable *parked;
 	GQueue parked_calls; /* oldest first */
 	nanos_t started, now;
@@ -42,7 +42,7 @@ struct model {
 	nanos_t longest; /* of the finished requests */
 	nanos_t next_sweep;
 	uint64_t serials;
-	uint32_t open_traces, listed_calls;
+	uint32_t open_requests, listed_calls;
 	uint64_t events, requests_closed, requests_dropped;
 	size_t history_bytes;
 };
@@ -58,8 +58,8 @@ void model_add(struct model *model, const struct event *event);
 void model_finish(struct model *model);
 
 /* Keeps a delivered trace's calls and history until it is released. */
-void model_hold(struct request *top);
-void model_release(struct model *model, struct request *top);
+void model_hold(struct request *outermost);
+void model_release(struct model *model, struct request *outermost);
 
 /* Keeps history from `since` on, whatever the requests need; NEVER for no more than they do. */
 static inline void model_pin(struct model *model, nanos_t since)

@@ -11,17 +11,17 @@ static struct request *carried_request(const struct timeline *timeline)
 	       request_is_carried_by(request, timeline) &&
 	       request_is_carried_by(request->parent, timeline))
 		request = request->parent;
-	return request->end == NEVER && !request->top->closed ? request : NULL;
+	return request->end == NEVER && !request->outermost->closed ? request : NULL;
 }
 
 struct request *owner_of_thread(const struct timeline *timeline)
 {
-	const struct call *call = timeline->top, *carry = timeline->carry;
+	const struct call *call = timeline->innermost, *carry = timeline->carry;
 	struct request *carried = carry ? carried_request(timeline) : NULL;
 
 	if (carry && carried && (!call || call->start <= carry->start))
 		return carried;
-	return call && call->request && !call->request->top->closed ? call->request : NULL;
+	return call && call->request && !call->request->outermost->closed ? call->request : NULL;
 }
 
 void owner_update_context(struct timeline *timeline, nanos_t now)
@@ -29,15 +29,15 @@ void owner_update_context(struct timeline *timeline, nanos_t now)
 	struct request *owner = owner_of_thread(timeline);
 
 	/* A trace closed as unfinished still has its calls on this thread. */
-	if (!owner && timeline->top)
-		owner = timeline->top->request;
-	timeline_set_context(timeline, now, timeline->top, owner);
+	if (!owner && timeline->innermost)
+		owner = timeline->innermost->request;
+	timeline_set_context(timeline, now, timeline->innermost, owner);
 }
 
 static void set_handoff(struct call *call, const struct handoff *handoff)
 {
 	if (!handoff || !handoff->from || call->index == UNLISTED ||
-	    !call_is_of(handoff->from, call->request->top))
+	    !call_is_of(handoff->from, call->request->outermost))
 		return;
 	call->handoff = *handoff;
 	call_ref(handoff->from);
@@ -50,9 +50,9 @@ void owner_carry(struct model *model, struct timeline *timeline, struct request 
 		timeline->carry->end = MAX(now, timeline->carry->start);
 	call_unref(g_steal_pointer(&timeline->carry));
 	timeline->reply_to = timeline->asked = 0;
-	if (request && !request->top->closed) {
+	if (request && !request->outermost->closed) {
 		timeline->carry = call_new(timeline, CALL_CARRY, now);
-		trace_adopt(model, request, timeline->carry);
+		lifecycle_adopt(model, request, timeline->carry);
 		set_handoff(timeline->carry, handoff);
 	}
 	owner_update_context(timeline, now);
@@ -112,14 +112,14 @@ static struct call *new_root(struct model *model, struct timeline *timeline,
 			     struct request *parent)
 {
 	uint16_t lines = probe->root_lines & event->call.lines;
-	struct request *request = trace_open_root(
+	struct request *request = lifecycle_open_root(
 		model, timeline, probe->probe.timed ? CALL_TIMED : CALL_MARK, event->time, parent);
 
 	request->line = __builtin_ctz(lines ?: event->call.lines);
 	request->awaits_end = lines && probe->probe.lines[request->line].awaits_end;
 	request->carried =
 		request->awaits_end && !leaves_thread(timeline, probe, event->call.lines);
-	request_take_ids(request, &probe->probe, &event->call);
+	ids_take(request, &probe->probe, &event->call);
 	return &request->root;
 }
 
@@ -153,7 +153,7 @@ static struct key_match find_owner(struct model *model, const struct timeline *t
 		from = keys_find(model, timeline, probe, event, FIELD_FROM, UINT16_MAX);
 	if (probe->recv_lines)
 		recv = keys_find(model, timeline, probe, event, FIELD_RECV, UINT16_MAX);
-	if (from.request && recv.request && recv.request->top == from.request->top)
+	if (from.request && recv.request && recv.request->outermost == from.request->outermost)
 		from.handoff = recv.handoff;
 	if (from.request)
 		return from;
@@ -168,7 +168,7 @@ static bool may_nest(const struct model *model, const struct request *parent)
 {
 	return !parent ||
 	       (parent->nesting < MAX_NESTING && model->listed_calls < MAX_LISTED_CALLS &&
-		parent->top->n_calls < MAX_TRACE_CALLS);
+		parent->outermost->n_calls < MAX_REQUEST_CALLS);
 }
 
 static struct call *new_hit(struct model *model, struct timeline *timeline,
@@ -186,15 +186,15 @@ static struct call *new_hit(struct model *model, struct timeline *timeline,
 	bool root = lines & probe->root_lines &&
 		    !repeats_root(model, timeline, probe, event, owner) &&
 		    may_nest(model, owner->request);
-	bool outermost = timed && !owner->request && !(lines & probe->from_lines);
+	bool unowned = timed && !owner->request && !(lines & probe->from_lines);
 
-	if (root || (outermost && timeline->process->source->mode == MODE_SPANS))
+	if (root || (unowned && timeline->process->source->mode == MODE_SPANS))
 		return new_root(model, timeline, probe, event, owner->request);
 
 	struct call *call = call_new(timeline, timed ? CALL_TIMED : CALL_MARK, event->time);
 
 	if (owner->request)
-		trace_adopt(model, owner->request, call);
+		lifecycle_adopt(model, owner->request, call);
 	return call;
 }
 
@@ -214,8 +214,8 @@ struct call *owner_hit(struct model *model, struct timeline *timeline, struct kn
 	if (call->is_root && call->request->carried)
 		owner_carry(model, timeline, call->request, NULL, event->time);
 	if (call->is_root && !call->request->awaits_end && call->kind == CALL_MARK)
-		trace_end_root(model, call->request, timeline, NULL, event->time);
+		lifecycle_end_root(model, call->request, timeline, NULL, event->time);
 	if (call->request && call->request->awaits_end && event->call.lines & probe->end_lines)
-		trace_end_root(model, call->request, timeline, call, event->time);
+		lifecycle_end_root(model, call->request, timeline, call, event->time);
 	return call;
 }

@@ -3,7 +3,7 @@
 #include "base/pool.h"
 
 /* Copying this is several times as fast as the `rep stos` with which GCC would clear one. */
-const struct request blank_request = { .end = NEVER };
+const struct request request_blank = { .end = NEVER };
 
 static void call_init(struct call *call, struct timeline *timeline, enum call_kind kind,
 		      nanos_t now)
@@ -18,7 +18,7 @@ static void call_init(struct call *call, struct timeline *timeline, enum call_ki
 	call->ending = point ? ENDING_RETURN : ENDING_NONE;
 	call->kind = kind;
 	call->timeline = timeline;
-	call->caller = call_ref(timeline->top);
+	call->caller = call_ref(timeline->innermost);
 	call->depth = call->caller ? call->caller->depth + 1 : 0;
 }
 
@@ -26,7 +26,7 @@ struct call *call_new(struct timeline *timeline, enum call_kind kind, nanos_t no
 {
 	struct call *call = pool_take(sizeof(*call));
 
-	*call = blank_request.root;
+	*call = request_blank.root;
 	call_init(call, timeline, kind, now);
 	return call;
 }
@@ -36,12 +36,12 @@ struct request *request_new(struct timeline *timeline, enum call_kind kind, nano
 {
 	struct request *request = pool_take(sizeof(*request));
 
-	*request = blank_request;
+	*request = request_blank;
 	request->root.is_root = true;
 	request->root.request = request->link.data = request;
 	request->calls = request->few_calls;
 	request->parent = request_ref(parent);
-	request->top = parent ? parent->top : request;
+	request->outermost = parent ? parent->outermost : request;
 	request->nesting = parent ? parent->nesting + 1 : 0;
 	call_init(&request->root, timeline, kind, now);
 	return request;

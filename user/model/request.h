@@ -55,13 +55,13 @@ struct call {
 	bool is_root;
 	bool in_tail_call;
 	bool value_taken; /* a value that it handed on has since been cleared or given to another */
-	bool holds_trace; /* its trace waits for it to return */
+	bool keeps_open;  /* its trace waits for it to return */
 };
 
 struct request {
 	struct call root;
-	struct request *parent; /* the request that it nests in, or NULL */
-	struct request *top;    /* the outermost, which stands for the whole trace */
+	struct request *parent;    /* the request that it nests in, or NULL */
+	struct request *outermost; /* the outermost, which stands for the whole trace */
 	uint32_t nesting;
 	uint8_t line; /* of its probe */
 	bool awaits_end;
@@ -82,7 +82,7 @@ struct request {
 	struct call **calls;       /* every call and nested root, in start order */
 	struct call *few_calls[2]; /* where they are until there are more */
 	uint32_t n_calls, room_for_calls;
-	struct baton *batons;
+	struct key_entry *keys;
 	uint32_t pending; /* roots that have not ended, and calls that have not returned */
 	uint32_t calls_dropped;
 	uint32_t holds;
@@ -135,14 +135,14 @@ static inline void context_unref(const struct context *context)
 	request_unref(context->request);
 }
 
-static inline bool call_is_of(const struct call *call, const struct request *top)
+static inline bool call_is_of(const struct call *call, const struct request *outermost)
 {
-	return call->request && call->request->top == top;
+	return call->request && call->request->outermost == outermost;
 }
 
-static inline bool context_is_of(const struct context *context, const struct request *top)
+static inline bool context_is_of(const struct context *context, const struct request *outermost)
 {
-	return context->carrying && context->request->top == top;
+	return context->carrying && context->request->outermost == outermost;
 }
 
 static inline bool request_is_carried_by(const struct request *request,

@@ -65,8 +65,8 @@ static struct send *send_under_way(struct stream *stream)
 
 static bool is_in_root(const struct timeline *timeline, const struct request *request)
 {
-	for (const struct call *call = timeline->top; call; call = call->caller)
-		if (call->is_root && call_is_of(call, request->top))
+	for (const struct call *call = timeline->innermost; call; call = call->caller)
+		if (call->is_root && call_is_of(call, request->outermost))
 			return true;
 	return request_is_carried_by(request, timeline);
 }
@@ -79,8 +79,9 @@ static void take_up(struct model *model, struct timeline *reader, struct call *o
 
 	if (current && is_in_root(reader, current))
 		return;
-	if (current && (request ? request->top == current->top
-				: reader->top && call_is_of(reader->top, current->top)))
+	if (current &&
+	    (request ? request->outermost == current->outermost
+		     : reader->innermost && call_is_of(reader->innermost, current->outermost)))
 		return;
 	/* Bytes of no request end a carry only if they mean that the reader has turned away. */
 	if (!request &&
@@ -129,7 +130,7 @@ static void end_exchange(struct model *model, struct timeline *timeline, const s
 
 	if (!request)
 		return;
-	trace_end_root(model, request, timeline, NULL, event->time);
+	lifecycle_end_root(model, request, timeline, NULL, event->time);
 	request_unref(request);
 	owner_update_context(timeline, event->time);
 }
@@ -155,14 +156,14 @@ static void begin_exchange(struct model *model, struct timeline *timeline,
 	struct request *request = table_get(&model->connections, message->outgoing);
 
 	if (request && !message->length) {
-		trace_abandon(model, request);
+		lifecycle_abandon(model, request);
 		request_unref(table_remove(&model->connections, message->outgoing));
 	}
 	if (!message->length || !(message->flags & MESSAGE_SERVER))
 		return;
 	if (!request || request->closed) {
 		request_unref(request);
-		request = trace_open_root(model, timeline, CALL_MARK, event->time, NULL);
+		request = lifecycle_open_root(model, timeline, CALL_MARK, event->time, NULL);
 		request->root.name = name = name ?: name_intern("request");
 		request->awaits_end = true;
 		request->peer = source_lookup(timeline->process->source->objects, message->object);
@@ -186,9 +187,9 @@ static bool is_mixed(const struct stream *stream, uint32_t first)
 			break;
 		if (!send->origin || send->origin->request->end != NEVER)
 			continue;
-		if (seen && send->origin->request->top != seen)
+		if (seen && send->origin->request->outermost != seen)
 			return true;
-		seen = send->origin->request->top;
+		seen = send->origin->request->outermost;
 	}
 	return false;
 }
@@ -237,7 +238,7 @@ static bool free_if_idle(void *value, void *model)
 	struct stream *stream = value;
 
 	array_each(struct send, send, &stream->unread)
-		if (send->origin && !send->origin->request->top->closed)
+		if (send->origin && !send->origin->request->outermost->closed)
 			return false;
 	if (((struct model *)model)->now - stream->used_at <= SECOND)
 		return false;

@@ -52,10 +52,10 @@ void stalls_find(struct model *model, struct timeline *timeline, nanos_t until)
 			continue;
 
 		struct request *stall =
-			trace_open_root(model, timeline, CALL_MARK, wait->start, NULL);
+			lifecycle_open_root(model, timeline, CALL_MARK, wait->start, NULL);
 
 		stall->root.name = name = name ?: name_intern("stall");
-		trace_end_root(model, stall, timeline, NULL, wait->end);
+		lifecycle_end_root(model, stall, timeline, NULL, wait->end);
 		request_unref(stall);
 	}
 }

@@ -94,7 +94,7 @@ void threads_exit(struct model *model, struct timeline *timeline, nanos_t now)
 	if (carry && carry->request->awaits_end && carry->request->root.timeline == timeline &&
 	    carry->request->end == NEVER && !carry->handoff.from) {
 		carry->request->unfinished = true;
-		trace_end_root(model, carry->request, timeline, NULL, now);
+		lifecycle_end_root(model, carry->request, timeline, NULL, now);
 	}
 	owner_carry(model, timeline, NULL, NULL, now);
 	timeline_set_open_wait(timeline, NULL);
@@ -103,7 +103,7 @@ void threads_exit(struct model *model, struct timeline *timeline, nanos_t now)
 	if (process->threads.length)
 		return;
 	if (process->source->keyed && timeline->standing == THREAD_TRACED)
-		traces_process_exited(model, process);
+		lifecycle_process_exited(model, process);
 	g_hash_table_remove(process->source->processes, GUINT_TO_POINTER(process->pid));
 }
 

@@ -2,7 +2,7 @@
 
 #include "model/request.h"
 
-const struct context no_context = { .since = INT64_MIN };
+const struct context timeline_no_context = { .since = INT64_MIN };
 
 struct timeline *timeline_new(struct process *process, uint32_t tid, nanos_t now)
 {
@@ -92,7 +92,7 @@ const struct context *timeline_context_at(const struct timeline *timeline, nanos
 {
 	uint32_t count = history_before(&timeline->contexts, when + 1);
 
-	return count ? timeline_context(timeline, count - 1) : &no_context;
+	return count ? timeline_context(timeline, count - 1) : &timeline_no_context;
 }
 
 const struct known_stack *timeline_wait_stack(const struct timeline *timeline,
@@ -148,7 +148,7 @@ static uint32_t expired(uint32_t before_horizon, uint32_t length, nanos_t horizo
 		if ((history)->room > 256 && (history)->len < (history)->room / 4) \
 			vector_reserve(history, (history)->room / 2);              \
 		vector_drop_first(history, count);                                 \
-		(history)->finger = 0;                                             \
+		(history)->hint = 0;                                               \
 	} while (0)
 
 /* Their calls have long left the cache. */

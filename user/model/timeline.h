@@ -39,7 +39,7 @@ struct context {
 };
 
 /* What a thread has before its first. */
-extern const struct context no_context;
+extern const struct context timeline_no_context;
 
 struct sample {
 	nanos_t at;
@@ -65,7 +65,7 @@ struct timeline {
 	struct timeline *earlier; /* the thread that had its id before, while that is retained */
 
 	/* The model's working state. */
-	struct call *top;          /* the innermost open call */
+	struct call *innermost;    /* the innermost open call */
 	struct call *suspended;    /* the same, on the stack that it last switched away from */
 	struct call *carry;        /* why it carries a request outside any call */
 	uint64_t reply_to, asked;  /* streams: where its carry came from; where it last sent */
