@@ -1,7 +1,7 @@
 /* Traces that wait for a sink, oldest first, within limits. Not thread-safe. */
 #pragma once
 
-#include "model/trace.h"
+#include "trace/trace.h"
 
 struct backlog {
 	size_t max_spans, max_bytes;

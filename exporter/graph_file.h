@@ -3,7 +3,7 @@
 
 #include <stdio.h>
 
-#include "model/activity_graph.h"
+#include "participation/activity_graph.h"
 
 /* The caller opens, checks and closes the file. */
 struct graph_file {

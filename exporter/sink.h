@@ -3,8 +3,8 @@
 
 #include <stdio.h>
 
-#include "model/overview.h"
-#include "model/trace.h"
+#include "summary/overview.h"
+#include "trace/trace.h"
 
 struct sink_counts {
 	uint64_t spans_exported, spans_dropped;

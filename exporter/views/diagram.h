@@ -2,7 +2,7 @@
 #pragma once
 
 #include "exporter/sink.h"
-#include "exporter/views/comparison.h"
+#include "summary/comparison.h"
 
 /* One <svg> element, fit for a file or a page. */
 char *diagram_svg(const struct route *route);

@@ -1,7 +1,7 @@
 /* Where a diagram's columns and boxes go, and what they say. All text is one monospace size. */
 #pragma once
 
-#include "exporter/views/comparison.h"
+#include "summary/comparison.h"
 
 #define CHARACTER_WIDTH 6.7 /* at 11px, in the widest common monospace fonts */
 #define LINE_HEIGHT 14

@@ -1,7 +1,7 @@
 /* Critical-path time by stack: the calls and threads down to a step, and then its activity. */
 #pragma once
 
-#include "model/trace.h"
+#include "trace/trace.h"
 
 /* Past this much text, the time of a new stack goes to "(other stacks)". */
 #define FLAME_MAX_BYTES ((size_t)8 << 20)

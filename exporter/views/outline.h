@@ -3,7 +3,7 @@
 #pragma once
 
 #include "exporter/views/lines.h"
-#include "model/trace.h"
+#include "trace/trace.h"
 
 struct outline;
 

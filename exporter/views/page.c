@@ -2,10 +2,10 @@
 #include "exporter/views/diagram.h"
 #include "exporter/views/flame.h"
 #include "exporter/views/page_request.h"
-#include "exporter/views/selection.h"
 #include "exporter/views/sinks.h"
 #include "exporter/views/summary_json.h"
 #include "exporter/views/wording.h"
+#include "summary/selection.h"
 
 #define EMBED(name, path)                                                          \
 	__asm__(".pushsection .rodata\n" #name ": .incbin \"" path "\"\n.byte 0\n" \

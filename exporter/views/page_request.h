@@ -3,6 +3,6 @@
 
 #include <jansson.h>
 
-#include "model/trace.h"
+#include "trace/trace.h"
 
 json_t *page_request(const struct trace *trace);

@@ -1,7 +1,7 @@
 /* The summary of a run: one screen of text for people, or JSON for programs. */
 #pragma once
 
-#include "model/overview.h"
+#include "summary/overview.h"
 
 struct screen_options {
 	unsigned width;  /* columns that no line passes, or 0 for no limit */

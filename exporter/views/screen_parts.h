@@ -3,7 +3,7 @@
 #pragma once
 
 #include "exporter/views/lines.h"
-#include "model/overview.h"
+#include "summary/overview.h"
 
 void render_causes(const struct overview *overview, unsigned rows, struct lines *lines);
 void render_stuck(const struct overview *overview, unsigned rows, struct lines *lines);

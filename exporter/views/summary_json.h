@@ -3,7 +3,7 @@
 
 #include <jansson.h>
 
-#include "model/overview.h"
+#include "summary/overview.h"
 
 #define SUMMARY_VERSION 1
 

@@ -5,10 +5,10 @@
 #include <jansson.h>
 
 #include "base/text.h"
-#include "exporter/views/selection.h"
 #include "exporter/views/sinks.h"
 #include "exporter/views/tracks.h"
 #include "exporter/views/wording.h"
+#include "summary/selection.h"
 
 struct trace_event_sink {
 	struct sink sink;

@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "model/trace.h"
+#include "trace/trace.h"
 
 /* Calls that would need a further row are counted, and left out. */
 #define TRACK_MAX_ROWS 64

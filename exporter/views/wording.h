@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/text.h"
-#include "model/overview.h"
+#include "summary/overview.h"
 
 enum span_role {
 	ROLE_CALL, /* also every span that was imported */

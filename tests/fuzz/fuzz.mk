@@ -15,7 +15,7 @@ ASAN_MAKE = $(MAKE) --no-print-directory BUILD=$(ASAN_BUILD) CC=$(CLANG) WARNING
 		    -fsanitize=address,undefined,fuzzer-no-link -DWITHOUT_POOL'
 
 TSAN_SOURCES := exporter/backlog.c exporter/threaded.c exporter/worker.c user/base/text.c \
-		user/model/trace.c $(wildcard exporter/otlp/*.c) gen/otlp.pb-c.c
+		user/trace/trace.c $(wildcard exporter/otlp/*.c) gen/otlp.pb-c.c
 TSAN_MAKE = $(MAKE) --no-print-directory BUILD=$(TSAN_BUILD) CC=$(CLANG) WARNINGS=-w \
 	    CFLAGS='-O1 -gline-tables-only -fsanitize=thread' \
 	    GENERATED=$(TSAN_BUILD)/gen/otlp.pb-c.h \

@@ -3,8 +3,8 @@
 
 #include <math.h>
 
-#include "analysis/participation.h"
 #include "import/import.h"
+#include "participation/participation.h"
 
 #define FUZZ_WINDOWS 8
 

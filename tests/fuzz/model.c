@@ -1,8 +1,8 @@
 /* A recording's records, through the model and the analysis: their ids and times are untrusted. */
-#include "analysis/spans.h"
-#include "analysis/status.h"
-#include "analysis/summary.h"
 #include "decoder.h"
+#include "summary/status.h"
+#include "summary/summary.h"
+#include "trace/spans.h"
 
 struct stages {
 	struct model *model;

@@ -7,7 +7,7 @@
 #undef fail
 #include <cmocka.h>
 
-#include "analysis/tree.h"
+#include "trace/tree.h"
 
 static void on_request(struct request *outermost, void *context)
 {

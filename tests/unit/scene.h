@@ -1,8 +1,8 @@
 /* Plays made-up events through the model and the analysis. Times are in microseconds. */
 #pragma once
 
-#include "analysis/spans.h"
-#include "analysis/summary.h"
+#include "summary/summary.h"
+#include "trace/spans.h"
 
 #define SCENE_START (1000 * SECOND)
 

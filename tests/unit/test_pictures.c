@@ -2,9 +2,9 @@
 
 #include "exporter/views/diagram.h"
 #include "exporter/views/flame.h"
-#include "exporter/views/selection.h"
 #include "exporter/views/sinks.h"
 #include "exporter/views/tracks.h"
+#include "summary/selection.h"
 #include "view_samples.h"
 
 /* Takes the trace, which may be NULL. */

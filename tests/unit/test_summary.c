@@ -6,9 +6,9 @@
 #undef fail
 #include <cmocka.h>
 
-#include "analysis/histogram.h"
-#include "analysis/keeper.h"
-#include "analysis/summary.h"
+#include "pipeline/keeper.h"
+#include "summary/histogram.h"
+#include "summary/summary.h"
 
 static void test_percentiles_are_within_one_percent(void **state G_GNUC_UNUSED)
 {

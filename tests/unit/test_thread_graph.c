@@ -7,9 +7,9 @@
 #include <cmocka.h>
 
 #undef fail
-#include "analysis/participation.h"
-#include "analysis/thread_graph.h"
 #include "base/compare.h"
+#include "participation/participation.h"
+#include "participation/thread_graph.h"
 
 #define ZERO (1000 * SECOND)
 #define WALL_ZERO (1700000000 * SECOND)

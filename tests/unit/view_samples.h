@@ -6,7 +6,7 @@
 #include <stddef.h>
 #include <string.h>
 
-#include "model/overview.h"
+#include "summary/overview.h"
 
 #undef fail
 #include <cmocka.h>

@@ -2,11 +2,11 @@
 
 #include <inttypes.h>
 
-#include "analysis/participation.h"
-#include "analysis/thread_graph.h"
 #include "cli/formats.h"
 #include "cli/messages.h"
 #include "exporter/graph_file.h"
+#include "participation/participation.h"
+#include "participation/thread_graph.h"
 
 #define MAX_QUEUED_EDGES MAX_WINDOW_EDGES
 #define GRAPH_WEIGHT 64    /* an empty graph takes as much memory as about this many edges */

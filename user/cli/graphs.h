@@ -5,8 +5,8 @@
 #pragma once
 
 #include "cli/outputs.h"
-#include "model/activity_graph.h"
 #include "model/model.h"
+#include "participation/activity_graph.h"
 
 struct graphs;
 

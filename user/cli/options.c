@@ -2,10 +2,10 @@
 
 #include <inttypes.h>
 
-#include "analysis/participation.h"
 #include "base/text.h"
 #include "cli/formats.h"
 #include "cli/messages.h"
+#include "participation/participation.h"
 
 #define LIVE_MAX_RATE 20
 

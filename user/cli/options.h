@@ -1,9 +1,9 @@
 /* The options that `trace` and `report` share, and how any command reads its own. */
 #pragma once
 
-#include "analysis/keeper.h"
-#include "analysis/spans.h"
 #include "exporter/otlp/otlp.h"
+#include "pipeline/keeper.h"
+#include "trace/spans.h"
 
 struct options {
 	bool live;

@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-#include "analysis/status.h"
+#include "summary/status.h"
 
 static void deliver(struct pipeline *pipeline, struct trace *trace)
 {

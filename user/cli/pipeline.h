@@ -2,9 +2,9 @@
  */
 #pragma once
 
-#include "analysis/summary.h"
 #include "cli/graphs.h"
 #include "cli/outputs.h"
+#include "summary/summary.h"
 
 struct pipeline {
 	const struct options *options;

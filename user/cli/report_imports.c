@@ -4,11 +4,11 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "analysis/participation.h"
 #include "cli/formats.h"
 #include "cli/messages.h"
 #include "cli/results.h"
 #include "import/import.h"
+#include "participation/participation.h"
 #include "record/format.h"
 
 /* Leaves the byte to be read, even from a pipe. */

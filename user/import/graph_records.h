@@ -2,7 +2,7 @@
 #pragma once
 
 #include "import/input.h"
-#include "model/activity_graph.h"
+#include "participation/activity_graph.h"
 
 struct graph_record {
 	nanos_t time;

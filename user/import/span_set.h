@@ -2,7 +2,7 @@
 #pragma once
 
 #include "import/json_input.h"
-#include "model/trace.h"
+#include "trace/trace.h"
 
 #define MAX_IMPORTED_SPANS (4 << 20)
 #define MAX_IMPORTED_ATTRS 4096 /* in one list */

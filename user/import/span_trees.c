@@ -1,8 +1,8 @@
 /* Joins a set's spans to their parents, and copies each tree out as a trace. */
 #include <string.h>
 
-#include "analysis/span_path.h"
 #include "base/compare.h"
+#include "import/span_path.h"
 #include "import/span_set.h"
 
 struct node {

@@ -6,7 +6,7 @@
 
 #include "import/json_input.h"
 #include "import/span_set.h"
-#include "model/activity_graph.h"
+#include "participation/activity_graph.h"
 
 #define MAX_SPARK_TASKS (4 << 20)
 #define MAX_EXECUTOR_CORES 4096

@@ -1,8 +1,8 @@
 /* A trace for each Spark job. Lanes and steps cover all of it, even where spans are left out. */
 #include <string.h>
 
-#include "analysis/span_path.h"
 #include "base/compare.h"
+#include "import/span_path.h"
 #include "import/spark_tree.h"
 
 #define MAX_JOB_SPANS 2000

@@ -1,8 +1,8 @@
 /* A Spark job as a tree of stages, tasks and phases, in which Jaeger's rule finds its path. */
 #pragma once
 
-#include "analysis/tree_path.h"
 #include "import/spark.h"
+#include "import/tree_path.h"
 
 enum spark_level {
 	LEVEL_JOB,

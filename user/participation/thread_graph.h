@@ -1,0 +1,22 @@
+/*
+ * Turns the timelines into an activity graph for each window, as they grow. A worker is a thread,
+ * an operator is a function, and a wake-up is a message.
+ */
+#pragma once
+
+#include "model/model.h"
+#include "participation/activity_graph.h"
+
+#define MAX_WINDOW_EDGES (8 << 20)
+
+/* Takes over the graph, which is NULL for a window with too many edges. */
+typedef void graph_fn(struct activity_graph *graph, void *context);
+
+struct thread_graphs;
+
+struct thread_graphs *thread_graphs_new(nanos_t window, graph_fn *take, void *context);
+/* Before the model is freed. */
+void thread_graphs_free(struct thread_graphs *graphs);
+
+/* Call it on each of the model's ticks. A window is given about a second after it ends. */
+void thread_graphs_tick(struct thread_graphs *graphs, struct model *model, bool last);

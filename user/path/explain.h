@@ -1,0 +1,26 @@
+/* Explains a stretch of one thread's time, backwards, by following its wakers. */
+#pragma once
+
+#include "path/path.h"
+
+/* A thread at a moment, and the request's hit there if it is known. */
+struct position {
+	const struct timeline *timeline;
+	nanos_t time;
+	const struct call *hit;
+};
+
+/*
+ * Adds the hop, and segments for it from its end back to its start, latest first.
+ *
+ * A stretch stops early at a wait in which the request itself was running on the waker. Then this
+ * returns true, and `moved` is that waker at the wake-up.
+ */
+bool explain_hop(struct path *path, const struct model *model, const struct hop *hop,
+		 struct position *moved);
+
+/* Adds the segments of one of a run's contexts. */
+void explain_context(struct path *path, const struct timeline *timeline, uint32_t index);
+
+/* As explain_hop(), for a time about which nothing is known. */
+void explain_as_unknown(struct path *path, const struct hop *hop);

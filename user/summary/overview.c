@@ -1,0 +1,38 @@
+#include "summary/overview.h"
+
+struct overview *overview_new(void)
+{
+	struct overview *overview = g_new0(struct overview, 1);
+
+	overview->description = "";
+	overview->coverage = 1;
+	overview->latencies = g_array_new(FALSE, FALSE, sizeof(struct latency_bucket));
+	overview->causes = g_array_new(FALSE, FALSE, sizeof(struct cause));
+	overview->worst = g_ptr_array_new_with_free_func((GDestroyNotify)trace_unref);
+	overview->stuck = g_array_new(FALSE, FALSE, sizeof(struct open_request));
+	overview->blocked = g_array_new(FALSE, FALSE, sizeof(struct blocked_thread));
+	overview->participation = g_array_new(FALSE, FALSE, sizeof(struct participation));
+	overview->text = g_string_chunk_new(1024);
+	return overview;
+}
+
+void overview_free(struct overview *overview)
+{
+	g_array_unref(overview->latencies);
+	g_array_unref(overview->causes);
+	g_ptr_array_unref(overview->worst);
+	g_array_unref(overview->stuck);
+	g_array_unref(overview->blocked);
+	g_array_unref(overview->participation);
+	g_string_chunk_free(overview->text);
+	g_free(overview);
+}
+
+const char *overview_text(struct overview *overview, const char *text)
+{
+	if (!text)
+		return NULL;
+	g_autofree char *valid = g_utf8_make_valid(text, -1);
+
+	return g_string_chunk_insert_const(overview->text, valid);
+}

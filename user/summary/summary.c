@@ -1,0 +1,152 @@
+#include "summary/summary.h"
+
+#include "path/explain.h"
+#include "summary/runs.h"
+#include "summary/tallies.h"
+
+#define MAX_WORST 5
+
+struct summary {
+	struct histogram latencies;
+	struct tallies tallies;
+	struct runs runs;
+	struct path *scratch;
+	GPtrArray *worst;
+	uint64_t incomplete, unfinished;
+};
+
+struct summary *summary_new(void)
+{
+	struct summary *summary = g_new0(struct summary, 1);
+
+	summary->scratch = path_new();
+	summary->worst = g_ptr_array_new_with_free_func((GDestroyNotify)trace_unref);
+	return summary;
+}
+
+void summary_free(struct summary *summary)
+{
+	tallies_clear(&summary->tallies);
+	runs_clear(&summary->runs);
+	path_free(summary->scratch);
+	g_ptr_array_unref(summary->worst);
+	g_free(summary);
+}
+
+static struct tally *tally_of(struct summary *summary, const struct segment *segment)
+{
+	struct place place = segment_place(segment);
+
+	/* A whole process stops at once, wherever its threads happen to be. */
+	if (place.activity == ACTIVITY_STOPPED)
+		place = (struct place){ place.process, place.process, .activity = place.activity };
+	return tallies_find(&summary->tallies, &place);
+}
+
+void summary_add_path(struct summary *summary, const struct path *path)
+{
+	int band = histogram_add(&summary->latencies, request_duration(path->outermost));
+
+	summary->incomplete += path->incomplete;
+	summary->unfinished += path->outermost->unfinished;
+	array_each(struct segment, segment, &path->segments) {
+		struct tally *tally = tally_of(summary, segment);
+		nanos_t length = segment->end - segment->start;
+
+		tally->time[band] += length;
+		if (segment->wait && tally_vote(tally, segment_object_id(segment), length))
+			tally->object = segment_object(segment);
+	}
+	array_each(struct run, run, &path->runs)
+		runs_add(&summary->runs, run, band);
+}
+
+static void add_context(const struct timeline *timeline, uint32_t index,
+			const struct coverage *coverage, void *data)
+{
+	struct summary *summary = data;
+
+	summary->scratch->segments.len = 0;
+	explain_context(summary->scratch, timeline, index);
+	array_each(struct segment, segment, &summary->scratch->segments) {
+		struct tally *tally = tally_of(summary, segment);
+
+		for (const uint16_t *band = coverage->bands;
+		     band < coverage->bands + coverage->n_bands; band++)
+			tally->time[*band] +=
+				(segment->end - segment->start) * coverage->counts[*band];
+	}
+}
+
+void summary_settle(struct summary *summary)
+{
+	runs_drain(&summary->runs, add_context, summary);
+}
+
+void summary_add_trace(struct summary *summary, const struct trace *trace)
+{
+	int band = histogram_add(&summary->latencies, MAX(0, trace_duration(trace)));
+
+	summary->incomplete += trace_is_incomplete(trace);
+	summary->unfinished += trace_is_unfinished(trace);
+	array_each(struct step, step, trace->steps) {
+		const struct span *span = trace_span(trace, step->span);
+		const struct lane *lane =
+			step->lane == NO_INDEX ? NULL : trace_lane(trace, step->lane);
+		const char *process =
+			trace_resource(trace, lane ? lane->resource : span->resource)->label;
+		struct place place = { name_intern(process),
+				       name_intern(lane ? lane->name : process),
+				       .function = name_intern(step->function ?: span->name),
+				       .activity = step->activity };
+		struct tally *tally = tallies_find(&summary->tallies, &place);
+
+		tally->time[band] += step->end - step->start;
+		if (tally_vote(tally, step->object ? hash_text(0, step->object) : 0,
+			       step->end - step->start))
+			tally->object = g_strdup(step->object);
+		place_unref(&place);
+	}
+}
+
+bool summary_wants_worst(const struct summary *summary, nanos_t duration)
+{
+	/* A trace's times are rounded, which can make it a microsecond longer. */
+	return summary->worst->len < MAX_WORST ||
+	       duration + MICROSECOND > trace_duration(summary->worst->pdata[MAX_WORST - 1]);
+}
+
+void summary_offer_worst(struct summary *summary, struct trace *trace)
+{
+	uint32_t rank = summary->worst->len;
+
+	while (rank && trace_duration(summary->worst->pdata[rank - 1]) < trace_duration(trace))
+		rank--;
+	if (rank >= MAX_WORST)
+		return;
+	g_ptr_array_insert(summary->worst, rank, trace_ref(trace));
+	g_ptr_array_set_size(summary->worst, MIN(summary->worst->len, MAX_WORST));
+}
+
+void summary_report(const struct summary *summary, struct overview *overview)
+{
+	const struct histogram *latencies = &summary->latencies;
+
+	overview->counters.requests = latencies->count;
+	overview->counters.incomplete = summary->incomplete;
+	overview->counters.unfinished = summary->unfinished;
+	overview->p50 = histogram_quantile(latencies, 0.5);
+	overview->p90 = histogram_quantile(latencies, 0.9);
+	overview->p99 = histogram_quantile(latencies, 0.99);
+	overview->max = latencies->max;
+	for (int band = 0; band < N_BANDS; band++) {
+		struct latency_bucket bucket = { band_start(band), band_start(band + 1),
+						 band_count(latencies, band) };
+
+		if (bucket.requests)
+			g_array_append_val(overview->latencies, bucket);
+	}
+	tallies_report(&summary->tallies, latencies, overview);
+	for (uint32_t i = 0; i < summary->worst->len; i++)
+		g_ptr_array_add(overview->worst, trace_ref(summary->worst->pdata[i]));
+}

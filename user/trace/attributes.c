@@ -1,0 +1,217 @@
+/* The attributes of resources and spans. Their names are part of the interface. */
+#include <inttypes.h>
+
+#include "cause/cause.h"
+#include "event/syscalls.h"
+#include "model/waits.h"
+#include "trace/draft.h"
+
+void draft_describe_process(struct draft *draft, GArray *attrs, const struct process *process)
+{
+	struct trace *trace = draft->trace;
+	g_autofree char *instance =
+		g_strdup_printf("%s:%u", process->source->host_name, process->pid);
+	g_autofree char *program =
+		process->executable ? g_path_get_basename(process->executable) : NULL;
+
+	attr_set_text(trace, attrs, "service.name", process->service ?: process->name);
+	attr_set_text(trace, attrs, "service.instance.id", process->instance ?: instance);
+	attr_set_int(trace, attrs, "process.pid", process->pid);
+	if (process->parent_pid)
+		attr_set_int(trace, attrs, "process.parent_pid", process->parent_pid);
+	attr_set_text(trace, attrs, "process.executable.name", program ?: process->name);
+	attr_set_text(trace, attrs, "process.executable.path", process->executable);
+	attr_set_text(trace, attrs, "container.id", process->container_id);
+	attr_set_text(trace, attrs, "host.name", process->source->host_name);
+	/* Jaeger's UI knows hosts by this alone, and else takes work that outlives its parent for
+	 * skew. */
+	attr_set_text(trace, attrs, "ip", process->source->host_name);
+}
+
+void draft_describe_hit(struct draft *draft, GArray *attrs, const struct call *call)
+{
+	for (int i = 0; i < call->n_attributes; i++) {
+		const struct value *value = &call->attributes[i];
+		const char *key = call->probe->probe.fields[value->field].name;
+
+		if (value->type == VALUE_TEXT)
+			attr_set_text(draft->trace, attrs, key, value->text);
+		else
+			attr_set_int(draft->trace, attrs, key, (int64_t)value->number);
+	}
+}
+
+static void describe_object(struct trace *trace, GArray *attrs, const struct known_object *object)
+{
+	static const char *const transports[] = { [OBJECT_PIPE] = "pipe",
+						  [OBJECT_TCP] = "tcp",
+						  [OBJECT_UDP] = "udp",
+						  [OBJECT_UNIX] = "unix",
+						  [OBJECT_OTHER] = NULL };
+
+	if (object->kind == OBJECT_FILE)
+		attr_set_text(trace, attrs, "file.path", object->name);
+	attr_set_text(trace, attrs, "waitspan.wait.device", object->device);
+	attr_set_text(trace, attrs, "network.transport", transports[object->kind]);
+	if (object->port || (object->kind == OBJECT_UNIX && *object->name))
+		attr_set_text(trace, attrs, "network.peer.address", object->name);
+	if (object->port)
+		attr_set_int(trace, attrs, "network.peer.port", object->port);
+}
+
+static void describe_call(struct draft *draft, GArray *attrs, const struct node *node)
+{
+	static const char *const endings[] = {
+		[ENDING_PARKED] = "unwound",       [ENDING_TAIL_CALL] = "tail call",
+		[ENDING_UNWOUND] = "unwound",      [ENDING_THREAD_EXIT] = "thread exit",
+		[ENDING_UNSEEN] = "probe removed",
+	};
+	struct trace *trace = draft->trace;
+	const struct call *call = node->call;
+
+	if (call->is_root && call->request->peer)
+		describe_object(trace, attrs, call->request->peer);
+	if (!call->probe)
+		return;
+	/* First, so that a profile's attributes can't replace ours. */
+	if (node->kind == NODE_OWN || !call->request)
+		draft_describe_hit(draft, attrs, call);
+	attr_set_text(trace, attrs, "code.function.name", call->probe->probe.name);
+	attr_set_text(trace, attrs, "code.file.path", call->probe->probe.code_file);
+	if (call->probe->probe.code_line)
+		attr_set_int(trace, attrs, "code.line.number", call->probe->probe.code_line);
+	if (node->kind == NODE_FOREIGN) {
+		attr_set_bool(trace, attrs, "waitspan.foreign", true);
+		return;
+	}
+	attr_set_text(trace, attrs, "waitspan.call.ended_by", endings[call->ending]);
+	if (call->is_root ? call->request->unfinished || !call->request->ended_on
+			  : call->end == NEVER)
+		attr_set_bool(trace, attrs, "waitspan.unfinished", true);
+}
+
+static void describe_stack(struct trace *trace, GArray *attrs, const char *key,
+			   const struct known_stack *stack)
+{
+	if (!stack)
+		return;
+	g_autoptr(GString) text = g_string_new(NULL);
+
+	for (uint32_t i = 0; i < stack->n_frames; i++) {
+		const struct frame *frame = &stack->frames[i];
+		const char *module = frame->module ?: "kernel";
+
+		if (i)
+			g_string_append_c(text, '\n');
+		if (frame->function)
+			g_string_append_printf(text, "%s (%s)", frame->function, module);
+		else
+			g_string_append_printf(text, "%s+0x%" PRIx64, module, frame->offset);
+	}
+	attr_set_text(trace, attrs, key, text->str);
+}
+
+static void describe_wait(struct trace *trace, GArray *attrs, const struct node *node)
+{
+	const struct wait *wait = node->wait;
+	g_autofree char *object = segment_object(&(struct segment){
+		.wait = wait, .other = node->other, .runnable = node->runnable });
+
+	attr_set_text(trace, attrs, "waitspan.activity", activity_name(node_activity(node)));
+	attr_set_text(trace, attrs, "waitspan.wait.object", object);
+	if (node->runnable && wait->woken > wait->start)
+		return;
+	describe_stack(trace, attrs, "code.stacktrace",
+		       timeline_wait_stack(node->timeline, wait, SAMPLE_WAIT));
+	if (node->runnable)
+		return;
+	attr_set_text(trace, attrs, "waitspan.wait.syscall", syscall_name(wait->syscall));
+	if (wait->object)
+		describe_object(trace, attrs, wait->object);
+	if (!node->other)
+		return;
+	attr_set_int(trace, attrs, "waitspan.waker.pid", node->other->process->pid);
+	attr_set_int(trace, attrs, "waitspan.waker.tid", node->other->tid);
+	attr_set_text(trace, attrs, "waitspan.waker.name", node->other->name);
+	describe_stack(trace, attrs, "waitspan.waker.stacktrace",
+		       timeline_wait_stack(node->timeline, wait, SAMPLE_WAKER));
+}
+
+/* The request that the thread was serving, or had served last: a lock holder's statement. */
+static void describe_other_request(struct draft *draft, GArray *attrs, const struct request *other)
+{
+	GArray *theirs = trace_attrs(draft->trace);
+
+	if (other->root.probe)
+		draft_describe_hit(draft, theirs, &other->root);
+	attr_set_text(draft->trace, attrs, "waitspan.request.name", other->root.name);
+	array_each(struct attr, attr, theirs) {
+		g_autofree char *key = g_strconcat("waitspan.request.", attr->key, NULL);
+		struct attr renamed = *attr;
+
+		renamed.key = key;
+		attr_set(draft->trace, attrs, renamed);
+	}
+}
+
+void draft_describe_node(struct draft *draft, GArray *attrs, const struct node *node)
+{
+	static const char *const kinds[] = { "call", "call", "wait", "work", "handoff" };
+	struct trace *trace = draft->trace;
+
+	if (node->call && !node->mixed)
+		describe_call(draft, attrs, node);
+	if (node->wait && !node->mixed)
+		describe_wait(trace, attrs, node);
+	if (node->request && node->request->outermost != draft->outermost)
+		describe_other_request(draft, attrs, node->request);
+	if (node->merged)
+		attr_set_int(trace, attrs, "waitspan.merged", node->merged + 1);
+	attr_set_int(trace, attrs, "thread.id", node->timeline->tid);
+	attr_set_text(trace, attrs, "thread.name", node->timeline->name);
+	attr_set_text(trace, attrs, "waitspan.kind", kinds[node->mixed ? NODE_WORK : node->kind]);
+	attr_set_bool(trace, attrs, "waitspan.critical.on_path", node->on_path);
+	attr_set_int(trace, attrs, "waitspan.critical.ns", node->share);
+}
+
+static void describe_culprit(struct trace *trace, GArray *attrs, const struct segment *culprit)
+{
+	const struct timeline *thread = segment_thread(culprit);
+	g_autofree char *object = segment_object(culprit);
+
+	attr_set_int(trace, attrs, "waitspan.culprit.pid", thread->process->pid);
+	attr_set_text(trace, attrs, "waitspan.culprit.process", process_label(thread->process));
+	attr_set_text(trace, attrs, "waitspan.culprit.thread", thread->name);
+	attr_set_text(trace, attrs, "waitspan.culprit.function", segment_place(culprit).function);
+	attr_set_text(trace, attrs, "waitspan.culprit.object", object);
+}
+
+void draft_describe_root(struct draft *draft, GArray *attrs)
+{
+	struct trace *trace = draft->trace;
+	const struct path *path = draft->tree.path;
+	struct verdict verdict;
+
+	verdict_reach(&verdict, path);
+	for (int activity = 0; activity < N_ACTIVITIES; activity++) {
+		g_autofree char *key =
+			g_strdup_printf("waitspan.critical.%s_ns", activity_name(activity));
+
+		attr_set_int(trace, attrs, key, verdict.totals[activity]);
+	}
+	g_autofree char *sentence = verdict_sentence(&verdict, path);
+
+	attr_set_text(trace, attrs, "waitspan.cause", activity_name(verdict.cause));
+	attr_set_text(trace, attrs, "waitspan.summary", sentence);
+	if (verdict.culprit)
+		describe_culprit(trace, attrs, verdict.culprit);
+	attr_set_int(trace, attrs, "waitspan.behind.ns", verdict.behind);
+	attr_set_int(trace, attrs, "waitspan.behind.requests", verdict.behind_requests);
+	attr_set_bool(trace, attrs, "waitspan.complete", !path->incomplete);
+	attr_set_bool(trace, attrs, "waitspan.unfinished", draft->outermost->unfinished);
+	if (path->coarse)
+		attr_set_bool(trace, attrs, "waitspan.coarse", true);
+	if (draft->outermost->calls_dropped)
+		attr_set_int(trace, attrs, "waitspan.calls_dropped",
+			     draft->outermost->calls_dropped);
+}
