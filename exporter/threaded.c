@@ -52,15 +52,6 @@ static struct sink_counts threaded_counts(struct sink *sink)
 	return counts;
 }
 
-static void threaded_cancel(struct sink *sink)
-{
-	struct threaded_sink *self = (struct threaded_sink *)sink;
-
-	worker_abandon(self->worker);
-	if (self->inner->cancel)
-		self->inner->cancel(self->inner);
-}
-
 static void threaded_free(struct sink *sink)
 {
 	struct threaded_sink *self = (struct threaded_sink *)sink;
@@ -79,7 +70,6 @@ struct sink *threaded_sink_new(struct sink *inner, const char *name, size_t max_
 		.add = threaded_add,
 		.finish = threaded_finish,
 		.counts = threaded_counts,
-		.cancel = threaded_cancel,
 		.free = threaded_free,
 		.wants_lanes = inner->wants_lanes,
 	};
@@ -87,10 +77,8 @@ struct sink *threaded_sink_new(struct sink *inner, const char *name, size_t max_
 	self->name = g_strdup(name);
 	self->worker = worker_start(&(struct worker_options){
 		.thread_name = "waitspan-write",
-		.max_spans = SIZE_MAX / 2,
 		.max_bytes = max_bytes,
 		.batch_spans = 1,
-		.batch_bytes = 1,
 		.consume = consume,
 		.context = inner,
 	});

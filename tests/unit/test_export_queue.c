@@ -1,11 +1,10 @@
-/* The backlog, the worker and the threaded sink. */
+/* The worker and the threaded sink. */
 #include <semaphore.h>
 #include <setjmp.h>
 #include <stdarg.h>
 #include <stddef.h>
 #include <string.h>
 
-#include "exporter/backlog.h"
 #include "exporter/threaded.h"
 #include "exporter/worker.h"
 #include "sample_trace.h"
@@ -14,71 +13,6 @@
 #include <cmocka.h>
 
 #define HOUR (3600 * SECOND)
-
-static void push(struct backlog *backlog, nanos_t duration, unsigned spans)
-{
-	g_autoptr(Trace) trace = sample_trace(duration, spans);
-
-	backlog_push(backlog, trace);
-}
-
-static nanos_t pop_duration(struct backlog *backlog)
-{
-	g_autoptr(Trace) trace = backlog_pop(backlog);
-
-	return trace ? trace_duration(trace) : -1;
-}
-
-static void test_full_backlog_drops_the_fastest_and_keeps_the_order(G_GNUC_UNUSED void **state)
-{
-	struct backlog backlog;
-	const nanos_t durations[] = { 50, 10, 70, 20, 5, 60 };
-
-	backlog_init(&backlog, 6, SIZE_MAX);
-	for (size_t i = 0; i < G_N_ELEMENTS(durations); i++)
-		push(&backlog, durations[i], 2);
-	assert_int_equal(backlog.spans_dropped, 6);
-	assert_int_equal(pop_duration(&backlog), 50);
-	assert_int_equal(pop_duration(&backlog), 70);
-	assert_int_equal(pop_duration(&backlog), 60);
-	assert_int_equal(pop_duration(&backlog), -1);
-	backlog_destroy(&backlog);
-}
-
-static void test_nothing_is_dropped_for_a_trace_that_still_would_not_fit(G_GNUC_UNUSED void **state)
-{
-	struct backlog backlog;
-
-	backlog_init(&backlog, 10, SIZE_MAX);
-	push(&backlog, 1, 1);
-	push(&backlog, 100, 8);
-	push(&backlog, 50, 5);
-	assert_int_equal(backlog.spans, 9);
-	assert_int_equal(backlog.spans_dropped, 5);
-	backlog_destroy(&backlog);
-}
-
-static void test_backlog_stays_within_its_limits_and_counts_every_span(G_GNUC_UNUSED void **state)
-{
-	g_autoptr(GRand) random = g_rand_new_with_seed(7);
-	struct backlog backlog;
-	uint64_t made = 0, taken = 0;
-
-	backlog_init(&backlog, 300, 100000);
-	for (int i = 0; i < 5000; i++) {
-		unsigned spans = g_rand_int_range(random, 1, i % 1000 < 500 ? 3 : 60);
-
-		push(&backlog, g_rand_int_range(random, 0, 1000), spans);
-		made += spans;
-		assert_in_range(backlog.spans, 1, 300);
-		assert_in_range(backlog.bytes, 1, 100000);
-		g_autoptr(Trace) trace = i % 3 ? NULL : backlog_pop(&backlog);
-
-		taken += trace ? trace->spans->len : 0;
-	}
-	assert_int_equal(made, taken + backlog.spans + backlog.spans_dropped);
-	backlog_destroy(&backlog);
-}
 
 /* A consumer that says when it has a batch, and then needs leave to go on. */
 struct gate {
@@ -97,6 +31,12 @@ static void gate_pass(struct gate *gate, int64_t number)
 static void gate_consume(G_GNUC_UNUSED struct trace *const *traces, size_t n_traces, void *gate)
 {
 	gate_pass(gate, n_traces);
+}
+
+static void gate_consume_durations(struct trace *const *traces, size_t n_traces, void *gate)
+{
+	for (size_t i = 0; i < n_traces; i++)
+		gate_pass(gate, trace_duration(traces[i]));
 }
 
 static void gate_add(struct sink *sink, struct trace *trace)
@@ -127,7 +67,7 @@ static struct worker *start(struct gate *gate, struct worker_options options)
 {
 	gate_init(gate, 1000);
 	options.max_spans = options.max_spans ?: 99;
-	options.max_bytes = SIZE_MAX;
+	options.max_bytes = SIZE_MAX / 2;
 	options.batch_spans = options.batch_spans ?: options.max_spans;
 	options.batch_bytes = options.batch_bytes ?: SIZE_MAX;
 	options.delay = options.delay ?: HOUR;
@@ -188,7 +128,7 @@ static void test_lone_trace_leaves_after_the_delay(G_GNUC_UNUSED void **state)
 	expect_batches(worker, &gate, "1 ");
 }
 
-static void test_blocking_worker_loses_nothing_through_a_tiny_backlog(G_GNUC_UNUSED void **state)
+static void test_blocking_worker_loses_nothing_through_a_tiny_queue(G_GNUC_UNUSED void **state)
 {
 	struct gate gate;
 	struct worker *worker =
@@ -197,6 +137,35 @@ static void test_blocking_worker_loses_nothing_through_a_tiny_backlog(G_GNUC_UNU
 	add(worker, 4, 3);
 	add(worker, 2, 9);
 	expect_batches(worker, &gate, "1 1 1 1 1 1 ");
+}
+
+static void test_queue_is_full_by_its_spans_and_drops_the_fastest(G_GNUC_UNUSED void **state)
+{
+	const nanos_t durations[] = { 1, 50, 10, 70, 20, 5, 60 };
+	struct gate gate;
+
+	gate_init(&gate, 0);
+	struct worker *worker =
+		worker_start(&(struct worker_options){ .max_spans = 6,
+						       .max_bytes = 1 << 30,
+						       .batch_spans = 1,
+						       .consume = gate_consume_durations,
+						       .context = &gate });
+
+	for (size_t i = 0; i < G_N_ELEMENTS(durations); i++) {
+		g_autoptr(Trace) trace = sample_trace(durations[i], 2);
+
+		worker_add(worker, trace);
+		if (!i)
+			sem_wait(&gate.arrived);
+	}
+	for (int i = 0; i < 4; i++)
+		sem_post(&gate.leave);
+	worker_finish(worker);
+	assert_string_equal(gate.seen->str, "1 50 70 60 ");
+	assert_int_equal(worker_spans_dropped(worker), 6);
+	worker_free(worker);
+	gate_free(&gate.sink);
 }
 
 static void test_stuck_file_never_blocks_and_its_drops_are_an_error(G_GNUC_UNUSED void **state)
@@ -227,13 +196,11 @@ static void test_stuck_file_never_blocks_and_its_drops_are_an_error(G_GNUC_UNUSE
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
-		cmocka_unit_test(test_full_backlog_drops_the_fastest_and_keeps_the_order),
-		cmocka_unit_test(test_nothing_is_dropped_for_a_trace_that_still_would_not_fit),
-		cmocka_unit_test(test_backlog_stays_within_its_limits_and_counts_every_span),
+		cmocka_unit_test(test_queue_is_full_by_its_spans_and_drops_the_fastest),
 		cmocka_unit_test(test_full_batch_leaves_at_once_and_the_rest_at_the_end),
 		cmocka_unit_test(test_batch_is_full_by_its_bytes_too),
 		cmocka_unit_test(test_lone_trace_leaves_after_the_delay),
-		cmocka_unit_test(test_blocking_worker_loses_nothing_through_a_tiny_backlog),
+		cmocka_unit_test(test_blocking_worker_loses_nothing_through_a_tiny_queue),
 		cmocka_unit_test(test_stuck_file_never_blocks_and_its_drops_are_an_error),
 	};
 

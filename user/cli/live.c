@@ -7,14 +7,16 @@
 #include <sys/ioctl.h>
 #include <unistd.h>
 
+#include "base/clock.h"
+#include "base/queue.h"
 #include "cli/messages.h"
 
 #define ERASE_LINE "\033[2K"
 
 struct live {
 	const struct pipeline *pipeline;
-	GThreadPool *painter;
-	int64_t due; /* in microseconds */
+	struct queue *screens; /* of overviews: at most one waits for the terminal */
+	nanos_t due;
 };
 
 static bool is_capable_terminal(FILE *stream)
@@ -77,26 +79,31 @@ struct live *live_start(const struct pipeline *pipeline)
 	struct live *live = g_new0(struct live, 1);
 
 	live->pipeline = pipeline;
-	live->painter = g_thread_pool_new(paint, live, 1, TRUE, NULL);
+	live->screens = queue_new(&(struct queue_options){
+		.consume = paint,
+		.thread_name = "waitspan-screen",
+		.context = live,
+	});
 	notices_erase_screen(true);
 	return live;
 }
 
 void live_refresh(struct live *live)
 {
-	int64_t now = g_get_monotonic_time();
+	nanos_t now = clock_now();
 
-	if (!live || now < live->due || g_thread_pool_unprocessed(live->painter))
+	if (!live || now < live->due || queue_weight(live->screens))
 		return;
-	live->due = now + G_USEC_PER_SEC;
-	g_thread_pool_push(live->painter, pipeline_overview(live->pipeline), NULL);
+	live->due = now + SECOND;
+	queue_push(live->screens, pipeline_overview(live->pipeline), 1, QUEUE_EXCEED);
 }
 
 void live_stop(struct live *live)
 {
 	if (!live)
 		return;
-	g_thread_pool_free(live->painter, FALSE, TRUE);
+	queue_finish(live->screens, NEVER);
+	queue_free(live->screens);
 	draw(ERASE_BELOW);
 	notices_erase_screen(false);
 	g_free(live);

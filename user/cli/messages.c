@@ -1,21 +1,29 @@
 #include "cli/messages.h"
 
 #include <errno.h>
+#include <pthread.h>
 #include <stdio.h>
 #include <unistd.h>
 
+#include "base/queue.h"
 #include "base/text.h"
 
 #define MAX_DEFERRED 1000 /* further notices are counted */
 
-G_LOCK_DEFINE_STATIC(printer);
-static GThreadPool *printer;
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER; /* of the next two */
+static struct queue *deferred;
 static unsigned left_out;
 static _Atomic bool erasing;
 
 static void print(void *text, void *data G_GNUC_UNUSED)
 {
 	fprintf(stderr, "%s%s", erasing ? ERASE_BELOW : "", (char *)text);
+	g_free(text);
+}
+
+static void leave_out(void *text, void *data G_GNUC_UNUSED)
+{
+	left_out++;
 	g_free(text);
 }
 
@@ -31,16 +39,12 @@ void notice(const char *message)
 		g_string_append_printf(text, "%s%s\n", line > lines && **line != ' ' ? "  " : "",
 				       printable);
 	}
-	G_LOCK(printer);
-	if (!printer) {
+	pthread_mutex_lock(&lock);
+	if (deferred)
+		queue_push(deferred, g_string_free(text, FALSE), 1, QUEUE_REFUSE);
+	else
 		print(g_string_free(text, FALSE), NULL);
-	} else if (g_thread_pool_unprocessed(printer) < MAX_DEFERRED) {
-		g_thread_pool_push(printer, g_string_free(text, FALSE), NULL);
-	} else {
-		left_out++;
-		g_string_free(text, TRUE);
-	}
-	G_UNLOCK(printer);
+	pthread_mutex_unlock(&lock);
 }
 
 void noticef(const char *format, ...)
@@ -56,16 +60,22 @@ void noticef(const char *format, ...)
 
 void notices_defer(void)
 {
-	G_LOCK(printer);
-	printer = g_thread_pool_new(print, NULL, 1, TRUE, NULL);
-	G_UNLOCK(printer);
+	pthread_mutex_lock(&lock);
+	deferred = queue_new(&(struct queue_options){
+		.limit = MAX_DEFERRED,
+		.drop = leave_out,
+		.consume = print,
+		.thread_name = "waitspan-notice",
+	});
+	pthread_mutex_unlock(&lock);
 }
 
 void notices_resume(void)
 {
-	G_LOCK(printer);
-	g_thread_pool_free(g_steal_pointer(&printer), FALSE, TRUE);
-	G_UNLOCK(printer);
+	pthread_mutex_lock(&lock);
+	queue_finish(deferred, NEVER);
+	g_clear_pointer(&deferred, queue_free);
+	pthread_mutex_unlock(&lock);
 	if (left_out)
 		noticef("%u more messages came while standard error was blocked", left_out);
 }
