@@ -11,15 +11,19 @@ CFLAGS  ?= -O2 -g
 JOBS    ?= $(shell nproc)
 VERSION := 0.1.0
 
-LIBRARIES := glib-2.0 gio-2.0 libbpf libelf libdw libdebuginfod libprotobuf-c libcurl jansson \
-	     zlib libzstd liblz4 liblzma msgpack
+LIBRARIES  = glib-2.0 gio-2.0 libbpf libelf libdw libdebuginfod libprotobuf-c libcurl jansson \
+	     zlib libzstd liblz4 liblzma \
+	     $(shell pkg-config --exists msgpack-c && echo msgpack-c || echo msgpack)
 # Expanded on first use, since "make demo" starts before the libraries are installed.
 LIB_CFLAGS = $(eval LIB_CFLAGS := $(patsubst -I%,-isystem %,\
 	     $(shell pkg-config --cflags $(LIBRARIES))))$(LIB_CFLAGS)
 LIB_LDLIBS = $(eval LIB_LDLIBS := -Wl,--as-needed $(shell pkg-config --libs $(LIBRARIES)) \
 	     -lZydis -liberty -lsnappy -lm -pthread)$(LIB_LDLIBS)
 WARNINGS  := -Wall -Wextra -Werror
-C_OPTIONS  = -std=gnu17 -D_GNU_SOURCE -DWAITSPAN_VERSION='"$(VERSION)"' -I. -Iuser \
+# Debian 12's GLib, whichever is installed: a newer call is an error, and a newer deprecation is not.
+GLIB_API  := -DGLIB_VERSION_MIN_REQUIRED=GLIB_VERSION_2_74 \
+	     -DGLIB_VERSION_MAX_ALLOWED=GLIB_VERSION_2_74
+C_OPTIONS  = -std=gnu17 -D_GNU_SOURCE -DWAITSPAN_VERSION='"$(VERSION)"' $(GLIB_API) -I. -Iuser \
 	     -isystem $(BUILD)/gen $(LIB_CFLAGS) $(CPPFLAGS)
 
 SOURCES     := $(sort $(shell find user exporter -name '*.c'))

@@ -39,12 +39,8 @@ $(UNIT_TESTS): $(BUILD)/%: $(BUILD)/obj/%.o $(BUILD)/libunit.a $(BUILD)/libwaits
 unit: $(UNIT_TESTS)
 	@set -e; for test in $^; do echo "$$test"; $$test; done
 
-# The kernel drops a wake-up now and then, and a shared machine can become a request's true cause.
-# So tests that fail are shown, and get one more run. One that needs it often has found a fault.
 e2e: all
-	$(PYTEST) tests/e2e --cache-clear $(PYTEST_FLAGS) || { [ $$? = 1 ] && \
-		echo "Running the failed tests once more" && \
-		$(PYTEST) tests/e2e --last-failed --last-failed-no-failures none $(PYTEST_FLAGS); }
+	$(PYTEST) tests/e2e $(PYTEST_FLAGS)
 
 CODE_DIRS  := $(wildcard bpf vmlinux user exporter tests docs .ci)
 C_FILES    := $(shell find $(CODE_DIRS) -name '*.[ch]' -o -name '*.cc')

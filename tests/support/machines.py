@@ -7,9 +7,8 @@ import subprocess
 import tempfile
 from pathlib import Path
 
-from support.programs import BUILD, CACHE, WAITSPAN, unavailable
+from support.programs import BUILD, CACHE, ROOT, WAITSPAN, unavailable
 
-KERNEL_PACKAGE = r"^linux-image-6\.1\.0-[0-9]+-cloud-amd64$"
 BOOT_SECONDS = 800
 INIT = """#!/bin/sh
 /bin/busybox --install -s /bin
@@ -129,22 +128,7 @@ class OldMachine(ThisMachine):
 
 
 def _old_kernel():
-    """Unpacked into the cache from Debian's package, which is never installed."""
-    image = CACHE / "linux-6.1/vmlinuz"
-    if image.exists():
-        return image
-    if not shutil.which("apt-cache"):
-        unavailable(f"no apt: put a Linux 6.1 of Debian 12's cloud flavour at {image}")
-    search = ["apt-cache", "search", "--names-only", KERNEL_PACKAGE]
-    if not subprocess.check_output(search):
-        subprocess.run(["apt-get", "update", "-qq"])
-    names = [line.split()[0] for line in subprocess.check_output(search, text=True).splitlines()]
-    if not names:
-        unavailable(f"apt has no Linux 6.1: put one of Debian 12's cloud flavour at {image}")
-    newest = max(names, key=lambda name: int(name.split("-")[3]))
-    image.parent.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(dir=image.parent) as folder:
-        unpack = 'apt-get download -qq "$0" && dpkg-deb -x ./*.deb .'
-        subprocess.run(["sh", "-c", unpack, newest], cwd=folder, check=True)
-        next(Path(folder).glob("boot/vmlinuz-*")).rename(image)
-    return image
+    found = subprocess.run([ROOT / "tests/lab/find-old-kernel", CACHE], stdout=subprocess.PIPE)
+    if found.returncode:
+        unavailable(f"put a Linux 6.1 of Debian 12's cloud flavour at {CACHE}/linux-6.1/vmlinuz")
+    return found.stdout.decode().strip()
