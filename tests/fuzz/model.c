@@ -33,12 +33,13 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
 	g_autoptr(Decoder) decoder = decoder_map();
 	g_autoptr(Overview) overview = overview_new();
-	struct cursor block = { data, data + size, false };
+	struct record_cursor block = { data, data + size, false };
 	struct stages stages = { NULL, path_new(), summary_new() };
 
 	stages.model = model_new(&(struct model_options){
 		.history_bytes = 2048, .on_request = on_request, .context = &stages });
-	for (enum decoded result; (result = decode_record(decoder, &block)) <= DECODED_UNKNOWN;)
+	for (enum record_decoded result;
+	     (result = record_decode(decoder, &block)) <= DECODED_UNKNOWN;)
 		if (result == DECODED_EVENT)
 			model_add(stages.model, &decoder->event);
 	status_report(stages.model, overview);

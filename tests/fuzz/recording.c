@@ -11,7 +11,7 @@ static void touch(const struct event *event)
 	static uint8_t record[MAX_RECORD_BYTES];
 
 	g_assert(event->time >= 0 && event->time <= RECORDING_MAX_TIME);
-	encode_event(record, event, 0);
+	record_encode(record, event, 0);
 }
 
 static void read_as_file(const uint8_t *data, size_t size)
@@ -30,9 +30,10 @@ static void read_as_file(const uint8_t *data, size_t size)
 static void read_as_block(const uint8_t *data, size_t size)
 {
 	g_autoptr(Decoder) decoder = decoder_map();
-	struct cursor block = { data, data + size, false };
+	struct record_cursor block = { data, data + size, false };
 
-	for (enum decoded result; (result = decode_record(decoder, &block)) <= DECODED_UNKNOWN;) {
+	for (enum record_decoded result;
+	     (result = record_decode(decoder, &block)) <= DECODED_UNKNOWN;) {
 		if (result == DECODED_EVENT)
 			touch(&decoder->event);
 	}

@@ -7,8 +7,8 @@ from types import SimpleNamespace
 from support.programs import BUILD
 
 DUMPER = BUILD / "tests/tools/dump_events"
-IOWAIT, THROTTLED, FAULT, START_UNSEEN, END_UNSEEN = (1 << bit for bit in range(5))
-POSITIONED, EARLY, DRAINED, SERVER = (1 << bit for bit in range(4))
+IOWAIT, THROTTLED, FAULT, START_UNSEEN, END_UNSEEN, SIGNALLED = (1 << bit for bit in range(6))
+POSITIONED, EARLY, DRAINED, SERVER, UNACCEPTED = (1 << bit for bit in range(5))
 
 
 class Events(list):
@@ -57,10 +57,11 @@ def _resolve(event, known):
         event.function = probe and probe.name
     if event.type in ("enter", "exit"):
         event.values = dict(event.values)
-    if event.type in ("wait", "open_wait", "send", "receive"):
+    if event.type in ("wait", "open_wait", "send", "receive", "unread"):
         event.object = known["object"][event.object]
     if event.type in ("wait", "open_wait"):
         event.waker, event.cpu_holder = threads[event.waker], threads[event.cpu_holder]
+        event.lock_holder = threads[event.lock_holder]
         event.duration = event.time - event.start
     if event.type == "sample":
         event.functions = known["stack"][event.stack].functions

@@ -24,22 +24,26 @@ static json_t *call(const struct call_event *call)
 							value->type == VALUE_TEXT
 								? text(value->text)
 								: json_integer(value->number)));
-	return json_pack("{s:I,s:i,s:i,s:s,s:o}", "frame", NUMBER(call->frame), "probe",
-			 call->probe, "lines", call->lines, "exit",
-			 NAME_OF(call->exit, "return", "tail", "tail_pending", "thrown"), "values",
-			 values);
+	return json_pack(
+		"{s:I,s:i,s:i,s:s,s:o}", "frame", NUMBER(call->frame), "probe", call->probe,
+		"lines", call->lines, "exit",
+		NAME_OF(call->exit, "return", "tail", "tail_pending", "thrown", "switched"),
+		"values", values);
 }
 
 static json_t *wait(const struct wait_event *wait)
 {
-	return json_pack(
-		"{s:I,s:I,s:I,s:i,s:i,s:i,s:i,s:s,s:s,s:i}", "start", NUMBER(wait->start), "woken",
-		NUMBER(wait->woken), "futex", NUMBER(wait->futex), "object", wait->object, "waker",
-		wait->waker, "cpu_holder", wait->cpu_holder, "syscall", wait->syscall, "state",
-		NAME_OF(wait->state, "runnable", "blocked", "stopped", "new", "unseen"), "wake",
-		NAME_OF(wait->wake, "none", "task", "kthread", "timer", "block", "network",
-			"interrupt"),
-		"flags", wait->flags);
+	return json_pack("{s:I,s:I,s:I,s:i,s:i,s:i,s:i,s:s,s:s,s:i,s:s,s:i}", "start",
+			 NUMBER(wait->start), "woken", NUMBER(wait->woken), "futex",
+			 NUMBER(wait->futex), "object", wait->object, "waker", wait->waker,
+			 "cpu_holder", wait->cpu_holder, "syscall", wait->syscall, "state",
+			 NAME_OF(wait->state, "runnable", "blocked", "stopped", "new", "unseen"),
+			 "wake",
+			 NAME_OF(wait->wake, "none", "task", "kthread", "timer", "block", "network",
+				 "interrupt"),
+			 "flags", wait->flags, "lock",
+			 NAME_OF(wait->lock, "none", "mutex", "rwlock", "pi_futex", "file", "join"),
+			 "lock_holder", wait->lock_holder);
 }
 
 static json_t *stack(const struct stack *stack)
@@ -61,15 +65,16 @@ static json_t *object(const struct object *object)
 
 static json_t *message(const struct message_event *message)
 {
-	return json_pack("{s:I,s:I,s:I,s:i,s:i,s:i}", "outgoing", NUMBER(message->outgoing),
+	return json_pack("{s:I,s:I,s:I,s:i,s:i,s:i,s:I}", "outgoing", NUMBER(message->outgoing),
 			 "incoming", NUMBER(message->incoming), "position",
 			 NUMBER(message->position), "length", message->length, "object",
-			 message->object, "flags", message->flags);
+			 message->object, "flags", message->flags, "arrived",
+			 NUMBER(message->arrived));
 }
 
 static json_t *details(const struct event *event)
 {
-	switch (event->type) {
+	switch ((enum event_type)event->type) {
 	case EVENT_START:
 		return json_pack("{s:s}", "mode",
 				 NAME_OF(event->start.mode, "roots", "spans", "sockets", "stalls"));
@@ -88,8 +93,8 @@ static json_t *details(const struct event *event)
 				 "executable", text(event->process.executable));
 	case EVENT_THREAD:
 		return json_pack("{s:i,s:i,s:s,s:o}", "pid", event->thread.pid, "creator",
-				 event->thread.creator, "standing",
-				 NAME_OF(event->thread.standing, "named", "followed", "traced"),
+				 event->thread.creator, "tracking",
+				 NAME_OF(event->thread.tracking, "named", "followed", "traced"),
 				 "name", text(event->thread.name));
 	case EVENT_OBJECT:
 		return object(&event->object);
@@ -108,10 +113,13 @@ static json_t *details(const struct event *event)
 				 NAME_OF(event->sample.kind, "wait", "waker", "cpu"));
 	case EVENT_SEND:
 	case EVENT_RECEIVE:
+	case EVENT_UNREAD:
 		return message(&event->message);
-	default:
-		return json_object();
+	case EVENT_THREAD_EXIT:
+	case EVENT_LOSS:
+		break;
 	}
+	return json_object();
 }
 
 static void dump(const struct event *event)
@@ -124,7 +132,7 @@ static void dump(const struct event *event)
 			  NAME_OF(event->type, "start", "tick", "probe", "probe_state", "process",
 				  "thread", "thread_exit", "object", "stack", "enter", "exit",
 				  "unwind", "wait", "open_wait", "sample", "send", "receive",
-				  "loss")));
+				  "loss", "unread")));
 	json_dumpf(line, stdout, JSON_COMPACT);
 	putchar('\n');
 	json_decref(line);

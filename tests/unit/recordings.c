@@ -38,10 +38,28 @@ static const struct event events[] = {
 	{ .time = 8 * SECOND, .tid = UINT32_MAX, .type = EVENT_THREAD_EXIT },
 };
 
-void sample_stream(event_fn *deliver, void *context)
+static const struct event added_in_version_2[] = {
+	{ 9 * SECOND, 8, EVENT_WAIT,
+	  .wait = { .start = 8 * SECOND,
+		    .flags = WAIT_SIGNALLED,
+		    .lock = LOCK_JOIN,
+		    .lock_holder = UINT32_MAX } },
+	{ 9 * SECOND, 8, EVENT_RECEIVE, .message = { 2, 3, 4, 5, .arrived = 9 * SECOND } },
+	{ 9 * SECOND, 8, EVENT_UNREAD,
+	  .message = { 2, 3, 4, 5, MAX_OBJECTS - 1, MESSAGE_UNACCEPTED, SECOND } },
+};
+
+void sample_stream_v1(event_fn *deliver, void *context)
 {
 	for (unsigned i = 0; i < G_N_ELEMENTS(events); i++)
 		deliver(&events[i], context);
+}
+
+void sample_stream(event_fn *deliver, void *context)
+{
+	sample_stream_v1(deliver, context);
+	for (unsigned i = 0; i < G_N_ELEMENTS(added_in_version_2); i++)
+		deliver(&added_in_version_2[i], context);
 }
 
 static void add_numbers(GString *text, const uint64_t *numbers, size_t count)
@@ -89,7 +107,7 @@ static void describe_call(const struct call_event *call, GString *text)
 void describe_event(const struct event *e, void *text)
 {
 	NUMBERS(e->type, e->time, e->tid);
-	switch (e->type) {
+	switch ((enum event_type)e->type) {
 	case EVENT_START:
 		NUMBERS(e->start.mode, e->start.keyed);
 		TEXTS(e->start.host_name, e->start.description);
@@ -110,7 +128,7 @@ void describe_event(const struct event *e, void *text)
 		      e->process.instance, e->process.container_id);
 		break;
 	case EVENT_THREAD:
-		NUMBERS(e->thread.pid, e->thread.creator, e->thread.standing);
+		NUMBERS(e->thread.pid, e->thread.creator, e->thread.tracking);
 		TEXTS(e->thread.name);
 		break;
 	case EVENT_OBJECT:
@@ -133,15 +151,20 @@ void describe_event(const struct event *e, void *text)
 	case EVENT_OPEN_WAIT:
 		NUMBERS(e->wait.start, e->wait.woken, e->wait.futex, e->wait.stack_pointer,
 			e->wait.object, e->wait.waker, e->wait.cpu_holder, e->wait.syscall,
-			e->wait.state, e->wait.wake, e->wait.flags);
+			e->wait.state, e->wait.wake, e->wait.flags, e->wait.lock,
+			e->wait.lock_holder);
 		break;
 	case EVENT_SAMPLE:
 		NUMBERS(e->sample.at, e->sample.stack, e->sample.kind);
 		break;
 	case EVENT_SEND:
 	case EVENT_RECEIVE:
+	case EVENT_UNREAD:
 		NUMBERS(e->message.outgoing, e->message.incoming, e->message.position,
-			e->message.length, e->message.object, e->message.flags);
+			e->message.length, e->message.object, e->message.flags, e->message.arrived);
+		break;
+	case EVENT_THREAD_EXIT:
+	case EVENT_LOSS:
 		break;
 	}
 	g_string_append_c(text, '\n');

@@ -1,4 +1,5 @@
-/* Files of version 1, kept in tests/formats, which every later release must read the same way. */
+/* Files of each version, kept in tests/formats, which every later release must read the same way.
+ */
 #include <setjmp.h>
 #include <stdarg.h>
 #include <stddef.h>
@@ -28,18 +29,28 @@ static void test_a_version_1_profile_keeps_its_meaning(G_GNUC_UNUSED void **stat
 				  "end 0x4a10 from.job=[arg0][arg1 -2 i16]\n");
 }
 
-static void test_each_version_1_record_keeps_its_meaning(G_GNUC_UNUSED void **state)
+static void assert_holds(const char *path, void (*stream)(event_fn *deliver, void *context))
 {
-	g_autoptr(Recording) recording = recording_open("tests/formats/every-event-v1.wspan", NULL);
+	g_autoptr(Recording) recording = recording_open(path, NULL);
 	g_autoptr(GString) expected = g_string_new(NULL);
 	g_autoptr(GString) actual = g_string_new(NULL);
 
 	assert_non_null(recording);
-	sample_stream(describe_event, expected);
+	stream(describe_event, expected);
 	for (struct event *event; (event = recording_next(recording, NULL));)
 		describe_event(event, actual);
 	assert_string_equal(actual->str, expected->str);
 	assert_false(recording_was_cut(recording));
+}
+
+static void test_each_version_1_record_keeps_its_meaning(G_GNUC_UNUSED void **state)
+{
+	assert_holds("tests/formats/every-event-v1.wspan", sample_stream_v1);
+}
+
+static void test_each_version_2_record_keeps_its_meaning(G_GNUC_UNUSED void **state)
+{
+	assert_holds("tests/formats/every-event-v2.wspan", sample_stream);
 }
 
 int main(void)
@@ -47,6 +58,7 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(test_a_version_1_profile_keeps_its_meaning),
 		cmocka_unit_test(test_each_version_1_record_keeps_its_meaning),
+		cmocka_unit_test(test_each_version_2_record_keeps_its_meaning),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

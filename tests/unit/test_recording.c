@@ -156,14 +156,14 @@ static void test_unknown_records_and_trailing_fields_are_skipped(G_GNUC_UNUSED v
 					 4,    2,    8, 9,  9 };
 	uint8_t block[256];
 	g_autofree char *text = replay_block(
-		block, mempcpy(encode_event(block, &start, 0), later, sizeof(later)), NULL);
+		block, mempcpy(record_encode(block, &start, 0), later, sizeof(later)), NULL);
 
 	assert_true(g_str_has_suffix(text, "\n 17 12 8\n"));
 }
 
 static void append_encoded(const struct event *event, void *end)
 {
-	*(uint8_t **)end = encode_event(*(uint8_t **)end, event, event->time);
+	*(uint8_t **)end = record_encode(*(uint8_t **)end, event, event->time);
 }
 
 static void test_events_that_break_a_promise_are_refused(G_GNUC_UNUSED void **state)
@@ -186,6 +186,8 @@ static void test_events_that_break_a_promise_are_refused(G_GNUC_UNUSED void **st
 		{ .type = EVENT_ENTER, .call = { .n_values = 1, .values = &text_key } },
 		{ .type = EVENT_WAIT, .wait.object = 1 },
 		{ .type = EVENT_WAIT, .wait.wake = 99 },
+		{ .type = EVENT_WAIT, .wait.lock = 99 },
+		{ .type = EVENT_UNREAD, .message.arrived = INT64_MIN },
 		{ .type = EVENT_WAIT, .wait.start = INT64_MIN },
 		{ .type = EVENT_SAMPLE, .sample.stack = 4 },
 	};
@@ -193,13 +195,13 @@ static void test_events_that_break_a_promise_are_refused(G_GNUC_UNUSED void **st
 	for (unsigned i = 0; i < G_N_ELEMENTS(broken); i++) {
 		g_autoptr(GError) error = NULL;
 		uint8_t block[2048],
-			*end = encode_event(block, &(struct event){ 10 * SECOND, .type = 99 }, 0);
+			*end = record_encode(block, &(struct event){ 10 * SECOND, .type = 99 }, 0);
 
 		sample_stream(append_encoded, &end);
 		append_encoded(&broken[i], &end);
 		g_free(replay_block(block, end, &error));
 		assert_non_null(error);
-		assert_true(g_str_has_prefix(error->message, "r is damaged after 18 events"));
+		assert_true(g_str_has_prefix(error->message, "r is damaged after 21 events"));
 	}
 }
 
@@ -210,8 +212,8 @@ static void test_other_files_and_versions_are_named_as_such(G_GNUC_UNUSED void *
 
 	assert_null(open_bytes("{}", 2, &other));
 	assert_non_null(strstr(other->message, "r is not a waitspan recording"));
-	assert_null(open_bytes(FORMAT_MAGIC "\2\0\0\0", HEADER_BYTES, &newer));
-	assert_non_null(strstr(newer->message, "version 2"));
+	assert_null(open_bytes(FORMAT_MAGIC "\3\0\0\0", HEADER_BYTES, &newer));
+	assert_non_null(strstr(newer->message, "version 3"));
 }
 
 static unsigned notices;

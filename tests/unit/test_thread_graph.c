@@ -31,7 +31,7 @@ static void add(struct run *run, struct event event)
 }
 
 static void thread(struct run *run, int at, uint32_t tid, const char *name,
-		   enum thread_standing standing, uint32_t creator)
+		   enum thread_tracking standing, uint32_t creator)
 {
 	add(run, (struct event){ AT(at), tid, EVENT_THREAD,
 				 .thread = { PID, creator, standing, name } });

@@ -138,9 +138,13 @@ static void decode_message(struct decoder *decoder, const struct message_record 
 	struct event event = event_at(
 		&record->head, record->head.type == RECORD_SEND ? EVENT_SEND : EVENT_RECEIVE);
 
-	event.message =
-		(struct message_event){ record->outgoing, record->incoming, record->position,
-					record->length,   record->object,   record->flags };
+	event.message = (struct message_event){ record->outgoing,
+						record->incoming,
+						record->position,
+						record->length,
+						record->object,
+						record->flags,
+						0 };
 	stream_hold(decoder->stream, &event);
 }
 

@@ -18,6 +18,7 @@
 #define MAX_STACKS (1 << 15)  /* the same for stack ids */
 #define MAX_STACK_FRAMES 128
 #define TICK_PERIOD (100 * MILLISECOND)
+#define UNREAD_AFTER (100 * MILLISECOND) /* younger bytes make no EVENT_UNREAD */
 
 /* The numbers of every enum here are stored in recordings: add at the end. */
 enum event_type {
@@ -26,7 +27,7 @@ enum event_type {
 	EVENT_PROBE,       /* defines a probe */
 	EVENT_PROBE_STATE, /* a probe, or all of them, stopped or resumed */
 	EVENT_PROCESS,     /* defines a process, before its threads; again after an exec */
-	EVENT_THREAD,      /* defines `tid`; again when its name or standing changes */
+	EVENT_THREAD,      /* defines `tid`; again when its name or tracking changes */
 	EVENT_THREAD_EXIT,
 	EVENT_OBJECT, /* defines something to wait on */
 	EVENT_STACK,  /* defines a stack */
@@ -38,7 +39,8 @@ enum event_type {
 	EVENT_SAMPLE,    /* ties a stack to a wait or a moment */
 	EVENT_SEND,
 	EVENT_RECEIVE,
-	EVENT_LOSS, /* events of this thread were lost since its previous one */
+	EVENT_LOSS,   /* events of this thread were lost since its previous one */
+	EVENT_UNREAD, /* each second: a socket of `tid`'s process has bytes that lie unread */
 };
 
 /* What counts as a request. */
@@ -122,16 +124,17 @@ struct process_event {
 	const char *executable, *service, *instance, *container_id; /* each may be NULL */
 };
 
-enum thread_standing {
-	THREAD_NAMED,    /* met as a waker or a CPU's holder; we see nothing else of it */
-	THREAD_FOLLOWED, /* woke a target; from now on we see its waits */
+/* How much we see of a thread. */
+enum thread_tracking {
+	THREAD_NAMED,    /* met as a waker or a holder; we see nothing else of it */
+	THREAD_FOLLOWED, /* woke a target, or held its lock; we now see its waits */
 	THREAD_TRACED,   /* a target's */
 };
 
 struct thread_event {
 	uint32_t pid;     /* a named thread's process need not be defined */
 	uint32_t creator; /* the thread that created it just now, or 0 */
-	enum thread_standing standing;
+	enum thread_tracking tracking;
 	const char *name;
 };
 
@@ -221,6 +224,17 @@ enum wait_flag {
 	WAIT_FAULT = 1 << 2,        /* blocked outside any system call */
 	WAIT_START_UNSEEN = 1 << 3, /* it was waiting already when we first saw the thread */
 	WAIT_END_UNSEEN = 1 << 4,   /* the switch-in was missed, some time before `time` */
+	WAIT_SIGNALLED = 1 << 5,    /* a signal cut it short, and the waker only sent that */
+};
+
+/* The lock that a wait is for. It is told only together with its holder. */
+enum lock_kind {
+	LOCK_NONE,
+	LOCK_MUTEX,    /* glibc's, and so std::mutex */
+	LOCK_RWLOCK,   /* glibc's, held by a writer: readers leave no id */
+	LOCK_PI_FUTEX, /* a mutex with priority inheritance */
+	LOCK_FILE,     /* flock or fcntl: a process holds it, and its main thread stands for it */
+	LOCK_JOIN,     /* pthread_join: the holder is the thread that has yet to exit */
 };
 
 #define NO_SYSCALL (-1)
@@ -235,6 +249,13 @@ struct wait_event {
 	uint32_t cpu_holder;    /* the thread that had the CPU meanwhile, or 0 */
 	int16_t syscall;        /* its x86-64 number */
 	uint8_t state, wake, flags;
+	/*
+	 * For an open wait, and one that a timer or a signal ended: the thread that held the lock
+	 * at `time`; or 0. It is `tid` itself in a self-deadlock. Each report of an open wait
+	 * replaces the last, and the first may have no holder yet.
+	 */
+	uint8_t lock; /* enum lock_kind */
+	uint32_t lock_holder;
 };
 
 enum sample_kind {
@@ -255,15 +276,24 @@ enum message_flag {
 	MESSAGE_EARLY = 1 << 1,      /* a send still under way has woken someone; no length yet */
 	MESSAGE_DRAINED = 1 << 2,    /* a receive that left nothing queued */
 	MESSAGE_SERVER = 1 << 3,     /* this end was accepted from a listening socket */
+	MESSAGE_UNACCEPTED = 1 << 4, /* EVENT_UNREAD: the connection still waits for accept() */
 };
 
-/* Bytes on a stream socket. A receive of 0 bytes is the end of the stream. */
+/*
+ * Bytes on a stream socket: sent, received, or for EVENT_UNREAD all that wait to be read. A receive
+ * of 0 bytes is the end of the stream.
+ */
 struct message_event {
 	uint64_t outgoing, incoming; /* its two directions; the other end has them swapped */
 	uint32_t position;           /* the sequence number after the last byte */
 	uint32_t length;
 	uint32_t object; /* the socket, or 0 */
 	uint8_t flags;
+	/*
+	 * When the first of these bytes reached the socket; 0 for a send, and where it is unknown.
+	 * Where the kernel can't tell exactly, this is later than the truth.
+	 */
+	nanos_t arrived;
 };
 
 struct event {

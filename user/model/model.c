@@ -254,6 +254,8 @@ void model_add(struct model *model, const struct event *event)
 	case EVENT_STACK:
 		source_define_stack(source, &event->stack);
 		break;
+	case EVENT_UNREAD:
+		break;
 	default:
 		add_to_thread(model, source, event);
 	}

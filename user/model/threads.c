@@ -74,7 +74,7 @@ void threads_define(struct model *model, struct source *source, const struct eve
 
 	timeline->name = name_intern(thread->name);
 	name_unref(old_name);
-	timeline->standing = MAX(timeline->standing, thread->standing);
+	timeline->standing = MAX(timeline->standing, thread->tracking);
 	if (timeline->known_since != NEVER)
 		return;
 	timeline->last_event = event->time;

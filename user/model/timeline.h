@@ -52,7 +52,7 @@ struct timeline {
 	uint32_t tid;
 	char *name;
 	struct process *process;
-	enum thread_standing standing;
+	enum thread_tracking standing;
 	uint32_t creator;    /* the thread that created it at `known_since`, or 0 */
 	nanos_t known_since; /* its waits are complete from here; NEVER if it is only named */
 	nanos_t last_event;  /* its own, or its definition */

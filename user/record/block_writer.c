@@ -1,13 +1,12 @@
 #include "record/block_writer.h"
 
 #include <errno.h>
-#include <pthread.h>
-#include <signal.h>
 #include <stdatomic.h>
 #include <sys/stat.h>
 #include <unistd.h>
 #include <zstd.h>
 
+#include "base/queue.h"
 #include "record/format.h"
 
 #define COMPRESSION_LEVEL 1
@@ -17,13 +16,12 @@ struct block_writer {
 	char *name;
 	bool may_wait;
 	notice_fn *notice;
-	GThread *thread;
-	atomic_size_t backlog;
+	struct queue *blocks;    /* of GBytes, weighed by their size */
 	_Atomic(char *) failure; /* the first one's message */
-	pthread_mutex_t lock;
-	pthread_cond_t changed; /* the backlog, or the two below */
-	GQueue blocks;          /* GBytes */
-	bool closing;
+
+	/* The writing thread's. */
+	ZSTD_CCtx *zstd;
+	bool has_header;
 };
 
 void block_writer_fail(struct block_writer *writer, const char *reason)
@@ -54,55 +52,30 @@ static void write_all(struct block_writer *writer, const char *bytes, size_t len
 	}
 }
 
-static void write_block(struct block_writer *writer, ZSTD_CCtx *zstd, GBytes *block)
+static void write_block(void *item, void *context)
 {
+	struct format_header header = { .version = GUINT32_TO_LE(FORMAT_VERSION) };
+	struct block_writer *writer = context;
+	g_autoptr(GBytes) block = item;
 	size_t length, room = ZSTD_compressBound(g_bytes_get_size(block));
 	const void *bytes = g_bytes_get_data(block, &length);
 	g_autofree char *frame = g_malloc(room);
 
-	length = ZSTD_compress2(zstd, frame, room, bytes, length);
+	if (!writer->has_header) {
+		memcpy(header.magic, FORMAT_MAGIC, sizeof(header.magic));
+		write_all(writer, (const char *)&header, sizeof(header));
+		writer->has_header = true;
+	}
+	length = ZSTD_compress2(writer->zstd, frame, room, bytes, length);
 	if (ZSTD_isError(length))
 		block_writer_fail(writer, ZSTD_getErrorName(length));
 	else
 		write_all(writer, frame, length);
 }
 
-/* Takes the previous block's bytes off the backlog, and waits for the next. NULL at the end. */
-static GBytes *next_block(struct block_writer *writer, size_t written)
+static void drop_block(void *block, void *writer G_GNUC_UNUSED)
 {
-	pthread_mutex_lock(&writer->lock);
-	writer->backlog -= written;
-	pthread_cond_broadcast(&writer->changed);
-	while (g_queue_is_empty(&writer->blocks) && !writer->closing)
-		pthread_cond_wait(&writer->changed, &writer->lock);
-
-	GBytes *block = g_queue_pop_head(&writer->blocks);
-
-	pthread_mutex_unlock(&writer->lock);
-	return block;
-}
-
-static void *write_blocks(void *context)
-{
-	struct format_header header = { .version = GUINT32_TO_LE(FORMAT_VERSION) };
-	struct block_writer *writer = context;
-	ZSTD_CCtx *zstd = ZSTD_createCCtx();
-	size_t written = 0;
-	sigset_t signals;
-
-	/* A closed pipe or a file size limit must be an error here, not the end of the process. */
-	sigfillset(&signals);
-	pthread_sigmask(SIG_BLOCK, &signals, NULL);
-	ZSTD_CCtx_setParameter(zstd, ZSTD_c_compressionLevel, COMPRESSION_LEVEL);
-	ZSTD_CCtx_setParameter(zstd, ZSTD_c_checksumFlag, 1);
-	memcpy(header.magic, FORMAT_MAGIC, sizeof(header.magic));
-	write_all(writer, (const char *)&header, sizeof(header));
-	for (GBytes *block; (block = next_block(writer, written)); g_bytes_unref(block)) {
-		write_block(writer, zstd, block);
-		written = g_bytes_get_size(block);
-	}
-	ZSTD_freeCCtx(zstd);
-	return NULL;
+	g_bytes_unref(block);
 }
 
 struct block_writer *block_writer_new(int fd, const struct recorder_options *options)
@@ -114,53 +87,46 @@ struct block_writer *block_writer_new(int fd, const struct recorder_options *opt
 	writer->name = g_strdup(options->name);
 	writer->may_wait = options->may_wait;
 	writer->notice = options->notice;
-	pthread_mutex_init(&writer->lock, NULL);
-	pthread_cond_init(&writer->changed, NULL);
-	/* It may have existed with another mode. Some file systems have none, which is no failure.
-	 */
+	writer->zstd = ZSTD_createCCtx();
+	ZSTD_CCtx_setParameter(writer->zstd, ZSTD_c_compressionLevel, COMPRESSION_LEVEL);
+	ZSTD_CCtx_setParameter(writer->zstd, ZSTD_c_checksumFlag, 1);
+	/* It may have existed with another mode. Some file systems have none. */
 	if (fstat(fd, &status) == 0 && S_ISREG(status.st_mode))
 		fchmod(fd, 0600);
-	writer->thread = g_thread_new("record", write_blocks, writer);
+	/* Its thread gets no signals, so a closed pipe or a size limit is an error like any other.
+	 */
+	writer->blocks = queue_new(&(struct queue_options){ .limit = RECORDER_QUEUE_BYTES,
+							    .drop = drop_block,
+							    .consume = write_block,
+							    .thread_name = "record",
+							    .context = writer });
 	return writer;
 }
 
 void block_writer_add(struct block_writer *writer, const void *block, size_t length)
 {
-	if (writer->failure)
-		return;
-
-	GBytes *copy = g_bytes_new(block, length);
-
-	pthread_mutex_lock(&writer->lock);
-	while (writer->may_wait && writer->backlog >= RECORDER_QUEUE_BYTES)
-		pthread_cond_wait(&writer->changed, &writer->lock);
-	g_queue_push_tail(&writer->blocks, copy);
-	writer->backlog += length;
-	pthread_cond_broadcast(&writer->changed);
-	pthread_mutex_unlock(&writer->lock);
+	/* Live, the recorder bounds the backlog: it knows which events can be left out. */
+	if (!writer->failure)
+		queue_push(writer->blocks, g_bytes_new(block, length), length,
+			   writer->may_wait ? QUEUE_WAIT : QUEUE_EXCEED);
 }
 
 size_t block_writer_backlog(struct block_writer *writer)
 {
-	return atomic_load_explicit(&writer->backlog, memory_order_relaxed);
+	return queue_weight(writer->blocks);
 }
 
 bool block_writer_finish(struct block_writer *writer, GError **error)
 {
-	pthread_mutex_lock(&writer->lock);
-	writer->closing = true;
-	pthread_cond_broadcast(&writer->changed);
-	pthread_mutex_unlock(&writer->lock);
-	if (writer->thread)
-		g_thread_join(g_steal_pointer(&writer->thread));
+	queue_finish(writer->blocks, NEVER);
 	return !writer->failure || fail(error, "%s", (char *)writer->failure);
 }
 
 void block_writer_free(struct block_writer *writer)
 {
 	block_writer_finish(writer, NULL);
-	pthread_mutex_destroy(&writer->lock);
-	pthread_cond_destroy(&writer->changed);
+	queue_free(writer->blocks);
+	ZSTD_freeCCtx(writer->zstd);
 	g_free(writer->failure);
 	g_free(writer->name);
 	g_free(writer);

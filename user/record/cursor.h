@@ -6,23 +6,29 @@
 
 #include "record/format.h"
 
-struct cursor {
+struct record_cursor {
 	const uint8_t *at, *end;
 	bool bad;
 };
 
-static inline uint64_t cursor_reject(struct cursor *cursor)
+static inline uint64_t cursor_reject(struct record_cursor *cursor)
 {
 	cursor->bad = true;
 	return 0;
 }
 
-static inline void cursor_require(struct cursor *cursor, bool condition)
+static inline void cursor_require(struct record_cursor *cursor, bool condition)
 {
 	cursor->bad |= !condition;
 }
 
-static inline uint64_t take_number(struct cursor *cursor, uint64_t highest)
+/* A field that a later version added at the end of a record may be absent. */
+static inline bool cursor_has_more(const struct record_cursor *cursor)
+{
+	return cursor->at < cursor->end;
+}
+
+static inline uint64_t take_number(struct record_cursor *cursor, uint64_t highest)
 {
 	uint64_t number = 0;
 
@@ -38,22 +44,22 @@ static inline uint64_t take_number(struct cursor *cursor, uint64_t highest)
 	return cursor_reject(cursor);
 }
 
-static inline uint32_t take_u32(struct cursor *cursor)
+static inline uint32_t take_u32(struct record_cursor *cursor)
 {
 	return take_number(cursor, UINT32_MAX);
 }
 
-static inline uint64_t take_u64(struct cursor *cursor)
+static inline uint64_t take_u64(struct record_cursor *cursor)
 {
 	return take_number(cursor, UINT64_MAX);
 }
 
-static inline bool take_flag(struct cursor *cursor)
+static inline bool take_flag(struct record_cursor *cursor)
 {
 	return take_number(cursor, 1);
 }
 
-static inline uint64_t take_word(struct cursor *cursor)
+static inline uint64_t take_word(struct record_cursor *cursor)
 {
 	uint64_t word;
 
@@ -65,7 +71,7 @@ static inline uint64_t take_word(struct cursor *cursor)
 }
 
 /* Points into the bytes. */
-static inline const char *take_text(struct cursor *cursor)
+static inline const char *take_text(struct record_cursor *cursor)
 {
 	const char *text = (const char *)cursor->at;
 	const uint8_t *nul =
@@ -79,7 +85,7 @@ static inline const char *take_text(struct cursor *cursor)
 	return text;
 }
 
-static inline const char *take_optional_text(struct cursor *cursor)
+static inline const char *take_optional_text(struct record_cursor *cursor)
 {
 	return take_flag(cursor) ? take_text(cursor) : NULL;
 }

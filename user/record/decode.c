@@ -1,14 +1,21 @@
 #include "record/decode.h"
 
-#define KNOWN_WAIT_FLAGS (2 * WAIT_END_UNSEEN - 1)
-#define KNOWN_MESSAGE_FLAGS (2 * MESSAGE_SERVER - 1)
+#define KNOWN_WAIT_FLAGS (2 * WAIT_SIGNALLED - 1)
+#define KNOWN_MESSAGE_FLAGS (2 * MESSAGE_UNACCEPTED - 1)
 
-static nanos_t checked_time(struct cursor *in, uint64_t time)
+static nanos_t checked_time(struct record_cursor *in, uint64_t time)
 {
 	return time <= RECORDING_MAX_TIME ? time : cursor_reject(in);
 }
 
-static uint32_t take_object_id(const struct decoder *decoder, struct cursor *in)
+static nanos_t take_optional_time(struct record_cursor *in, nanos_t now)
+{
+	uint64_t age = take_u64(in);
+
+	return age ? checked_time(in, now - unzigzag(age - 1)) : 0;
+}
+
+static uint32_t take_object_id(const struct record_decoder *decoder, struct record_cursor *in)
 {
 	uint32_t id = take_number(in, MAX_OBJECTS - 1);
 
@@ -16,7 +23,7 @@ static uint32_t take_object_id(const struct decoder *decoder, struct cursor *in)
 	return id;
 }
 
-static void take_start(struct cursor *in, struct start_event *start)
+static void take_start(struct record_cursor *in, struct start_event *start)
 {
 	start->host_name = take_text(in);
 	start->description = take_text(in);
@@ -24,7 +31,7 @@ static void take_start(struct cursor *in, struct start_event *start)
 	start->keyed = take_flag(in);
 }
 
-static void take_tick(struct cursor *in, struct tick_event *tick)
+static void take_tick(struct record_cursor *in, struct tick_event *tick)
 {
 	tick->wall_time = take_number(in, 2 * RECORDING_MAX_TIME);
 	tick->events_lost = take_u64(in);
@@ -33,7 +40,8 @@ static void take_tick(struct cursor *in, struct tick_event *tick)
 	tick->probe_cost = take_number(in, RECORDING_MAX_TIME);
 }
 
-static void take_probe(struct decoder *decoder, struct cursor *in, struct probe *probe)
+static void take_probe(struct record_decoder *decoder, struct record_cursor *in,
+		       struct probe *probe)
 {
 	probe->id = take_number(in, MAX_PROBES - 1);
 	probe->name = take_text(in);
@@ -67,7 +75,7 @@ static void take_probe(struct decoder *decoder, struct cursor *in, struct probe 
 	}
 }
 
-static void take_probe_state(const struct decoder *decoder, struct cursor *in,
+static void take_probe_state(const struct record_decoder *decoder, struct record_cursor *in,
 			     struct probe_state_event *state)
 {
 	state->probe = take_u32(in);
@@ -76,7 +84,7 @@ static void take_probe_state(const struct decoder *decoder, struct cursor *in,
 							  decoder->probes[state->probe].defined));
 }
 
-static void take_process(struct cursor *in, struct process_event *process)
+static void take_process(struct record_cursor *in, struct process_event *process)
 {
 	process->pid = take_u32(in);
 	process->parent_pid = take_u32(in);
@@ -87,15 +95,16 @@ static void take_process(struct cursor *in, struct process_event *process)
 	process->container_id = take_optional_text(in);
 }
 
-static void take_thread(struct cursor *in, struct thread_event *thread)
+static void take_thread(struct record_cursor *in, struct thread_event *thread)
 {
 	thread->pid = take_u32(in);
 	thread->creator = take_u32(in);
-	thread->standing = take_number(in, THREAD_TRACED);
+	thread->tracking = take_number(in, THREAD_TRACED);
 	thread->name = take_text(in);
 }
 
-static void take_object(struct decoder *decoder, struct cursor *in, struct object *object)
+static void take_object(struct record_decoder *decoder, struct record_cursor *in,
+			struct object *object)
 {
 	object->id = take_number(in, MAX_OBJECTS - 1);
 	object->kind = take_number(in, OBJECT_OTHER);
@@ -106,7 +115,8 @@ static void take_object(struct decoder *decoder, struct cursor *in, struct objec
 	decoder->objects[object->id] = true;
 }
 
-static void take_stack(struct decoder *decoder, struct cursor *in, struct stack *stack)
+static void take_stack(struct record_decoder *decoder, struct record_cursor *in,
+		       struct stack *stack)
 {
 	stack->id = take_number(in, MAX_STACKS - 1);
 	stack->n_frames = take_number(in, MAX_STACK_FRAMES);
@@ -120,7 +130,8 @@ static void take_stack(struct decoder *decoder, struct cursor *in, struct stack 
 	decoder->stacks[stack->id] = true;
 }
 
-static void take_call(struct decoder *decoder, struct cursor *in, struct call_event *call)
+static void take_call(struct record_decoder *decoder, struct record_cursor *in,
+		      struct call_event *call)
 {
 	call->frame = take_word(in);
 	call->probe = take_number(in, MAX_PROBES - 1);
@@ -146,20 +157,17 @@ static void take_call(struct decoder *decoder, struct cursor *in, struct call_ev
 	}
 }
 
-static void take_unwind(struct cursor *in, struct call_event *call)
+static void take_unwind(struct record_cursor *in, struct call_event *call)
 {
 	*call = (struct call_event){ .frame = take_word(in) };
 	call->exit = take_number(in, EXIT_SWITCHED);
 }
 
-static void take_wait(const struct decoder *decoder, struct cursor *in, struct wait_event *wait,
-		      nanos_t now)
+static void take_wait(const struct record_decoder *decoder, struct record_cursor *in,
+		      struct wait_event *wait, nanos_t now)
 {
 	wait->start = checked_time(in, now - unzigzag(take_u64(in)));
-
-	uint64_t woken = take_u64(in);
-
-	wait->woken = woken ? checked_time(in, now - unzigzag(woken - 1)) : 0;
+	wait->woken = take_optional_time(in, now);
 	wait->futex = take_word(in);
 	wait->stack_pointer = take_word(in);
 	wait->object = take_object_id(decoder, in);
@@ -169,9 +177,11 @@ static void take_wait(const struct decoder *decoder, struct cursor *in, struct w
 	wait->state = take_number(in, WAIT_UNSEEN);
 	wait->wake = take_number(in, WAKE_INTERRUPT);
 	wait->flags = take_u64(in) & KNOWN_WAIT_FLAGS;
+	wait->lock = cursor_has_more(in) ? take_number(in, LOCK_JOIN) : LOCK_NONE;
+	wait->lock_holder = wait->lock ? take_u32(in) : 0;
 }
 
-static void take_sample(const struct decoder *decoder, struct cursor *in,
+static void take_sample(const struct record_decoder *decoder, struct record_cursor *in,
 			struct sample_event *sample, nanos_t now)
 {
 	sample->at = checked_time(in, now - unzigzag(take_u64(in)));
@@ -180,8 +190,8 @@ static void take_sample(const struct decoder *decoder, struct cursor *in,
 	cursor_require(in, decoder->stacks[sample->stack]);
 }
 
-static void take_message(const struct decoder *decoder, struct cursor *in,
-			 struct message_event *message)
+static void take_message(const struct record_decoder *decoder, struct record_cursor *in,
+			 struct message_event *message, nanos_t now)
 {
 	message->outgoing = take_word(in);
 	message->incoming = take_word(in);
@@ -189,10 +199,11 @@ static void take_message(const struct decoder *decoder, struct cursor *in,
 	message->length = take_u32(in);
 	message->object = take_object_id(decoder, in);
 	message->flags = take_u64(in) & KNOWN_MESSAGE_FLAGS;
+	message->arrived = cursor_has_more(in) ? take_optional_time(in, now) : 0;
 }
 
 /* False for a type that a later release added. */
-static bool take_body(struct decoder *decoder, struct cursor *in, struct event *event)
+static bool take_body(struct record_decoder *decoder, struct record_cursor *in, struct event *event)
 {
 	switch ((enum event_type)event->type) {
 	case EVENT_START:
@@ -235,7 +246,8 @@ static bool take_body(struct decoder *decoder, struct cursor *in, struct event *
 		return true;
 	case EVENT_SEND:
 	case EVENT_RECEIVE:
-		take_message(decoder, in, &event->message);
+	case EVENT_UNREAD:
+		take_message(decoder, in, &event->message, event->time);
 		return true;
 	case EVENT_THREAD_EXIT:
 	case EVENT_LOSS:
@@ -245,14 +257,15 @@ static bool take_body(struct decoder *decoder, struct cursor *in, struct event *
 }
 
 /* Flattened, so that the cursor stays in registers. */
-__attribute__((flatten)) enum decoded decode_record(struct decoder *decoder, struct cursor *block)
+__attribute__((flatten)) enum record_decoded record_decode(struct record_decoder *decoder,
+							   struct record_cursor *block)
 {
 	uint64_t tag = take_u64(block), length = take_u64(block);
 
 	if (block->bad || length > (size_t)(block->end - block->at))
 		return DECODED_PART;
 
-	struct cursor in = { block->at, block->at + length, false };
+	struct record_cursor in = { block->at, block->at + length, false };
 	struct event *event = &decoder->event;
 
 	block->at = in.end;

@@ -10,7 +10,7 @@ struct probe_shape {
 };
 
 /* Starts as all zeroes. */
-struct decoder {
+struct record_decoder {
 	struct event event;
 	/* Private. */
 	nanos_t time; /* the caller may change the event's */
@@ -23,7 +23,7 @@ struct decoder {
 	struct probe_shape probes[MAX_PROBES];
 };
 
-enum decoded {
+enum record_decoded {
 	DECODED_EVENT, /* in `event`, which points into the cursor's bytes and the decoder */
 	DECODED_UNKNOWN,
 	DECODED_END_MARK,
@@ -32,4 +32,4 @@ enum decoded {
 };
 
 /* Takes the next record from `block`. */
-enum decoded decode_record(struct decoder *decoder, struct cursor *block);
+enum record_decoded record_decode(struct record_decoder *decoder, struct record_cursor *block);

@@ -44,6 +44,11 @@ static uint64_t age(nanos_t then, nanos_t now)
 	return zigzag((uint64_t)now - then);
 }
 
+static uint64_t optional_age(nanos_t then, nanos_t now)
+{
+	return then ? age(then, now) + 1 : 0;
+}
+
 static uint8_t *put_probe(uint8_t *out, const struct probe *probe)
 {
 	out = put_number(out, probe->id);
@@ -98,18 +103,20 @@ static uint8_t *put_call(uint8_t *out, const struct call_event *call)
 
 static uint8_t *put_wait(uint8_t *out, const struct wait_event *wait, nanos_t now)
 {
-	out = PUT(out, age(wait->start, now), wait->woken ? age(wait->woken, now) + 1 : 0);
+	out = PUT(out, age(wait->start, now), optional_age(wait->woken, now));
 	out = put_word(out, wait->futex);
 	out = put_word(out, wait->stack_pointer);
-	return PUT(out, wait->object, wait->waker, wait->cpu_holder, (uint16_t)(wait->syscall + 1),
-		   wait->state, wait->wake, wait->flags);
+	out = PUT(out, wait->object, wait->waker, wait->cpu_holder, (uint16_t)(wait->syscall + 1),
+		  wait->state, wait->wake, wait->flags);
+	return wait->lock ? PUT(out, wait->lock, wait->lock_holder) : out;
 }
 
-static uint8_t *put_message(uint8_t *out, const struct message_event *message)
+static uint8_t *put_message(uint8_t *out, const struct message_event *message, nanos_t now)
 {
 	out = put_word(out, message->outgoing);
 	out = put_word(out, message->incoming);
-	return PUT(out, message->position, message->length, message->object, message->flags);
+	out = PUT(out, message->position, message->length, message->object, message->flags);
+	return message->arrived ? put_number(out, optional_age(message->arrived, now)) : out;
 }
 
 static uint8_t *put_body(uint8_t *out, const struct event *event)
@@ -129,7 +136,7 @@ static uint8_t *put_body(uint8_t *out, const struct event *event)
 	case EVENT_PROCESS:
 		return put_process(out, &event->process);
 	case EVENT_THREAD:
-		out = PUT(out, event->thread.pid, event->thread.creator, event->thread.standing);
+		out = PUT(out, event->thread.pid, event->thread.creator, event->thread.tracking);
 		return put_text(out, event->thread.name);
 	case EVENT_OBJECT:
 		out = PUT(out, event->object.id, event->object.kind, event->object.port);
@@ -150,7 +157,8 @@ static uint8_t *put_body(uint8_t *out, const struct event *event)
 			   event->sample.kind);
 	case EVENT_SEND:
 	case EVENT_RECEIVE:
-		return put_message(out, &event->message);
+	case EVENT_UNREAD:
+		return put_message(out, &event->message, event->time);
 	case EVENT_THREAD_EXIT:
 	case EVENT_LOSS:
 		break;
@@ -158,7 +166,7 @@ static uint8_t *put_body(uint8_t *out, const struct event *event)
 	return out;
 }
 
-uint8_t *encode_event(uint8_t *out, const struct event *event, nanos_t previous)
+uint8_t *record_encode(uint8_t *out, const struct event *event, nanos_t previous)
 {
 	/* Nearly every length takes one byte. The others make room for themselves. */
 	uint8_t *length_at = put_number(out, TAG_FIRST_EVENT + event->type), *body = length_at + 1;
@@ -174,7 +182,7 @@ uint8_t *encode_event(uint8_t *out, const struct event *event, nanos_t previous)
 	return length_at + prefix_length + length;
 }
 
-uint8_t *encode_end_mark(uint8_t *out)
+uint8_t *record_encode_end_mark(uint8_t *out)
 {
 	return PUT(out, TAG_END, 2, 0, 0);
 }

@@ -4,5 +4,5 @@
 #include "record/format.h"
 
 /* `previous` is the time of the record before, or 0. */
-uint8_t *encode_event(uint8_t *out, const struct event *event, nanos_t previous);
-uint8_t *encode_end_mark(uint8_t *out);
+uint8_t *record_encode(uint8_t *out, const struct event *event, nanos_t previous);
+uint8_t *record_encode_end_mark(uint8_t *out);

@@ -4,7 +4,7 @@
 #include "record/recording.h"
 
 #define FORMAT_MAGIC "\x89WSPAN\r\n"
-#define FORMAT_VERSION 1
+#define FORMAT_VERSION 2 /* the one that is written; each earlier one is read too */
 
 struct format_header {
 	char magic[RECORDING_MAGIC_BYTES];

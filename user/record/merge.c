@@ -10,7 +10,7 @@
 /* Two machines never boot this close together, so recordings that agree so well share a clock. */
 #define SAME_BOOT (100 * MICROSECOND)
 
-struct input {
+struct merge_input {
 	const char *path;
 	struct stat file;
 	uint8_t source;
@@ -23,7 +23,7 @@ struct input {
 
 /* The merged stream counts from 1970, so its ticks give their own time as the wall time. */
 struct merge {
-	struct input *inputs;
+	struct merge_input *inputs;
 	size_t count;
 	uint32_t n_clocks;
 	const struct clocks *clocks; /* NULL while they are being found */
@@ -32,7 +32,7 @@ struct merge {
 	GError *damage; /* the first */
 };
 
-static bool check_file(const struct merge *merge, struct input *input, GError **error)
+static bool check_file(const struct merge *merge, struct merge_input *input, GError **error)
 {
 	if (stat(input->path, &input->file))
 		return fail(error, "cannot read %s: %s", input->path, g_strerror(errno));
@@ -41,7 +41,7 @@ static bool check_file(const struct merge *merge, struct input *input, GError **
 				  "%s is not a plain file, and merging reads each recording twice\n"
 				  "  save it to a file first",
 				  input->path);
-	for (const struct input *other = merge->inputs; other < input; other++)
+	for (const struct merge_input *other = merge->inputs; other < input; other++)
 		if (other->file.st_dev == input->file.st_dev &&
 		    other->file.st_ino == input->file.st_ino)
 			return fail_usage(error, "%s is given twice", input->path);
@@ -49,7 +49,7 @@ static bool check_file(const struct merge *merge, struct input *input, GError **
 }
 
 /* By the first tick alone, so that a later step of the wall clock bends nothing. */
-static bool find_clock(struct merge *merge, struct input *input, GError **error)
+static bool find_clock(struct merge *merge, struct merge_input *input, GError **error)
 {
 	g_autoptr(Recording) recording = recording_open(input->path, error);
 	const struct event *event;
@@ -62,7 +62,7 @@ static bool find_clock(struct merge *merge, struct input *input, GError **error)
 		input->started = CLAMP(event->tick.wall_time, 0, RECORDING_MAX_TIME);
 		input->boot = input->started - event->time;
 	}
-	for (const struct input *other = merge->inputs; other < input; other++) {
+	for (const struct merge_input *other = merge->inputs; other < input; other++) {
 		if (ABS(other->boot - input->boot) <= SAME_BOOT) {
 			input->boot = other->boot;
 			input->clock = other->clock;
@@ -73,7 +73,7 @@ static bool find_clock(struct merge *merge, struct input *input, GError **error)
 	return true;
 }
 
-static void convert(const struct merge *merge, const struct input *input, nanos_t *time)
+static void convert(const struct merge *merge, const struct merge_input *input, nanos_t *time)
 {
 	nanos_t wall = CLAMP(*time + input->boot, 0, RECORDING_MAX_TIME);
 
@@ -81,23 +81,48 @@ static void convert(const struct merge *merge, const struct input *input, nanos_
 	*time = CLAMP(wall, 0, RECORDING_MAX_TIME);
 }
 
-static void convert_event(const struct merge *merge, const struct input *input, struct event *event)
+static void convert_event(const struct merge *merge, const struct merge_input *input,
+			  struct event *event)
 {
 	event->source = input->source;
 	convert(merge, input, &event->time);
-	if (event->type == EVENT_TICK) {
+	switch ((enum event_type)event->type) {
+	case EVENT_TICK:
 		event->tick.wall_time = event->time;
-	} else if (event->type == EVENT_SAMPLE) {
+		break;
+	case EVENT_SAMPLE:
 		convert(merge, input, &event->sample.at);
-	} else if (event->type == EVENT_WAIT || event->type == EVENT_OPEN_WAIT) {
+		break;
+	case EVENT_WAIT:
+	case EVENT_OPEN_WAIT:
 		convert(merge, input, &event->wait.start);
 		if (event->wait.woken)
 			convert(merge, input, &event->wait.woken);
+		break;
+	case EVENT_SEND:
+	case EVENT_RECEIVE:
+	case EVENT_UNREAD:
+		if (event->message.arrived)
+			convert(merge, input, &event->message.arrived);
+		break;
+	case EVENT_START:
+	case EVENT_PROBE:
+	case EVENT_PROBE_STATE:
+	case EVENT_PROCESS:
+	case EVENT_THREAD:
+	case EVENT_THREAD_EXIT:
+	case EVENT_OBJECT:
+	case EVENT_STACK:
+	case EVENT_ENTER:
+	case EVENT_EXIT:
+	case EVENT_UNWIND:
+	case EVENT_LOSS:
+		break; /* they hold no other time */
 	}
 }
 
 /* Reads its next event, and at its end says how that came, on the second reading only. */
-static void advance(struct merge *merge, struct input *input)
+static void advance(struct merge *merge, struct merge_input *input)
 {
 	g_autoptr(GError) damage = NULL;
 
@@ -136,7 +161,7 @@ static bool interleave(struct merge *merge, event_fn *deliver, void *context, GE
 	uint8_t order[MAX_SOURCES] = { 0 };
 
 	for (size_t i = merge->count; i--;) {
-		struct input *input = &merge->inputs[i];
+		struct merge_input *input = &merge->inputs[i];
 
 		input->recording = recording_open(input->path, error);
 		if (!input->recording)
@@ -161,7 +186,7 @@ static void match(const struct event *event, void *context)
 	matcher_add(merge->matcher, event, merge->inputs[event->source].clock);
 }
 
-static void explain_clock(const struct merge *merge, const struct input *input)
+static void explain_clock(const struct merge *merge, const struct merge_input *input)
 {
 	nanos_t shift = clocks_shift(merge->clocks, input->clock, input->started);
 	g_autofree char *message = NULL;
@@ -206,12 +231,12 @@ static bool open_inputs(struct merge *merge, char *const *paths, size_t n_paths,
 {
 	if (n_paths > MAX_SOURCES)
 		return fail_usage(error, "at most %d recordings can be merged", MAX_SOURCES);
-	merge->inputs = g_new0(struct input, n_paths);
+	merge->inputs = g_new0(struct merge_input, n_paths);
 	merge->count = n_paths;
 	for (size_t i = 0; i < n_paths; i++) {
-		struct input *input = &merge->inputs[i];
+		struct merge_input *input = &merge->inputs[i];
 
-		*input = (struct input){ .path = paths[i], .source = i };
+		*input = (struct merge_input){ .path = paths[i], .source = i };
 		if (!check_file(merge, input, error) || !find_clock(merge, input, error))
 			return false;
 	}

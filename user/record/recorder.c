@@ -42,7 +42,7 @@ static void flush(struct recorder *recorder)
 
 static void put(struct recorder *recorder, const struct event *event)
 {
-	recorder->end = encode_event(recorder->end, event, recorder->last_time);
+	recorder->end = record_encode(recorder->end, event, recorder->last_time);
 	recorder->last_time = event->time;
 	if (recorder->end - recorder->block >= FULL_BLOCK_BYTES ||
 	    event->time >= recorder->flush_time)
@@ -65,7 +65,30 @@ static void put_losses(struct recorder *recorder, nanos_t time)
 /* Later events don't depend on these, and a loss event can stand for them. */
 static bool can_be_left_out(const struct event *event)
 {
-	return event->type >= EVENT_ENTER && event->type <= EVENT_LOSS;
+	switch ((enum event_type)event->type) {
+	case EVENT_ENTER:
+	case EVENT_EXIT:
+	case EVENT_UNWIND:
+	case EVENT_WAIT:
+	case EVENT_OPEN_WAIT:
+	case EVENT_SAMPLE:
+	case EVENT_SEND:
+	case EVENT_RECEIVE:
+	case EVENT_LOSS:
+	case EVENT_UNREAD:
+		return true;
+	case EVENT_START:
+	case EVENT_TICK:
+	case EVENT_PROBE:
+	case EVENT_PROBE_STATE:
+	case EVENT_PROCESS:
+	case EVENT_THREAD:
+	case EVENT_THREAD_EXIT:
+	case EVENT_OBJECT:
+	case EVENT_STACK:
+		break;
+	}
+	return false;
 }
 
 void recorder_append(const struct event *event, void *context)
@@ -98,7 +121,7 @@ uint64_t recorder_events_dropped(const struct recorder *recorder)
 bool recorder_finish(struct recorder *recorder, GError **error)
 {
 	put_losses(recorder, recorder->last_time);
-	recorder->end = encode_end_mark(recorder->end);
+	recorder->end = record_encode_end_mark(recorder->end);
 	flush(recorder);
 	return block_writer_finish(recorder->writer, error);
 }

@@ -18,8 +18,8 @@ struct recording {
 	uint64_t n_events;
 	ZSTD_DCtx *zstd;
 	ZSTD_inBuffer input;
-	struct cursor block;
-	struct decoder decoder;
+	struct record_cursor block;
+	struct record_decoder decoder;
 	uint8_t input_bytes[128 << 10];
 	uint8_t block_bytes[MAX_BLOCK_BYTES + 1];
 };
@@ -64,11 +64,15 @@ static bool read_header(struct recording *recording, GError **error)
 			    recording->name);
 	recording->input.pos = MIN(sizeof(header), recording->input.size);
 	memcpy(&header, recording->input_bytes, sizeof(header));
-	if (!recording->exhausted && GUINT32_FROM_LE(header.version) != FORMAT_VERSION)
+
+	uint32_t version = GUINT32_FROM_LE(header.version);
+
+	if (!recording->exhausted && (!version || version > FORMAT_VERSION))
 		return fail(error,
-			    "%s is a recording of version %u, and this waitspan reads version %d\n"
+			    "%s is a recording of version %u, and this waitspan reads up to "
+			    "version %d\n"
 			    "  upgrade waitspan",
-			    recording->name, GUINT32_FROM_LE(header.version), FORMAT_VERSION);
+			    recording->name, version, FORMAT_VERSION);
 	return true;
 }
 
@@ -118,8 +122,8 @@ static bool read_block(struct recording *recording, GError **error)
 		if (output.pos > MAX_BLOCK_BYTES)
 			return fail_damaged(recording, "a block is too long", error);
 	}
-	recording->block = (struct cursor){ recording->block_bytes,
-					    recording->block_bytes + output.pos, false };
+	recording->block = (struct record_cursor){ recording->block_bytes,
+						   recording->block_bytes + output.pos, false };
 	return true;
 }
 
@@ -131,7 +135,7 @@ static bool read_event(struct recording *recording, GError **error)
 			if (recording->exhausted || !read_block(recording, error))
 				return false;
 		}
-		switch (decode_record(&recording->decoder, &recording->block)) {
+		switch (record_decode(&recording->decoder, &recording->block)) {
 		case DECODED_EVENT:
 			return true;
 		case DECODED_UNKNOWN:

@@ -1,7 +1,7 @@
 /*
  * Reads a .wspan recording (docs/recordings.md), an event at a time, in constant memory.
  *
- * The file is untrusted. Each event that comes out keeps the promises of model/event.h: enums and
+ * The file is untrusted. Each event that comes out keeps the promises of event/event.h: enums and
  * counts are in range, and probes, fields, objects and stacks were defined before their use. Thread
  * and process ids are not checked, and times only for being 0 to RECORDING_MAX_TIME: they may go
  * backwards.
