@@ -68,14 +68,14 @@ class Processes:
 class Tracer:
     """A running `waitspan trace` with its probes attached, which keeps every trace."""
 
-    def __init__(self, processes, folder, *arguments, max_rate=0, **options):
+    def __init__(self, processes, folder, *arguments, max_rate=0, program=(WAITSPAN,), **options):
         folder.mkdir(parents=True, exist_ok=True)
         self.jsonl, self.recording = folder / "traces.jsonl", folder / "run.wspan"
         self.stats_file = folder / "stats.json"
         outputs = ["-o", self.jsonl, "-o", self.recording, "--stats", self.stats_file]
         keep = [] if max_rate is None else ["--max-rate", max_rate]
         self.process = processes.start(
-            WAITSPAN, "trace", *outputs, *keep, *arguments, stderr=subprocess.PIPE, **options
+            *program, "trace", *outputs, *keep, *arguments, stderr=subprocess.PIPE, **options
         )
         self.stdout = self.stderr = ""
         self.wait_for_message("waitspan: tracing")
