@@ -187,7 +187,7 @@ static void test_events_that_break_a_promise_are_refused(G_GNUC_UNUSED void **st
 		{ .type = EVENT_WAIT, .wait.object = 1 },
 		{ .type = EVENT_WAIT, .wait.wake = 99 },
 		{ .type = EVENT_WAIT, .wait.lock = 99 },
-		{ .type = EVENT_UNREAD, .message.arrived = INT64_MIN },
+		{ .type = EVENT_UNREAD, .message.arrived = RECORDING_MAX_TIME },
 		{ .type = EVENT_WAIT, .wait.start = INT64_MIN },
 		{ .type = EVENT_SAMPLE, .sample.stack = 4 },
 	};
