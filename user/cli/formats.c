@@ -12,8 +12,8 @@ static struct sink *jsonl(FILE *file, const struct options *options)
 
 /* The first is what standard output gets by default. */
 static const struct format formats[] = {
-	{ .name = "jsonl", .sink_with_options = jsonl },
-	{ .name = "wspan" },
+	{ .name = "jsonl", .sink_with_options = jsonl, .grows = true },
+	{ .name = "wspan", .grows = true },
 	{ .name = "html", .sink = page_sink_new },
 	{ .name = "svg", .sink = diagram_sink_new },
 	{ .name = "trace.json", .sink = trace_event_sink_new },

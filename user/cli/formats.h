@@ -6,9 +6,10 @@
 struct format {
 	const char *name; /* also its files' ending, after a dot */
 	file_sink_fn *sink;
-	/* For one that depends on options. The recording, which takes events, has neither. */
+	/* In place of `sink`. The recording has no sink at all, since it takes events. */
 	struct sink *(*sink_with_options)(FILE *file, const struct options *options);
-	bool takes_graphs; /* and so has neither, too */
+	bool takes_graphs; /* it is written from activity graphs, and has no sink */
+	bool grows;        /* in a live run, people read it while it is written, or after a kill */
 };
 
 /* Reads "[FORMAT:]FILE". `*path` points into it. */

@@ -57,6 +57,9 @@ int main(int argc, char **argv)
 	/* The write fails instead. A traced command would inherit SIG_IGN, but not a handler. */
 	signal(SIGPIPE, ignore);
 	signal(SIGXFSZ, ignore);
+	/* People and log rotation send these to daemons, and do not mean them to end. */
+	signal(SIGUSR1, ignore);
+	signal(SIGUSR2, ignore);
 	if (argc < 2) {
 		print_usage(stderr);
 		return ERROR_USAGE;

@@ -27,33 +27,39 @@ struct outputs {
 static bool is_taken(const struct outputs *outputs, const struct output_file *file,
 		     char *const *inputs)
 {
-	struct stat input;
-
 	for (; inputs && *inputs; inputs++)
-		if (!stat(*inputs, &input) && output_file_is(file, &input))
+		if (output_file_is_at(file, *inputs))
 			return true;
 	array_each(struct output, output, outputs->all)
-		if (output->file != file && (output->file->stream == file->stream ||
-					     output_file_is(output->file, &file->status)))
+		if (output->file != file && output_file_clashes(output->file, file))
 			return true;
 	return false;
+}
+
+static struct output_file *refuse_taken(const char *path, GError **error)
+{
+	(void)fail_usage(
+		error, "%s is already an input or an output\n  give each output a file of its own",
+		path);
+	return NULL;
 }
 
 static struct output_file *add_file(struct outputs *outputs, const struct format *format,
 				    const char *path, char *const *inputs, GError **error)
 {
-	mode_t mode = format && format_is_recording(format) ? 0600 : 0666;
-	struct output output = { .format = format, .file = output_file_open(path, mode, error) };
+	bool grows = format && format->grows && outputs->options->live;
+	struct output output = { .format = format };
 
+	/* Before it is opened, or our own lock on it would be taken for another writer's. */
+	array_each(struct output, other, outputs->all)
+		if (output_file_is_at(other->file, path))
+			return refuse_taken(path, error);
+	output.file = output_file_open(path, grows, error);
 	if (!output.file)
 		return NULL;
 	g_array_append_val(outputs->all, output);
-	if (!is_taken(outputs, output.file, inputs))
-		return output.file;
-	g_set_error(error, WAITSPAN_ERROR, ERROR_USAGE,
-		    "%s is already an input or an output\n  give each output a file of its own",
-		    output.file->path);
-	return NULL;
+	return is_taken(outputs, output.file, inputs) ? refuse_taken(output.file->path, error)
+						      : output.file;
 }
 
 struct outputs *outputs_open(const struct options *options, char *const *inputs, GError **error)
@@ -83,7 +89,9 @@ static void start_writer(struct output *output, const struct options *options)
 	if (format->takes_graphs)
 		return;
 	if (format_is_recording(format)) {
-		struct recorder_options how = { output->file->path, !options->live, notice };
+		struct recorder_options how = { .name = output->file->path,
+						.may_wait = !options->live,
+						.notice = options->live ? notice : NULL };
 
 		output->recorder = recorder_new(fileno(stream), &how);
 		return;
@@ -95,14 +103,26 @@ static void start_writer(struct output *output, const struct options *options)
 			threaded_sink_new(output->sink, output->file->path, THREADED_SINK_BYTES);
 }
 
-bool outputs_begin(struct outputs *outputs, GError **error)
+static bool begin_files(struct outputs *outputs, GError **error)
 {
 	array_each(struct output, output, outputs->all) {
-		if (output->file && !output_file_begin(output->file, error))
-			return false;
-		if (output->file && output->format)
-			start_writer(output, outputs->options);
+		if (!output->file || output_file_begin(output->file, error))
+			continue;
+		array_each(struct output, begun, outputs->all)
+			if (begun->file)
+				output_file_cancel(begun->file);
+		return false;
 	}
+	return true;
+}
+
+bool outputs_begin(struct outputs *outputs, GError **error)
+{
+	if (!begin_files(outputs, error))
+		return false;
+	array_each(struct output, output, outputs->all)
+		if (output->format)
+			start_writer(output, outputs->options);
 	if (otlp_endpoint(outputs->options->otlp))
 		outputs_add_sink(outputs, outputs->backend = otlp_sink_new(outputs->options->otlp));
 	return true;
@@ -205,13 +225,20 @@ void outputs_count(const struct outputs *outputs, struct counters *counters)
 	counters->spans_dropped = counts.spans_dropped;
 }
 
-/* The recorder has said why a write failed, when it did. */
-static bool finish_recording(const struct output *output, GError **error)
+static bool finish_recording(const struct output *output, bool complete, GError **error)
 {
 	uint64_t dropped = recorder_events_dropped(output->recorder);
+	g_autoptr(GError) failure = NULL;
 
-	if (!recorder_finish(output->recorder, NULL))
+	/* A live recorder has said why a write failed, when it did. */
+	if (!recorder_finish(output->recorder, &failure) && output->file->grows)
 		return fail(error, "%s is cut short", output->file->path);
+	/* Any other is discarded, so the recorder's word that it still opens does not hold. */
+	if (failure)
+		return fail(error, "%.*s\n  free some space, or write to another disk",
+			    (int)strcspn(failure->message, "\n"), failure->message);
+	if (!output_file_finish(output->file, complete && !dropped, error))
+		return false;
 	return !dropped ||
 	       fail(error,
 		    "%s lacks %" PRIu64 " events: they came faster than they were written\n  "
@@ -219,16 +246,17 @@ static bool finish_recording(const struct output *output, GError **error)
 		    output->file->path, dropped);
 }
 
-static bool finish_output(struct output *output, const struct overview *overview, GError **error)
+static bool finish_output(struct output *output, const struct overview *overview, bool complete,
+			  GError **error)
 {
 	g_autoptr(GError) own = NULL;
 
 	if (output->recorder)
-		return finish_recording(output, error);
+		return finish_recording(output, complete, error);
 	if (output->sink)
 		output->sink->finish(output->sink, overview, &own);
 	/* The file's error names the file, so it comes before the sink's. */
-	if (output->file && !output_file_flush(output->file, error))
+	if (output->format && !output_file_finish(output->file, complete && !own, error))
 		return false;
 	if (own)
 		g_propagate_error(error, g_steal_pointer(&own));
@@ -237,10 +265,12 @@ static bool finish_output(struct output *output, const struct overview *overview
 
 bool outputs_finish(struct outputs *outputs, struct overview *overview, GError **error)
 {
+	bool complete = !*error;
+
 	array_each(struct output, output, outputs->all) {
 		GError *failure = NULL;
 
-		output->failed = !finish_output(output, overview, &failure);
+		output->failed = !finish_output(output, overview, complete, &failure);
 		gather_error(error, failure);
 	}
 	outputs_count(outputs, &overview->counters);
@@ -252,16 +282,14 @@ bool outputs_write_stats(struct outputs *outputs, const char *text, GError **err
 	if (!outputs->stats)
 		return true;
 	fputs(text, outputs->stats->stream);
-	return output_file_flush(outputs->stats, error);
+	return output_file_finish(outputs->stats, true, error);
 }
 
 bool outputs_write_instead(struct outputs *outputs, const char *text, GError **error)
 {
 	array_each(struct output, output, outputs->all) {
-		if (!output_file_begin(output->file, error))
-			return false;
 		fputs(text, output->file->stream);
-		if (!output_file_flush(output->file, error))
+		if (!output_file_finish(output->file, true, error))
 			return false;
 	}
 	return true;

@@ -6,10 +6,9 @@
 
 struct outputs;
 
-/* Checks and opens the files, but changes none yet. None may be among `inputs`, if there are any.
- */
+/* Checks and opens the files, but changes none yet. None may be among `inputs`, or NULL. */
 struct outputs *outputs_open(const struct options *options, char *const *inputs, GError **error);
-/* Empties the files, and starts the threads that write. */
+/* Puts the files that grow in place, and starts the threads that write. */
 bool outputs_begin(struct outputs *outputs, GError **error);
 /* Takes over one more sink. */
 void outputs_add_sink(struct outputs *outputs, struct sink *sink);
@@ -31,7 +30,10 @@ void outputs_add_trace(struct outputs *outputs, struct trace *trace);
 /* Sets the counts of spans: the backend's if there is one, else the files'. */
 void outputs_count(const struct outputs *outputs, struct counters *counters);
 
-/* Finishes every one, even if some fail, and brings the overview's span counts up to date. */
+/*
+ * Finishes every one, even if some fail, and brings the overview's span counts up to date. If
+ * `*error` is set already, the results are incomplete, so the files that they replace are kept.
+ */
 bool outputs_finish(struct outputs *outputs, struct overview *overview, GError **error);
 /* Writes the --stats file, if one was asked for. */
 bool outputs_write_stats(struct outputs *outputs, const char *text, GError **error);

@@ -78,8 +78,7 @@ bool results_deliver(struct pipeline *pipeline, GError **error)
 	json_auto_t *hits = count_hits(pipeline->model);
 	GError *failure = NULL;
 
-	outputs_finish(pipeline->outputs, overview, &failure);
-	gather_error(error, g_steal_pointer(&failure));
+	outputs_finish(pipeline->outputs, overview, error);
 	/* A built-in profile probes rare stalls, whose silence is good news. */
 	if (pipeline->options->live &&
 	    (pipeline->options->own_probes || !overview->counters.requests))

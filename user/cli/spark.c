@@ -8,9 +8,6 @@
 #include "exporter/graph_file.h"
 #include "import/import.h"
 
-typedef struct output_file OutputFile;
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(OutputFile, output_file_close)
-
 static bool parse_split(const char *text, struct spark_options *options, GError **error)
 {
 	char *rest;
@@ -48,17 +45,14 @@ static bool convert(const char *from, const char *to, const struct spark_options
 	if (!log || !spark_place(log, options, notice, error))
 		return false;
 	g_autoptr(ActivityGraph) graph = spark_graph(log, shuffle, error);
-	g_autoptr(OutputFile) file = graph ? output_file_open(to, 0666, error) : NULL;
-	struct stat input;
+	g_autoptr(OutputFile) file = graph ? output_file_open(to, false, error) : NULL;
 
 	if (!file)
 		return false;
-	if (!stat(from, &input) && output_file_is(file, &input))
+	if (output_file_is_at(file, from))
 		return fail_usage(error, "%s is the log itself\n  name another file to write", to);
-	if (!output_file_begin(file, error))
-		return false;
 	graph_file_write(&(struct graph_file){ .file = file->stream }, graph);
-	if (!output_file_flush(file, error))
+	if (!output_file_finish(file, true, error))
 		return false;
 	noticef("wrote %s (tasks: %u, records: %u)", file->path, log->tasks->len,
 		2 * graph->edges->len);
