@@ -28,6 +28,9 @@ class Cluster:
         pool = [] if tool == "ceph" else ["-p", POOL]
         return [tool, "-c", str(self.conf), *pool, *map(str, arguments)]
 
+    def osd_command(self, osd):
+        return ["ceph-osd", "-c", self.conf, "-i", str(osd)]
+
     def run(self, tool, *arguments):
         command = self.command(tool, *arguments)
         return subprocess.check_output(command, text=True, timeout=120)
@@ -64,9 +67,8 @@ class Cluster:
         try:
             yield
         finally:
-            start = ["ceph-osd", "-c", self.conf, "-i", str(osd)]
             with open(self.folder / "log/setup.log", "a") as log:
-                subprocess.run(start, check=True, stderr=log)
+                subprocess.run(self.osd_command(osd), check=True, stderr=log)
             status = ["ceph", "daemon", f"osd.{osd}", "status"]
             eventually(lambda: '"active"' in self.run(*status), timeout=120)
             self.run("rados", "ls")
