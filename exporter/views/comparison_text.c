@@ -1,9 +1,9 @@
 /* A comparison for the terminal, and as JSON. */
+#include "exporter/views/comparison_text.h"
 #include "base/text.h"
 #include "exporter/views/lines.h"
 #include "exporter/views/summary_json.h"
 #include "exporter/views/wording.h"
-#include "summary/comparison.h"
 
 #define TIME_COLUMNS 10
 /* A step gets its own line if it changed by this part of the slower median. */

@@ -10,12 +10,11 @@
 /* Bounds the recursion and the indent, whatever the depth of an imported tree. */
 #define MAX_DEPTH 64
 #define MAX_INDENT 8
-#define OTHER_STATEMENT "waitspan.request.db.query.text"
 
 /* Sibling spans of one name, thread and process, taken together. */
-struct node {
+struct outline_node {
 	const struct span *span; /* the first of them */
-	struct node *parent;
+	struct outline_node *parent;
 	GPtrArray *children; /* the longest first */
 	unsigned depth;
 	nanos_t total, spent[N_ACTIVITIES];       /* on the path, with the children's */
@@ -27,9 +26,10 @@ struct outline {
 	GPtrArray *nodes; /* parents first */
 };
 
-struct row {
-	const struct node *node;
-	const struct node *awaited; /* another thread's work that took most of its time, or NULL */
+struct outline_row {
+	const struct outline_node *node;
+	const struct outline_node
+		*awaited; /* another thread's work that took most of its time, or NULL */
 	unsigned indent;
 	uint32_t resource_above;
 	bool leaf, has_rows_below;
@@ -37,15 +37,16 @@ struct row {
 
 static void node_free(void *data)
 {
-	struct node *node = data;
+	struct outline_node *node = data;
 
 	g_ptr_array_unref(node->children);
 	g_free(node);
 }
 
-static struct node *add_node(struct outline *outline, struct node *parent, const struct span *span)
+static struct outline_node *add_node(struct outline *outline, struct outline_node *parent,
+				     const struct span *span)
 {
-	struct node *node = g_new0(struct node, 1);
+	struct outline_node *node = g_new0(struct outline_node, 1);
 
 	node->span = span;
 	node->parent = parent;
@@ -59,16 +60,16 @@ static struct node *add_node(struct outline *outline, struct node *parent, const
 }
 
 /* Returns the node of each span. */
-static struct node **merge_spans(struct outline *outline)
+static struct outline_node **merge_spans(struct outline *outline)
 {
 	const struct trace *trace = outline->trace;
 	g_autoptr(GHashTable) known = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
-	struct node **nodes = g_new(struct node *, trace->spans->len);
+	struct outline_node **nodes = g_new(struct outline_node *, trace->spans->len);
 
 	nodes[0] = add_node(outline, NULL, trace_span(trace, 0));
 	for (guint i = 1; i < trace->spans->len; i++) {
 		const struct span *span = trace_span(trace, i);
-		struct node *parent = nodes[span->parent == NO_INDEX ? 0 : span->parent];
+		struct outline_node *parent = nodes[span->parent == NO_INDEX ? 0 : span->parent];
 
 		if (parent->depth == MAX_DEPTH)
 			parent = parent->parent;
@@ -81,7 +82,7 @@ static struct node **merge_spans(struct outline *outline)
 	return nodes;
 }
 
-static void charge(struct node *node, const struct step *step)
+static void charge(struct outline_node *node, const struct step *step)
 {
 	nanos_t length = step->end - step->start;
 
@@ -97,7 +98,7 @@ static void charge(struct node *node, const struct step *step)
 
 static int longest_first(const void *a, const void *b)
 {
-	const struct node *const *x = a, *const *y = b;
+	const struct outline_node *const *x = a, *const *y = b;
 
 	return ORDER((*y)->total, (*x)->total);
 }
@@ -108,12 +109,12 @@ struct outline *outline_new(const struct trace *trace)
 
 	outline->trace = trace;
 	outline->nodes = g_ptr_array_new_with_free_func(node_free);
-	g_autofree struct node **nodes = merge_spans(outline);
+	g_autofree struct outline_node **nodes = merge_spans(outline);
 
 	array_each(const struct step, step, trace->steps)
 		charge(nodes[step->span], step);
 	for (guint i = 0; i < outline->nodes->len; i++)
-		g_ptr_array_sort(((struct node *)outline->nodes->pdata[i])->children,
+		g_ptr_array_sort(((struct outline_node *)outline->nodes->pdata[i])->children,
 				 longest_first);
 	return outline;
 }
@@ -125,24 +126,24 @@ void outline_free(struct outline *outline)
 }
 
 /* Its longest child, if that is a call with nearly all of its time. */
-static const struct node *main_call(const struct node *node)
+static const struct outline_node *main_call(const struct outline_node *node)
 {
-	const struct node *child = node->children->len ? node->children->pdata[0] : NULL;
+	const struct outline_node *child = node->children->len ? node->children->pdata[0] : NULL;
 
-	if (child && span_role(child->span) == ROLE_CALL && child->total >= node->total * 0.9)
+	if (child && child->span->role == SPAN_ROLE_CALL && child->total >= node->total * 0.9)
 		return child;
 	return NULL;
 }
 
 /* Finds what is under `node` and took at least `least`, looking through waits. */
-static void find_notable(const struct node *node, nanos_t least, GPtrArray *found)
+static void find_notable(const struct outline_node *node, nanos_t least, GPtrArray *found)
 {
 	for (guint i = 0; i < node->children->len; i++) {
-		struct node *child = node->children->pdata[i];
+		struct outline_node *child = node->children->pdata[i];
 
 		if (child->total < least)
 			break;
-		if (span_role(child->span) == ROLE_WAIT)
+		if (child->span->role == SPAN_ROLE_WAIT)
 			find_notable(child, least, found);
 		else
 			g_ptr_array_add(found, child);
@@ -150,37 +151,39 @@ static void find_notable(const struct node *node, nanos_t least, GPtrArray *foun
 }
 
 /* How much is shown. */
-struct detail {
+struct outline_detail {
 	double least;  /* of the request's time */
 	bool wrappers; /* calls that do little but make another */
 };
 
-struct plan {
+struct outline_plan {
 	GArray *rows;
 	nanos_t least;
 	bool wrappers;
 };
 
-static void plan_rows(struct plan *plan, const struct node *node, unsigned indent,
+static void plan_rows(struct outline_plan *plan, const struct outline_node *node, unsigned indent,
 		      uint32_t resource_above)
 {
 	g_autoptr(GPtrArray) notable = g_ptr_array_new();
-	struct row row = { .node = node, .indent = indent, .resource_above = resource_above };
+	struct outline_row row = { .node = node,
+				   .indent = indent,
+				   .resource_above = resource_above };
 	nanos_t explained = 0;
 
 	find_notable(node, plan->least, notable);
 	g_ptr_array_sort(notable, longest_first);
 	for (guint i = 0; i < notable->len; i++)
-		explained += ((struct node *)notable->pdata[i])->total;
-	const struct node *first = notable->len ? notable->pdata[0] : NULL;
+		explained += ((struct outline_node *)notable->pdata[i])->total;
+	const struct outline_node *first = notable->len ? notable->pdata[0] : NULL;
 
-	if (first && span_role(first->span) == ROLE_WORK && first->total * 2 >= node->total)
+	if (first && first->span->role == SPAN_ROLE_WORK && first->total * 2 >= node->total)
 		row.awaited = first;
 	row.leaf = explained * 2 < node->total;
 	row.has_rows_below = first;
 	bool named_above =
-		span_role(node->span) == ROLE_WORK && plan->rows->len &&
-		g_array_index(plan->rows, struct row, plan->rows->len - 1).awaited == node;
+		node->span->role == SPAN_ROLE_WORK && plan->rows->len &&
+		g_array_index(plan->rows, struct outline_row, plan->rows->len - 1).awaited == node;
 	bool skipped = node->parent ? first && main_call(node) && (named_above || !plan->wrappers)
 				    : !row.leaf && !row.awaited;
 
@@ -192,7 +195,7 @@ static void plan_rows(struct plan *plan, const struct node *node, unsigned inden
 }
 
 /* "83.5 sleep | 7.6 disk", in the unit that the node's total is written in. */
-static void render_breakdown(const struct node *node, struct lines *lines)
+static void render_breakdown(const struct outline_node *node, struct lines *lines)
 {
 	nanos_t left[N_ACTIVITIES];
 	double unit = 1;
@@ -201,7 +204,7 @@ static void render_breakdown(const struct node *node, struct lines *lines)
 	while (unit < SECOND && node->total / unit >= 999.5)
 		unit *= 1000;
 	for (int shown = 0; shown < 4; shown++) {
-		enum activity activity = largest_activity(left);
+		enum activity activity = activity_largest(left);
 		double amount = left[activity] / unit;
 
 		if (!left[activity] || (shown && left[activity] < node->total / 100))
@@ -219,9 +222,9 @@ static void render_breakdown(const struct node *node, struct lines *lines)
 }
 
 /* Names where the time went only if one step is most of it: a sum may have many places. */
-static void render_place(const struct node *node, struct lines *lines)
+static void render_place(const struct outline_node *node, struct lines *lines)
 {
-	enum activity activity = largest_activity(node->spent);
+	enum activity activity = activity_largest(node->spent);
 	const struct step *step = node->longest[activity];
 	g_autofree char *object = step ? step_object_text(step) : NULL;
 	const char *place = object ?: step ? step->function : NULL;
@@ -234,11 +237,12 @@ static void render_place(const struct node *node, struct lines *lines)
 	lines_add(lines, STYLE_DIM, "   (%s)", shown);
 }
 
-static void render_row(const struct trace *trace, const struct row *row, struct lines *lines)
+static void render_row(const struct trace *trace, const struct outline_row *row,
+		       struct lines *lines)
 {
-	const struct node *node = row->node;
+	const struct outline_node *node = row->node;
 	const char *thread = span_thread(trace, node->span);
-	const char *name = span_role(node->span) == ROLE_WORK && thread
+	const char *name = node->span->role == SPAN_ROLE_WORK && thread
 				   ? thread
 				   : function_short_name(node->span->name);
 
@@ -265,14 +269,14 @@ static void render_row(const struct trace *trace, const struct row *row, struct 
 /* The outermost span of another statement that most of the path ran through; or NULL. */
 static const struct span *find_holder(const struct outline *outline)
 {
-	const struct node *root = outline->nodes->pdata[0];
-	const struct step *step = root->longest[largest_activity(root->spent)];
+	const struct outline_node *root = outline->nodes->pdata[0];
+	const struct step *step = root->longest[activity_largest(root->spent)];
 	const struct span *holder = NULL;
 
 	if (!step || (step->end - step->start) * 2 < root->total)
 		return NULL;
 	for (uint32_t i = step->span; i != NO_INDEX; i = trace_span(outline->trace, i)->parent)
-		if (attr_text(trace_span(outline->trace, i)->attrs, OTHER_STATEMENT))
+		if (trace_span(outline->trace, i)->other_statement)
 			holder = trace_span(outline->trace, i);
 	return holder;
 }
@@ -282,24 +286,23 @@ static void render_holder(const struct trace *trace, const struct span *holder, 
 	lines_add(lines, STYLE_PLAIN, "held up by ");
 	lines_add(lines, STYLE_BOLD, "%s (%" PRId64 ")", span_process(trace, holder),
 		  attr_int(trace_resource(trace, holder->resource)->attrs, "process.pid"));
-	lines_add(lines, STYLE_PLAIN, ", last statement: %s",
-		  attr_text(holder->attrs, OTHER_STATEMENT));
+	lines_add(lines, STYLE_PLAIN, ", last statement: %s", holder->other_statement);
 	lines_end(lines);
 }
 
 void outline_render(const struct outline *outline, struct lines *lines, unsigned rows)
 {
-	static const struct detail details[] = {
+	static const struct outline_detail details[] = {
 		{ 0.1, true }, { 0.1, false }, { 0.2, false }, { 0.34, false }, { 0.51, false },
 	};
-	const struct node *root = outline->nodes->pdata[0];
-	g_autoptr(GArray) planned = g_array_new(FALSE, FALSE, sizeof(struct row));
+	const struct outline_node *root = outline->nodes->pdata[0];
+	g_autoptr(GArray) planned = g_array_new(FALSE, FALSE, sizeof(struct outline_row));
 	const struct span *holder = rows > 1 ? find_holder(outline) : NULL;
 
 	rows -= holder != NULL;
 	for (size_t i = 0; i < G_N_ELEMENTS(details) && (!i || planned->len > rows); i++) {
-		struct plan plan = { planned, MAX(root->total * details[i].least, 1),
-				     details[i].wrappers };
+		struct outline_plan plan = { planned, MAX(root->total * details[i].least, 1),
+					     details[i].wrappers };
 
 		g_array_set_size(planned, 0);
 		plan_rows(&plan, root, 0, root->span->resource);
@@ -308,7 +311,7 @@ void outline_render(const struct outline *outline, struct lines *lines, unsigned
 	unsigned dropped = planned->len > rows ? planned->len - rows : 0;
 
 	for (guint i = dropped; i < planned->len; i++) {
-		struct row row = g_array_index(planned, struct row, i);
+		struct outline_row row = g_array_index(planned, struct outline_row, i);
 
 		row.indent -= dropped;
 		if (i == dropped)

@@ -1,10 +1,10 @@
 /* The HTML page: page/body.html, its styles and script, and the data as inert JSON. */
 #include "exporter/views/diagram.h"
-#include "exporter/views/flame.h"
 #include "exporter/views/page_request.h"
 #include "exporter/views/sinks.h"
 #include "exporter/views/summary_json.h"
 #include "exporter/views/wording.h"
+#include "summary/flame.h"
 #include "summary/selection.h"
 
 #define EMBED(name, path)                                                          \

@@ -2,15 +2,16 @@
 
 #include "exporter/views/tracks.h"
 #include "exporter/views/wording.h"
+#include "trace/annotate.h"
 
 /* Rows are arrays, times count from the request's start, and text is an index into `strings`. */
-struct encoder {
+struct page_encoder {
 	const struct tracks *tracks;
 	json_t *strings;
 	GHashTable *positions;
 };
 
-static json_int_t text_index(struct encoder *encoder, const char *text)
+static json_int_t text_index(struct page_encoder *encoder, const char *text)
 {
 	if (!text || !*text)
 		return 0;
@@ -44,8 +45,7 @@ static char *attributes_text(const struct span *span)
 	GString *text = g_string_new(NULL);
 
 	array_each(const struct attr, attr, span->attrs) {
-		if (g_str_has_prefix(attr->key, "waitspan.") ||
-		    g_str_has_prefix(attr->key, "thread."))
+		if (attr_is_annotation(attr) || g_str_has_prefix(attr->key, "thread."))
 			continue;
 		if (attr->type == ATTR_TEXT && g_strcmp0(attr->text, span->name) != 0)
 			g_string_append_printf(text, "%s = %s\n", attr->key, attr->text);
@@ -61,7 +61,7 @@ static char *attributes_text(const struct span *span)
 	return g_strchomp(g_string_free(text, FALSE));
 }
 
-static json_t *encode_states(struct encoder *encoder, const GArray *states)
+static json_t *encode_states(struct page_encoder *encoder, const GArray *states)
 {
 	const struct tracks *tracks = encoder->tracks;
 	json_t *list = json_array();
@@ -75,7 +75,7 @@ static json_t *encode_states(struct encoder *encoder, const GArray *states)
 	return list;
 }
 
-static json_t *encode_track(struct encoder *encoder, const struct track *track)
+static json_t *encode_track(struct page_encoder *encoder, const struct track *track)
 {
 	const struct tracks *tracks = encoder->tracks;
 	json_t *calls = json_array();
@@ -96,13 +96,13 @@ static json_t *encode_track(struct encoder *encoder, const struct track *track)
 			 (json_int_t)track->calls_left_out);
 }
 
-static json_t *encode_steps(struct encoder *encoder)
+static json_t *encode_steps(struct page_encoder *encoder)
 {
 	const struct tracks *tracks = encoder->tracks;
 	json_t *list = json_array();
 
 	array_each(const struct step, step, tracks->trace->steps) {
-		const struct span *call = step_call(tracks->trace, step);
+		const struct span *call = trace_step_call(tracks->trace, step);
 		g_autofree char *object = step_object_text(step);
 
 		add_row(list, step->start - tracks->start, step->end - step->start,
@@ -114,7 +114,7 @@ static json_t *encode_steps(struct encoder *encoder)
 	return list;
 }
 
-static json_t *encode_edges(struct encoder *encoder)
+static json_t *encode_edges(struct page_encoder *encoder)
 {
 	const struct tracks *tracks = encoder->tracks;
 	json_t *list = json_array();
@@ -126,7 +126,7 @@ static json_t *encode_edges(struct encoder *encoder)
 	return list;
 }
 
-static json_t *encode_marks(struct encoder *encoder)
+static json_t *encode_marks(struct page_encoder *encoder)
 {
 	const struct tracks *tracks = encoder->tracks;
 	json_t *list = json_array();
@@ -137,7 +137,7 @@ static json_t *encode_marks(struct encoder *encoder)
 		if (!span->events)
 			continue;
 		array_each(const struct span_event, event, span->events) {
-			uint32_t lane = mark_lane(tracks->trace, span, event);
+			uint32_t lane = trace_mark_lane(tracks->trace, span, event);
 
 			add_row(list, event->time - tracks->start,
 				lane != NO_INDEX ? lane : tracks->of_span[i],
@@ -153,7 +153,7 @@ json_t *page_request(const struct trace *trace)
 	g_autoptr(GHashTable) positions =
 		g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
 	g_autofree char *attributes = attributes_text(trace_span(trace, 0));
-	struct encoder encoder = { tracks, json_pack("[s]", ""), positions };
+	struct page_encoder encoder = { tracks, json_pack("[s]", ""), positions };
 	json_t *list = json_array();
 
 	array_each(const struct track, track, tracks->all)

@@ -74,9 +74,9 @@ static void render_request(const struct trace *trace, struct lines *lines)
 
 	lines_add(lines, STYLE_BOLD, "%s", name);
 	lines_add(lines, STYLE_PLAIN, " %s", duration_text(trace_duration(trace)));
-	if (trace_is_unfinished(trace))
+	if (trace->cause.unfinished)
 		lines_add(lines, STYLE_ALERT, " (unfinished)");
-	if (trace_is_incomplete(trace))
+	if (trace->cause.incomplete)
 		lines_add(lines, STYLE_ALERT, " (events lost)");
 }
 
@@ -85,15 +85,14 @@ static void render_worst(const struct overview *overview, const struct screen_op
 {
 	for (guint i = 0; i < MIN(overview->worst->len, allowance->worst + 1); i++) {
 		const struct trace *trace = overview->worst->pdata[i];
-		const char *cause = attr_text(trace_span(trace, 0)->attrs, "waitspan.cause");
 
 		lines_add(lines, STYLE_PLAIN, "%s",
 			  !i       ? "slowest: "
 			  : i == 1 ? "then: "
 				   : "      ");
 		render_request(trace, lines);
-		if (i && cause)
-			lines_add(lines, STYLE_PLAIN, ", %s", cause);
+		if (i)
+			lines_add(lines, STYLE_PLAIN, ", %s", activity_name(trace->cause.activity));
 		end_with_link(trace, options, lines);
 		if (!i) {
 			g_autoptr(Outline) outline = outline_new(trace);

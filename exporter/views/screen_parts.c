@@ -75,13 +75,13 @@ static void add_remainders(GArray *table, unsigned rows, double left[N_ACTIVITIE
 void render_causes(const struct overview *overview, unsigned rows, struct lines *lines)
 {
 	g_autoptr(GArray) table = g_array_new(FALSE, FALSE, sizeof(struct share_row));
-	const struct cause *usual = NULL;
+	const struct place_share *usual = NULL;
 	double left[N_ACTIVITIES][2] = { 0 };
 
-	array_each(const struct cause, cause, overview->causes)
+	array_each(const struct place_share, cause, overview->causes)
 		if (rows > 1 && cause->typical > (usual ? usual->typical : NEGLIGIBLE))
 			usual = cause;
-	array_each(const struct cause, cause, overview->causes) {
+	array_each(const struct place_share, cause, overview->causes) {
 		struct share_row row = { activity_name(cause->activity),
 					 cause->place ?: "",
 					 { cause->typical, cause->slowest },

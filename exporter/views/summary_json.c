@@ -1,5 +1,6 @@
 #include "exporter/views/summary_json.h"
 
+#include "cause/wording.h"
 #include "exporter/views/screen.h"
 #include "exporter/views/wording.h"
 
@@ -40,7 +41,7 @@ static json_t *bucket_object(const void *item)
 
 static json_t *cause_object(const void *item)
 {
-	const struct cause *cause = item;
+	const struct place_share *cause = item;
 
 	return json_pack("{ss ss? ss? ss? ss? ss? sf sf sf}", "activity",
 			 activity_name(cause->activity), "process", cause->process, "thread",
@@ -86,28 +87,27 @@ static json_t *list_of(GArray *items, json_t *(*convert)(const void *item))
 	return list;
 }
 
-static json_t *totals_object(const struct trace *trace)
+/* The activities whose amount is not 0. */
+static json_t *activities_object(const int64_t amounts[N_ACTIVITIES])
 {
-	nanos_t spent[N_ACTIVITIES] = { 0 };
 	json_t *object = json_object();
 
-	array_each(const struct step, step, trace->steps)
-		spent[step->activity] += step->end - step->start;
 	for (enum activity activity = 0; activity < N_ACTIVITIES; activity++)
-		if (spent[activity])
+		if (amounts[activity])
 			json_object_set_new(object, activity_name(activity),
-					    json_integer(spent[activity]));
+					    json_integer(amounts[activity]));
 	return object;
 }
 
-static json_t *culprit_object(const GArray *attrs)
+static json_t *culprit_object(const struct cause *cause)
 {
-	int64_t pid = attr_int(attrs, "waitspan.culprit.pid");
+	const struct party *culprit = &cause->culprit;
+	g_autofree char *object = cause_object_text(cause);
 
-	return json_pack("{so? ss? ss? ss?}", "pid", pid ? json_integer(pid) : NULL, "thread",
-			 attr_text(attrs, "waitspan.culprit.thread"), "function",
-			 attr_text(attrs, "waitspan.culprit.function"), "object",
-			 attr_text(attrs, "waitspan.culprit.object"));
+	return json_pack("{so? ss? ss? ss?}", "pid",
+			 culprit->pid ? json_integer(culprit->pid) : NULL, "thread",
+			 culprit->place.thread, "function", culprit->place.function, "object",
+			 object);
 }
 
 json_t *request_object(const struct trace *trace)
@@ -115,13 +115,13 @@ json_t *request_object(const struct trace *trace)
 	const struct span *root = trace_span(trace, 0);
 	char id[33];
 
-	return json_pack(
-		"{ss ss sI sI ss? ss? so so sb sb}", "trace_id", trace_id_text(trace, id), "name",
-		root->name, "start_ns", number(root->start), "duration_ns",
-		number(trace_duration(trace)), "cause", attr_text(root->attrs, "waitspan.cause"),
-		"summary", attr_text(root->attrs, "waitspan.summary"), "culprit",
-		culprit_object(root->attrs), "critical_ns", totals_object(trace), "complete",
-		!trace_is_incomplete(trace), "unfinished", trace_is_unfinished(trace));
+	return json_pack("{ss ss sI sI ss? ss? so so sb sb}", "trace_id", trace_id_text(trace, id),
+			 "name", root->name, "start_ns", number(root->start), "duration_ns",
+			 number(trace_duration(trace)), "cause",
+			 activity_name(trace->cause.activity), "summary", trace->summary, "culprit",
+			 culprit_object(&trace->cause), "critical_ns",
+			 activities_object(trace->cause.totals), "complete",
+			 !trace->cause.incomplete, "unfinished", trace->cause.unfinished);
 }
 
 json_t *summary_object(const struct overview *overview)
@@ -134,11 +134,12 @@ json_t *summary_object(const struct overview *overview)
 
 	for (guint i = 0; i < overview->worst->len; i++)
 		json_array_append_new(worst, request_object(overview->worst->pdata[i]));
-	return json_pack("{si ss? sI sI so so so so so sI so so sf sI}", "version", SUMMARY_VERSION,
-			 "description", overview->description, "elapsed_ns",
+	return json_pack("{si ss? sI sI so so  so so so so sI so so sf sI}", "version",
+			 SUMMARY_VERSION, "description", overview->description, "elapsed_ns",
 			 number(overview->elapsed), "requests", number(overview->counters.requests),
-			 "latency", latency, "causes", list_of(overview->causes, cause_object),
-			 "worst", worst, "stuck", list_of(overview->stuck, stuck_object), "blocked",
+			 "requests_by_cause", activities_object(overview->by_cause), "latency",
+			 latency, "causes", list_of(overview->causes, cause_object), "worst", worst,
+			 "stuck", list_of(overview->stuck, stuck_object), "blocked",
 			 list_of(overview->blocked, blocked_object), "window_ns",
 			 number(overview->window), "participation",
 			 list_of(overview->participation, participation_object), "counters",

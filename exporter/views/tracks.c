@@ -70,7 +70,7 @@ static void add_span_calls(struct tracks *tracks)
 		struct track *track = tracks_at(tracks, tracks->of_span[i]);
 		struct track_call call = { span->start, span->end, 0, i, span->name, true };
 
-		if (!track->nested && span_role(span) == ROLE_CALL)
+		if (!track->nested && span->role == SPAN_ROLE_CALL)
 			g_array_append_val(track->calls, call);
 	}
 	array_each(struct track, track, tracks->all)
@@ -171,18 +171,4 @@ void tracks_free(struct tracks *tracks)
 	g_array_unref(tracks->all);
 	g_free(tracks->of_span);
 	g_free(tracks);
-}
-
-uint32_t mark_lane(const struct trace *trace, const struct span *span,
-		   const struct span_event *mark)
-{
-	int64_t tid = attr_int(mark->attrs, "thread.id");
-
-	/* First, since another host may have a thread with the same id. */
-	if (tid && span->lane != NO_INDEX && trace_lane(trace, span->lane)->tid == tid)
-		return span->lane;
-	for (guint i = 0; tid && i < trace->lanes->len; i++)
-		if (trace_lane(trace, i)->tid == tid)
-			return i;
-	return NO_INDEX;
 }

@@ -45,7 +45,3 @@ static inline uint32_t track_of_step(const struct tracks *tracks, const struct s
 {
 	return step->lane != NO_INDEX ? step->lane : tracks->of_span[step->span];
 }
-
-/* The lane of the thread that hit a mark, which need not be its span's; or NO_INDEX. */
-uint32_t mark_lane(const struct trace *trace, const struct span *span,
-		   const struct span_event *mark);

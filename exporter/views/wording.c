@@ -4,17 +4,6 @@
 #include <stdio.h>
 #include <string.h>
 
-enum span_role span_role(const struct span *span)
-{
-	const char *kind = attr_text(span->attrs, "waitspan.kind") ?: "";
-
-	if (!strcmp(kind, "wait"))
-		return ROLE_WAIT;
-	if (!strcmp(kind, "work"))
-		return ROLE_WORK;
-	return strcmp(kind, "handoff") ? ROLE_CALL : ROLE_HANDOFF;
-}
-
 const char *span_thread(const struct trace *trace, const struct span *span)
 {
 	if (span->lane != NO_INDEX)
@@ -77,31 +66,16 @@ const char *activity_colour(enum activity activity)
 	return colours[activity];
 }
 
-const struct span *step_call(const struct trace *trace, const struct step *step)
-{
-	const struct span *span = trace_span(trace, step->span);
-
-	if (span_role(span) == ROLE_WAIT && span->parent != NO_INDEX)
-		span = trace_span(trace, span->parent);
-	if (span_role(span) != ROLE_CALL || (step->lane != NO_INDEX && span->lane != step->lane))
-		return NULL;
-	return span;
-}
-
-enum activity largest_activity(const nanos_t spent[N_ACTIVITIES])
-{
-	enum activity best = 0;
-
-	for (enum activity activity = 0; activity < N_ACTIVITIES; activity++)
-		if (spent[activity] > spent[best])
-			best = activity;
-	return best;
-}
-
 char *step_object_text(const struct step *step)
 {
 	if (!step->object || step->activity == ACTIVITY_SLEEP)
 		return NULL;
 	return g_strconcat(step->activity == ACTIVITY_RUNQUEUE ? "CPU held by " : "", step->object,
 			   NULL);
+}
+
+const char *change_format(nanos_t change, char buffer[CHANGE_TEXT_SIZE])
+{
+	g_snprintf(buffer, CHANGE_TEXT_SIZE, "%s%s", change < 0 ? "" : "+", duration_text(change));
+	return buffer;
 }

@@ -1,4 +1,5 @@
 /* A recording's records, through the model and the analysis: their ids and times are untrusted. */
+#include "cause/from_path.h"
 #include "decoder.h"
 #include "summary/status.h"
 #include "summary/summary.h"
@@ -13,10 +14,12 @@ struct stages {
 static void on_request(struct request *outermost, void *context)
 {
 	struct stages *stages = context;
+	struct cause cause;
 	nanos_t shares = 0;
 
 	path_sketch(stages->path, stages->model, outermost);
-	summary_add_path(stages->summary, stages->path);
+	cause_from_path(&cause, stages->path);
+	summary_add_path(stages->summary, &cause, stages->path);
 	summary_settle(stages->summary);
 	path_find(stages->path, stages->model, outermost);
 

@@ -7,6 +7,7 @@
 #undef fail
 #include <cmocka.h>
 
+#include "cause/from_path.h"
 #include "trace/tree.h"
 
 static void on_request(struct request *outermost, void *context)
@@ -14,11 +15,18 @@ static void on_request(struct request *outermost, void *context)
 	struct scene *scene = context;
 	struct span_options options = { .min_wait = DEFAULT_MIN_WAIT, .lanes = true };
 
+	struct cause sketched, whole;
+
 	path_sketch(scene->path, scene->model, outermost);
-	summary_add_path(scene->summary_of_sketches, scene->path);
-	scene->n_runs += scene->path->runs.len;
+	cause_from_path(&sketched, scene->path);
+	summary_add_path(scene->summary_of_sketches, &sketched, scene->path);
+	array_each(struct interval, segment, &scene->path->segments)
+		scene->n_runs += segment->run_length > 0;
 	path_find(scene->path, scene->model, outermost);
-	summary_add_path(scene->summary, scene->path);
+	cause_from_path(&whole, scene->path);
+	assert_int_equal(whole.duration, request_duration(outermost));
+	assert_memory_equal(sketched.totals, whole.totals, sizeof(whole.totals));
+	summary_add_path(scene->summary, &whole, scene->path);
 	g_ptr_array_add(scene->traces, trace_from_path(scene->path, scene->model, &options));
 }
 
@@ -173,10 +181,10 @@ static void check_sketches(const struct scene *scene)
 	summary_report(scene->summary, whole);
 	summary_report(scene->summary_of_sketches, sketched);
 	assert_int_equal(sketched->causes->len, whole->causes->len);
-	array_each(struct cause, cause, whole->causes) {
+	array_each(struct place_share, cause, whole->causes) {
 		bool is_found = false;
 
-		array_each(struct cause, other, sketched->causes)
+		array_each(struct place_share, other, sketched->causes)
 			is_found |= other->activity == cause->activity &&
 				    !g_strcmp0(other->function, cause->function) &&
 				    G_APPROX_VALUE(other->typical, cause->typical, 1e-9) &&

@@ -1,9 +1,9 @@
 #include <jansson.h>
 
+#include "exporter/views/comparison_text.h"
 #include "exporter/views/diagram.h"
-#include "exporter/views/flame.h"
 #include "exporter/views/sinks.h"
-#include "exporter/views/tracks.h"
+#include "summary/flame.h"
 #include "summary/selection.h"
 #include "view_samples.h"
 
@@ -137,7 +137,7 @@ static void test_a_mark_stays_on_its_host_when_thread_ids_repeat(void **state G_
 	struct span_event mark = { .attrs = trace_attrs(trace) };
 
 	attr_set_int(trace, mark.attrs, "thread.id", 7);
-	assert_int_equal(mark_lane(trace, trace_span(trace, 1), &mark), 1);
+	assert_int_equal(trace_mark_lane(trace, trace_span(trace, 1), &mark), 1);
 }
 
 static void test_the_typical_path_is_not_the_first_or_the_slowest(void **state G_GNUC_UNUSED)

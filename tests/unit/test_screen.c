@@ -62,8 +62,8 @@ static void test_a_short_screen_keeps_both_causes_and_the_losses(void **state G_
 static void test_time_spread_over_many_places_is_still_shown(void **state G_GNUC_UNUSED)
 {
 	g_autoptr(Overview) overview = sample_overview("rocksdb:high");
-	struct cause thin = { ACTIVITY_NETWORK, .place = "peer", .typical = 0.004,
-			      .slowest = 0.002 };
+	struct place_share thin = { ACTIVITY_NETWORK, .place = "peer", .typical = 0.004,
+				    .slowest = 0.002 };
 
 	for (int i = 0; i < 100; i++)
 		g_array_append_val(overview->causes, thin);

@@ -42,7 +42,7 @@ static void test_a_rare_cause_tops_the_slowest_and_not_the_typical(void **state 
 	summary_report(summary, overview);
 	summary_free(summary);
 
-	const struct cause *causes = (struct cause *)overview->causes->data;
+	const struct place_share *causes = (struct place_share *)overview->causes->data;
 
 	assert_int_equal(overview->counters.requests, 500);
 	assert_int_equal(causes[0].activity, ACTIVITY_SLEEP);
@@ -123,7 +123,7 @@ static void test_a_row_names_the_object_that_had_most_of_its_time(void **state G
 	}
 	scene_finish(scene);
 	summary_report(scene->summary, overview);
-	assert_string_equal(g_array_index(overview->causes, struct cause, 0).object, "/wal");
+	assert_string_equal(g_array_index(overview->causes, struct place_share, 0).object, "/wal");
 }
 
 static void test_another_sources_pause_cuts_no_request_off(void **state G_GNUC_UNUSED)

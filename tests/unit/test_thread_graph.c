@@ -66,7 +66,7 @@ static void on_tick(nanos_t now G_GNUC_UNUSED, bool last, void *context)
 {
 	struct run *run = context;
 
-	thread_graphs_tick(run->graphs, run->model, last);
+	model_pin(run->model, thread_graphs_tick(run->graphs, run->model, last));
 }
 
 static int compare_times(const void *a, const void *b)

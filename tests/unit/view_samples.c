@@ -2,7 +2,7 @@
 
 #define MS(n) ((n)*MILLISECOND)
 
-static uint32_t add_span(struct trace *trace, uint32_t parent, uint32_t lane, const char *kind,
+static uint32_t add_span(struct trace *trace, uint32_t parent, uint32_t lane, enum span_role role,
 			 const char *name, nanos_t start, nanos_t end)
 {
 	uint32_t index = trace_add_span(trace, parent, trace_lane(trace, lane)->resource,
@@ -12,8 +12,8 @@ static uint32_t add_span(struct trace *trace, uint32_t parent, uint32_t lane, co
 	span->lane = lane;
 	span->start = SAMPLE_EPOCH + start;
 	span->end = SAMPLE_EPOCH + end;
-	attr_set_text(trace, span->attrs, "waitspan.kind", kind);
-	if (g_str_equal(kind, "call")) {
+	span->role = role;
+	if (role == SPAN_ROLE_CALL) {
 		GArray *calls = trace_lane(trace, lane)->calls;
 		struct lane_call call = { span->start, span->end, 0, span->name, true };
 
@@ -42,6 +42,7 @@ static void add_step(struct trace *trace, uint32_t span, enum activity activity,
 				    activity == ACTIVITY_CPU ? LANE_RUNNING : LANE_BLOCKED,
 				    activity, object };
 
+	trace->cause.totals[activity] += step.end - step.start;
 	g_array_append_val(steps, step);
 	g_array_append_val(trace_lane(trace, step.lane)->states, state);
 }
@@ -60,20 +61,21 @@ struct trace *sample_stall(const char *flusher)
 	uint32_t process = trace_add_resource(trace, "db_bench");
 	uint32_t writer = trace_add_lane(trace, process, 11, "writer");
 	uint32_t other = trace_add_lane(trace, process, 12, flusher);
-	uint32_t root =
-		add_span(trace, NO_INDEX, writer, "call", "rocksdb::DBImpl::WriteImpl", 0, MS(98));
-	uint32_t delay = add_span(trace, root, writer, "call", "DelayWrite", MS(1), MS(97));
-	uint32_t wait = add_span(trace, delay, writer, "wait", "wait sleep", MS(1), MS(97));
+	uint32_t root = add_span(trace, NO_INDEX, writer, SPAN_ROLE_CALL,
+				 "rocksdb::DBImpl::WriteImpl", 0, MS(98));
+	uint32_t delay = add_span(trace, root, writer, SPAN_ROLE_CALL, "DelayWrite", MS(1), MS(97));
+	uint32_t wait = add_span(trace, delay, writer, SPAN_ROLE_WAIT, "wait sleep", MS(1), MS(97));
 	g_autofree char *work_name = g_strconcat("work ", flusher, NULL);
-	uint32_t work = add_span(trace, wait, other, "work", work_name, MS(1), MS(97));
-	uint32_t flush = add_span(trace, work, other, "call", "FlushJob::Run", MS(1), MS(97));
+	uint32_t work = add_span(trace, wait, other, SPAN_ROLE_WORK, work_name, MS(1), MS(97));
+	uint32_t flush =
+		add_span(trace, work, other, SPAN_ROLE_CALL, "FlushJob::Run", MS(1), MS(97));
 
 	trace->id[0] = 0x4b;
-	attr_set_text(trace, trace_span(trace, root)->attrs, "waitspan.cause", "sleep");
+	trace->cause.activity = ACTIVITY_SLEEP;
 	add_step(trace, root, ACTIVITY_CPU, MS(1), NULL);
-	add_step(trace, add_span(trace, flush, other, "wait", "wait sleep", MS(1), MS(85)),
+	add_step(trace, add_span(trace, flush, other, SPAN_ROLE_WAIT, "wait sleep", MS(1), MS(85)),
 		 ACTIVITY_SLEEP, MS(85), NULL);
-	add_step(trace, add_span(trace, flush, other, "wait", "wait disk", MS(85), MS(93)),
+	add_step(trace, add_span(trace, flush, other, SPAN_ROLE_WAIT, "wait disk", MS(85), MS(93)),
 		 ACTIVITY_DISK, MS(93), "/db/000042.sst");
 	add_step(trace, flush, ACTIVITY_CPU, MS(97), NULL);
 	add_step(trace, root, ACTIVITY_CPU, MS(98), NULL);
@@ -87,15 +89,18 @@ struct trace *sample_round_trip(nanos_t handling, nanos_t detour)
 	uint32_t client = trace_add_lane(trace, trace_add_resource(trace, "client"), 1, "main");
 	uint32_t server = trace_add_lane(trace, trace_add_resource(trace, "server"), 2, "worker");
 	nanos_t handled = MS(1) + detour + handling;
-	uint32_t root = add_span(trace, NO_INDEX, client, "call", "write", 0, handled + MS(1));
+	uint32_t root =
+		add_span(trace, NO_INDEX, client, SPAN_ROLE_CALL, "write", 0, handled + MS(1));
 
 	add_step(trace, root, ACTIVITY_CPU, MS(1), NULL);
 	add_edge(trace, EDGE_MESSAGE, client, server, MS(1));
 	if (detour)
 		add_step(trace,
-			 add_span(trace, root, server, "call", "journal", MS(1), MS(1) + detour),
+			 add_span(trace, root, server, SPAN_ROLE_CALL, "journal", MS(1),
+				  MS(1) + detour),
 			 ACTIVITY_DISK, MS(1) + detour, NULL);
-	add_step(trace, add_span(trace, root, server, "call", "handle", MS(1) + detour, handled),
+	add_step(trace,
+		 add_span(trace, root, server, SPAN_ROLE_CALL, "handle", MS(1) + detour, handled),
 		 ACTIVITY_CPU, handled, NULL);
 	add_edge(trace, EDGE_MESSAGE, server, client, handled);
 	add_step(trace, root, ACTIVITY_CPU, handled + MS(1), NULL);
@@ -106,7 +111,7 @@ struct overview *sample_overview(const char *flusher)
 {
 	struct overview *overview = overview_new();
 	g_autofree char *place = g_strconcat(flusher, " in FlushJob::Run", NULL);
-	struct cause causes[] = {
+	struct place_share causes[] = {
 		{ ACTIVITY_SLEEP, .place = overview_text(overview, place), .slowest = 0.85 },
 		{ ACTIVITY_DISK, .place = "fdatasync /db/000042.sst", .slowest = 0.08 },
 		{ ACTIVITY_RUNQUEUE, .place = "writer", .slowest = 0.04 },

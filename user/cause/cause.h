@@ -1,9 +1,19 @@
-/* What a path comes to: its totals, its cause and its culprit, and all that in words. */
+/*
+ * A cause is the product's answer for one request: what most of its time went to, where, and how
+ * the request came to wait for that place. It is plain data, and the same for a request that we
+ * traced and for one that another system did. Summaries, views and attributes all read it.
+ *
+ * It borrows its text: from the model until the next event, or from the trace that holds it.
+ */
 #pragma once
 
-#include "path/path.h"
+#include "base/base.h"
+#include "model/activity.h"
 
-/* Where time was spent. The names are interned, and may be NULL, but for the first two. */
+/* A chain lists the waiters nearest to the culprit, and in its last entry the request's own. */
+#define MAX_CHAIN_LISTED 4
+
+/* Where time was spent. Any name may be NULL. */
 struct place {
 	const char *process, *thread;
 	const char *outer; /* the outermost probed call, if that isn't `function` */
@@ -12,31 +22,55 @@ struct place {
 	enum activity activity;
 };
 
-/* For a place that holds references to its names. */
-void place_unref(const struct place *place);
-
-struct verdict {
-	nanos_t duration;
-	nanos_t totals[N_ACTIVITIES];
-	enum activity cause;
-	const struct segment
-		*culprit; /* the longest where most of the cause was; NULL if no time */
-	nanos_t behind;
-	uint32_t behind_requests;
+/* A thread that has a part in a cause. */
+struct party {
+	struct place place;
+	uint32_t pid, tid;     /* 0 if unknown */
+	const char *statement; /* the one that it ran, or had run last, for another request */
+	bool in_statement;     /* it was still running that */
+	bool name_process;     /* its process is not the request's, or is one of a cluster's */
 };
 
-/* The thread to blame for the segment: for `peer`, the one waited for. */
-const struct timeline *segment_thread(const struct segment *segment);
-struct place segment_place(const struct segment *segment);
-/* The file, address or futex, or who had the CPU; or NULL. Free it. */
-char *segment_object(const struct segment *segment);
-/* Equal for segments with the same object, and 0 for none; much cheaper than its text. */
-uint64_t segment_object_id(const struct segment *segment);
+struct cause {
+	nanos_t duration, totals[N_ACTIVITIES];
+	enum activity activity; /* the largest */
+	const char *reason;     /* what lies beneath the activity; NULL where no signal shows it */
+	const char *state;      /* the daemon's own word for the delay; or NULL */
 
-/* "rocksdb:high in FlushJob::Run, fdatasync /db/000042.sst". `object` may be NULL. Free it. */
-char *place_text(const struct place *place, const char *object);
+	struct party culprit; /* where most of the activity was */
+	nanos_t culprit_time; /* how much; 0 if the request took no time, and so has no culprit */
+	const char *object;   /* the file or address that it waited on; or NULL */
+	uint64_t futex;       /* or 0 */
+	struct party holder;  /* who had the CPU that it waited for, if `tid` is not 0 */
 
-/* The path's segments may have been rounded, and some left empty. */
-void verdict_reach(struct verdict *verdict, const struct path *path);
-/* One sentence that tells the chain from the request to the culprit. Free it. */
-char *verdict_sentence(const struct verdict *verdict, const struct path *path);
+	struct party chain[MAX_CHAIN_LISTED]; /* who waited for the culprit, and who for that one */
+	uint32_t chain_length;                /* with those that are not listed */
+	const char *handoff; /* the key of the hand-off that the request was in; or NULL */
+
+	nanos_t behind; /* the time that went to other requests */
+	uint32_t behind_requests;
+	bool incomplete, unfinished;
+	bool from_spans; /* nothing is known of its threads, only which span had the time */
+};
+
+/* Ever finer ways for two pieces of a path to be in one place. */
+enum facet {
+	FACET_PROCESS,
+	FACET_THREAD,
+	FACET_FUNCTION,
+	FACET_OBJECT,
+	N_FACETS,
+};
+
+/* A piece of the path that went to the cause's activity. Equal facets are equal numbers. */
+struct suspect {
+	uint64_t facets[N_FACETS];
+	nanos_t time;
+	const void *piece;
+};
+
+/*
+ * Narrows the suspects down to the process with the most time, then to its thread with the most,
+ * and so on. Sets `culprit_time`, and returns the longest piece there, or NULL. Reorders them.
+ */
+const void *cause_find_culprit(struct cause *cause, struct suspect *suspects, uint32_t count);

@@ -3,6 +3,7 @@
 #include "cli/formats.h"
 #include "cli/live.h"
 #include "cli/messages.h"
+#include "exporter/views/comparison_text.h"
 #include "exporter/views/diagram.h"
 #include "exporter/views/sinks.h"
 
@@ -41,9 +42,9 @@ static bool read_routes(const struct options *options, const char *path, read_in
 	g_autoptr(Outputs) outputs = outputs_open(&quiet, NULL, error);
 
 	outputs_add_sink(outputs, routes_sink_new(routes));
-	g_autoptr(Pipeline) pipeline = pipeline_new(&quiet, outputs);
-	bool read = read_input(path, pipeline, error);
-	g_autoptr(Overview) overview = pipeline_finish(pipeline);
+	g_autoptr(Run) run = run_new(&quiet, outputs);
+	bool read = read_input(path, run, error);
+	g_autoptr(Overview) overview = run_overview(run, true);
 
 	if (read && !overview->counters.traces_kept)
 		read = fail(error, "%s has no requests to compare\n  see: waitspan report %s", path,

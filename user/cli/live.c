@@ -14,7 +14,7 @@
 #define ERASE_LINE "\033[2K"
 
 struct live {
-	const struct pipeline *pipeline;
+	const struct run *run;
 	struct queue *screens; /* of overviews: at most one waits for the terminal */
 	nanos_t due;
 };
@@ -56,7 +56,7 @@ static void paint(void *data, void *context)
 {
 	const struct live *live = context;
 	g_autoptr(Overview) overview = data;
-	struct screen_options options = screen_options_for(stdout, live->pipeline->options);
+	struct screen_options options = screen_options_for(stdout, live->run->options);
 
 	/* A serial line has no size, and a line that wrapped would leave the cursor too low. */
 	options.width = options.width ?: 80;
@@ -71,14 +71,13 @@ static void paint(void *data, void *context)
 	draw(text->str);
 }
 
-struct live *live_start(const struct pipeline *pipeline)
+struct live *live_start(const struct run *run)
 {
-	if (!is_capable_terminal(stdout) || pipeline->options->json ||
-	    outputs_use_stdout(pipeline->outputs))
+	if (!is_capable_terminal(stdout) || run->options->json || outputs_use_stdout(run->outputs))
 		return NULL;
 	struct live *live = g_new0(struct live, 1);
 
-	live->pipeline = pipeline;
+	live->run = run;
 	live->screens = queue_new(&(struct queue_options){
 		.consume = paint,
 		.thread_name = "waitspan-screen",
@@ -95,7 +94,7 @@ void live_refresh(struct live *live)
 	if (!live || now < live->due || queue_weight(live->screens))
 		return;
 	live->due = now + SECOND;
-	queue_push(live->screens, pipeline_overview(live->pipeline), 1, QUEUE_EXCEED);
+	queue_push(live->screens, run_overview(live->run, false), 1, QUEUE_EXCEED);
 }
 
 void live_stop(struct live *live)

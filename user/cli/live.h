@@ -1,7 +1,7 @@
 /* The summary on a terminal: how it is drawn there, and keeping it fresh while a trace runs. */
 #pragma once
 
-#include "cli/pipeline.h"
+#include "cli/run.h"
 #include "exporter/views/screen.h"
 
 /* What suits a final screen on `stream`: plain and of any width, unless it is a terminal. */
@@ -10,7 +10,7 @@ struct screen_options screen_options_for(FILE *stream, const struct options *opt
 struct live;
 
 /* NULL unless standard output is a terminal that is free for it. */
-struct live *live_start(const struct pipeline *pipeline);
+struct live *live_start(const struct run *run);
 /* Has the screen drawn again if a second has passed. Never waits for the terminal. */
 void live_refresh(struct live *live);
 /* Erases the screen. */

@@ -7,22 +7,21 @@
 #include "record/merge.h"
 #include "record/recording.h"
 
-static bool is_done(const struct pipeline *pipeline)
+static bool is_done(const struct run *run)
 {
-	const struct model *model = pipeline->model;
+	const struct model *model = run->pipeline->model;
 
-	return pipeline->saw_last_tick ||
-	       model->now - model->started >= (pipeline->options->duration ?: NEVER);
+	return run->pipeline->saw_last_tick ||
+	       model->now - model->started >= (run->options->duration ?: NEVER);
 }
 
-static bool replay(struct recording *recording, const char *path, struct pipeline *pipeline,
-		   GError **error)
+static bool replay(struct recording *recording, const char *path, struct run *run, GError **error)
 {
 	const struct event *event;
 
 	while ((event = recording_next(recording, error))) {
-		pipeline_add_event(event, pipeline);
-		if (is_done(pipeline))
+		pipeline_add_event(event, run->pipeline);
+		if (is_done(run))
 			return true;
 	}
 	if (!*error && recording_was_cut(recording))
@@ -30,20 +29,22 @@ static bool replay(struct recording *recording, const char *path, struct pipelin
 	return !*error;
 }
 
-static bool read_one(const char *path, struct pipeline *pipeline, GError **error)
+static bool read_one(const char *path, struct run *run, GError **error)
 {
 	if (is_import(path))
-		return read_imported_traces(path, pipeline, error);
+		return read_imported_traces(path, run, error);
 
 	g_autoptr(Recording) recording = recording_open(path, error);
 
-	return recording && replay(recording, path, pipeline, error);
+	return recording && replay(recording, path, run, error);
 }
 
-static void add_merged_event(const struct event *event, void *pipeline)
+static void add_merged_event(const struct event *event, void *context)
 {
-	if (!is_done(pipeline))
-		pipeline_add_event(event, pipeline);
+	struct run *run = context;
+
+	if (!is_done(run))
+		pipeline_add_event(event, run->pipeline);
 }
 
 static bool report_merged(const struct options *options, char **files, GError **error)
@@ -62,10 +63,10 @@ static bool report_merged(const struct options *options, char **files, GError **
 	if (!outputs || !outputs_begin(outputs, error))
 		return false;
 
-	g_autoptr(Pipeline) pipeline = pipeline_new(options, outputs);
+	g_autoptr(Run) run = run_new(options, outputs);
 
-	recordings_merge(files, count, add_merged_event, pipeline, notice, error);
-	return results_deliver(pipeline, error);
+	recordings_merge(files, count, add_merged_event, run, notice, error);
+	return results_deliver(run, error);
 }
 
 bool report_command(int argc, char **argv, GError **error)
@@ -102,9 +103,9 @@ bool report_command(int argc, char **argv, GError **error)
 	if (!outputs || !outputs_begin(outputs, error))
 		return false;
 
-	g_autoptr(Pipeline) pipeline = pipeline_new(&options, outputs);
+	g_autoptr(Run) run = run_new(&options, outputs);
 
 	/* What came before any damage is still reported. */
-	replay(recording, files[0], pipeline, error);
-	return results_deliver(pipeline, error);
+	replay(recording, files[0], run, error);
+	return results_deliver(run, error);
 }

@@ -58,6 +58,11 @@ static bool read_files(struct import *import, char *const *files, GError **error
 	return true;
 }
 
+static bool graphs_are_wanted(const struct options *options)
+{
+	return options->window || format_is_asked_for(options, "msgpack");
+}
+
 static bool check_options(const struct options *options, enum import_format format, GError **error)
 {
 	bool wants_traces = otlp_endpoint(options->otlp) || format_is_asked_for(options, "jsonl");
@@ -101,12 +106,12 @@ static struct import *start_import(uint32_t executor_cores, bool wants_graph)
 	});
 }
 
-bool read_imported_traces(const char *path, struct pipeline *pipeline, GError **error)
+bool read_imported_traces(const char *path, struct run *run, GError **error)
 {
 	g_autoptr(Import) import = start_import(0, false);
 
 	return read_files(import, (char *[]){ (char *)path, NULL }, error) &&
-	       import_traces(import, take_trace, pipeline, error);
+	       import_traces(import, take_trace, run->pipeline, error);
 }
 
 bool report_imports(struct options *options, char *const *files, const char *executor_cores,
@@ -130,11 +135,11 @@ bool report_imports(struct options *options, char *const *files, const char *exe
 		return false;
 	if (!outputs_begin(outputs, error))
 		return false;
-	g_autoptr(Pipeline) pipeline = pipeline_new(options, outputs);
+	g_autoptr(Run) run = run_new(options, outputs);
 	g_autofree char *description = describe(files, import_format(import));
 
-	pipeline->description = description;
-	if (import_traces(import, take_trace, pipeline, error) && graph)
-		graphs_add(pipeline->graphs, graph, error);
-	return results_deliver(pipeline, error);
+	run->pipeline->description = description;
+	if (import_traces(import, take_trace, run->pipeline, error) && graph)
+		graphs_add(run->pipeline->graphs, graph, error);
+	return results_deliver(run, error);
 }

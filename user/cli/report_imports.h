@@ -1,7 +1,7 @@
 /* `report` on other systems' files: Spark logs, activity graphs and span files. */
 #pragma once
 
-#include "cli/pipeline.h"
+#include "cli/run.h"
 
 /* Whether it is plainly not a recording. False for a file that cannot be read. */
 bool is_import(const char *path);
@@ -11,4 +11,4 @@ bool report_imports(struct options *options, char *const *files, const char *exe
 		    GError **error);
 
 /* Adds the traces of one file. */
-bool read_imported_traces(const char *path, struct pipeline *pipeline, GError **error);
+bool read_imported_traces(const char *path, struct run *run, GError **error);

@@ -61,33 +61,32 @@ static bool write_stats(struct outputs *outputs, const struct counters *counters
 	return outputs_write_stats(outputs, text, error);
 }
 
-static void print_summary(const struct pipeline *pipeline, const struct overview *overview)
+static void print_summary(const struct run *run, const struct overview *overview)
 {
-	FILE *to = outputs_use_stdout(pipeline->outputs) ? stderr : stdout;
-	struct screen_options screen = screen_options_for(to, pipeline->options);
+	FILE *to = outputs_use_stdout(run->outputs) ? stderr : stdout;
+	struct screen_options screen = screen_options_for(to, run->options);
 	g_autofree char *text =
-		pipeline->options->json ? summary_json(overview) : screen_render(overview, &screen);
+		run->options->json ? summary_json(overview) : screen_render(overview, &screen);
 
 	fputs(text, to);
 	fflush(to);
 }
 
-bool results_deliver(struct pipeline *pipeline, GError **error)
+bool results_deliver(struct run *run, GError **error)
 {
-	g_autoptr(Overview) overview = pipeline_finish(pipeline);
-	json_auto_t *hits = count_hits(pipeline->model);
+	g_autoptr(Overview) overview = run_overview(run, true);
+	json_auto_t *hits = count_hits(run->pipeline->model);
 	GError *failure = NULL;
 
-	outputs_finish(pipeline->outputs, overview, error);
+	outputs_finish(run->outputs, overview, error);
 	/* A built-in profile probes rare stalls, whose silence is good news. */
-	if (pipeline->options->live &&
-	    (pipeline->options->own_probes || !overview->counters.requests))
+	if (run->options->live && (run->options->own_probes || !overview->counters.requests))
 		warn_of_silent_probes(hits);
 	if (overview->counters.bad_reads)
 		noticef("warning: values missing because of a bad pointer: %" PRIu64,
 			overview->counters.bad_reads);
-	print_summary(pipeline, overview);
-	write_stats(pipeline->outputs, &overview->counters, hits, &failure);
+	print_summary(run, overview);
+	write_stats(run->outputs, &overview->counters, hits, &failure);
 	gather_error(error, failure);
 	return !*error;
 }

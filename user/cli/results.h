@@ -1,8 +1,8 @@
 /* How `trace` and `report` end. */
 #pragma once
 
-#include "cli/pipeline.h"
+#include "cli/run.h"
 
 /* Finishes the pipeline and the outputs, prints the summary and any warnings, and writes --stats.
  */
-bool results_deliver(struct pipeline *pipeline, GError **error);
+bool results_deliver(struct run *run, GError **error);

@@ -45,15 +45,15 @@ static void catch_interrupts(void)
 		sigaction(SIGHUP, &action, NULL);
 }
 
-static void drain(struct capture *capture, struct pipeline *pipeline, struct live *live)
+static void drain(struct capture *capture, struct run *run, struct live *live)
 {
 	nanos_t started = clock_now();
-	nanos_t duration = pipeline->options->duration ?: NEVER, next_trim = 0;
+	nanos_t duration = run->options->duration ?: NEVER, next_trim = 0;
 
-	while (capture_poll(capture, pipeline_add_event, pipeline)) {
+	while (capture_poll(capture, pipeline_add_event, run->pipeline)) {
 		nanos_t elapsed = clock_now() - started;
 
-		if (interrupted_at || elapsed >= duration || pipeline_has_enough(pipeline))
+		if (interrupted_at || elapsed >= duration || pipeline_has_enough(run->pipeline))
 			break;
 		live_refresh(live);
 		/* Or we would keep all that the start, a backlog or a long request ever took. */
@@ -63,7 +63,7 @@ static void drain(struct capture *capture, struct pipeline *pipeline, struct liv
 			next_trim = elapsed + TRIM_PERIOD;
 		}
 	}
-	capture_finish(capture, pipeline_add_event, pipeline);
+	capture_finish(capture, pipeline_add_event, run->pipeline);
 }
 
 static void tell_command_status(struct capture *capture, char **command)
@@ -93,19 +93,19 @@ bool trace_command(int argc, char **argv, GError **error)
 	if (!capture || !outputs_begin(outputs, error))
 		return false;
 
-	g_autoptr(Pipeline) pipeline = pipeline_new(&options.shared, outputs);
+	g_autoptr(Run) run = run_new(&options.shared, outputs);
 
 	catch_interrupts();
 	noticef("tracing %s", capture_description(capture));
 	notices_defer();
 	/* A command has the terminal for its own output. */
-	struct live *live = options.capture.command ? NULL : live_start(pipeline);
+	struct live *live = options.capture.command ? NULL : live_start(run);
 
-	drain(capture, pipeline, live);
+	drain(capture, run, live);
 	live_stop(live);
 	notices_resume();
 	tell_command_status(capture, options.capture.command);
 	/* The target is free of us before we wait for any disk or backend. */
 	g_clear_pointer(&capture, capture_close);
-	return results_deliver(pipeline, error);
+	return results_deliver(run, error);
 }

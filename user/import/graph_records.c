@@ -20,7 +20,7 @@ static const struct {
 	{ "operator", NO_OPERATOR, INT32_MAX },
 };
 
-enum decoded {
+enum graph_fields {
 	DECODED,
 	CUT_OFF,
 	MALFORMED,
@@ -32,8 +32,8 @@ static bool starts_integer(uint8_t byte)
 	return byte < 0x80 || byte >= 0xe0 || (byte >= 0xcc && byte <= 0xd3);
 }
 
-static enum decoded decode_field(const struct input *input, size_t *offset, size_t field,
-				 msgpack_zone *zone, int64_t *value, GError **error)
+static enum graph_fields decode_field(const struct input *input, size_t *offset, size_t field,
+				      msgpack_zone *zone, int64_t *value, GError **error)
 {
 	msgpack_object object;
 
@@ -52,14 +52,14 @@ static enum decoded decode_field(const struct input *input, size_t *offset, size
 	return MALFORMED;
 }
 
-static enum decoded decode_record(const struct input *input, size_t *size, msgpack_zone *zone,
-				  struct graph_record *record, GError **error)
+static enum graph_fields decode_record(const struct input *input, size_t *size, msgpack_zone *zone,
+				       struct graph_record *record, GError **error)
 {
 	int64_t values[N_FIELDS];
 
 	*size = 0;
 	for (size_t i = 0; i < N_FIELDS; i++) {
-		enum decoded result = decode_field(input, size, i, zone, &values[i], error);
+		enum graph_fields result = decode_field(input, size, i, zone, &values[i], error);
 
 		if (result != DECODED)
 			return result;

@@ -10,12 +10,12 @@
 #define PARSE_FLAGS JSON_ALLOW_NUL
 
 /* Follows nesting and strings, which is enough to find where an object ends. */
-struct scan {
+struct json_scan {
 	size_t size, depth;
 	bool in_string, escaped, done;
 };
 
-static void scan_bytes(struct scan *scan, const char *bytes, size_t available)
+static void scan_bytes(struct json_scan *scan, const char *bytes, size_t available)
 {
 	while (scan->size < available && !scan->done) {
 		char c = bytes[scan->size++];
@@ -97,7 +97,7 @@ static bool take_unclosed(struct input *input, struct json_text *text, GError **
 
 bool json_input_peek(struct input *input, struct json_text *text, GError **error)
 {
-	struct scan scan = { 0 };
+	struct json_scan scan = { 0 };
 
 	if (!skip_separators(input, error))
 		return false;

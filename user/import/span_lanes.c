@@ -1,6 +1,5 @@
-/* Spans seldom say which thread ran them, so a lane here is a row in which they nest. */
+#include "import/span_lanes.h"
 #include "base/compare.h"
-#include "import/span_path.h"
 #include "import/tree_path.h"
 
 struct placing {
@@ -8,7 +7,7 @@ struct placing {
 	nanos_t free_from; /* when its lane has room for its next child */
 };
 
-struct layout {
+struct lane_layout {
 	struct trace *trace;
 	struct placing *placings;
 	GArray *lane_ends;     /* nanos_t */
@@ -20,7 +19,7 @@ static int64_t thread_of(const struct span *span)
 	return attr_int(span->attrs, "thread.id");
 }
 
-static uint32_t find_free_lane(struct layout *layout, const struct span *span)
+static uint32_t find_free_lane(struct lane_layout *layout, const struct span *span)
 {
 	struct trace *trace = layout->trace;
 	uint64_t key = (uint64_t)span->resource << 32 | (uint32_t)thread_of(span);
@@ -46,7 +45,7 @@ static uint32_t find_free_lane(struct layout *layout, const struct span *span)
 	return lane;
 }
 
-static void place(struct layout *layout, uint32_t index)
+static void place(struct lane_layout *layout, uint32_t index)
 {
 	struct span *span = trace_span(layout->trace, index);
 	const struct span *parent = index ? trace_span(layout->trace, span->parent) : NULL;
@@ -143,7 +142,7 @@ void span_lanes_add(struct trace *trace, const GArray *tree_nodes)
 	g_autoptr(GArray) lane_ends = g_array_new(FALSE, TRUE, sizeof(nanos_t));
 	g_autoptr(GHashTable) by_thread = g_hash_table_new_full(g_int64_hash, g_int64_equal, g_free,
 								(GDestroyNotify)g_queue_free);
-	struct layout layout = { trace, placings, lane_ends, by_thread };
+	struct lane_layout layout = { trace, placings, lane_ends, by_thread };
 
 	for (uint32_t i = 0; i < trace->spans->len; i++) {
 		const struct span *span = trace_span(trace, i);

@@ -2,8 +2,9 @@
 
 #include <string.h>
 
-#include "base/text.h"
+#include "import/span_lanes.h"
 #include "import/tree_path.h"
+#include "trace/annotate.h"
 
 /* Jaeger has had two ways to say it: a consumer under a producer, and a link to the parent. */
 static bool is_detached(const struct trace *trace, const struct span *span)
@@ -23,9 +24,9 @@ static bool is_detached(const struct trace *trace, const struct span *span)
 	return false;
 }
 
-static bool stated_activity(const struct span *span, enum activity *activity)
+static bool stated_activity(const struct span *span, const char *key, enum activity *activity)
 {
-	const char *name = attr_text(span->attrs, "waitspan.activity");
+	const char *name = attr_text(span->attrs, key);
 
 	for (*activity = 0; name && *activity < N_ACTIVITIES; ++*activity)
 		if (!strcmp(name, activity_name(*activity)))
@@ -46,7 +47,8 @@ static enum activity unstated_activity(const struct trace *trace, const GArray *
 	array_each(const struct tree_section, section, sections) {
 		nanos_t length = section->end - section->start;
 
-		if (!stated_activity(trace_span(trace, section->node), &activity))
+		if (!stated_activity(trace_span(trace, section->node), "waitspan.activity",
+				     &activity))
 			unstated += length;
 		else if (activity == ACTIVITY_CPU && cpu > 0)
 			cpu -= length;
@@ -67,7 +69,7 @@ static void add_steps(struct trace *trace, const GArray *sections)
 				     .lane = span->lane, .function = span->name };
 		bool calls_out = span->kind == SPAN_CLIENT && !has_children[section->node];
 
-		if (!stated_activity(span, &step.activity))
+		if (!stated_activity(span, "waitspan.activity", &step.activity))
 			step.activity = calls_out ? ACTIVITY_PEER : otherwise;
 		if (step.activity == ACTIVITY_PEER)
 			step.object = attr_text(span->attrs, "peer.service")
@@ -76,115 +78,62 @@ static void add_steps(struct trace *trace, const GArray *sections)
 	}
 }
 
+static void read_role(struct span *span)
+{
+	const char *kind = attr_text(span->attrs, "waitspan.kind");
+
+	for (enum span_role role = 0; kind && role <= SPAN_ROLE_HANDOFF; role++)
+		if (!strcmp(kind, span_role_name(role)))
+			span->role = role;
+	span->other_statement = attr_text(span->attrs, "waitspan.request.db.query.text");
+}
+
+static bool has_flag(const GArray *attrs, const char *key, bool flag)
+{
+	const struct attr *attr = attr_find(attrs, key);
+
+	return attr && attr->type == ATTR_BOOL && attr->flag == flag;
+}
+
+/* What our tracer saw is more exact than what can be read back from its spans. */
+static void read_cause(struct trace *trace)
+{
+	const GArray *attrs = trace_span(trace, 0)->attrs;
+	struct cause *cause = &trace->cause;
+
+	cause->incomplete = has_flag(attrs, "waitspan.complete", false);
+	cause->unfinished = has_flag(attrs, "waitspan.unfinished", true);
+	if (!stated_activity(trace_span(trace, 0), "waitspan.cause", &cause->activity)) {
+		trace_annotate_from_steps(trace);
+		return;
+	}
+	cause->duration = trace_duration(trace);
+	array_each(const struct step, step, trace->steps)
+		cause->totals[step->activity] += step->end - step->start;
+	cause->reason = attr_text(attrs, "waitspan.reason");
+	cause->state = attr_text(attrs, "waitspan.state");
+	cause->culprit.pid = attr_int(attrs, "waitspan.culprit.pid");
+	cause->culprit.place.process = attr_text(attrs, "waitspan.culprit.process");
+	cause->culprit.place.thread = attr_text(attrs, "waitspan.culprit.thread");
+	cause->culprit.place.function = attr_text(attrs, "waitspan.culprit.function");
+	cause->object = attr_text(attrs, "waitspan.culprit.object");
+	trace->summary = attr_text(attrs, "waitspan.summary");
+}
+
 void span_path_mark(struct trace *trace)
 {
 	g_autoptr(GArray) nodes = g_array_new(FALSE, FALSE, sizeof(struct tree_node));
 
-	array_each(const struct span, span, trace->spans) {
+	array_each(struct span, span, trace->spans) {
 		struct tree_node node = { span->start, span->end, span->parent,
 					  is_detached(trace, span), false };
 
 		g_array_append_val(nodes, node);
+		read_role(span);
 	}
 	g_autoptr(GArray) sections = tree_path(nodes);
 
 	span_lanes_add(trace, nodes);
 	add_steps(trace, sections);
-	/* What a tracer saw is more exact than what can be read back from its spans. */
-	if (!attr_find(trace_span(trace, 0)->attrs, "waitspan.cause"))
-		span_path_annotate(trace);
-}
-
-static void annotate_shares(struct trace *trace)
-{
-	g_autofree nanos_t *shares = g_new0(nanos_t, trace->spans->len);
-	g_autofree bool *on_path = g_new0(bool, trace->spans->len);
-
-	array_each(const struct step, step, trace->steps)
-		shares[step->span] += step->end - step->start;
-	for (guint i = trace->spans->len; i--;) {
-		const struct span *span = trace_span(trace, i);
-
-		on_path[i] |= shares[i] || !i;
-		if (i)
-			on_path[span->parent] |= on_path[i];
-		if (!attr_find(span->attrs, "waitspan.kind"))
-			attr_set_text(trace, span->attrs, "waitspan.kind", "call");
-		attr_set_bool(trace, span->attrs, "waitspan.critical.on_path", on_path[i]);
-		attr_set_int(trace, span->attrs, "waitspan.critical.ns", shares[i]);
-	}
-}
-
-static enum activity annotate_totals(struct trace *trace, GArray *attrs)
-{
-	nanos_t totals[N_ACTIVITIES] = { 0 };
-	enum activity cause = ACTIVITY_UNKNOWN;
-
-	array_each(const struct step, step, trace->steps)
-		totals[step->activity] += step->end - step->start;
-	for (enum activity activity = 0; activity < N_ACTIVITIES; activity++) {
-		g_autofree char *key =
-			g_strdup_printf("waitspan.critical.%s_ns", activity_name(activity));
-
-		if (totals[activity])
-			attr_set_int(trace, attrs, key, totals[activity]);
-		if (totals[activity] > totals[cause])
-			cause = activity;
-	}
-	attr_set_text(trace, attrs, "waitspan.cause", activity_name(cause));
-	return cause;
-}
-
-/* A step of the function that has most of the activity, and how much that is. */
-static const struct step *find_culprit(const struct trace *trace, enum activity cause,
-				       nanos_t *most)
-{
-	g_autoptr(GHashTable) totals = g_hash_table_new_full(NULL, NULL, NULL, g_free);
-	const struct step *culprit = NULL;
-
-	*most = 0;
-	array_each(const struct step, step, trace->steps) {
-		if (step->activity != cause)
-			continue;
-		nanos_t *total = g_hash_table_lookup(totals, step->function);
-
-		if (!total) {
-			total = g_new0(nanos_t, 1);
-			g_hash_table_insert(totals, (char *)step->function, total);
-		}
-		*total += step->end - step->start;
-		if (*total > *most) {
-			*most = *total;
-			culprit = step;
-		}
-	}
-	return culprit;
-}
-
-void span_path_annotate(struct trace *trace)
-{
-	GArray *attrs = trace_span(trace, 0)->attrs;
-	nanos_t time;
-
-	annotate_shares(trace);
-	const struct step *culprit = find_culprit(trace, annotate_totals(trace, attrs), &time);
-
-	if (!attr_find(attrs, "waitspan.unfinished"))
-		attr_set_bool(trace, attrs, "waitspan.unfinished", false);
-	if (!attr_find(attrs, "waitspan.complete"))
-		attr_set_bool(trace, attrs, "waitspan.complete", true);
-	if (!culprit)
-		return;
-	const struct resource *where =
-		trace_resource(trace, trace_lane(trace, culprit->lane)->resource);
-	g_autofree char *summary = g_strdup_printf("%s of %s went to %s in %s", duration_text(time),
-						   duration_text(trace_duration(trace)),
-						   culprit->function, where->label);
-
-	attr_set_text(trace, attrs, "waitspan.summary", summary);
-	attr_set_text(trace, attrs, "waitspan.culprit.function", culprit->function);
-	attr_set_text(trace, attrs, "waitspan.culprit.object", culprit->object);
-	if (attr_int(where->attrs, "process.pid"))
-		attr_set_int(trace, attrs, "waitspan.culprit.pid",
-			     attr_int(where->attrs, "process.pid"));
+	read_cause(trace);
 }

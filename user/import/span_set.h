@@ -29,9 +29,6 @@ bool otlp_json_add(json_t *object, void *set, GError **error);
 bool jaeger_json_detect(const json_t *object);
 bool jaeger_json_add(json_t *object, void *set, GError **error);
 
-/* Takes a reference to the trace if it keeps it. */
-typedef void trace_fn(struct trace *trace, void *context);
-
 /* Gives one trace, with its path, for each span whose parent is absent; the earliest first. */
 bool span_set_traces(struct span_set *set, trace_fn *take, void *context, GError **error);
 

@@ -5,15 +5,15 @@
 #include "import/span_path.h"
 #include "import/span_set.h"
 
-struct node {
+struct span_node {
 	const uint8_t *trace_id;
 	struct span *span;
-	struct node *parent, *first_child, *next_sibling;
-	struct node *climber;  /* the node from which the search for a root first got here */
-	uint32_t index, depth; /* in its trace */
+	struct span_node *parent, *first_child, *next_sibling;
+	struct span_node *climber; /* the node from which the search for a root first got here */
+	uint32_t index, depth;     /* in its trace */
 };
 
-static int compare_ids(const struct node *a, const struct node *b)
+static int compare_ids(const struct span_node *a, const struct span_node *b)
 {
 	return memcmp(a->trace_id, b->trace_id, 16) ?: ORDER(a->span->id, b->span->id);
 }
@@ -21,7 +21,7 @@ static int compare_ids(const struct node *a, const struct node *b)
 /* Equal for copies of one span. */
 static int compare_nodes(const void *left, const void *right)
 {
-	const struct node *a = left, *b = right;
+	const struct span_node *a = left, *b = right;
 	int by_time = ORDER(a->span->start, b->span->start) ?: ORDER(a->span->end, b->span->end);
 	int by_name = ORDER(a->span->kind, b->span->kind) ?: strcmp(a->span->name, b->span->name);
 
@@ -30,18 +30,19 @@ static int compare_nodes(const void *left, const void *right)
 
 static int compare_starts(const void *left, const void *right)
 {
-	const struct node *a = *(struct node *const *)left, *b = *(struct node *const *)right;
+	const struct span_node *a = *(struct span_node *const *)left,
+			       *b = *(struct span_node *const *)right;
 
 	return ORDER(a->span->start, b->span->start) ?: compare_nodes(a, b);
 }
 
 static GArray *distinct_nodes(const struct span_set *set)
 {
-	GArray *nodes = g_array_new(FALSE, TRUE, sizeof(struct node));
+	GArray *nodes = g_array_new(FALSE, TRUE, sizeof(struct span_node));
 	guint kept = 0;
 
 	g_array_set_size(nodes, set->pool->spans->len);
-	struct node *all = (void *)nodes->data;
+	struct span_node *all = (void *)nodes->data;
 
 	for (guint i = 0; i < nodes->len; i++) {
 		all[i].trace_id = (uint8_t *)set->trace_ids->data + (size_t)i * 16;
@@ -55,22 +56,22 @@ static GArray *distinct_nodes(const struct span_set *set)
 }
 
 /* In Zipkin's style, both ends of a call have one id. Returns the other end, or NULL. */
-static struct node *twin_of(const GArray *nodes, struct node *node, enum span_kind kind)
+static struct span_node *twin_of(const GArray *nodes, struct span_node *node, enum span_kind kind)
 {
-	struct node *first = (void *)nodes->data, *last = first + nodes->len - 1;
+	struct span_node *first = (void *)nodes->data, *last = first + nodes->len - 1;
 
-	for (struct node *twin = node > first ? node - 1 : node; twin <= MIN(node + 1, last);
+	for (struct span_node *twin = node > first ? node - 1 : node; twin <= MIN(node + 1, last);
 	     twin++)
 		if (twin != node && twin->span->kind == kind && !compare_ids(twin, node))
 			return twin;
 	return NULL;
 }
 
-static struct node *find_parent(const GArray *nodes, struct node *node)
+static struct span_node *find_parent(const GArray *nodes, struct span_node *node)
 {
-	struct node *all = (void *)nodes->data;
-	struct node wanted = { node->trace_id,
-			       .span = &(struct span){ .id = node->span->parent_id } };
+	struct span_node *all = (void *)nodes->data;
+	struct span_node wanted = { node->trace_id,
+				    .span = &(struct span){ .id = node->span->parent_id } };
 	guint low = 0, high = nodes->len;
 
 	if (node->span->kind == SPAN_SERVER && twin_of(nodes, node, SPAN_CLIENT))
@@ -92,7 +93,7 @@ static struct node *find_parent(const GArray *nodes, struct node *node)
 static void break_loops(const GPtrArray *by_start)
 {
 	for (guint i = 0; i < by_start->len; i++) {
-		struct node *from = by_start->pdata[i], *node = from;
+		struct span_node *from = by_start->pdata[i], *node = from;
 
 		for (; node && !node->climber; node = node->parent)
 			node->climber = from;
@@ -132,7 +133,7 @@ static uint32_t copy_resource(struct trace *trace, GHashTable *copies, struct re
 	return index;
 }
 
-static void copy_span(struct trace *trace, struct node *node, uint32_t resource)
+static void copy_span(struct trace *trace, struct span_node *node, uint32_t resource)
 {
 	const struct span *from = node->span;
 	bool shares_id = node->parent && node->parent->span->id == from->id;
@@ -168,7 +169,7 @@ static void copy_span(struct trace *trace, struct node *node, uint32_t resource)
 }
 
 /* The node after `node` when parents come before their children. */
-static struct node *next_in_tree(struct node *node)
+static struct span_node *next_in_tree(struct span_node *node)
 {
 	if (node->first_child)
 		return node->first_child;
@@ -177,14 +178,14 @@ static struct node *next_in_tree(struct node *node)
 	return node ? node->next_sibling : NULL;
 }
 
-static bool copy_tree(const struct span_set *set, struct node *root, struct trace *trace,
+static bool copy_tree(const struct span_set *set, struct span_node *root, struct trace *trace,
 		      GError **error)
 {
 	g_autoptr(GHashTable) resources = g_hash_table_new(NULL, NULL);
 	char id[33];
 
 	memcpy(trace->id, root->trace_id, sizeof(trace->id));
-	for (struct node *node = root; node; node = next_in_tree(node)) {
+	for (struct span_node *node = root; node; node = next_in_tree(node)) {
 		struct resource *resource = trace_resource(set->pool, node->span->resource);
 
 		copy_span(trace, node, copy_resource(trace, resources, resource));
@@ -201,14 +202,14 @@ bool span_set_traces(struct span_set *set, trace_fn *take, void *context, GError
 	g_autoptr(GArray) nodes = distinct_nodes(set);
 	g_autoptr(GPtrArray) by_start = g_ptr_array_sized_new(nodes->len);
 
-	array_each(struct node, node, nodes) {
+	array_each(struct span_node, node, nodes) {
 		node->parent = find_parent(nodes, node);
 		g_ptr_array_add(by_start, node);
 	}
 	g_ptr_array_sort(by_start, compare_starts);
 	break_loops(by_start);
 	for (guint i = by_start->len; i--;) {
-		struct node *node = by_start->pdata[i];
+		struct span_node *node = by_start->pdata[i];
 
 		if (node->parent) {
 			node->next_sibling = node->parent->first_child;
@@ -216,7 +217,7 @@ bool span_set_traces(struct span_set *set, trace_fn *take, void *context, GError
 		}
 	}
 	for (guint i = 0; i < by_start->len; i++) {
-		struct node *root = by_start->pdata[i];
+		struct span_node *root = by_start->pdata[i];
 
 		if (root->parent)
 			continue;

@@ -2,8 +2,9 @@
 #include <string.h>
 
 #include "base/compare.h"
-#include "import/span_path.h"
+#include "import/span_lanes.h"
 #include "import/spark_tree.h"
+#include "trace/annotate.h"
 
 #define MAX_JOB_SPANS 2000
 /* A task that is launched this soon after its core fell free was waiting for it. */
@@ -104,8 +105,7 @@ static void describe(struct job_trace *out, struct span *span, const struct spar
 	if (part->stage)
 		attr_set_int(trace, span->attrs, "spark.stage.id", part->stage->id);
 	if (part->level == LEVEL_PHASE) {
-		attr_set_text(trace, span->attrs, "waitspan.activity",
-			      activity_name(part->activity));
+		trace_annotate_activity(trace, span, part->activity);
 	} else if (part->task) {
 		describe_task(trace, span, part->task);
 	} else if (part->stage) {
@@ -116,7 +116,7 @@ static void describe(struct job_trace *out, struct span *span, const struct spar
 	} else {
 		if (out->job->id >= 0)
 			attr_set_int(trace, span->attrs, "spark.job.id", out->job->id);
-		attr_set_bool(trace, span->attrs, "waitspan.unfinished", !out->job->end);
+		trace->cause.unfinished = !out->job->end;
 		if (out->job->failed)
 			set_failure(trace, span, "JobFailed");
 	}
@@ -262,7 +262,7 @@ static struct trace *job_trace(const struct spark_log *log, const struct spark_s
 		draw_part(&out, &out.nodes[i], &out.parts[i]);
 	span_lanes_sort(out.trace);
 	add_steps(&out, sections);
-	span_path_annotate(out.trace);
+	trace_annotate_from_steps(out.trace);
 	return out.trace;
 }
 

@@ -1,6 +1,8 @@
 /* What time on a critical path went to, at the end of its chain of wakers. */
 #pragma once
 
+#include "base/base.h"
+
 enum activity {
 	ACTIVITY_CPU,
 	ACTIVITY_RUNQUEUE,
@@ -24,4 +26,15 @@ static inline const char *activity_name(enum activity activity)
 	};
 
 	return names[activity];
+}
+
+/* Among equals, the first. */
+static inline enum activity activity_largest(const nanos_t times[N_ACTIVITIES])
+{
+	enum activity largest = 0;
+
+	for (enum activity activity = 1; activity < N_ACTIVITIES; activity++)
+		if (times[activity] > times[largest])
+			largest = activity;
+	return largest;
 }

@@ -15,8 +15,10 @@ typedef void graph_fn(struct activity_graph *graph, void *context);
 struct thread_graphs;
 
 struct thread_graphs *thread_graphs_new(nanos_t window, graph_fn *take, void *context);
-/* Before the model is freed. */
 void thread_graphs_free(struct thread_graphs *graphs);
 
-/* Call it on each of the model's ticks. A window is given about a second after it ends. */
-void thread_graphs_tick(struct thread_graphs *graphs, struct model *model, bool last);
+/*
+ * Call it on each of the model's ticks. A window is given about a second after it ends. Returns the
+ * time from which the model must keep its history.
+ */
+nanos_t thread_graphs_tick(struct thread_graphs *graphs, const struct model *model, bool last);

@@ -5,7 +5,7 @@
 #define IDLE_RATIO 4
 
 /* What one thread did in one window. */
-struct tally {
+struct thread_time {
 	nanos_t working, runnable, waiting;
 	nanos_t polling; /* in waits that end with no help from a thread that we see */
 	nanos_t last_end;
@@ -59,12 +59,12 @@ static struct open_window *window_at(struct thread_windows *windows, nanos_t tim
 	return window;
 }
 
-static struct tally *tally_of(struct open_window *window, uint32_t worker)
+static struct thread_time *tally_of(struct open_window *window, uint32_t worker)
 {
-	struct tally *tally = g_hash_table_lookup(window->tallies, GUINT_TO_POINTER(worker));
+	struct thread_time *tally = g_hash_table_lookup(window->tallies, GUINT_TO_POINTER(worker));
 
 	if (!tally) {
-		tally = g_new0(struct tally, 1);
+		tally = g_new0(struct thread_time, 1);
 		g_hash_table_insert(window->tallies, GUINT_TO_POINTER(worker), tally);
 	}
 	return tally;
@@ -85,7 +85,7 @@ static int32_t operator_of(struct thread_windows *windows, struct activity_graph
 	return number ? (int32_t)number : NO_OPERATOR;
 }
 
-static void count_time(struct tally *tally, enum graph_kind kind, nanos_t time)
+static void count_time(struct thread_time *tally, enum graph_kind kind, nanos_t time)
 {
 	switch (kind == GRAPH_WAITING ? N_ACTIVITIES : kind - GRAPH_THREAD) {
 	case N_ACTIVITIES:
@@ -111,7 +111,7 @@ void thread_windows_add(struct thread_windows *windows, const struct thread_plac
 	for (start = MAX(start, windows->from); start < end;) {
 		struct open_window *window = window_at(windows, start);
 		struct activity_graph *graph = window->graph;
-		struct tally *tally = tally_of(window, place->worker);
+		struct thread_time *tally = tally_of(window, place->worker);
 		nanos_t stop = MIN(end, graph->until);
 
 		if (!tally->last_end || stop == graph->until)
@@ -142,7 +142,7 @@ void thread_windows_wake(struct thread_windows *windows, uint32_t waker, nanos_t
 }
 
 /* Its sleeps would make a path from one end of the window to the other, which limits nothing. */
-static bool is_idle(const struct tally *tally)
+static bool is_idle(const struct thread_time *tally)
 {
 	if (tally->in_request || tally->woke_another)
 		return false;
@@ -159,10 +159,10 @@ static void end_exited_threads(struct open_window *window)
 
 	g_hash_table_iter_init(&iterator, window->tallies);
 	while (g_hash_table_iter_next(&iterator, &worker, &value))
-		graph_add_activity(window->graph, GPOINTER_TO_UINT(worker), GRAPH_WAITING,
-				   NO_OPERATOR,
-				   MAX(((struct tally *)value)->last_end, window->graph->from),
-				   window->graph->until);
+		graph_add_activity(
+			window->graph, GPOINTER_TO_UINT(worker), GRAPH_WAITING, NO_OPERATOR,
+			MAX(((struct thread_time *)value)->last_end, window->graph->from),
+			window->graph->until);
 }
 
 /* Edges stop 1 ns short of the end, since a record at that time would be in the next window. */

@@ -20,7 +20,7 @@ struct item {
 };
 
 /* Lays one worker's links, from `low` to `high`. */
-struct walk {
+struct window_walk {
 	struct window *window;
 	nanos_t gap_threshold;
 	uint32_t worker, node;
@@ -59,13 +59,14 @@ static void add_items(struct window *window, GArray *items, const struct graph_e
 	g_array_append_vals(items, ends, G_N_ELEMENTS(ends));
 }
 
-static void add_node(struct walk *walk, nanos_t time)
+static void add_node(struct window_walk *walk, nanos_t time)
 {
 	walk->now = time;
 	walk->node = g_array_append_val(walk->window->node_times, time)->len - 1;
 }
 
-static void advance(struct walk *walk, nanos_t time, enum graph_kind kind, int32_t operator_id)
+static void advance(struct window_walk *walk, nanos_t time, enum graph_kind kind,
+		    int32_t operator_id)
 {
 	if (time <= walk->now)
 		return;
@@ -77,7 +78,7 @@ static void advance(struct walk *walk, nanos_t time, enum graph_kind kind, int32
 }
 
 /* Follows the open activity up to `next`, or to its end, which moves to close a small gap. */
-static void continue_activity(struct walk *walk, const struct item *next)
+static void continue_activity(struct window_walk *walk, const struct item *next)
 {
 	const struct item *open = walk->open;
 	nanos_t gap = next->time - open->end;
@@ -94,7 +95,7 @@ static void continue_activity(struct walk *walk, const struct item *next)
 	}
 }
 
-static void reach(struct walk *walk, const struct item *item)
+static void reach(struct window_walk *walk, const struct item *item)
 {
 	if (walk->open)
 		continue_activity(walk, item);
@@ -107,7 +108,7 @@ static void reach(struct walk *walk, const struct item *item)
 	advance(walk, item->time, waited ? GRAPH_WAITING : GRAPH_UNKNOWN, NO_OPERATOR);
 }
 
-static void take_item(struct walk *walk, const struct item *item)
+static void take_item(struct window_walk *walk, const struct item *item)
 {
 	if (item->type == ITEM_ACTIVITY) {
 		if (item->end > item->time) {
@@ -137,7 +138,8 @@ void window_build(struct window *window, const GArray *edges, nanos_t gap_thresh
 	const struct item *all = (struct item *)(void *)items->data;
 
 	for (guint i = 0; i < items->len;) {
-		struct walk walk = { window, gap_threshold, all[i].worker, .last = ITEM_CUT };
+		struct window_walk walk = { window, gap_threshold, all[i].worker,
+					    .last = ITEM_CUT };
 
 		add_node(&walk, window->low);
 		for (; i < items->len && all[i].worker == walk.worker; i++)

@@ -21,7 +21,7 @@ enum visit {
 	VISITED,
 };
 
-struct node {
+struct window_node {
 	struct count reaching, leaving;
 	uint32_t first_link; /* then along `next_link` */
 	uint32_t untried_link;
@@ -31,7 +31,7 @@ struct node {
 struct counter {
 	const struct window *window;
 	struct window_link *links;
-	struct node *nodes;
+	struct window_node *nodes;
 	uint32_t *next_link;
 	bool *closes_cycle;
 	GArray *finished; /* nodes, each after all those that it leads to */
@@ -60,7 +60,7 @@ static void index_links(struct counter *counter)
 	for (guint i = 0; i < counter->window->node_times->len; i++)
 		counter->nodes[i].first_link = counter->nodes[i].untried_link = NO_LINK;
 	for (guint i = 0; i < counter->window->links->len; i++) {
-		struct node *from = &counter->nodes[counter->links[i].from];
+		struct window_node *from = &counter->nodes[counter->links[i].from];
 
 		if (counter->links[i].kind == GRAPH_WAITING)
 			continue;
@@ -71,7 +71,7 @@ static void index_links(struct counter *counter)
 
 static void count_leaving(struct counter *counter, uint32_t index)
 {
-	struct node *node = &counter->nodes[index];
+	struct window_node *node = &counter->nodes[index];
 
 	node->leaving.mantissa = window_node_time(counter->window, index) == counter->window->high;
 	for (uint32_t i = node->first_link; i != NO_LINK; i = counter->next_link[i])
@@ -87,7 +87,7 @@ static void search_from(struct counter *counter, uint32_t source, GArray *stack)
 	g_array_append_val(stack, source);
 	while (stack->len) {
 		uint32_t index = g_array_index(stack, uint32_t, stack->len - 1);
-		struct node *node = &counter->nodes[index];
+		struct window_node *node = &counter->nodes[index];
 		uint32_t link = node->untried_link;
 
 		node->visit = VISITING;
@@ -105,10 +105,10 @@ static void search_from(struct counter *counter, uint32_t source, GArray *stack)
 	}
 }
 
-static void share_out(struct counter *counter, const struct node *node, struct count total)
+static void share_out(struct counter *counter, const struct window_node *node, struct count total)
 {
 	for (uint32_t i = node->first_link; i != NO_LINK; i = counter->next_link[i]) {
-		struct node *to = &counter->nodes[counter->links[i].to];
+		struct window_node *to = &counter->nodes[counter->links[i].to];
 
 		if (counter->closes_cycle[i])
 			continue;
@@ -121,7 +121,7 @@ static void share_out(struct counter *counter, const struct node *node, struct c
 
 void window_count_paths(struct window *window)
 {
-	g_autofree struct node *nodes = g_new0(struct node, window->node_times->len);
+	g_autofree struct window_node *nodes = g_new0(struct window_node, window->node_times->len);
 	g_autofree uint32_t *next_link = g_new0(uint32_t, window->links->len);
 	g_autofree bool *closes_cycle = g_new0(bool, window->links->len);
 	g_autoptr(GArray) finished = g_array_new(FALSE, FALSE, sizeof(uint32_t));

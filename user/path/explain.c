@@ -1,7 +1,6 @@
 #include "path/explain.h"
 
 #include "model/waits.h"
-#include "path/walk.h"
 
 /* Longer chains of wakers end in `peer`. */
 #define MAX_CHAIN 500
@@ -11,7 +10,23 @@
 /* A thread wakes its joiner at most this long before its exit is reported. */
 #define EXIT_LAG MILLISECOND
 
-static bool explain(const struct walk *walk, nanos_t from, nanos_t to);
+/* One hop, while it is given its segments. */
+struct walk {
+	struct path *path;
+	const struct model *model;
+	const struct timeline *timeline;
+	uint32_t hop;
+	int depth;
+	struct position *moved; /* NULL where the spine may not move */
+};
+
+static bool explain(const struct walk *walk);
+
+static void emit(const struct walk *walk, const struct interval *segment)
+{
+	if (segment->start < segment->end)
+		*vector_push(&walk->path->segments) = *segment;
+}
 
 /* The last call of the request's own that the waker was in during the wait, or NULL. */
 static const struct call *own_call_on(const struct timeline *waker, const struct request *outermost,
@@ -31,7 +46,7 @@ static const struct call *own_call_on(const struct timeline *waker, const struct
 
 /* Whether the wait joins a branch of the request that was under way well before it began. */
 static bool joins_branch(const struct timeline *waker, const struct request *outermost,
-			 const struct segment *blocked)
+			 const struct interval *blocked)
 {
 	nanos_t head_start = MAX((blocked->end - blocked->start) / 8, MILLISECOND);
 
@@ -42,7 +57,7 @@ static bool joins_branch(const struct timeline *waker, const struct request *out
 }
 
 static bool move_spine(const struct walk *walk, const struct timeline *waker,
-		       const struct segment *blocked)
+		       const struct interval *blocked)
 {
 	const struct request *outermost = walk->path->outermost;
 	const struct call *waiting = blocked->context->call;
@@ -57,9 +72,9 @@ static bool move_spine(const struct walk *walk, const struct timeline *waker,
 }
 
 /* The waker explains the time for which it is known; before that it is a peer. */
-static void explain_waker(const struct walk *walk, const struct timeline *waker,
-			  struct segment blocked)
+static void explain_waker(const struct walk *walk, struct interval blocked)
 {
+	const struct timeline *waker = blocked.other;
 	nanos_t known = !waker || waker == walk->timeline || walk->depth >= MAX_CHAIN ? NEVER
 			: waker->creator ? blocked.start
 					 : waker->known_since;
@@ -77,12 +92,11 @@ static void explain_waker(const struct walk *walk, const struct timeline *waker,
 				      walk->path->hops.len, walk->depth + 1, NULL };
 
 		*vector_push(&walk->path->hops) = hop;
-		explain(&inner, hop.start, hop.end);
+		explain(&inner);
 		blocked.end = hop.start;
 	}
 	blocked.activity = ACTIVITY_PEER;
-	blocked.other = waker;
-	emit(walk, blocked);
+	emit(walk, &blocked);
 }
 
 /* Whether a timer only interrupted the wait: the same probed call at once waited there again. */
@@ -121,85 +135,47 @@ static const struct wait *last_resumption(const struct timeline *timeline, const
 		       : last;
 }
 
-/* The part of a wait between `from` and `to`. True if the spine moved. */
-static bool explain_wait(const struct walk *walk, const struct wait *wait, nanos_t from, nanos_t to)
+/* True if the spine moved. */
+static bool explain_blocked(const struct walk *walk, struct interval *blocked)
 {
-	const struct timeline *timeline = walk->timeline;
-	struct segment part = {
-		.start = MAX(from, wait->woken),
-		.end = to,
-		.activity = wait->runnable,
-		.context = timeline_context_at(timeline, from),
-		.wait = wait,
-		.stack = timeline_wait_stack(timeline, wait, SAMPLE_WAIT),
-		.runnable = true,
-	};
+	const struct wait *wait = last_resumption(walk->timeline, blocked->wait);
 
-	walk->path->incomplete |= wait->marks & MARK_LOST;
-	walk->path->coarse |= wait->marks & MARK_COARSE;
-	if (wait->cpu_holder && wait->runnable == ACTIVITY_RUNQUEUE)
-		part.other = timeline_other(timeline, wait->cpu_holder, wait->end);
-	emit(walk, part);
-
-	part.start = from;
-	part.end = MIN(to, wait->woken);
-	part.runnable = false;
-	part.other = NULL;
-	if (part.start >= part.end)
-		return false;
-	wait = last_resumption(timeline, wait);
-	part.activity = wait->blocked;
-	if (wait->marks & MARK_BY_TASK)
-		part.other = timeline_other(timeline, wait->waker, wait->woken);
+	blocked->activity = wait->blocked;
+	if (wait != blocked->wait && wait->marks & MARK_BY_TASK)
+		blocked->other = timeline_other(walk->timeline, wait->waker, wait->woken);
 	/* A sum of waits has no one time at which to look at its waker. */
 	if (!(wait->marks & MARK_BY_TASK) || wait->marks & (MARK_COARSE | MARK_OPEN)) {
-		emit(walk, part);
+		emit(walk, blocked);
 		return false;
 	}
-	if (part.other && part.end == wait->woken && move_spine(walk, part.other, &part))
+	if (blocked->other && blocked->end == wait->woken &&
+	    move_spine(walk, blocked->other, blocked))
 		return true;
-	explain_waker(walk, part.other, part);
+	explain_waker(walk, *blocked);
 	return false;
 }
 
-static void explain_prehistory(const struct walk *walk, nanos_t from, nanos_t to)
+static bool explain(const struct walk *walk)
 {
-	const struct timeline *timeline = walk->timeline;
+	struct path *path = walk->path;
+	const struct hop *hop = path_hop(path, walk->hop);
+	struct interval_reader reader =
+		intervals_open(walk->model, walk->timeline, hop->start, hop->end,
+			       hop_ran_at(path, hop), path->is_sketch ? DETAIL_RUNS : DETAIL_ALL);
 
-	if (from >= to)
-		return;
-	if (timeline->creator)
-		explain_waker(walk,
-			      timeline_other(timeline, timeline->creator, timeline->known_since),
-			      (struct segment){ from, to,
-						.context = timeline_context_at(timeline, from) });
-	else
-		emit_unknown(walk, from, to);
-}
-
-static bool explain(const struct walk *walk, nanos_t from, nanos_t to)
-{
-	const struct timeline *timeline = walk->timeline;
-	const struct wait *open = &timeline->open_wait;
-	nanos_t known = CLAMP(timeline->known_since, from, to);
-
-	if (open->marks && open->start < to) {
-		explain_wait(walk, open, MAX(known, open->start), to);
-		to = MAX(known, open->start);
-	}
-	for (uint32_t i = history_before(&timeline->waits, to); i && to > known; i--) {
-		const struct wait *wait = timeline_wait(timeline, i - 1);
-		nanos_t start = MAX(known, wait->start);
-
-		if (wait->end <= known)
-			break;
-		explain_running(walk, wait->end, to);
-		if (explain_wait(walk, wait, start, MIN(to, wait->end)))
+	for (struct interval interval; intervals_previous(&reader, &interval);) {
+		interval.hop = walk->hop;
+		if (interval.wait) {
+			path->incomplete |= interval.wait->marks & MARK_LOST;
+			path->coarse |= interval.wait->marks & MARK_COARSE;
+		}
+		if (interval.state == INTERVAL_UNBORN)
+			explain_waker(walk, interval);
+		else if (interval.state != INTERVAL_BLOCKED)
+			emit(walk, &interval);
+		else if (explain_blocked(walk, &interval))
 			return true;
-		to = start;
 	}
-	explain_running(walk, known, to);
-	explain_prehistory(walk, from, known);
 	return false;
 }
 
@@ -211,7 +187,7 @@ bool explain_hop(struct path *path, const struct model *model, const struct hop 
 	if (hop->start >= hop->end)
 		return false;
 	*vector_push(&path->hops) = *hop;
-	if (!explain(&walk, hop->start, hop->end))
+	if (!explain(&walk))
 		return false;
 	path_hop(path, walk.hop)->start = moved->time;
 	return true;
@@ -219,9 +195,10 @@ bool explain_hop(struct path *path, const struct model *model, const struct hop 
 
 void explain_as_unknown(struct path *path, const struct hop *hop)
 {
-	struct walk walk = { .path = path, .timeline = hop->timeline, .hop = path->hops.len };
+	struct interval unseen = { hop->start,           hop->end,      INTERVAL_UNSEEN,
+				   ACTIVITY_UNKNOWN,     hop->timeline, &timeline_no_context,
+				   .hop = path->hops.len };
 
 	*vector_push(&path->hops) = *hop;
-	emit(&walk, (struct segment){ hop->start, hop->end, ACTIVITY_UNKNOWN,
-				      .context = &timeline_no_context });
+	emit(&(struct walk){ .path = path }, &unseen);
 }

@@ -19,8 +19,5 @@ struct position {
 bool explain_hop(struct path *path, const struct model *model, const struct hop *hop,
 		 struct position *moved);
 
-/* Adds the segments of one of a run's contexts. */
-void explain_context(struct path *path, const struct timeline *timeline, uint32_t index);
-
 /* As explain_hop(), for a time about which nothing is known. */
 void explain_as_unknown(struct path *path, const struct hop *hop);

@@ -11,7 +11,7 @@ void path_free(struct path *path)
 {
 	g_free(path->segments.data);
 	g_free(path->hops.data);
-	g_free(path->runs.data);
+
 	g_free(path);
 }
 
@@ -124,7 +124,8 @@ static void walk_back(struct path *path, const struct model *model, const struct
 	path->outermost = outermost;
 	path->incomplete = outermost->incomplete;
 	path->coarse = false;
-	path->segments.len = path->hops.len = path->runs.len = 0;
+	path->segments.len = path->hops.len = 0;
+	path->cut_off = outermost->ended_on ? NEVER : end;
 
 	struct position at = { outermost->ended_on, end, outermost->last ?: &outermost->root };
 
@@ -146,7 +147,7 @@ void path_find(struct path *path, const struct model *model, const struct reques
 	path->is_sketch = false;
 	walk_back(path, model, outermost);
 	for (uint32_t i = 0, k = path->segments.len; i + 1 < k; i++, k--) {
-		struct segment first = *path_segment(path, i);
+		struct interval first = *path_segment(path, i);
 
 		*path_segment(path, i) = *path_segment(path, k - 1);
 		*path_segment(path, k - 1) = first;

@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "model/model.h"
+#include "model/intervals.h"
 
 #define NO_HOP UINT32_MAX
 
@@ -28,30 +28,15 @@ struct hop {
 	const struct context *context; /* HOP_WAKE: the parent's thread's, as it waited */
 };
 
-struct segment {
-	nanos_t start, end;
-	enum activity activity;
-	uint32_t hop;
-	const struct timeline *timeline;
-	const struct context *context;
-	const struct wait *wait;         /* NULL while it ran */
-	const struct known_stack *stack; /* or NULL */
-	const struct timeline *other; /* the peer that it waited for, or who had the CPU; or NULL */
-	bool runnable;                /* this is the wait's runnable part */
-};
-
-/* Whole contexts of one thread, from `first` to before `end`, throughout which it ran. */
-struct run {
-	const struct timeline *timeline;
-	uint32_t first, end;
-};
-
-/* Segments are in time order, and tile the request exactly. A hop comes after its parent. */
+/*
+ * A segment is an interval of the thread that explains that time. Segments are in time order, and
+ * tile the request exactly. A hop comes after its parent.
+ */
 struct path {
 	const struct request *outermost;
-	VECTOR(struct segment) segments;
+	nanos_t cut_off; /* when we stopped following a request that never ended; else NEVER */
+	VECTOR(struct interval) segments;
 	VECTOR(struct hop) hops;
-	VECTOR(struct run) runs; /* only in a sketch */
 	bool is_sketch;
 	bool incomplete, coarse;
 };
@@ -69,13 +54,19 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Path, path_free)
 void path_find(struct path *path, const struct model *model, const struct request *outermost);
 
 /*
- * The same for totals alone. Segments are in no order, and a long series of calls is one run in
- * their place: each of N requests in a queue would otherwise have segments for all N.
+ * The same, cheaply enough for every request. Segments are in no order, and a long series of calls
+ * is one run: each of N requests in a queue would otherwise have segments for all N.
  */
 void path_sketch(struct path *path, const struct model *model, const struct request *outermost);
 
+/* A hop ends as its thread acts for the request, unless the request was cut off there. */
+static inline nanos_t hop_ran_at(const struct path *path, const struct hop *hop)
+{
+	return hop->end < path->cut_off ? hop->end : 0;
+}
+
 /* Whether the time went to another request, other than to put a later one in the queue. */
-static inline bool segment_is_behind(const struct path *path, const struct segment *segment)
+static inline bool segment_is_behind(const struct path *path, const struct interval *segment)
 {
 	const struct context *context = segment->context;
 	const struct call *call = context->call;

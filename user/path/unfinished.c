@@ -19,7 +19,7 @@ static bool may_wait_for_task(const struct timeline *timeline)
 }
 
 /* Whether the thread that began the request is still in it. */
-static bool is_at_home(const struct request *outermost)
+static bool is_on_root_thread(const struct request *outermost)
 {
 	return outermost->carried || (!outermost->awaits_end && outermost->root.end == NEVER);
 }
@@ -40,29 +40,39 @@ static bool is_awaited(const struct call *carry)
 	return wait_is_for_message(theirs) && (!own || !wait_is_for_message(own) || carrier->asked);
 }
 
+/*
+ * Whether the request is still in this call. A root holds it until the request ends, provided that
+ * the root has not returned or its thread carries on with it. A thread that merely carries the
+ * request holds it only while the sender waits for that thread.
+ */
+static bool call_still_holds_request(const struct call *call)
+{
+	if (call->is_root)
+		return call->request->end == NEVER &&
+		       (call->end == NEVER || call->request->carried);
+	return call->end == NEVER &&
+	       (call->kind != CALL_CARRY || (call->handoff.from && is_awaited(call)));
+}
+
 /* The latest call that is still open, on another thread than the root's if there is one. */
 static const struct call *open_call(const struct request *outermost)
 {
-	const struct call *at_home = NULL;
+	const struct call *on_root_thread = NULL;
 
 	for (uint32_t i = outermost->n_calls; i--;) {
 		const struct call *call = outermost->calls[i];
 
-		if (call->is_root ? call->request->end != NEVER : call->end != NEVER)
+		if (!call_still_holds_request(call))
 			continue;
-		if (call->is_root
-			    ? call->end != NEVER && !call->request->carried
-			    : call->kind == CALL_CARRY && !(call->handoff.from && is_awaited(call)))
-			continue;
-		if (call->timeline != outermost->root.timeline || !is_at_home(outermost))
+		if (call->timeline != outermost->root.timeline || !is_on_root_thread(outermost))
 			return call;
-		at_home = at_home ?: call;
+		on_root_thread = on_root_thread ?: call;
 	}
-	return at_home;
+	return on_root_thread;
 }
 
 /* A root that has not ended holds up those around it, whatever they have done since. */
-static uint32_t urgency(const struct call *call)
+static uint32_t open_nesting(const struct call *call)
 {
 	return call->request->end == NEVER ? call->request->nesting : 0;
 }
@@ -76,7 +86,7 @@ static const struct call *last_keyed(const struct request *outermost)
 		const struct call *call = i ? outermost->calls[i - 1] : &outermost->root;
 
 		if ((call->handed_on || (call->handoff.from && call->probe)) &&
-		    (!found || urgency(call) > urgency(found)))
+		    (!found || open_nesting(call) > open_nesting(found)))
 			found = call;
 	}
 	return found;
@@ -102,7 +112,7 @@ static struct position explain_queued(struct path *path, const struct model *mod
 		.start = MIN(call->handed_on ? call->start : call->end, now),
 		.end = now,
 		.timeline = consumer ?: call->timeline,
-		.request = urgency(call) ? call->request : path->outermost,
+		.request = open_nesting(call) ? call->request : path->outermost,
 		.handoff = { (struct call *)call, call->start,
 			     call->handed_on ? call->handed_on->name : call->handoff.key, false },
 	};
@@ -117,17 +127,17 @@ static struct position explain_queued(struct path *path, const struct model *mod
 struct position unfinished_position(struct path *path, const struct model *model, nanos_t now)
 {
 	const struct request *outermost = path->outermost;
-	const struct position home = { outermost->root.timeline, now, &outermost->root };
+	const struct position root = { outermost->root.timeline, now, &outermost->root };
 
-	if (is_at_home(outermost) && !may_wait_for_task(home.timeline))
-		return home;
+	if (is_on_root_thread(outermost) && !may_wait_for_task(root.timeline))
+		return root;
 
 	const struct call *open = open_call(outermost), *keyed = last_keyed(outermost);
 
-	if (open && (open->timeline != home.timeline || !is_at_home(outermost)))
+	if (open && (open->timeline != root.timeline || !is_on_root_thread(outermost)))
 		return (struct position){ open->timeline, now, open };
 	/* What the root's thread is blocked on says more than a queue that anyone may serve. */
-	if (!keyed || (is_at_home(outermost) && !sole_consumer(keyed, now)))
-		return home;
+	if (!keyed || (is_on_root_thread(outermost) && !sole_consumer(keyed, now)))
+		return root;
 	return explain_queued(path, model, keyed, now);
 }

@@ -5,7 +5,7 @@
 /* The part of a trace id that W3C Trace Context asks to be random. */
 #define RANDOM_BITS 56
 
-struct candidate {
+struct keeper_candidate {
 	void *subject;
 	nanos_t duration;
 	uint64_t serial;
@@ -13,7 +13,7 @@ struct candidate {
 
 struct keeper {
 	struct keep_options options;
-	verdict_fn *decided;
+	keeper_decided_fn *decided;
 	void *context;
 	GArray *candidates;
 	nanos_t bar; /* once there are enough candidates, a new one must be slower than this */
@@ -21,32 +21,34 @@ struct keeper {
 	uint64_t serials;
 };
 
-struct keeper *keeper_new(const struct keep_options *options, verdict_fn *decided, void *context)
+struct keeper *keeper_new(const struct keep_options *options, keeper_decided_fn *decided,
+			  void *context)
 {
 	struct keeper *keeper = g_new(struct keeper, 1);
 
 	*keeper = (struct keeper){ *options, decided, context,
-				   g_array_new(FALSE, FALSE, sizeof(struct candidate)), .bar = -1 };
+				   g_array_new(FALSE, FALSE, sizeof(struct keeper_candidate)),
+				   .bar = -1 };
 	return keeper;
 }
 
 static int slowest_first(const void *a, const void *b)
 {
-	const struct candidate *x = a, *y = b;
+	const struct keeper_candidate *x = a, *y = b;
 
 	return ORDER(y->duration, x->duration);
 }
 
 static int oldest_first(const void *a, const void *b)
 {
-	const struct candidate *x = a, *y = b;
+	const struct keeper_candidate *x = a, *y = b;
 
 	return ORDER(x->serial, y->serial);
 }
 
 static void keep_slowest(struct keeper *keeper, uint32_t count)
 {
-	struct candidate *all = (struct candidate *)keeper->candidates->data;
+	struct keeper_candidate *all = (struct keeper_candidate *)keeper->candidates->data;
 
 	if (keeper->candidates->len <= count)
 		return;
@@ -67,7 +69,7 @@ void keeper_free(struct keeper *keeper)
 void keeper_offer(struct keeper *keeper, void *subject, nanos_t duration, uint64_t id_low)
 {
 	const struct keep_options *options = &keeper->options;
-	struct candidate candidate = { subject, duration, keeper->serials++ };
+	struct keeper_candidate candidate = { subject, duration, keeper->serials++ };
 	uint64_t range = 1ULL << RANDOM_BITS;
 
 	if (duration < options->slower_than || duration <= keeper->bar) {
@@ -90,7 +92,7 @@ void keeper_advance(struct keeper *keeper, nanos_t now)
 	keeper->second = now / SECOND;
 	keep_slowest(keeper, keeper->options.max_rate);
 	g_array_sort(keeper->candidates, oldest_first);
-	array_each(struct candidate, candidate, keeper->candidates)
+	array_each(struct keeper_candidate, candidate, keeper->candidates)
 		keeper->decided(candidate->subject, true, keeper->context);
 	g_array_set_size(keeper->candidates, 0);
 	keeper->bar = -1;

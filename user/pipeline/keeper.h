@@ -10,11 +10,12 @@ struct keep_options {
 };
 
 /* Each candidate comes back exactly once: at once, or when its second is over. */
-typedef void verdict_fn(void *candidate, bool kept, void *context);
+typedef void keeper_decided_fn(void *candidate, bool kept, void *context);
 
 struct keeper;
 
-struct keeper *keeper_new(const struct keep_options *options, verdict_fn *decided, void *context);
+struct keeper *keeper_new(const struct keep_options *options, keeper_decided_fn *decided,
+			  void *context);
 /* Candidates that it still has are given back as not kept. */
 void keeper_free(struct keeper *keeper);
 

@@ -2,8 +2,6 @@
 
 #include <string.h>
 
-#include "base/text.h"
-
 static const struct route_step *step_at(const struct route *route, guint index)
 {
 	return &g_array_index(route->steps, struct route_step, index);
@@ -102,10 +100,4 @@ nanos_t pairing_cost(const struct pairing *pairing)
 {
 	return (pairing->steps[1] ? pairing->steps[1]->time.median : 0) -
 	       (pairing->steps[0] ? pairing->steps[0]->time.median : 0);
-}
-
-const char *change_format(nanos_t change, char buffer[CHANGE_TEXT_SIZE])
-{
-	g_snprintf(buffer, CHANGE_TEXT_SIZE, "%s%s", change < 0 ? "" : "+", duration_text(change));
-	return buffer;
 }

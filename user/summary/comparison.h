@@ -1,7 +1,6 @@
 /* Two runs' typical paths, step against step. */
 #pragma once
 
-#include "exporter/views/screen.h"
 #include "summary/route.h"
 
 /* One step of either path, or of both. */
@@ -30,12 +29,3 @@ static inline const struct route_step *pairing_step(const struct pairing *pairin
 
 /* What the second run's median pays for this step, over the first's. */
 nanos_t pairing_cost(const struct pairing *pairing);
-
-/* "+1.20 ms", valid until the enclosing block ends. */
-#define change_text(change) change_format(change, (char[CHANGE_TEXT_SIZE]){ 0 })
-#define CHANGE_TEXT_SIZE 40
-const char *change_format(nanos_t change, char buffer[CHANGE_TEXT_SIZE]);
-
-/* For a terminal, of whose options the width and colour count; and for programs. */
-char *comparison_text(const struct comparison *comparison, const struct screen_options *options);
-char *comparison_json(const struct comparison *comparison);

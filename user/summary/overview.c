@@ -7,7 +7,7 @@ struct overview *overview_new(void)
 	overview->description = "";
 	overview->coverage = 1;
 	overview->latencies = g_array_new(FALSE, FALSE, sizeof(struct latency_bucket));
-	overview->causes = g_array_new(FALSE, FALSE, sizeof(struct cause));
+	overview->causes = g_array_new(FALSE, FALSE, sizeof(struct place_share));
 	overview->worst = g_ptr_array_new_with_free_func((GDestroyNotify)trace_unref);
 	overview->stuck = g_array_new(FALSE, FALSE, sizeof(struct open_request));
 	overview->blocked = g_array_new(FALSE, FALSE, sizeof(struct blocked_thread));

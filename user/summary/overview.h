@@ -10,7 +10,7 @@ struct latency_bucket {
 };
 
 /* One place where critical paths spent time. The shares are 0 to 1. */
-struct cause {
+struct place_share {
 	enum activity activity;
 	const char *process, *thread;
 	const char *function, *object; /* each may be NULL */
@@ -63,14 +63,15 @@ struct overview {
 	double coverage;    /* the part of the time in which calls were probed */
 	struct counters counters;
 	nanos_t p50, p90, p99, max;
-	GArray *latencies;     /* struct latency_bucket, fastest first */
-	GArray *causes;        /* struct cause, the largest in `slowest` first */
-	GPtrArray *worst;      /* the slowest few kept traces, slowest first */
-	GArray *stuck;         /* struct open_request, oldest first */
-	GArray *blocked;       /* struct blocked_thread */
-	nanos_t window;        /* 0 when participation was not asked for */
-	GArray *participation; /* struct participation, by window */
-	GStringChunk *text;    /* holds every string above */
+	int64_t by_cause[N_ACTIVITIES]; /* how many requests each activity led */
+	GArray *latencies;              /* struct latency_bucket, fastest first */
+	GArray *causes;                 /* struct place_share, the largest in `slowest` first */
+	GPtrArray *worst;               /* the slowest few kept traces, slowest first */
+	GArray *stuck;                  /* struct open_request, oldest first */
+	GArray *blocked;                /* struct blocked_thread */
+	nanos_t window;                 /* 0 when participation was not asked for */
+	GArray *participation;          /* struct participation, by window */
+	GStringChunk *text;             /* holds every string above */
 };
 
 /* With every array empty. */

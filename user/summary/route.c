@@ -3,7 +3,6 @@
 #include <string.h>
 
 #include "base/compare.h"
-#include "exporter/views/wording.h"
 #include "summary/stages.h"
 
 #define LEAST_UNNAMED 0.02
@@ -29,7 +28,7 @@ struct routes {
 };
 
 /* One step over all requests. */
-struct tally {
+struct step_tally {
 	GArray *times;
 	const struct visit *first;
 	bool process_varies, thread_varies;
@@ -171,16 +170,16 @@ static GPtrArray *journeys_named(const struct routes *routes, const char *name)
 
 static void tally_free(void *data)
 {
-	g_array_unref(((struct tally *)data)->times);
+	g_array_unref(((struct step_tally *)data)->times);
 	g_free(data);
 }
 
 static void tally_visit(GHashTable *tallies, const struct visit *visit)
 {
-	struct tally *tally = g_hash_table_lookup(tallies, &visit->identity);
+	struct step_tally *tally = g_hash_table_lookup(tallies, &visit->identity);
 
 	if (!tally) {
-		tally = g_new0(struct tally, 1);
+		tally = g_new0(struct step_tally, 1);
 		tally->times = g_array_new(FALSE, FALSE, sizeof(nanos_t));
 		tally->first = visit;
 		g_hash_table_insert(tallies, (void *)&visit->identity, tally);
@@ -215,7 +214,8 @@ static const struct journey *most_typical(const GPtrArray *journeys, GHashTable 
 		int64_t score = 0;
 
 		array_each(const struct visit, visit, journey->visits) {
-			const struct tally *tally = g_hash_table_lookup(tallies, &visit->identity);
+			const struct step_tally *tally =
+				g_hash_table_lookup(tallies, &visit->identity);
 
 			score += 2 * (int64_t)tally->times->len - journeys->len;
 		}
@@ -227,7 +227,8 @@ static const struct journey *most_typical(const GPtrArray *journeys, GHashTable 
 	return best;
 }
 
-static struct route_step step_of(const struct visit *visit, struct tally *tally, guint requests)
+static struct route_step step_of(const struct visit *visit, struct step_tally *tally,
+				 guint requests)
 {
 	return (struct route_step){
 		.host = visit->stage.host,
@@ -237,7 +238,7 @@ static struct route_step step_of(const struct visit *visit, struct tally *tally,
 		.thread_kind = visit->thread_kind,
 		.hop = visit->stage.hop,
 		.call = visit->stage.call,
-		.activity = largest_activity(tally->votes),
+		.activity = activity_largest(tally->votes),
 		.arrival = visit->stage.arrival,
 		.key = visit->stage.key,
 		.time = spread_of(tally->times),

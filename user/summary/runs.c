@@ -1,7 +1,7 @@
 #include "summary/runs.h"
 
 /* Going back in time, a run starts or stops holding contexts here. */
-struct edge {
+struct run_edge {
 	uint32_t next; /* 1 + the index of another edge at the same context; or 0 */
 	uint16_t band;
 	bool opens;
@@ -10,10 +10,10 @@ struct edge {
 struct thread_runs {
 	const struct timeline *timeline;
 	VECTOR(uint32_t) heads; /* as `next`, by context, counted back from the thread's last */
-	VECTOR(struct edge) edges;
+	VECTOR(struct run_edge) edges;
 };
 
-struct sweep {
+struct run_sweep {
 	covered_fn *visit;
 	void *data;
 };
@@ -24,11 +24,11 @@ static void add_edge(struct thread_runs *thread, uint32_t boundary, int band, bo
 
 	while (thread->heads.len <= age)
 		*vector_push(&thread->heads) = 0;
-	*vector_push(&thread->edges) = (struct edge){ thread->heads.data[age], band, opens };
+	*vector_push(&thread->edges) = (struct run_edge){ thread->heads.data[age], band, opens };
 	thread->heads.data[age] = thread->edges.len;
 }
 
-void runs_add(struct runs *runs, const struct run *run, int band)
+void runs_add(struct runs *runs, const struct interval *run, int band)
 {
 	struct thread_runs *thread = table_get(&runs->threads, (uintptr_t)run->timeline);
 
@@ -37,11 +37,13 @@ void runs_add(struct runs *runs, const struct run *run, int band)
 		thread->timeline = run->timeline;
 		table_set(&runs->threads, (uintptr_t)run->timeline, thread);
 	}
-	add_edge(thread, run->end, band, true);
-	add_edge(thread, run->first, band, false);
+	uint32_t first = run->context - run->timeline->contexts.data;
+
+	add_edge(thread, first + run->run_length, band, true);
+	add_edge(thread, first, band, false);
 }
 
-static void cross(struct coverage *coverage, const struct edge *edge)
+static void cross(struct coverage *coverage, const struct run_edge *edge)
 {
 	if (edge->opens) {
 		if (!coverage->counts[edge->band]++)
@@ -67,7 +69,7 @@ static void free_thread(void *data)
 static bool sweep_thread(void *value, void *context)
 {
 	struct thread_runs *thread = value;
-	const struct sweep *sweep = context;
+	const struct run_sweep *sweep = context;
 	struct coverage coverage = { 0 };
 
 	for (uint32_t age = 0; age < thread->heads.len; age++) {
@@ -83,7 +85,7 @@ static bool sweep_thread(void *value, void *context)
 
 void runs_drain(struct runs *runs, covered_fn *visit, void *data)
 {
-	table_sweep(&runs->threads, sweep_thread, &(struct sweep){ visit, data });
+	table_sweep(&runs->threads, sweep_thread, &(struct run_sweep){ visit, data });
 }
 
 void runs_clear(struct runs *runs)

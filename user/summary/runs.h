@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "path/path.h"
+#include "model/intervals.h"
 #include "summary/histogram.h"
 
 /* How many runs of each band hold a context. */
@@ -22,7 +22,7 @@ struct runs {
 	struct table threads;
 };
 
-void runs_add(struct runs *runs, const struct run *run, int band);
+void runs_add(struct runs *runs, const struct interval *run, int band);
 
 /* Visits every context that a run holds, and empties the set. Do it before history changes. */
 void runs_drain(struct runs *runs, covered_fn *visit, void *data);

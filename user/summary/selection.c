@@ -2,7 +2,7 @@
 
 #include "base/compare.h"
 
-struct entry {
+struct selected {
 	struct trace *trace;
 	uint64_t rank, serial;
 	size_t bytes;
@@ -23,7 +23,7 @@ struct selection {
 
 static void entry_free(void *data, void *unused G_GNUC_UNUSED)
 {
-	trace_unref(((struct entry *)data)->trace);
+	trace_unref(((struct selected *)data)->trace);
 	g_free(data);
 }
 
@@ -51,12 +51,12 @@ void selection_free(struct selection *selection)
 
 static int lowest_rank_first(const void *a, const void *b, void *unused G_GNUC_UNUSED)
 {
-	const struct entry *x = a, *y = b;
+	const struct selected *x = a, *y = b;
 
 	return ORDER(x->rank, y->rank) ?: ORDER(y->serial, x->serial);
 }
 
-static void half_add(struct half *half, struct entry *entry, uint64_t rank)
+static void half_add(struct half *half, struct selected *entry, uint64_t rank)
 {
 	entry->rank = rank;
 	g_sequence_insert_sorted(half->entries, entry, lowest_rank_first, NULL);
@@ -65,13 +65,13 @@ static void half_add(struct half *half, struct entry *entry, uint64_t rank)
 }
 
 /* Removes and returns an entry that it has no room for; or NULL. */
-static struct entry *half_shed(struct half *half)
+static struct selected *half_shed(struct half *half)
 {
 	GSequenceIter *first = g_sequence_get_begin_iter(half->entries);
 
 	if (half->count < 2)
 		return NULL;
-	struct entry *entry = g_sequence_get(first);
+	struct selected *entry = g_sequence_get(first);
 
 	if (half->count <= SELECTION_HALF_TRACES && half->bytes <= SELECTION_HALF_BYTES &&
 	    entry->rank >= half->floor)
@@ -85,9 +85,9 @@ static struct entry *half_shed(struct half *half)
 
 void selection_offer(struct selection *selection, struct trace *trace)
 {
-	struct entry *entry = g_new(struct entry, 1);
+	struct selected *entry = g_new(struct selected, 1);
 
-	*entry = (struct entry){ trace_ref(trace), 0, selection->offered++, trace_bytes(trace) };
+	*entry = (struct selected){ trace_ref(trace), 0, selection->offered++, trace_bytes(trace) };
 	half_add(&selection->slowest, entry, MAX(trace_duration(trace), 0));
 	while ((entry = half_shed(&selection->slowest)))
 		half_add(&selection->sample, entry, hash_mix(0, entry->serial));
@@ -102,7 +102,7 @@ uint64_t selection_offered(const struct selection *selection)
 
 static void collect(void *entry, void *traces)
 {
-	g_ptr_array_add(traces, ((struct entry *)entry)->trace);
+	g_ptr_array_add(traces, ((struct selected *)entry)->trace);
 }
 
 static int slowest_first(const void *a, const void *b)

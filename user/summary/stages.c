@@ -1,29 +1,27 @@
 #include "summary/stages.h"
 
 #include "base/compare.h"
-#include "exporter/views/tracks.h"
-#include "exporter/views/wording.h"
 
 #define BRIEF 0.05
 #define MAX_HOPS 32
 #define MAX_EDGES_SEARCHED 4096
 
-struct draft {
+struct stage_draft {
 	struct stage stage;
 	uint32_t resource, lane;
 	nanos_t start, end, spent[N_ACTIVITIES];
 };
 
-static bool same_thread(const struct draft *a, const struct draft *b)
+static bool same_thread(const struct stage_draft *a, const struct stage_draft *b)
 {
 	return a->resource == b->resource && a->lane == b->lane;
 }
 
 /* The draft of this visit to a thread that is in the same call, or else a new one. */
-static struct draft *draft_for(GArray *drafts, const struct draft *wanted)
+static struct stage_draft *draft_for(GArray *drafts, const struct stage_draft *wanted)
 {
 	for (guint i = drafts->len; i > 0 && drafts->len - i < MAX_STAGES; i--) {
-		struct draft *draft = &g_array_index(drafts, struct draft, i - 1);
+		struct stage_draft *draft = &g_array_index(drafts, struct stage_draft, i - 1);
 
 		if (!same_thread(draft, wanted))
 			break;
@@ -31,15 +29,16 @@ static struct draft *draft_for(GArray *drafts, const struct draft *wanted)
 			return draft;
 	}
 	g_array_append_vals(drafts, wanted, 1);
-	return &g_array_index(drafts, struct draft, drafts->len - 1);
+	return &g_array_index(drafts, struct stage_draft, drafts->len - 1);
 }
 
-static void add_draft(GArray *drafts, const struct draft *addition)
+static void add_draft(GArray *drafts, const struct stage_draft *addition)
 {
-	struct draft *draft = draft_for(drafts, &(struct draft){ .stage.call = addition->stage.call,
-								 .resource = addition->resource,
-								 .lane = addition->lane,
-								 .start = addition->start });
+	struct stage_draft *draft =
+		draft_for(drafts, &(struct stage_draft){ .stage.call = addition->stage.call,
+							 .resource = addition->resource,
+							 .lane = addition->lane,
+							 .start = addition->start });
 
 	draft->end = addition->end;
 	draft->stage.time += addition->stage.time;
@@ -49,13 +48,13 @@ static void add_draft(GArray *drafts, const struct draft *addition)
 
 static GArray *draft_steps(const struct trace *trace)
 {
-	GArray *drafts = g_array_new(FALSE, FALSE, sizeof(struct draft));
+	GArray *drafts = g_array_new(FALSE, FALSE, sizeof(struct stage_draft));
 
 	array_each(const struct step, step, trace->steps) {
 		const struct span *span = trace_span(trace, step->span);
-		const struct span *call = step_call(trace, step);
+		const struct span *call = trace_step_call(trace, step);
 		uint32_t lane = step->lane != NO_INDEX ? step->lane : span->lane;
-		struct draft draft = {
+		struct stage_draft draft = {
 			.stage = { .call = call ? call->name : NULL,
 				   .time = step->end - step->start },
 			.resource = lane != NO_INDEX ? trace_lane(trace, lane)->resource
@@ -76,7 +75,7 @@ static GArray *draft_steps(const struct trace *trace)
 
 static int longest_first(const void *a, const void *b)
 {
-	const struct draft *x = a, *y = b;
+	const struct stage_draft *x = a, *y = b;
 
 	return ORDER(y->stage.time, x->stage.time);
 }
@@ -85,23 +84,23 @@ static int longest_first(const void *a, const void *b)
  */
 static GArray *notable_drafts(GArray *drafts)
 {
-	GArray *notable = g_array_new(FALSE, FALSE, sizeof(struct draft));
+	GArray *notable = g_array_new(FALSE, FALSE, sizeof(struct stage_draft));
 	nanos_t least = 0;
 
 	if (drafts->len > MAX_STAGES) {
 		g_autoptr(GArray) sorted = g_array_copy(drafts);
 
 		g_array_sort(sorted, longest_first);
-		least = g_array_index(sorted, struct draft, MAX_STAGES - 1).stage.time;
+		least = g_array_index(sorted, struct stage_draft, MAX_STAGES - 1).stage.time;
 	}
-	array_each(const struct draft, draft, drafts)
+	array_each(const struct stage_draft, draft, drafts)
 		if (notable->len < MAX_STAGES && draft->stage.time >= least)
 			add_draft(notable, draft);
 	return notable;
 }
 
 /* The last mark that its thread hit meanwhile, or NULL. */
-static const char *last_mark(const struct trace *trace, const struct draft *draft)
+static const char *last_mark(const struct trace *trace, const struct stage_draft *draft)
 {
 	const struct span_event *last = NULL;
 
@@ -111,7 +110,7 @@ static const char *last_mark(const struct trace *trace, const struct draft *draf
 		array_each(const struct span_event, mark, span->events)
 			if (mark->time > (last ? last->time : draft->start) &&
 			    mark->time <= draft->end + MICROSECOND && draft->lane != NO_INDEX &&
-			    mark_lane(trace, span, mark) == draft->lane)
+			    trace_mark_lane(trace, span, mark) == draft->lane)
 				last = mark;
 	}
 	return last ? last->name : NULL;
@@ -123,17 +122,18 @@ static const char *last_mark(const struct trace *trace, const struct draft *draf
  */
 static GArray *without_detours(const struct trace *trace, GArray *drafts)
 {
-	GArray *direct = g_array_new(FALSE, FALSE, sizeof(struct draft));
+	GArray *direct = g_array_new(FALSE, FALSE, sizeof(struct stage_draft));
 
 	for (guint i = 0; i < drafts->len; i++) {
-		struct draft draft = g_array_index(drafts, struct draft, i);
+		struct stage_draft draft = g_array_index(drafts, struct stage_draft, i);
 
 		if (i && i + 1 < drafts->len) {
-			const struct draft *before =
-				&g_array_index(direct, struct draft, direct->len - 1);
+			const struct stage_draft *before =
+				&g_array_index(direct, struct stage_draft, direct->len - 1);
 
 			if (!draft.stage.call && !same_thread(before, &draft) &&
-			    same_thread(before, &g_array_index(drafts, struct draft, i + 1)) &&
+			    same_thread(before,
+					&g_array_index(drafts, struct stage_draft, i + 1)) &&
 			    draft.stage.time < trace_duration(trace) * BRIEF &&
 			    !last_mark(trace, &draft)) {
 				draft.resource = before->resource;
@@ -147,7 +147,8 @@ static GArray *without_detours(const struct trace *trace, GArray *drafts)
 }
 
 /* The path's strongest edge between the starts of two stages: a key says more than a wake-up. */
-static void find_arrival(const struct trace *trace, const struct draft *from, struct draft *to)
+static void find_arrival(const struct trace *trace, const struct stage_draft *from,
+			 struct stage_draft *to)
 {
 	bool remote = from->resource != to->resource;
 
@@ -189,7 +190,7 @@ GArray *stages_of(const struct trace *trace)
 	GArray *stages = g_array_new(FALSE, FALSE, sizeof(struct stage));
 	struct hops hops = { { trace_span(trace, 0)->resource }, 0, 0 };
 
-	array_each(struct draft, draft, drafts) {
+	array_each(struct stage_draft, draft, drafts) {
 		const struct resource *resource = trace_resource(trace, draft->resource);
 		struct stage *stage = &draft->stage;
 
@@ -199,7 +200,7 @@ GArray *stages_of(const struct trace *trace)
 			draft->lane != NO_INDEX ? trace_lane(trace, draft->lane)->name ?: "" : "";
 		stage->hop = hop_to(&hops, draft->resource);
 		stage->trip = hops.trips;
-		stage->activity = largest_activity(draft->spent);
+		stage->activity = activity_largest(draft->spent);
 		stage->alone = (!stages->len || !same_thread(draft - 1, draft)) &&
 			       (stages->len + 1 == drafts->len || !same_thread(draft + 1, draft));
 		if (stage->alone && !stage->call)

@@ -1,6 +1,7 @@
 #include "summary/status.h"
 
-#include "cause/cause.h"
+#include "cause/from_path.h"
+#include "cause/wording.h"
 #include "model/waits.h"
 
 static void report_stuck(const struct model *model, struct overview *overview)
@@ -11,16 +12,16 @@ static void report_stuck(const struct model *model, struct overview *overview)
 	     link = link->next) {
 		const struct request *outermost = link->data;
 		nanos_t age = model->now - outermost->root.start;
-		struct verdict verdict;
+		struct cause cause;
 
 		if (age < STUCK_AFTER)
 			break;
 		if (outermost->end != NEVER)
 			continue;
 		path_find(path, model, outermost);
-		verdict_reach(&verdict, path);
+		cause_from_path(&cause, path);
 
-		g_autofree char *sentence = verdict_sentence(&verdict, path);
+		g_autofree char *sentence = cause_sentence(&cause);
 		struct open_request stuck = { overview_text(overview, outermost->root.name), age,
 					      overview_text(overview, sentence) };
 
@@ -28,25 +29,20 @@ static void report_stuck(const struct model *model, struct overview *overview)
 	}
 }
 
-static void report_thread(const struct model *model, const struct timeline *timeline,
+static void report_thread(const struct model *model, const struct interval *now,
 			  struct overview *overview)
 {
-	const struct wait *wait = &timeline->open_wait;
-	const struct context *context = timeline_context_at(timeline, model->now);
-	struct segment now = { .timeline = timeline,
-			       .context = context,
-			       .stack = timeline_wait_stack(timeline, wait, SAMPLE_WAIT) };
-	g_autofree char *on =
-		wait->blocked == ACTIVITY_STOPPED ? g_strdup("stopped") : wait_text(wait);
+	const struct context *context = now->context;
+	g_autofree char *on = now->activity == ACTIVITY_STOPPED ? NULL : wait_text(now->wait);
 	struct blocked_thread thread = {
-		.pid = timeline->process->pid,
-		.tid = timeline->tid,
-		.name = overview_text(overview, timeline->name),
-		.on = overview_text(overview, on ?: activity_name(wait->blocked)),
-		.function = overview_text(overview, segment_place(&now).function),
+		.pid = now->timeline->process->pid,
+		.tid = now->timeline->tid,
+		.name = overview_text(overview, now->timeline->name),
+		.on = overview_text(overview, on ?: activity_name(now->activity)),
+		.function = overview_text(overview, segment_place(now).function),
 		.request = overview_text(overview,
 					 context->carrying ? context->request->root.name : NULL),
-		.duration = model->now - wait->start,
+		.duration = model->now - now->wait->start,
 	};
 
 	g_array_append_val(overview->blocked, thread);
@@ -57,12 +53,14 @@ static void report_blocked(const struct model *model, struct overview *overview,
 	for (uint32_t i = 0; i < model->timelines->len && overview->blocked->len < MAX_BLOCKED;
 	     i++) {
 		const struct timeline *timeline = model->timelines->pdata[i];
-		const struct wait *wait = &timeline->open_wait;
+		struct interval_reader reader = intervals_open(model, timeline, model->now,
+							       model->now + 1, 0, DETAIL_STATES);
+		struct interval now;
 
-		if (timeline->standing == THREAD_TRACED && wait->marks && wait->woken == NEVER &&
-		    (!timeline->ran_at || model->now - wait->start >= STUCK_AFTER) &&
-		    timeline_context_at(timeline, model->now)->carrying == carrying)
-			report_thread(model, timeline, overview);
+		if (timeline->standing == THREAD_TRACED && intervals_previous(&reader, &now) &&
+		    now.state == INTERVAL_BLOCKED && now.context->carrying == carrying &&
+		    (!timeline->ran_at || model->now - now.wait->start >= STUCK_AFTER))
+			report_thread(model, &now, overview);
 	}
 }
 

@@ -1,6 +1,6 @@
 #include "summary/summary.h"
 
-#include "path/explain.h"
+#include "cause/from_path.h"
 #include "summary/runs.h"
 #include "summary/tallies.h"
 
@@ -10,16 +10,15 @@ struct summary {
 	struct histogram latencies;
 	struct tallies tallies;
 	struct runs runs;
-	struct path *scratch;
 	GPtrArray *worst;
 	uint64_t incomplete, unfinished;
+	int64_t by_cause[N_ACTIVITIES];
 };
 
 struct summary *summary_new(void)
 {
 	struct summary *summary = g_new0(struct summary, 1);
 
-	summary->scratch = path_new();
 	summary->worst = g_ptr_array_new_with_free_func((GDestroyNotify)trace_unref);
 	return summary;
 }
@@ -28,12 +27,11 @@ void summary_free(struct summary *summary)
 {
 	tallies_clear(&summary->tallies);
 	runs_clear(&summary->runs);
-	path_free(summary->scratch);
 	g_ptr_array_unref(summary->worst);
 	g_free(summary);
 }
 
-static struct tally *tally_of(struct summary *summary, const struct segment *segment)
+static struct tally *tally_of(struct summary *summary, const struct interval *segment)
 {
 	struct place place = segment_place(segment);
 
@@ -43,13 +41,24 @@ static struct tally *tally_of(struct summary *summary, const struct segment *seg
 	return tallies_find(&summary->tallies, &place);
 }
 
-void summary_add_path(struct summary *summary, const struct path *path)
+/* Returns the band of its duration. */
+static int count_request(struct summary *summary, const struct cause *cause)
 {
-	int band = histogram_add(&summary->latencies, request_duration(path->outermost));
+	summary->incomplete += cause->incomplete;
+	summary->unfinished += cause->unfinished;
+	summary->by_cause[cause->activity]++;
+	return histogram_add(&summary->latencies, MAX(0, cause->duration));
+}
 
-	summary->incomplete += path->incomplete;
-	summary->unfinished += path->outermost->unfinished;
-	array_each(struct segment, segment, &path->segments) {
+void summary_add_path(struct summary *summary, const struct cause *cause, const struct path *path)
+{
+	int band = count_request(summary, cause);
+
+	array_each(struct interval, segment, &path->segments) {
+		if (segment->run_length) {
+			runs_add(&summary->runs, segment, band);
+			continue;
+		}
 		struct tally *tally = tally_of(summary, segment);
 		nanos_t length = segment->end - segment->start;
 
@@ -57,24 +66,20 @@ void summary_add_path(struct summary *summary, const struct path *path)
 		if (segment->wait && tally_vote(tally, segment_object_id(segment), length))
 			tally->object = segment_object(segment);
 	}
-	array_each(struct run, run, &path->runs)
-		runs_add(&summary->runs, run, band);
 }
 
 static void add_context(const struct timeline *timeline, uint32_t index,
 			const struct coverage *coverage, void *data)
 {
-	struct summary *summary = data;
+	struct interval_reader reader = intervals_open_context(timeline, index);
 
-	summary->scratch->segments.len = 0;
-	explain_context(summary->scratch, timeline, index);
-	array_each(struct segment, segment, &summary->scratch->segments) {
-		struct tally *tally = tally_of(summary, segment);
+	for (struct interval segment; intervals_previous(&reader, &segment);) {
+		struct tally *tally = tally_of(data, &segment);
 
 		for (const uint16_t *band = coverage->bands;
 		     band < coverage->bands + coverage->n_bands; band++)
 			tally->time[*band] +=
-				(segment->end - segment->start) * coverage->counts[*band];
+				(segment.end - segment.start) * coverage->counts[*band];
 	}
 }
 
@@ -85,10 +90,8 @@ void summary_settle(struct summary *summary)
 
 void summary_add_trace(struct summary *summary, const struct trace *trace)
 {
-	int band = histogram_add(&summary->latencies, MAX(0, trace_duration(trace)));
+	int band = count_request(summary, &trace->cause);
 
-	summary->incomplete += trace_is_incomplete(trace);
-	summary->unfinished += trace_is_unfinished(trace);
 	array_each(struct step, step, trace->steps) {
 		const struct span *span = trace_span(trace, step->span);
 		const struct lane *lane =
@@ -105,7 +108,7 @@ void summary_add_trace(struct summary *summary, const struct trace *trace)
 		if (tally_vote(tally, step->object ? hash_text(0, step->object) : 0,
 			       step->end - step->start))
 			tally->object = g_strdup(step->object);
-		place_unref(&place);
+		tally_place_unref(&place);
 	}
 }
 
@@ -135,6 +138,7 @@ void summary_report(const struct summary *summary, struct overview *overview)
 	overview->counters.requests = latencies->count;
 	overview->counters.incomplete = summary->incomplete;
 	overview->counters.unfinished = summary->unfinished;
+	memcpy(overview->by_cause, summary->by_cause, sizeof(summary->by_cause));
 	overview->p50 = histogram_quantile(latencies, 0.5);
 	overview->p90 = histogram_quantile(latencies, 0.9);
 	overview->p99 = histogram_quantile(latencies, 0.99);

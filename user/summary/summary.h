@@ -10,7 +10,7 @@ struct summary *summary_new(void);
 void summary_free(struct summary *summary);
 
 /* After sketches, call summary_settle() before the model's history changes. */
-void summary_add_path(struct summary *summary, const struct path *path);
+void summary_add_path(struct summary *summary, const struct cause *cause, const struct path *path);
 void summary_settle(struct summary *summary);
 /* For a trace that came from another system. */
 void summary_add_trace(struct summary *summary, const struct trace *trace);

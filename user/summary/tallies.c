@@ -1,6 +1,8 @@
 #include "summary/tallies.h"
 
 #include "base/compare.h"
+#include "cause/wording.h"
+#include "model/definitions.h"
 
 /* Names are interned. Two places share a key about once in 2^60 pairs. */
 static uint64_t place_key(const struct place *place)
@@ -12,11 +14,19 @@ static uint64_t place_key(const struct place *place)
 	       (uintptr_t)place->syscall * 0x589965cc75374cc3ULL + place->activity;
 }
 
+void tally_place_unref(const struct place *place)
+{
+	name_unref(place->process);
+	name_unref(place->thread);
+	name_unref(place->outer);
+	name_unref(place->function);
+}
+
 static void free_tally(void *data)
 {
 	struct tally *tally = data;
 
-	place_unref(&tally->place);
+	tally_place_unref(&tally->place);
 	g_free(tally->object);
 	g_free(tally);
 }
@@ -77,8 +87,8 @@ static double weighted(const struct tally *tally, const double weights[N_BANDS])
 	return sum;
 }
 
-static struct cause describe(const struct tally *tally, bool many_processes,
-			     struct overview *overview)
+static struct place_share describe(const struct tally *tally, bool many_processes,
+				   struct overview *overview)
 {
 	struct place place = tally->place;
 
@@ -91,7 +101,7 @@ static struct cause describe(const struct tally *tally, bool many_processes,
 	bool with_process = many_processes && place.process && place.process != place.thread;
 	g_autofree char *whole = with_process ? g_strconcat(place.process, " ", where, NULL) : NULL;
 
-	return (struct cause){
+	return (struct place_share){
 		.activity = place.activity,
 		.process = overview_text(overview, place.process ?: place.thread),
 		.thread = overview_text(overview, place.thread),
@@ -103,7 +113,7 @@ static struct cause describe(const struct tally *tally, bool many_processes,
 
 static int by_slowest(const void *a, const void *b)
 {
-	const struct cause *x = a, *y = b;
+	const struct place_share *x = a, *y = b;
 
 	return ORDER(y->slowest, x->slowest) ?: ORDER(y->overall, x->overall);
 }
@@ -126,7 +136,7 @@ void tallies_report(const struct tallies *tallies, const struct histogram *laten
 		    struct overview *overview)
 {
 	double typical[N_BANDS], slowest[N_BANDS], overall[N_BANDS];
-	struct cause sums = { 0 };
+	struct place_share sums = { 0 };
 	bool many_processes = has_many_processes(tallies);
 
 	band_weights(latencies, 0.25, 0.75, typical);
@@ -134,14 +144,14 @@ void tallies_report(const struct tallies *tallies, const struct histogram *laten
 	band_weights(latencies, 0, 1, overall);
 	for (uint32_t i = 0; i < tallies->all.len; i++) {
 		const struct tally *tally = tallies->all.data[i];
-		struct cause cause = describe(tally, many_processes, overview);
+		struct place_share cause = describe(tally, many_processes, overview);
 
 		sums.typical += cause.typical = weighted(tally, typical);
 		sums.slowest += cause.slowest = weighted(tally, slowest);
 		sums.overall += cause.overall = weighted(tally, overall);
 		g_array_append_val(overview->causes, cause);
 	}
-	array_each(struct cause, cause, overview->causes) {
+	array_each(struct place_share, cause, overview->causes) {
 		cause->typical /= sums.typical ?: 1;
 		cause->slowest /= sums.slowest ?: 1;
 		cause->overall /= sums.overall ?: 1;

@@ -1,7 +1,8 @@
 /* The time that critical paths spent in each place, by the band of their request's duration. */
 #pragma once
 
-#include "cause/cause.h"
+#include "base/table.h"
+#include "base/vector.h"
 #include "summary/histogram.h"
 #include "summary/overview.h"
 
@@ -22,6 +23,9 @@ struct tallies {
 	struct table by_place;
 	VECTOR(struct tally *) all;
 };
+
+/* For a place that holds references to its interned names. */
+void tally_place_unref(const struct place *place);
 
 void tallies_clear(struct tallies *tallies);
 struct tally *tallies_find(struct tallies *tallies, const struct place *place);

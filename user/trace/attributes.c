@@ -1,12 +1,12 @@
 /* The attributes of resources and spans. Their names are part of the interface. */
 #include <inttypes.h>
 
-#include "cause/cause.h"
+#include "cause/from_path.h"
 #include "event/syscalls.h"
-#include "model/waits.h"
+#include "trace/annotate.h"
 #include "trace/draft.h"
 
-void draft_describe_process(struct draft *draft, GArray *attrs, const struct process *process)
+void draft_describe_process(struct trace_draft *draft, GArray *attrs, const struct process *process)
 {
 	struct trace *trace = draft->trace;
 	g_autofree char *instance =
@@ -28,7 +28,7 @@ void draft_describe_process(struct draft *draft, GArray *attrs, const struct pro
 	attr_set_text(trace, attrs, "ip", process->source->host_name);
 }
 
-void draft_describe_hit(struct draft *draft, GArray *attrs, const struct call *call)
+void draft_describe_hit(struct trace_draft *draft, GArray *attrs, const struct call *call)
 {
 	for (int i = 0; i < call->n_attributes; i++) {
 		const struct value *value = &call->attributes[i];
@@ -59,7 +59,7 @@ static void describe_object(struct trace *trace, GArray *attrs, const struct kno
 		attr_set_int(trace, attrs, "network.peer.port", object->port);
 }
 
-static void describe_call(struct draft *draft, GArray *attrs, const struct node *node)
+static void describe_call(struct trace_draft *draft, GArray *attrs, const struct node *node)
 {
 	static const char *const endings[] = {
 		[ENDING_PARKED] = "unwound",       [ENDING_TAIL_CALL] = "tail call",
@@ -111,13 +111,16 @@ static void describe_stack(struct trace *trace, GArray *attrs, const char *key,
 	attr_set_text(trace, attrs, key, text->str);
 }
 
-static void describe_wait(struct trace *trace, GArray *attrs, const struct node *node)
+static void describe_wait(struct trace *trace, struct span *span, const struct node *node)
 {
+	GArray *attrs = span->attrs;
 	const struct wait *wait = node->wait;
-	g_autofree char *object = segment_object(&(struct segment){
-		.wait = wait, .other = node->other, .runnable = node->runnable });
+	g_autofree char *object = segment_object(&(struct interval){
+		.wait = wait,
+		.other = node->other,
+		.state = node->runnable ? INTERVAL_RUNNABLE : INTERVAL_BLOCKED });
 
-	attr_set_text(trace, attrs, "waitspan.activity", activity_name(node_activity(node)));
+	trace_annotate_activity(trace, span, node_activity(node));
 	attr_set_text(trace, attrs, "waitspan.wait.object", object);
 	if (node->runnable && wait->woken > wait->start)
 		return;
@@ -138,12 +141,14 @@ static void describe_wait(struct trace *trace, GArray *attrs, const struct node 
 }
 
 /* The request that the thread was serving, or had served last: a lock holder's statement. */
-static void describe_other_request(struct draft *draft, GArray *attrs, const struct request *other)
+static void describe_other_request(struct trace_draft *draft, struct span *span,
+				   const struct request *other)
 {
-	GArray *theirs = trace_attrs(draft->trace);
+	GArray *attrs = span->attrs, *theirs = trace_attrs(draft->trace);
 
 	if (other->root.probe)
 		draft_describe_hit(draft, theirs, &other->root);
+	span->other_statement = attr_text(theirs, "db.query.text");
 	attr_set_text(draft->trace, attrs, "waitspan.request.name", other->root.name);
 	array_each(struct attr, attr, theirs) {
 		g_autofree char *key = g_strconcat("waitspan.request.", attr->key, NULL);
@@ -154,61 +159,38 @@ static void describe_other_request(struct draft *draft, GArray *attrs, const str
 	}
 }
 
-void draft_describe_node(struct draft *draft, GArray *attrs, const struct node *node)
+void draft_describe_node(struct trace_draft *draft, const struct node *node)
 {
-	static const char *const kinds[] = { "call", "call", "wait", "work", "handoff" };
+	static const enum span_role roles[] = { [NODE_WAIT] = SPAN_ROLE_WAIT,
+						[NODE_WORK] = SPAN_ROLE_WORK,
+						[NODE_HANDOFF] = SPAN_ROLE_HANDOFF };
 	struct trace *trace = draft->trace;
+	struct span *span = trace_span(trace, node->span);
+	GArray *attrs = span->attrs;
 
+	span->role = roles[node->mixed ? NODE_WORK : node->kind];
 	if (node->call && !node->mixed)
 		describe_call(draft, attrs, node);
 	if (node->wait && !node->mixed)
-		describe_wait(trace, attrs, node);
+		describe_wait(trace, span, node);
 	if (node->request && node->request->outermost != draft->outermost)
-		describe_other_request(draft, attrs, node->request);
+		describe_other_request(draft, span, node->request);
 	if (node->merged)
 		attr_set_int(trace, attrs, "waitspan.merged", node->merged + 1);
 	attr_set_int(trace, attrs, "thread.id", node->timeline->tid);
 	attr_set_text(trace, attrs, "thread.name", node->timeline->name);
-	attr_set_text(trace, attrs, "waitspan.kind", kinds[node->mixed ? NODE_WORK : node->kind]);
-	attr_set_bool(trace, attrs, "waitspan.critical.on_path", node->on_path);
-	attr_set_int(trace, attrs, "waitspan.critical.ns", node->share);
+	trace_annotate_span(trace, span, node->on_path, node->share);
 }
 
-static void describe_culprit(struct trace *trace, GArray *attrs, const struct segment *culprit)
-{
-	const struct timeline *thread = segment_thread(culprit);
-	g_autofree char *object = segment_object(culprit);
-
-	attr_set_int(trace, attrs, "waitspan.culprit.pid", thread->process->pid);
-	attr_set_text(trace, attrs, "waitspan.culprit.process", process_label(thread->process));
-	attr_set_text(trace, attrs, "waitspan.culprit.thread", thread->name);
-	attr_set_text(trace, attrs, "waitspan.culprit.function", segment_place(culprit).function);
-	attr_set_text(trace, attrs, "waitspan.culprit.object", object);
-}
-
-void draft_describe_root(struct draft *draft, GArray *attrs)
+void draft_describe_root(struct trace_draft *draft)
 {
 	struct trace *trace = draft->trace;
 	const struct path *path = draft->tree.path;
-	struct verdict verdict;
+	GArray *attrs = trace_span(trace, 0)->attrs;
+	struct cause cause;
 
-	verdict_reach(&verdict, path);
-	for (int activity = 0; activity < N_ACTIVITIES; activity++) {
-		g_autofree char *key =
-			g_strdup_printf("waitspan.critical.%s_ns", activity_name(activity));
-
-		attr_set_int(trace, attrs, key, verdict.totals[activity]);
-	}
-	g_autofree char *sentence = verdict_sentence(&verdict, path);
-
-	attr_set_text(trace, attrs, "waitspan.cause", activity_name(verdict.cause));
-	attr_set_text(trace, attrs, "waitspan.summary", sentence);
-	if (verdict.culprit)
-		describe_culprit(trace, attrs, verdict.culprit);
-	attr_set_int(trace, attrs, "waitspan.behind.ns", verdict.behind);
-	attr_set_int(trace, attrs, "waitspan.behind.requests", verdict.behind_requests);
-	attr_set_bool(trace, attrs, "waitspan.complete", !path->incomplete);
-	attr_set_bool(trace, attrs, "waitspan.unfinished", draft->outermost->unfinished);
+	cause_from_path(&cause, path);
+	trace_set_cause(trace, &cause);
 	if (path->coarse)
 		attr_set_bool(trace, attrs, "waitspan.coarse", true);
 	if (draft->outermost->calls_dropped)

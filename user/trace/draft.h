@@ -1,10 +1,9 @@
 /* A trace being made: what spans.c, attributes.c and lanes.c share. */
 #pragma once
 
-#include "trace/spans.h"
 #include "trace/tree.h"
 
-struct draft {
+struct trace_draft {
 	struct trace *trace;
 	struct tree tree;
 	const struct request *outermost;
@@ -15,16 +14,18 @@ struct draft {
 /* lanes.c */
 
 /* The thread's lane, which is added, with its process's resource, on first use. */
-uint32_t draft_lane(struct draft *draft, const struct timeline *timeline);
+uint32_t draft_lane(struct trace_draft *draft, const struct timeline *timeline);
 /* Fills in each lane's states and calls, and the edges, between two of the model's times. */
-void draft_fill_lanes(struct draft *draft, nanos_t from, nanos_t to);
+void draft_fill_lanes(struct trace_draft *draft, const struct model *model, nanos_t from,
+		      nanos_t to);
 
 /* attributes.c */
 
-void draft_describe_process(struct draft *draft, GArray *attrs, const struct process *process);
+void draft_describe_process(struct trace_draft *draft, GArray *attrs,
+			    const struct process *process);
 /* What the node's own span says of it. */
-void draft_describe_node(struct draft *draft, GArray *attrs, const struct node *node);
+void draft_describe_node(struct trace_draft *draft, const struct node *node);
 /* What a probe recorded at a hit. */
-void draft_describe_hit(struct draft *draft, GArray *attrs, const struct call *call);
+void draft_describe_hit(struct trace_draft *draft, GArray *attrs, const struct call *call);
 /* The totals, cause and culprit. */
-void draft_describe_root(struct draft *draft, GArray *attrs);
+void draft_describe_root(struct trace_draft *draft);

@@ -5,7 +5,7 @@
 /* For each of a trace's states, calls and edges. Past it, the rest of a lane is unknown. */
 #define MAX_LANE_ENTRIES 20000
 
-static uint32_t draft_resource(struct draft *draft, const struct process *process)
+static uint32_t draft_resource(struct trace_draft *draft, const struct process *process)
 {
 	uint32_t index = GPOINTER_TO_UINT(g_hash_table_lookup(draft->resources, process));
 
@@ -17,7 +17,7 @@ static uint32_t draft_resource(struct draft *draft, const struct process *proces
 	return index;
 }
 
-uint32_t draft_lane(struct draft *draft, const struct timeline *timeline)
+uint32_t draft_lane(struct trace_draft *draft, const struct timeline *timeline)
 {
 	uint32_t index = GPOINTER_TO_UINT(g_hash_table_lookup(draft->lanes, timeline));
 
@@ -31,57 +31,55 @@ uint32_t draft_lane(struct draft *draft, const struct timeline *timeline)
 }
 
 struct slice {
-	struct draft *draft;
+	struct trace_draft *draft;
 	const struct timeline *timeline;
 	struct lane *lane;
-	nanos_t at, to; /* the states reach `at` so far */
+	nanos_t to;
 	uint32_t limit;
 };
 
-static void add_state(struct slice *slice, nanos_t until, enum lane_state_kind kind,
-		      enum activity activity, const char *detail)
+/* The last time at which the path shows that the thread ran. */
+static nanos_t last_on_path(const struct path *path, const struct timeline *timeline)
 {
+	nanos_t last = 0;
+
+	array_each(const struct hop, hop, &path->hops)
+		if (hop->timeline == timeline)
+			last = MAX(last, hop_ran_at(path, hop));
+	return last;
+}
+
+static void fill_states(struct slice *slice, const struct model *model, nanos_t from)
+{
+	static const enum lane_state_kind kinds[] = { [INTERVAL_RUNNING] = LANE_RUNNING,
+						      [INTERVAL_RUNNABLE] = LANE_RUNNABLE,
+						      [INTERVAL_BLOCKED] = LANE_BLOCKED };
 	const struct tree *tree = &slice->draft->tree;
-	struct lane_state state = { tree_time(tree, slice->at),
-				    tree_time(tree, CLAMP(until, slice->at, slice->to)),
-				    activity == ACTIVITY_UNKNOWN && !detail ? LANE_UNKNOWN : kind,
-				    activity, NULL };
+	g_autoptr(GArray) intervals = intervals_read_all(
+		intervals_open(model, slice->timeline, from, slice->to,
+			       last_on_path(tree->path, slice->timeline), DETAIL_STATES));
 
-	slice->at = CLAMP(until, slice->at, slice->to);
-	if (state.start == state.end)
-		return;
-	state.detail = trace_text(slice->draft->trace, detail);
-	g_array_append_val(slice->lane->states, state);
-}
+	array_each(const struct interval, interval, intervals) {
+		struct lane_state state = { tree_time(tree, interval->start),
+					    tree_time(tree, interval->end), LANE_UNKNOWN,
+					    ACTIVITY_UNKNOWN, NULL };
 
-static void add_wait(struct slice *slice, const struct wait *wait)
-{
-	g_autofree char *detail = wait_text(wait);
+		if (slice->lane->states->len >= slice->limit) {
+			state.end = tree_time(tree, slice->to);
+			g_array_append_val(slice->lane->states, state);
+			return;
+		}
+		if (state.start == state.end || interval->state == INTERVAL_UNBORN)
+			continue;
+		g_autofree char *detail =
+			interval->state == INTERVAL_BLOCKED ? wait_text(interval->wait) : NULL;
 
-	add_state(slice, wait->start, LANE_RUNNING, ACTIVITY_CPU, NULL);
-	add_state(slice, wait->woken, LANE_BLOCKED, wait->blocked, detail);
-	add_state(slice, wait->end, LANE_RUNNABLE, wait->runnable, NULL);
-}
-
-static void fill_states(struct slice *slice)
-{
-	const struct timeline *timeline = slice->timeline;
-	uint32_t i = history_before(&timeline->waits, slice->at);
-
-	slice->to = MAX(slice->at, MIN(slice->to, timeline->exited));
-	if (timeline->creator)
-		slice->at = CLAMP(timeline->known_since, slice->at, slice->to);
-	add_state(slice, timeline->known_since, LANE_UNKNOWN, ACTIVITY_UNKNOWN, NULL);
-	for (i -= i > 0; i < timeline->waits.len && slice->at < slice->to; i++) {
-		if (slice->lane->states->len >= slice->limit)
-			add_state(slice, slice->to, LANE_UNKNOWN, ACTIVITY_UNKNOWN, NULL);
-		add_wait(slice, timeline_wait(timeline, i));
+		state.activity = interval->activity;
+		state.detail = trace_text(slice->draft->trace, detail);
+		if (state.activity != ACTIVITY_UNKNOWN || detail)
+			state.kind = kinds[interval->state];
+		g_array_append_val(slice->lane->states, state);
 	}
-	if (timeline->open_wait.marks)
-		add_wait(slice, &timeline->open_wait);
-	/* It may be in a wait now, of which we hear only when it ends. */
-	add_state(slice, timeline->last_event, LANE_RUNNING, ACTIVITY_CPU, NULL);
-	add_state(slice, slice->to, LANE_UNKNOWN, ACTIVITY_UNKNOWN, NULL);
 }
 
 static void add_call(struct slice *slice, const struct call *call, nanos_t from)
@@ -123,7 +121,7 @@ static void fill_calls(struct slice *slice, nanos_t from)
 	}
 }
 
-static void add_edge(struct draft *draft, struct edge edge, const struct timeline *from,
+static void add_edge(struct trace_draft *draft, struct edge edge, const struct timeline *from,
 		     const struct timeline *to)
 {
 	if (draft->trace->edges->len >= MAX_LANE_ENTRIES)
@@ -136,7 +134,7 @@ static void add_edge(struct draft *draft, struct edge edge, const struct timelin
 	g_array_append_val(draft->trace->edges, edge);
 }
 
-static void add_edges(struct draft *draft)
+static void add_edges(struct trace_draft *draft)
 {
 	const struct path *path = draft->tree.path;
 	g_autoptr(GHashTable) taken = g_hash_table_new(NULL, NULL);
@@ -168,18 +166,17 @@ static void add_edges(struct draft *draft)
 	}
 }
 
-void draft_fill_lanes(struct draft *draft, nanos_t from, nanos_t to)
+void draft_fill_lanes(struct trace_draft *draft, const struct model *model, nanos_t from,
+		      nanos_t to)
 {
 	add_edges(draft);
 	for (uint32_t i = 0; i < draft->timelines->len; i++) {
-		struct slice slice = { draft,
-				       draft->timelines->pdata[i],
-				       trace_lane(draft->trace, i),
-				       from,
-				       to,
+		const struct timeline *timeline = draft->timelines->pdata[i];
+		struct slice slice = { draft, timeline, trace_lane(draft->trace, i),
+				       MAX(from, MIN(to, timeline->exited)),
 				       MAX(100, MAX_LANE_ENTRIES / draft->timelines->len) };
 
-		fill_states(&slice);
+		fill_states(&slice, model, from);
 		fill_calls(&slice, from);
 	}
 }

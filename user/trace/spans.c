@@ -1,9 +1,10 @@
 /* Turns a shaped tree into spans and steps. */
 #include <string.h>
 
-#include "cause/cause.h"
+#include "cause/from_path.h"
 #include "model/ids.h"
 #include "trace/draft.h"
+#include "trace/spans.h"
 
 #define MAX_MARKS 2000
 
@@ -23,7 +24,7 @@ static const struct request *root_of(const struct node *node)
 	return node->kind == NODE_OWN && node->call->is_root ? node->call->request : NULL;
 }
 
-static uint64_t span_id(const struct draft *draft, uint32_t index, GHashTable *agreed)
+static uint64_t span_id(const struct trace_draft *draft, uint32_t index, GHashTable *agreed)
 {
 	const struct request *request = root_of(tree_node(&draft->tree, index));
 	uint64_t id = request && request->has_id ? ids_span_id(draft->outermost, request->id) : 0;
@@ -44,7 +45,7 @@ static void detach(struct trace *trace, uint32_t index)
 	trace_add_link(trace, index, trace->id, span->parent_id);
 }
 
-static void add_spans(struct draft *draft)
+static void add_spans(struct trace_draft *draft)
 {
 	const struct tree *tree = &draft->tree;
 	g_autoptr(GHashTable) agreed = g_hash_table_new(NULL, NULL);
@@ -87,7 +88,7 @@ static const char *stack_lines(struct trace *trace, const struct known_stack *st
 }
 
 /* What lies past a span's end, since shaping cut it short, is its parent's. */
-static void add_steps(struct draft *draft, const struct segment *segment, uint32_t holder)
+static void add_steps(struct trace_draft *draft, const struct interval *segment, uint32_t holder)
 {
 	struct trace *trace = draft->trace;
 	g_autofree char *object = segment_object(segment);
@@ -115,7 +116,7 @@ static void add_steps(struct draft *draft, const struct segment *segment, uint32
 	}
 }
 
-static void add_marks(struct draft *draft)
+static void add_marks(struct trace_draft *draft)
 {
 	const struct tree *tree = &draft->tree;
 	uint32_t count = 0;
@@ -137,7 +138,7 @@ static void add_marks(struct draft *draft)
 	}
 }
 
-static void set_ids(struct draft *draft)
+static void set_ids(struct trace_draft *draft)
 {
 	const uint64_t id[2] = { GUINT64_TO_BE(draft->outermost->trace_id[0]),
 				 GUINT64_TO_BE(draft->outermost->trace_id[1]) };
@@ -167,7 +168,8 @@ struct trace *trace_from_path(struct path *path, const struct model *model,
 	g_autoptr(GHashTable) resources = g_hash_table_new(NULL, NULL);
 	g_autoptr(GHashTable) lanes = g_hash_table_new(NULL, NULL);
 	g_autoptr(GPtrArray) timelines = g_ptr_array_new();
-	struct draft draft = { trace_new(), { 0 }, path->outermost, resources, lanes, timelines };
+	struct trace_draft draft = { trace_new(), { 0 }, path->outermost,
+				     resources,   lanes, timelines };
 	struct tree *tree = &draft.tree;
 
 	tree_build(tree, path, model->now, options->min_wait);
@@ -180,12 +182,11 @@ struct trace *trace_from_path(struct path *path, const struct model *model,
 			add_steps(&draft, path_segment(path, i), tree_holder(tree, i));
 	array_each(struct node, node, tree->nodes)
 		if (node->span != NO_INDEX)
-			draft_describe_node(&draft, trace_span(draft.trace, node->span)->attrs,
-					    node);
-	draft_describe_root(&draft, trace_span(draft.trace, 0)->attrs);
+			draft_describe_node(&draft, node);
+	draft_describe_root(&draft);
 	add_marks(&draft);
 	if (options->lanes)
-		draft_fill_lanes(&draft, draft.outermost->root.start, latest_end(tree));
+		draft_fill_lanes(&draft, model, draft.outermost->root.start, latest_end(tree));
 	tree_clear(tree);
 	return draft.trace;
 }

@@ -204,19 +204,27 @@ int64_t attr_int(const GArray *attrs, const char *key)
 	return attr && attr->type == ATTR_INT ? attr->integer : 0;
 }
 
-static bool root_says(const struct trace *trace, const char *key, bool flag)
+const struct span *trace_step_call(const struct trace *trace, const struct step *step)
 {
-	const struct attr *attr = attr_find(trace_span(trace, 0)->attrs, key);
+	const struct span *span = trace_span(trace, step->span);
 
-	return attr && attr->type == ATTR_BOOL && attr->flag == flag;
+	if (span->role == SPAN_ROLE_WAIT && span->parent != NO_INDEX)
+		span = trace_span(trace, span->parent);
+	if (span->role != SPAN_ROLE_CALL || (step->lane != NO_INDEX && span->lane != step->lane))
+		return NULL;
+	return span;
 }
 
-bool trace_is_incomplete(const struct trace *trace)
+uint32_t trace_mark_lane(const struct trace *trace, const struct span *span,
+			 const struct span_event *mark)
 {
-	return root_says(trace, "waitspan.complete", false);
-}
+	int64_t tid = attr_int(mark->attrs, "thread.id");
 
-bool trace_is_unfinished(const struct trace *trace)
-{
-	return root_says(trace, "waitspan.unfinished", true);
+	/* First, since another host may have a thread with the same id. */
+	if (tid && span->lane != NO_INDEX && trace_lane(trace, span->lane)->tid == tid)
+		return span->lane;
+	for (guint i = 0; tid && i < trace->lanes->len; i++)
+		if (trace_lane(trace, i)->tid == tid)
+			return i;
+	return NO_INDEX;
 }

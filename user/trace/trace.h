@@ -6,8 +6,7 @@
  */
 #pragma once
 
-#include "base/base.h"
-#include "model/activity.h"
+#include "cause/cause.h"
 
 #define NO_INDEX UINT32_MAX
 
@@ -62,6 +61,13 @@ enum span_kind {
 	SPAN_CONSUMER,
 };
 
+enum span_role {
+	SPAN_ROLE_CALL, /* also every span that another tracer made */
+	SPAN_ROLE_WAIT,
+	SPAN_ROLE_WORK, /* what a thread did while the request waited for it */
+	SPAN_ROLE_HANDOFF,
+};
+
 struct span {
 	uint64_t id;        /* sent with its most significant byte first */
 	uint64_t parent_id; /* 0 for none; may name a span outside this trace */
@@ -70,6 +76,8 @@ struct span {
 	uint32_t lane; /* or NO_INDEX */
 	const char *name;
 	enum span_kind kind;
+	enum span_role role;
+	const char *other_statement; /* of the other request that its thread served; or NULL */
 	nanos_t start, end;
 	GArray *attrs;
 	GArray *events, *links; /* NULL until the first is added */
@@ -136,6 +144,8 @@ struct edge {
 struct trace {
 	uint8_t id[16];
 	GArray *resources, *spans, *steps, *lanes, *edges; /* the first span is the root */
+	struct cause cause;
+	const char *summary; /* the cause in words; or NULL */
 	/* Private. */
 	gatomicrefcount references;
 	GStringChunk *text;
@@ -153,6 +163,8 @@ struct trace *trace_ref(struct trace *trace);
 void trace_unref(struct trace *trace);
 typedef struct trace Trace;
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Trace, trace_unref)
+
+typedef void trace_fn(struct trace *trace, void *context);
 
 nanos_t trace_duration(const struct trace *trace);
 /* Roughly the memory that it holds, for queues with a byte limit. */
@@ -187,6 +199,8 @@ const struct attr *attr_find(const GArray *attrs, const char *key);
 const char *attr_text(const GArray *attrs, const char *key);
 int64_t attr_int(const GArray *attrs, const char *key);
 
-/* Whether the root says that an event was lost, or that the request had not ended. */
-bool trace_is_incomplete(const struct trace *trace);
-bool trace_is_unfinished(const struct trace *trace);
+/* The innermost call around a step, on the step's own thread; or NULL. */
+const struct span *trace_step_call(const struct trace *trace, const struct step *step);
+/* The lane of the thread that hit a mark, which need not be its span's; or NO_INDEX. */
+uint32_t trace_mark_lane(const struct trace *trace, const struct span *span,
+			 const struct span_event *mark);

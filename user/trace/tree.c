@@ -1,13 +1,13 @@
 #include "trace/tree.h"
 
-struct builder {
+struct tree_builder {
 	struct tree *tree;
 	const struct path *path;
 	const struct request *outermost;
 	nanos_t min_wait;
-	const struct segment *segment; /* the one being placed, in the tree's times */
-	uint32_t *hop_nodes;           /* once known, the node that each hop's content goes in */
-	bool *hop_folded;              /* the hop is inside a wait too short for a node */
+	const struct interval *segment; /* the one being placed, in the tree's times */
+	uint32_t *hop_nodes;            /* once known, the node that each hop's content goes in */
+	bool *hop_folded;               /* the hop is inside a wait too short for a node */
 };
 
 static uint32_t add_node(struct tree *tree, struct node node)
@@ -68,7 +68,7 @@ static void add_own_calls(struct tree *tree, const struct request *outermost, na
 }
 
 /* The child that the path was just in, if it is the same one; else a new one. */
-static uint32_t enter(struct builder *builder, uint32_t parent, struct node node)
+static uint32_t enter(struct tree_builder *builder, uint32_t parent, struct node node)
 {
 	uint32_t last = tree_node(builder->tree, parent)->last_child;
 	const struct node *previous = last == NO_INDEX ? NULL : tree_node(builder->tree, last);
@@ -83,7 +83,7 @@ static uint32_t enter(struct builder *builder, uint32_t parent, struct node node
 	return last;
 }
 
-static uint32_t enter_work(struct builder *builder, uint32_t parent,
+static uint32_t enter_work(struct tree_builder *builder, uint32_t parent,
 			   const struct timeline *timeline, const struct request *request)
 {
 	return enter(builder, parent,
@@ -94,7 +94,7 @@ static uint32_t enter_work(struct builder *builder, uint32_t parent,
 }
 
 /* Enters the calls from below `outside` down to `call`, but for the request's own. */
-static uint32_t enter_calls(struct builder *builder, uint32_t node, const struct call *call,
+static uint32_t enter_calls(struct tree_builder *builder, uint32_t node, const struct call *call,
 			    const struct call *outside)
 {
 	if (!call || call == outside)
@@ -111,7 +111,7 @@ static uint32_t enter_calls(struct builder *builder, uint32_t node, const struct
 				    .call = call });
 }
 
-static uint32_t place_in_stretch(struct builder *builder, const struct hop *hop,
+static uint32_t place_in_stretch(struct tree_builder *builder, const struct hop *hop,
 				 const struct context *context)
 {
 	const struct call *own = context->call, *outside;
@@ -129,21 +129,21 @@ static uint32_t place_in_stretch(struct builder *builder, const struct hop *hop,
 	return enter_calls(builder, node, context->call, outside);
 }
 
-static uint32_t place(struct builder *builder, uint32_t index, const struct context *context);
+static uint32_t place(struct tree_builder *builder, uint32_t index, const struct context *context);
 
-static uint32_t enter_wait(struct builder *builder, uint32_t parent, struct node node)
+static uint32_t enter_wait(struct tree_builder *builder, uint32_t parent, struct node node)
 {
 	node.kind = NODE_WAIT;
 	node.subject = node.wait;
 	return enter(builder, parent, node);
 }
 
-static bool is_brief(const struct builder *builder, const struct wait *wait, bool runnable)
+static bool is_brief(const struct tree_builder *builder, const struct wait *wait, bool runnable)
 {
 	return (runnable ? wait->end - wait->woken : wait->woken - wait->start) < builder->min_wait;
 }
 
-static uint32_t open_wake(struct builder *builder, uint32_t index)
+static uint32_t open_wake(struct tree_builder *builder, uint32_t index)
 {
 	const struct hop *hop = path_hop(builder->path, index);
 	uint32_t node = place(builder, hop->parent, hop->context);
@@ -163,7 +163,7 @@ static uint32_t open_wake(struct builder *builder, uint32_t index)
 			  request ?: timeline_context_at(hop->timeline, hop->end - 1)->request);
 }
 
-static uint32_t open_handoff(struct builder *builder, uint32_t index)
+static uint32_t open_handoff(struct tree_builder *builder, uint32_t index)
 {
 	const struct hop *hop = path_hop(builder->path, index);
 	uint32_t parent = own_node(builder->tree, hop->sender ?: &hop->request->root);
@@ -179,7 +179,7 @@ static uint32_t open_handoff(struct builder *builder, uint32_t index)
 }
 
 /* The node for what the hop's thread did in this context. */
-static uint32_t place(struct builder *builder, uint32_t index, const struct context *context)
+static uint32_t place(struct tree_builder *builder, uint32_t index, const struct context *context)
 {
 	const struct hop *hop = path_hop(builder->path, index);
 	uint32_t *node = &builder->hop_nodes[index];
@@ -199,19 +199,20 @@ static uint32_t place(struct builder *builder, uint32_t index, const struct cont
 			   NULL);
 }
 
-static uint32_t place_segment(struct builder *builder, const struct segment *segment)
+static uint32_t place_segment(struct tree_builder *builder, const struct interval *segment)
 {
 	builder->segment = segment;
 
 	uint32_t holder = place(builder, segment->hop, segment->context);
 
 	if (segment->wait && !builder->hop_folded[segment->hop] &&
-	    !is_brief(builder, segment->wait, segment->runnable))
-		holder = enter_wait(builder, holder,
-				    (struct node){ .wait = segment->wait,
-						   .timeline = segment->timeline,
-						   .other = segment->other,
-						   .runnable = segment->runnable });
+	    !is_brief(builder, segment->wait, segment->state == INTERVAL_RUNNABLE))
+		holder = enter_wait(
+			builder, holder,
+			(struct node){ .wait = segment->wait,
+				       .timeline = segment->timeline,
+				       .other = segment->other,
+				       .runnable = segment->state == INTERVAL_RUNNABLE });
 	for (uint32_t i = holder; i != NO_INDEX; i = tree_node(builder->tree, i)->parent) {
 		struct node *node = tree_node(builder->tree, i);
 
@@ -227,8 +228,8 @@ void tree_build(struct tree *tree, struct path *path, nanos_t now, nanos_t min_w
 {
 	g_autofree uint32_t *hop_nodes = g_new(uint32_t, path->hops.len);
 	g_autofree bool *hop_folded = g_new0(bool, path->hops.len);
-	struct builder builder = { tree, path,      path->outermost, min_wait,
-				   NULL, hop_nodes, hop_folded };
+	struct tree_builder builder = { tree, path,      path->outermost, min_wait,
+					NULL, hop_nodes, hop_folded };
 
 	*tree = (struct tree){
 		.path = path,
@@ -241,7 +242,7 @@ void tree_build(struct tree *tree, struct path *path, nanos_t now, nanos_t min_w
 		hop_nodes[i] = NO_INDEX;
 	add_own_calls(tree, path->outermost, now);
 	tree_node(tree, 0)->on_path = true;
-	array_each(struct segment, segment, &path->segments) {
+	array_each(struct interval, segment, &path->segments) {
 		segment->start = tree_time(tree, segment->start);
 		segment->end = tree_time(tree, segment->end);
 

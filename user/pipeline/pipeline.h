@@ -1,27 +1,25 @@
-/* Joins the stages: events to the model, requests to paths and the summary, kept ones to outputs.
+/*
+ * Joins the stages. Events build the model. Each request that it closes gets a path and a cause,
+ * which go to the summary, and the kept ones become traces. Imported traces join at the summary.
  */
 #pragma once
 
-#include "cli/graphs.h"
-#include "cli/outputs.h"
+#include "pipeline/graphs.h"
 #include "summary/summary.h"
 
 struct pipeline {
-	const struct options *options;
-	struct outputs *outputs;
+	struct pipeline_options options;
 	struct model *model;
 	struct summary *summary;
 	struct keeper *request_keeper, *trace_keeper;
 	struct graphs *graphs;
 	struct path *path;
-	struct span_options spans;
 	uint64_t traces_kept, traces_imported;
 	bool saw_last_tick;
 	const char *description; /* of imported files; or NULL */
 };
 
-/* The outputs have begun. It borrows both. */
-struct pipeline *pipeline_new(const struct options *options, struct outputs *outputs);
+struct pipeline *pipeline_new(const struct pipeline_options *options);
 void pipeline_free(struct pipeline *pipeline);
 typedef struct pipeline Pipeline;
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Pipeline, pipeline_free)
@@ -37,5 +35,5 @@ bool pipeline_has_enough(const struct pipeline *pipeline);
 /* What has been found so far. */
 struct overview *pipeline_overview(const struct pipeline *pipeline);
 
-/* Ends the stream and hands on the last traces. The outputs are still to be finished. */
+/* Ends the stream and hands on the last traces.  */
 struct overview *pipeline_finish(struct pipeline *pipeline);

@@ -1,13 +1,15 @@
-#include "cli/pipeline.h"
+#include "pipeline/pipeline.h"
 
 #include <string.h>
 
+#include "cause/from_path.h"
 #include "summary/status.h"
 
 static void deliver(struct pipeline *pipeline, struct trace *trace)
 {
 	summary_offer_worst(pipeline->summary, trace);
-	outputs_add_trace(pipeline->outputs, trace);
+	if (pipeline->options.on_trace)
+		pipeline->options.on_trace(trace, pipeline->options.context);
 }
 
 static void request_decided(void *request, bool kept, void *context)
@@ -15,12 +17,12 @@ static void request_decided(void *request, bool kept, void *context)
 	struct pipeline *pipeline = context;
 
 	pipeline->traces_kept += kept;
-	if (kept && (outputs_want_traces(pipeline->outputs) ||
+	if (kept && (pipeline->options.on_trace ||
 		     summary_wants_worst(pipeline->summary, request_duration(request)))) {
 		path_find(pipeline->path, pipeline->model, request);
 
 		g_autoptr(Trace) trace =
-			trace_from_path(pipeline->path, pipeline->model, &pipeline->spans);
+			trace_from_path(pipeline->path, pipeline->model, &pipeline->options.spans);
 
 		deliver(pipeline, trace);
 	}
@@ -40,9 +42,11 @@ static void trace_decided(void *trace, bool kept, void *context)
 static void on_request(struct request *outermost, void *context)
 {
 	struct pipeline *pipeline = context;
+	struct cause cause;
 
 	path_sketch(pipeline->path, pipeline->model, outermost);
-	summary_add_path(pipeline->summary, pipeline->path);
+	cause_from_path(&cause, pipeline->path);
+	summary_add_path(pipeline->summary, &cause, pipeline->path);
 	model_hold(outermost);
 	keeper_offer(pipeline->request_keeper, outermost, request_duration(outermost),
 		     outermost->trace_id[1]);
@@ -54,15 +58,14 @@ static void on_tick(nanos_t now, bool last, void *context)
 
 	summary_settle(pipeline->summary);
 	keeper_advance(pipeline->request_keeper, last ? NEVER : now - pipeline->model->started);
-	graphs_tick(pipeline->graphs, pipeline->model, last);
+	model_pin(pipeline->model, graphs_tick(pipeline->graphs, pipeline->model, last));
 }
 
-struct pipeline *pipeline_new(const struct options *options, struct outputs *outputs)
+struct pipeline *pipeline_new(const struct pipeline_options *options)
 {
 	struct pipeline *pipeline = g_new0(struct pipeline, 1);
 
-	pipeline->options = options;
-	pipeline->outputs = outputs;
+	pipeline->options = *options;
 	pipeline->model = model_new(&(struct model_options){
 		.unfinished_after = options->unfinished_after,
 		.on_request = on_request,
@@ -72,10 +75,8 @@ struct pipeline *pipeline_new(const struct options *options, struct outputs *out
 	pipeline->summary = summary_new();
 	pipeline->request_keeper = keeper_new(&options->keep, request_decided, pipeline);
 	pipeline->trace_keeper = keeper_new(&options->keep, trace_decided, pipeline);
-	pipeline->graphs = graphs_new(options, outputs);
+	pipeline->graphs = graphs_new(&pipeline->options);
 	pipeline->path = path_new();
-	pipeline->spans = options->spans;
-	pipeline->spans.lanes = outputs_want_lanes(outputs);
 	return pipeline;
 }
 
@@ -92,14 +93,15 @@ void pipeline_free(struct pipeline *pipeline)
 
 bool pipeline_has_enough(const struct pipeline *pipeline)
 {
-	return pipeline->options->count &&
+	return pipeline->options.count &&
 	       pipeline->model->requests_closed + pipeline->traces_imported >=
-		       pipeline->options->count;
+		       pipeline->options.count;
 }
 
 static void pass_on(struct pipeline *pipeline, const struct event *event)
 {
-	outputs_add_event(pipeline->outputs, event);
+	if (pipeline->options.on_event)
+		pipeline->options.on_event(event, pipeline->options.context);
 	model_add(pipeline->model, event);
 }
 
@@ -142,7 +144,6 @@ void pipeline_add_trace(struct pipeline *pipeline, struct trace *trace)
 static void add_totals(const struct pipeline *pipeline, struct overview *overview)
 {
 	summary_report(pipeline->summary, overview);
-	outputs_count(pipeline->outputs, &overview->counters);
 	overview->counters.traces_kept = pipeline->traces_kept;
 	if (pipeline->description)
 		overview->description = overview_text(overview, pipeline->description);

@@ -1,11 +1,9 @@
-#include "exporter/views/flame.h"
+#include "summary/flame.h"
 
 #include <inttypes.h>
 #include <string.h>
 
 #include "base/text.h"
-#include "exporter/views/sinks.h"
-#include "exporter/views/wording.h"
 
 #define ENTRY_OVERHEAD 64
 
@@ -45,7 +43,7 @@ static const char *append_spans(GString *stack, const struct trace *trace, uint3
 
 	for (; index && index != NO_INDEX && count + 1 < FLAME_MAX_SPANS;
 	     index = trace_span(trace, index)->parent)
-		if (span_role(trace_span(trace, index)) != ROLE_WAIT)
+		if (trace_span(trace, index)->role != SPAN_ROLE_WAIT)
 			names[count++] = trace_span(trace, index)->name;
 	names[count++] = trace_span(trace, 0)->name;
 	while (count)
@@ -116,43 +114,4 @@ char *flame_folded(const struct flame *flame)
 				       *(nanos_t *)g_hash_table_lookup(flame->weights, item->data));
 	}
 	return g_string_free(out, FALSE);
-}
-
-struct folded_sink {
-	struct sink sink;
-	FILE *file;
-	struct flame *flame;
-};
-
-static void folded_add(struct sink *sink, struct trace *trace)
-{
-	flame_add(((struct folded_sink *)sink)->flame, trace);
-}
-
-static bool folded_finish(struct sink *sink, const struct overview *overview G_GNUC_UNUSED,
-			  GError **error G_GNUC_UNUSED)
-{
-	struct folded_sink *folded = (struct folded_sink *)sink;
-	g_autofree char *text = flame_folded(folded->flame);
-
-	fputs(text, folded->file);
-	return true;
-}
-
-static void folded_free(struct sink *sink)
-{
-	flame_free(((struct folded_sink *)sink)->flame);
-	g_free(sink);
-}
-
-struct sink *folded_sink_new(FILE *file)
-{
-	struct folded_sink *folded = g_new(struct folded_sink, 1);
-
-	*folded = (struct folded_sink){
-		{ .add = folded_add, .finish = folded_finish, .free = folded_free },
-		file,
-		flame_new(),
-	};
-	return &folded->sink;
 }

@@ -1,0 +1,21 @@
+/* One run of `trace` or `report`: a pipeline, set up by the options and joined to the outputs. */
+#pragma once
+
+#include "cli/outputs.h"
+#include "pipeline/pipeline.h"
+
+struct run {
+	const struct options *options;
+	struct outputs *outputs;
+	struct pipeline *pipeline;
+	GArray *graph_files; /* struct graph_file */
+};
+
+/* The outputs have begun. It borrows both. */
+struct run *run_new(const struct options *options, struct outputs *outputs);
+void run_free(struct run *run);
+typedef struct run Run;
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Run, run_free)
+
+/* The pipeline's overview with the outputs' counters. `finish` ends the stream first. */
+struct overview *run_overview(const struct run *run, bool finish);

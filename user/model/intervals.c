@@ -1,0 +1,177 @@
+#include "model/intervals.h"
+
+/* A CPU sample speaks for this much on either side of it. */
+#define SAMPLE_REACH (10 * MILLISECOND)
+/* A run has this many contexts, or more. */
+#define MIN_RUN 6
+
+/* Until when having no event shows that the thread was running. */
+static nanos_t sure_until(const struct model *model, const struct timeline *timeline,
+			  nanos_t ran_at)
+{
+	nanos_t last = timeline->last_event;
+
+	if (model->lossy_until > last)
+		return last;
+	if (timeline->process->source->scanned > last || model->now - last > LISTING_DELAY)
+		return MAX(timeline->exited, ran_at);
+	return MAX(last, ran_at);
+}
+
+struct interval_reader intervals_open(const struct model *model, const struct timeline *timeline,
+				      nanos_t from, nanos_t to, nanos_t ran_at,
+				      enum interval_detail detail)
+{
+	return (struct interval_reader){
+		timeline, from, to, detail, sure_until(model, timeline, ran_at), NEVER
+	};
+}
+
+struct interval_reader intervals_open_context(const struct timeline *timeline, uint32_t index)
+{
+	const struct context *context = timeline_context(timeline, index);
+
+	return (struct interval_reader){ timeline,   context->since, context[1].since,
+					 DETAIL_ALL, NEVER,          context->since };
+}
+
+/* Each CPU sample names the time nearest to it. */
+static void cut_at_sample(struct interval *running)
+{
+	const struct timeline *timeline = running->timeline;
+
+	for (uint32_t i = history_before(&timeline->samples, running->end);
+	     i && timeline_sample(timeline, i - 1)->at >= running->start; i--) {
+		const struct sample *sample = timeline_sample(timeline, i - 1);
+		const struct sample *earlier = i > 1 ? sample - 1 : NULL;
+
+		if (sample->kind != SAMPLE_CPU)
+			continue;
+		if (sample->at + SAMPLE_REACH < running->end) {
+			running->start = sample->at + SAMPLE_REACH;
+			return;
+		}
+		if (earlier && earlier->kind == SAMPLE_CPU && earlier->at >= running->start)
+			running->start = earlier->at + (sample->at - earlier->at) / 2;
+		running->start = MAX(running->start, sample->at - SAMPLE_REACH);
+		running->stack = sample->stack;
+		return;
+	}
+}
+
+static void read_running(const struct interval_reader *reader, struct interval *interval)
+{
+	const struct timeline *timeline = reader->timeline;
+
+	interval->start = reader->running_since;
+	if (interval->end > reader->sure_until) {
+		interval->start = MAX(interval->start, reader->sure_until);
+		interval->state = INTERVAL_UNSEEN;
+		interval->activity = ACTIVITY_UNKNOWN;
+	}
+	if (interval->state == INTERVAL_UNSEEN || reader->detail == DETAIL_STATES) {
+		interval->context = timeline_context_at(timeline, interval->start);
+		return;
+	}
+	uint32_t count = history_before(&timeline->contexts, interval->end);
+
+	if (reader->detail == DETAIL_RUNS && count >= MIN_RUN && count < timeline->contexts.len &&
+	    timeline_context(timeline, count - MIN_RUN)->since >= interval->start &&
+	    timeline_context(timeline, count)->since == interval->end) {
+		uint32_t first =
+			history_before_near(&timeline->contexts, count - MIN_RUN, interval->start);
+
+		interval->context = timeline_context(timeline, first);
+		interval->start = interval->context->since;
+		interval->run_length = count - first;
+		return;
+	}
+	interval->context = count ? timeline_context(timeline, count - 1) : &timeline_no_context;
+	interval->start = MAX(interval->start, interval->context->since);
+	if (timeline->samples.len)
+		cut_at_sample(interval);
+}
+
+static void read_wait(const struct wait *wait, nanos_t from, struct interval *interval)
+{
+	const struct timeline *timeline = interval->timeline;
+
+	interval->start = MAX(from, wait->start);
+	interval->wait = wait;
+	interval->context = timeline_context_at(timeline, interval->start);
+	interval->stack = timeline_wait_stack(timeline, wait, SAMPLE_WAIT);
+	if (wait->woken < interval->end) {
+		interval->start = MAX(interval->start, wait->woken);
+		interval->state = INTERVAL_RUNNABLE;
+		interval->activity = wait->runnable;
+		if (wait->cpu_holder && wait->runnable == ACTIVITY_RUNQUEUE)
+			interval->other = timeline_other(timeline, wait->cpu_holder, wait->end);
+		return;
+	}
+	interval->state = INTERVAL_BLOCKED;
+	interval->activity = wait->blocked;
+	if (wait->marks & MARK_BY_TASK)
+		interval->other = timeline_other(timeline, wait->waker, wait->woken);
+}
+
+static void read_prehistory(nanos_t from, struct interval *interval)
+{
+	const struct timeline *timeline = interval->timeline;
+
+	interval->start = from;
+	interval->state = timeline->creator ? INTERVAL_UNBORN : INTERVAL_UNSEEN;
+	interval->activity = ACTIVITY_UNKNOWN;
+	interval->context = timeline_context_at(timeline, from);
+	if (timeline->creator)
+		interval->other =
+			timeline_other(timeline, timeline->creator, timeline->known_since);
+}
+
+/* The last wait that began before `when`, or NULL. */
+static const struct wait *wait_before(const struct timeline *timeline, nanos_t when)
+{
+	if (timeline->open_wait.marks && timeline->open_wait.start < when)
+		return &timeline->open_wait;
+	uint32_t count = history_before(&timeline->waits, when);
+
+	return count ? timeline_wait(timeline, count - 1) : NULL;
+}
+
+bool intervals_previous(struct interval_reader *reader, struct interval *interval)
+{
+	const struct timeline *timeline = reader->timeline;
+	nanos_t to = reader->to;
+
+	if (to <= reader->from)
+		return false;
+	*interval = (struct interval){ .end = to, .timeline = timeline };
+	if (to > reader->running_since) {
+		read_running(reader, interval);
+	} else if (to <= timeline->known_since) {
+		read_prehistory(reader->from, interval);
+	} else {
+		const struct wait *wait = wait_before(timeline, to);
+		nanos_t known = MAX(reader->from, timeline->known_since);
+
+		if (wait && wait->end >= to) {
+			read_wait(wait, known, interval);
+		} else {
+			reader->running_since = wait ? MAX(known, wait->end) : known;
+			read_running(reader, interval);
+		}
+	}
+	reader->to = interval->start;
+	return true;
+}
+
+GArray *intervals_read_all(struct interval_reader reader)
+{
+	g_autoptr(GArray) backwards = g_array_new(FALSE, FALSE, sizeof(struct interval));
+	GArray *all = g_array_new(FALSE, FALSE, sizeof(struct interval));
+
+	for (struct interval interval; intervals_previous(&reader, &interval);)
+		g_array_append_val(backwards, interval);
+	for (guint i = backwards->len; i--;)
+		g_array_append_val(all, g_array_index(backwards, struct interval, i));
+	return all;
+}
