@@ -3,6 +3,7 @@
 #include "exporter/views/comparison_text.h"
 #include "exporter/views/diagram.h"
 #include "exporter/views/sinks.h"
+#include "exporter/views/tracks.h"
 #include "summary/flame.h"
 #include "summary/selection.h"
 #include "view_samples.h"
