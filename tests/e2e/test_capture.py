@@ -97,8 +97,8 @@ def test_a_duty_cycle_pauses_the_calls_but_never_the_waits(processes, trace):
     busy = start_busy(processes, 1)
     tracer = trace("-p", busy.pid, "--root", "request", "--duty", "20%", max_rate=1)
     cue(busy)
-    time.sleep(2.7)
-    until(lambda: ask(busy)[1] == 0)
+    for is_probed in (False, True) * 2 + (False,):
+        until(lambda is_probed=is_probed: (ask(busy)[1] > 0) == is_probed)
     finish(busy)
     tracer.wait()
     events = Events.read(tracer.recording)
@@ -202,6 +202,8 @@ def test_a_cgroup_brings_its_newcomers_and_a_frozen_one_is_stopped(processes, tr
         switch = group / ("freezer.state" if is_v1 else "cgroup.freeze")
         try:
             switch.write_text("FROZEN" if is_v1 else "1")
+            state = switch if is_v1 else group / "cgroup.events"
+            until(lambda: re.search("FROZEN|frozen 1", state.read_text()))
             time.sleep(0.4)
         finally:
             switch.write_text("THAWED" if is_v1 else "0")

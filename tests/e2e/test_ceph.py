@@ -1,15 +1,16 @@
 """One Ceph op is one trace, from the client through the primary and its replicas and back."""
 
 import json
+import os
 import re
 import signal
 from collections import Counter
-from pathlib import Path
 from statistics import mean
 
 import pytest
 from support.paths import jaeger_agreement, own
-from support.programs import waitspan
+from support.programs import build_target, waitspan
+from support.tasks import PRIORITY
 
 BOTH = ["--profile", "ceph-client", "--profile", "ceph-osd"]
 WRITES = 300
@@ -22,14 +23,11 @@ class Bench:
 
     def __init__(self, ceph, processes, depth, mode="write"):
         options = ["-b", 4096, "--max-objects", WRITES, "--no-cleanup"] if mode == "write" else []
-        self.process = processes.start(
-            *ceph.command("rados", "bench", 60, mode, "-t", depth, *options)
-        )
+        held = f"LD_PRELOAD={build_target('stop_at_start.c', '-shared', '-fPIC')}"
+        bench = ceph.command("rados", "bench", 60, mode, "-t", depth, *options)
+        self.process = processes.start(*PRIORITY, "env", held, *bench)
         self.pid = self.process.pid
-        maps = Path(f"/proc/{self.pid}/maps")
-        while not re.search(r"r-xp.*libceph-common.*\[stack\]", maps.read_text(), re.S):
-            assert self.process.poll() is None
-        self.process.send_signal(signal.SIGSTOP)
+        os.waitid(os.P_PID, self.pid, os.WSTOPPED)
 
     def run(self):
         """Returns the mean latency that it reports, in nanoseconds."""

@@ -12,6 +12,7 @@ import pytest
 from support.jaeger import free_ports
 from support.paths import cue, start_target
 from support.programs import ROOT, WAITSPAN, build_target, waitspan
+from support.tasks import PRIORITY
 from support.traces import read_jsonl
 
 
@@ -67,7 +68,8 @@ def test_keep_options_choose_traces_but_the_summary_counts_all(recorded, tmp_pat
     between = (less + more) // 2
     assert kept("--slower-than", f"{between}ns") == [d for d in durations if d > between]
     one_a_second = kept("--max-rate", 1)
-    assert len(one_a_second) <= sum(durations) / 1e9 + 3
+    first, *_, last = read_jsonl(recorded / "live.jsonl")
+    assert len(one_a_second) <= (last.end - first.start) / 1e9 + 3
     assert one_a_second[-1] == durations[-1]
     assert 0 < len(kept("--trace-ratio", 0.5)) < 20
 
@@ -166,7 +168,7 @@ def test_a_usage_mistake_is_named(arguments, message):
 
 
 def test_the_demo_blames_the_rate_limited_flush(needs_root, tmp_path):
-    command = [ROOT / "tests/demo/flush-stall", WAITSPAN, tmp_path]
+    command = [*PRIORITY, ROOT / "tests/demo/flush-stall", WAITSPAN, tmp_path]
     screen = subprocess.run(command, capture_output=True, text=True, check=True).stdout
     top_cause = next(line for line in screen.splitlines() if line.startswith("  "))
     assert top_cause.split()[:4] == ["sleep", "rocksdb:high", "in", "FlushJob::Run,"]
@@ -174,7 +176,8 @@ def test_the_demo_blames_the_rate_limited_flush(needs_root, tmp_path):
 
     slow = [root for root in read_jsonl(tmp_path / "demo.jsonl") if root.duration > 50e6]
     stalled = [root for root in slow if root.named("rocksdb::DBImpl::DelayWrite")]
-    assert len(stalled) >= max(5, 0.9 * len(slow))
+    excused = [r for r in slow if r not in stalled and r.attrs["waitspan.cause"] == "runqueue"]
+    assert len(stalled) >= max(5, 0.9 * (len(slow) - len(excused)))
     # The first flush may have begun before the attach.
     assert all(root.named("rocksdb::FlushJob::Run") for root in stalled[1:])
     assert (tmp_path / "demo.wspan").stat().st_size > 0

@@ -2,6 +2,7 @@
 
 import os
 import signal
+import subprocess
 import time
 from pathlib import Path
 
@@ -10,6 +11,7 @@ from support.jaeger import Jaeger, eventually
 from support.paced import PROBES, Paced
 from support.programs import waitspan
 from support.receiver import HANG, RESET, Receiver, Reply, partial_success
+from support.tasks import has_pending_signal
 from support.traces import read_jsonl
 
 
@@ -69,7 +71,6 @@ def test_nothing_is_lost_while_jaeger_restarts(export, protocol):
         target.serve(1)
         await_lines(tracer, 1)
         assert_whole_in(jaeger, read_jsonl(tracer.jsonl))
-        time.sleep(0.1)  # for the reply to get out
         jaeger.kill()
         target.serve(50)
         tracer.wait_for_message("holding traces back")
@@ -160,8 +161,9 @@ def test_second_interrupt_does_not_wait_for_the_backend(export):
         target.serve(1)
         eventually(lambda: receiver.seen)
         tracer.process.send_signal(signal.SIGINT)
-        time.sleep(0.5)
-        assert tracer.process.poll() is None
+        eventually(lambda: not has_pending_signal(tracer.process.pid))
+        with pytest.raises(subprocess.TimeoutExpired):
+            tracer.process.wait(timeout=0.5)
         tracer.process.send_signal(signal.SIGINT)
         assert tracer.process.wait(timeout=20) == 1
     target.serve(1)

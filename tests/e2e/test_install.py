@@ -35,7 +35,7 @@ def usr(package, tmp_path_factory):
 def test_package_needs_libraries_and_no_compiler(package):
     depends = output("dpkg-deb", "--field", package, "Depends")
     names = {item.split()[0] for item in depends.split(",")}
-    assert {"libbpf1", "libcurl4"} <= names
+    assert "libbpf1" in names and {"libcurl4", "libcurl4t64"} & names
     assert not [name for name in names if re.search("-dev$|clang|llvm|bpftool", name)]
 
 

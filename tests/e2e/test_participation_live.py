@@ -4,7 +4,8 @@ from collections import Counter
 
 from pytest import approx
 from support.graphs import parse_table, participation, read_edges
-from support.programs import build_target, waitspan
+from support.paths import start_target
+from support.programs import waitspan
 
 
 def means(windows):
@@ -15,8 +16,7 @@ def means(windows):
 
 
 def test_the_bottleneck_ranks_above_a_busier_stage(trace, processes, tmp_path):
-    target = processes.start(build_target("pipeline.c"))
-    assert target.stdout.readline() == "ready\n"
+    target = start_target(processes, "pipeline.c")
     table, graph = tmp_path / "live.csv", tmp_path / "live.msgpack"
     probes = ["--span", "decoy", "--span", "bottleneck"]
     outputs = ["--window", "1s", "-o", table, "-o", graph]

@@ -1,9 +1,9 @@
 """The right file of the right process is probed: in containers, after upgrades, after dlopen."""
 
 import os
+import re
 import shutil
 import subprocess
-import time
 from pathlib import Path
 
 import pytest
@@ -72,12 +72,18 @@ def test_a_process_whose_main_thread_has_exited_is_traced(trace, processes):
     assert any("request" in span.attrs.get("code.stacktrace", "") for span in root.walk())
 
 
-def test_classic_probes_outlive_the_thread_that_they_were_attached_to(trace, processes):
-    target = start(processes, build("leaderless.c"), "late")
+def test_classic_probes_outlive_the_thread_that_they_were_attached_to(trace, processes, tmp_path):
+    target = start(processes, build("leaderless.c"), "late", tmp_path / "leave")
     tracer = trace("-p", target.pid, "--root", "request", "--classic-probes")
-    for _ in range(3):
+
+    def threads_seen():
         play(target)
-        time.sleep(0.6)  # for the probes to move
+        return set(re.findall(r'"thread.id","value":{"intValue":"(\d+)', tracer.jsonl.read_text()))
+
+    for count in (1, 2, 3):
+        eventually(lambda count=count: len(threads_seen()) >= count)
+        if count < 3:
+            (tmp_path / "leave").touch()
     assert len({root.attrs["thread.id"] for root in tracer.stop()}) == 3
 
 

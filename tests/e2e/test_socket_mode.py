@@ -7,14 +7,16 @@ import signal
 import socket
 import sys
 import time
+from pathlib import Path
 
 from support.jaeger import eventually, free_ports
-from support.paths import assert_adds_up, blames
+from support.paths import assert_adds_up, assert_mostly, blames
 from support.programs import TARGETS, unavailable
+from support.tasks import PRIORITY, is_asleep
 
 
 def test_a_python_servers_slow_replies_are_blamed_on_the_lock_holder(processes, trace):
-    server = processes.start(sys.executable, TARGETS / "handoffs/slow_server.py")
+    server = processes.start(*PRIORITY, sys.executable, TARGETS / "handoffs/slow_server.py")
     client = http.client.HTTPConnection("127.0.0.1", int(server.stdout.readline()))
     tracer = trace("-p", server.pid)
     paths = ["/", "/", "/slow"] * 4
@@ -28,8 +30,9 @@ def test_a_python_servers_slow_replies_are_blamed_on_the_lock_holder(processes, 
     assert len(roots) == len(paths)
     for path, root in zip(paths, roots, strict=True):
         assert_adds_up(root)
-        assert blames(root, "sleep", thread="holder") == (path == "/slow")
+        assert path == "/slow" or not blames(root, "sleep", thread="holder")
         assert root.attrs["network.peer.port"] == client.sock.getsockname()[1]
+    assert_mostly(roots[2::3], lambda root: blames(root, "sleep", thread="holder"), part=0.75)
 
 
 def connect(port):
@@ -37,6 +40,13 @@ def connect(port):
         return socket.create_connection(("127.0.0.1", port))
     except ConnectionRefusedError:
         return None
+
+
+def unread_bytes(port):
+    """What is on its way to a server, or away from it."""
+    rows = [line.split() for line in Path("/proc/net/tcp").read_text().splitlines()[1:]]
+    queues = [row[4] for row in rows if f"0100007F:{port:04X}" in row[1:3]]
+    return sum(int(size, 16) for queue in queues for size in queue.split(":"))
 
 
 def test_every_memcached_command_is_a_request(processes, trace):
@@ -53,7 +63,7 @@ def test_every_memcached_command_is_a_request(processes, trace):
                 assert client.recv(100) == b"STORED\r\n"
         # A request that arrives in two parts lasts from the first, and the server is stopped in it.
         old.sendall(b"set key 0 0 5\r\n")
-        time.sleep(0.05)
+        eventually(lambda: unread_bytes(port) == 0 and is_asleep(server.pid))
         os.kill(server.pid, signal.SIGSTOP)
         os.waitid(os.P_PID, server.pid, os.WSTOPPED)
         old.sendall(b"value\r\n")

@@ -38,7 +38,7 @@ def awkward(needs_root, tmp_path_factory):
 
 def slept(files):
     """The request that slept once, for long."""
-    return max(read_jsonl(files["jsonl"]), key=lambda root: max(s.share for s in root.walk()))
+    return read_jsonl(files["jsonl"])[-1]
 
 
 def test_the_page_names_the_cause_of_a_rocksdb_stall(trace, tmp_path, open_report):

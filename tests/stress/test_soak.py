@@ -6,6 +6,7 @@ import signal
 import subprocess
 import time
 
+from support.jaeger import eventually
 from support.programs import WAITSPAN
 from support.stress import changed_code, resident_mib
 
@@ -20,7 +21,7 @@ def test_memory_stays_flat_on_a_busy_ceph(processes, ceph, jaeger, tmp_path):
     pace = [f"--rbd-qos-iops-limit={WRITES_A_SECOND}", "--rbd-cache=false"]
     bench = ceph.command("rbd", "bench", *writes, *pace, "--rbd-io-scheduler=none", "soak")
     client = processes.start(*bench, stdout=subprocess.DEVNULL)
-    time.sleep(5)
+    eventually(lambda: "watcher=" in ceph.run("rbd", "status", "soak"))
     pids = [client.pid, *ceph.osd_pids()]
     outputs = ["--otlp", jaeger.otlp_http, "--max-rate", 5, "--stats", tmp_path / "stats"]
     # No pictures: they gather requests up to a limit of their own, which would hide a leak.
@@ -40,6 +41,5 @@ def test_memory_stays_flat_on_a_busy_ceph(processes, ceph, jaeger, tmp_path):
     assert tracer.returncode == 0 and stats["requests"] > SECONDS * WRITES_A_SECOND / 4
     assert stats["spans_exported"] > 0 and stats["spans_dropped"] == 0
     assert stats["events_lost"] or not stats["requests_incomplete"]
-    # One long request may hold history for 90 s, and so raise two samples in a row.
-    assert min(sizes[-3:]) <= 1.03 * max(sizes[: SAMPLES // 2])
+    assert sizes[-1] <= 1.03 * max(sizes[: SAMPLES // 2])
     assert client.poll() is None and all(changed_code(pid) == [] for pid in pids)

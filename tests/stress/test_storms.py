@@ -4,7 +4,6 @@ import os
 import signal
 import subprocess
 import time
-from itertools import pairwise
 
 import pytest
 from support.jaeger import eventually
@@ -13,6 +12,7 @@ from support.stress import (
     PROBES,
     UNGUARDED,
     Storm,
+    catch_up,
     changed_code,
     check_accounts,
     finish,
@@ -54,14 +54,12 @@ def test_tasks_that_come_and_go_leave_no_memory_behind(processes, attach, mode, 
     sizes = []
     for _ in range(sized(4, 40)):
         storm.serve(batch)
-        time.sleep(0.3)
+        catch_up(tracer, storm)
         sizes.append(resident_mib(tracer.process.pid))
     tracer.stop()
     print("MiB:", *(f"{size:.1f}" for size in sizes))
 
-    # On a busy machine, one round's backlog can raise it for good. A leak shows in the others too.
-    steps = [after - before for before, after in pairwise(sizes[len(sizes) // 2 - 1 :])]
-    assert sum(steps) - max(steps) < 8
+    assert sizes[-1] - sizes[len(sizes) // 2 - 1] < 8
 
 
 def test_a_ring_that_overflows_makes_no_false_claim(processes, attach):
@@ -80,9 +78,7 @@ def test_a_stopped_tracer_holds_nobody_up_and_recovers(processes, attach):
     storm.serve(sized(2000, 40000))
     tracer.process.send_signal(signal.SIGCONT)
     while_stopped = storm.requests
-    for _ in range(20):
-        time.sleep(0.1)
-        storm.serve(4)
+    catch_up(tracer, storm)
     complete = check_accounts(tracer, finish(tracer), storm.requests)
 
     assert tracer.stats["events_lost"] > 0

@@ -82,7 +82,7 @@ def ceph_cluster():
     # Not pytest's own folder, whose path can be too long for Unix sockets.
     with tempfile.TemporaryDirectory(prefix="waitspan-ceph-") as folder:
         # The OSDs take the first free ports above the monitor's.
-        port = min(free_ports(1)[0], 65400)
+        port = free_ports(1)[0]
         environment = {**os.environ, "CEPH_LAB_PORT": str(port)}
         subprocess.check_output([LAB, "up", folder, str(OSDS)], env=environment)
         try:

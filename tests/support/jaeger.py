@@ -1,8 +1,10 @@
 """Real Jaeger v2 on loopback, and the critical path that its UI would draw."""
 
 import contextlib
+import itertools
 import json
 import os
+import random
 import shutil
 import socket
 import subprocess
@@ -16,12 +18,18 @@ from support.programs import CACHE, ROOT, unavailable
 from support.traces import link_spans, spans_of
 
 PORTS = ("GRPC", "HTTP", "QUERY", "QUERY_GRPC")
+# Far apart, since Ceph's daemons take the hundred above their monitor's.
+_untried_ports = itertools.cycle(random.sample(range(10007, 32000, 101), 200))
 
 
 def free_ports(count):
-    with contextlib.ExitStack() as stack:
-        held = [stack.enter_context(socket.create_server(("127.0.0.1", 0))) for _ in range(count)]
-        return [listener.getsockname()[1] for listener in held]
+    """From below the kernel's own range, where any connection could take one before it is used."""
+
+    def is_free(port):
+        with contextlib.suppress(OSError), socket.create_server(("127.0.0.1", port)):
+            return True
+
+    return list(itertools.islice(filter(is_free, _untried_ports), count))
 
 
 def eventually(check, timeout=30):

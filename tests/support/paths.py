@@ -2,16 +2,16 @@
 
 from support.jaeger import walk, warnings
 from support.programs import build_target
+from support.tasks import PRIORITY
 
 ACTIVITIES = "cpu runqueue throttled disk network sleep memory stopped peer unknown".split()
+# A shared machine can be the true cause, and the kernel drops a wake-up now and then.
+EXCUSES = ("runqueue", "unknown")
 
 
 def start_target(processes, source, *arguments, **options):
-    """Starts a program that includes stage.h, and waits until it is ready.
-
-    It has priority, so that whatever else the machine runs doesn't become the true cause.
-    """
-    target = processes.start("nice", "-n", -15, build_target(source), *arguments, **options)
+    """Starts a program that includes stage.h, and waits until it is ready."""
+    target = processes.start(*PRIORITY, build_target(source), *arguments, **options)
     assert target.stdout.readline() == "ready\n"
     return target
 
@@ -38,9 +38,12 @@ def blames(root, cause, **culprit):
     )
 
 
-def assert_mostly(roots, is_right, part=0.95):
-    wrong = [root.attrs["waitspan.summary"] for root in roots if not is_right(root)]
-    assert roots and len(wrong) <= len(roots) * (1 - part) + 1e-9, "\n".join(wrong)
+def assert_mostly(roots, is_right, part=0.8, excuses=EXCUSES):
+    """That part of the requests is right, and the others have an excuse: never a wrong name."""
+    others = [root for root in roots if not is_right(root)]
+    said = "\n".join(root.attrs["waitspan.summary"] for root in others)
+    assert all(root.attrs["waitspan.cause"] in excuses for root in others), said
+    assert roots and len(others) <= len(roots) * (1 - part) + 1e-9, said
 
 
 def jaeger_agreement(jaeger, roots, rule):

@@ -7,6 +7,7 @@ import subprocess
 from pathlib import Path
 
 from support.programs import build_target, unavailable, waitspan
+from support.tasks import PRIORITY
 
 
 def build(source, *flags, name=None):
@@ -24,7 +25,7 @@ def compiler(name):
 
 
 def start(processes, *command, **options):
-    target = processes.start(*command, **options)
+    target = processes.start(*PRIORITY, *command, **options)
     assert target.stdout.readline() == "ready\n"
     return target
 

@@ -1,11 +1,14 @@
 """A target whose every request is known in advance, and what must hold of its traces."""
 
+import json
 import os
 import re
 import signal
 from pathlib import Path
 
+from support.jaeger import eventually
 from support.programs import build_target
+from support.traces import spans_of
 
 PROBES = ["--root", "request attr.id=arg0", "--span", "step attr.id=arg0 attr.number=arg1"]
 UNGUARDED = ["--max-overhead", "100%"]
@@ -22,7 +25,7 @@ class Storm:
 
     def __init__(self, processes, mode, width):
         self.process = processes.start(build_target("storm.c"), mode, width)
-        self.pid, self.requests = self.process.pid, 0
+        self.pid, self.width, self.requests = self.process.pid, width, 0
         self.serve(0)
 
     def begin(self, count):
@@ -41,6 +44,23 @@ def is_whole(root):
     steps = [(span.attrs["id"], span.attrs["number"]) for span in root.named("step")]
     own = [number for id, number in steps if id == root.attrs["id"]]
     return own == [0, 1, 2]
+
+
+def catch_up(tracer, storm):
+    """Serves a few more requests, until the tracer has written a complete trace of one of those."""
+    backlog, written = storm.requests, 0
+
+    def has_caught_up():
+        nonlocal written
+        storm.serve(storm.width)
+        with open(tracer.jsonl, "rb") as file:
+            file.seek(written)
+            lines = [line for line in file if line.endswith(b"\n")]
+        written += sum(map(len, lines))
+        spans = (span for line in lines for span in spans_of(json.loads(line)))
+        return any(s.attrs.get("waitspan.complete") and s.attrs["id"] >= backlog for s in spans)
+
+    eventually(has_caught_up, timeout=120)
 
 
 def finish(tracer):
