@@ -1,4 +1,5 @@
 /* From an endpoint as people type it to the URL that requests go to. */
+#include <arpa/inet.h>
 #include <string.h>
 
 #include "exporter/otlp/settings.h"
@@ -8,7 +9,7 @@
 #define HTTP_PORT 4318
 #define JAEGER_UI_PORT 16686
 #define GRPC_PATH "/opentelemetry.proto.collector.trace.v1.TraceService/Export"
-#define HTTP_PATH "v1/traces"
+#define HTTP_PATH "/v1/traces"
 
 static GUri *parse(const char *endpoint, GError **error)
 {
@@ -40,10 +41,32 @@ static char *request_path(enum otlp_protocol protocol, const char *path,
 {
 	if (protocol == PROTOCOL_GRPC)
 		return g_strdup(GRPC_PATH);
-	if (origin == ENDPOINT_TRACES_VARIABLE ||
-	    (origin == ENDPOINT_FLAG && g_str_has_suffix(path, "/" HTTP_PATH)))
+	if (origin == ENDPOINT_TRACES_VARIABLE)
 		return g_strdup(*path ? path : "/");
-	return g_strconcat(path, g_str_has_suffix(path, "/") ? "" : "/", HTTP_PATH, NULL);
+	size_t length = strlen(path);
+
+	while (length && path[length - 1] == '/')
+		length--;
+	g_autofree char *base = g_strndup(path, length);
+	bool is_full = origin == ENDPOINT_FLAG && g_str_has_suffix(base, HTTP_PATH);
+
+	return g_strconcat(base, is_full ? "" : HTTP_PATH, NULL);
+}
+
+/* Linux takes the addresses 0.0.0.0 and :: for loopback too. */
+static bool is_loopback(const char *host)
+{
+	struct in6_addr v6;
+	struct in_addr v4;
+
+	if (inet_pton(AF_INET6, host, &v6) == 1) {
+		if (!IN6_IS_ADDR_V4MAPPED(&v6))
+			return IN6_IS_ADDR_LOOPBACK(&v6) || IN6_IS_ADDR_UNSPECIFIED(&v6);
+		v4.s_addr = v6.s6_addr32[3];
+	} else if (!inet_aton(host, &v4)) {
+		return g_regex_match_simple("(^|\\.)localhost\\.?$", host, G_REGEX_CASELESS, 0);
+	}
+	return !v4.s_addr || ntohl(v4.s_addr) >> IN_CLASSA_NSHIFT == IN_LOOPBACKNET;
 }
 
 /* Jaeger's page is on the host that receives, if anywhere: behind a gateway, we cannot guess. */
@@ -79,6 +102,7 @@ bool endpoint_resolve(struct otlp_settings *settings, const char *endpoint,
 	if (port < 0 && !web)
 		port = grpc ? GRPC_PORT : HTTP_PORT;
 	settings->port = port;
+	settings->loopback = is_loopback(host);
 	settings->tls = web ? !strcmp(scheme, "https")
 			    : bare_endpoint_uses_tls(settings, port, bare_variable, insecure);
 	scheme = settings->tls ? "https" : "http";

@@ -24,6 +24,7 @@ enum outcome {
 
 struct verdict {
 	enum outcome outcome;
+	bool reset; /* to be retried, since its HTTP/2 stream was reset */
 	uint64_t rejected;
 	nanos_t delay;      /* how long the backend asks us to wait; or 0 */
 	char *reason;       /* partly the backend's own text, raw; NULL only for a full success */

@@ -9,6 +9,8 @@
 #define LAST_BACKOFF (2 * SECOND) /* well inside the time allowed for shutdown */
 #define MAX_GARBLED_REPLIES 4
 #define SMALLEST_SPLIT ((size_t)32 << 10) /* below this, size is not what a receiver minds */
+#define RESETS_TO_BLAME_SIZE 2
+#define GUESS_LIFETIME 32 /* requests */
 #define NOTICE_PERIOD (30 * SECOND)
 #define FIRST_CONTACT_PATIENCE (3 * SECOND)
 
@@ -16,7 +18,11 @@ struct sender {
 	const struct otlp_settings *settings;
 	struct transport *transport;
 	size_t max_bytes; /* lowered when the receiver turns out to take less */
-	bool reached;     /* it has taken something, or told us when to come back */
+	/* A lower limit that resets suggest. It may be wrong, so it holds for some requests only.
+	 */
+	size_t guessed_bytes;
+	unsigned guess_requests_left;
+	bool reached; /* it has taken something, or told us when to come back */
 	bool outage_told;
 	nanos_t next_notice;
 	char *trouble;
@@ -108,15 +114,42 @@ static void give_up(struct sender *sender)
 	transport_stop_in(sender->transport, 0);
 }
 
+static struct verdict post_empty(struct transport *transport, const struct otlp_settings *settings)
+{
+	g_autoptr(GBytes) message =
+		otlp_encode(settings, NULL, 0, settings->protocol == PROTOCOL_JSON);
+	g_autoptr(GBytes) body =
+		body_wrap(message, settings->protocol == PROTOCOL_GRPC, settings->gzip);
+
+	return transport_post(transport, body);
+}
+
+/*
+ * A gRPC server that finds a request too large part way may only reset the stream, as a proxy that
+ * restarts does. Only the first takes an empty request meanwhile.
+ */
+static bool size_may_be_the_cause(struct sender *sender, const struct verdict *verdict)
+{
+	if (!verdict->reset)
+		return false;
+	struct verdict probe = post_empty(sender->transport, sender->settings);
+
+	g_free(probe.reason);
+	return probe.outcome == OUTCOME_ACCEPTED;
+}
+
 /* Posts until there is an outcome that another try would not change, or time is up. */
-static struct verdict post_with_retries(struct sender *sender, GBytes *body)
+static struct verdict post_with_retries(struct sender *sender, GBytes *body, bool can_split)
 {
 	nanos_t started = clock_now();
-	int garbled = 0;
+	int garbled = 0, resets = 0;
 
 	for (nanos_t backoff = FIRST_BACKOFF;; backoff = MIN(2 * backoff, LAST_BACKOFF)) {
 		struct verdict verdict = transport_post(sender->transport, body);
 
+		resets = can_split && size_may_be_the_cause(sender, &verdict) ? resets + 1 : 0;
+		if (resets == RESETS_TO_BLAME_SIZE)
+			verdict.outcome = OUTCOME_TOO_LARGE;
 		note(sender, &verdict);
 		g_clear_pointer(&verdict.reason, g_free);
 		garbled = verdict.outcome == OUTCOME_GARBLED ? garbled + 1 : 0;
@@ -146,18 +179,22 @@ static bool send_request(struct sender *sender, const struct span_ref *spans, si
 	g_autoptr(GBytes) message =
 		otlp_encode(settings, spans, count, settings->protocol == PROTOCOL_JSON);
 	size_t size = g_bytes_get_size(message);
+	size_t limit = sender->guess_requests_left ? sender->guessed_bytes : sender->max_bytes;
 
-	if (size > sender->max_bytes && count > 1)
+	if (size > limit && count > 1)
 		return false;
 	g_autoptr(GBytes) body =
 		body_wrap(message, settings->protocol == PROTOCOL_GRPC, settings->gzip);
-	struct verdict verdict = post_with_retries(sender, body);
-	bool reset = verdict.outcome == OUTCOME_GARBLED && settings->protocol == PROTOCOL_GRPC;
+	bool can_split = size > SMALLEST_SPLIT && count > 1;
+	struct verdict verdict = post_with_retries(sender, body, can_split);
 
-	if ((verdict.outcome == OUTCOME_TOO_LARGE || reset) && size > SMALLEST_SPLIT && count > 1) {
-		sender->max_bytes = size * 3 / 4;
+	if (verdict.outcome == OUTCOME_TOO_LARGE && can_split) {
+		*(verdict.reset ? &sender->guessed_bytes : &sender->max_bytes) = size * 3 / 4;
+		sender->guess_requests_left = verdict.reset ? GUESS_LIFETIME : 0;
 		return false;
 	}
+	if (sender->guess_requests_left)
+		sender->guess_requests_left--;
 	uint64_t lost = verdict.outcome == OUTCOME_ACCEPTED ? MIN(verdict.rejected, count) : count;
 
 	sender->exported += count - lost;
@@ -198,11 +235,7 @@ struct sink_counts sender_counts(struct sender *sender)
 bool otlp_check(const struct otlp_settings *settings, GError **error)
 {
 	struct transport *transport = transport_new(settings);
-	g_autoptr(GBytes) message =
-		otlp_encode(settings, NULL, 0, settings->protocol == PROTOCOL_JSON);
-	g_autoptr(GBytes) body =
-		body_wrap(message, settings->protocol == PROTOCOL_GRPC, settings->gzip);
-	struct verdict verdict = transport_post(transport, body);
+	struct verdict verdict = post_empty(transport, settings);
 	g_autofree char *trouble =
 		verdict.outcome == OUTCOME_ACCEPTED ? NULL : describe(settings, &verdict);
 

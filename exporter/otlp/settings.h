@@ -33,6 +33,7 @@ struct otlp_settings {
 	char *trace_link; /* or NULL */
 	int port;
 	bool tls, gzip;
+	bool loopback; /* the host is this machine, so no proxy could reach it */
 	enum otlp_protocol protocol;
 	GArray *headers; /* struct otlp_pair; values are secret */
 	char *ca_file, *client_cert_file, *client_key_file; /* each may be NULL */
@@ -50,8 +51,8 @@ enum endpoint_origin {
 };
 
 /*
- * Sets the URLs, port and `tls`, and the protocol if that is unset. `insecure` is the variable of
- * that name, which only matters to gRPC without a scheme.
+ * Sets the URLs, port, `tls` and `loopback`, and the protocol if that is unset. `insecure` is the
+ * variable of that name, which only matters to gRPC without a scheme.
  */
 bool endpoint_resolve(struct otlp_settings *settings, const char *endpoint,
 		      enum endpoint_origin origin, bool insecure, GError **error);

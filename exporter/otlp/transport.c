@@ -10,6 +10,11 @@
 #define MAX_REASON_CHARACTERS 240
 #define SHORTEST_SECRET 4 /* hiding "1" would only garble the message */
 #define LAST_CHANCE SECOND
+/*
+ * libcurl 7.88 reads 32 KiB of HTTP/2 at a time. If that overflows the receive buffer, it keeps the
+ * rest, a reply's trailers too, and asks for no timer: so a poll for the socket would never end.
+ */
+#define RECEIVE_BUFFER_BYTES (64L << 10)
 
 struct transport {
 	const struct otlp_settings *settings;
@@ -113,6 +118,9 @@ struct transport *transport_new(const struct otlp_settings *settings)
 	curl_easy_setopt(easy, CURLOPT_WRITEFUNCTION, on_body);
 	curl_easy_setopt(easy, CURLOPT_WRITEDATA, &transport->reply);
 	curl_easy_setopt(easy, CURLOPT_NOSIGNAL, 1L);
+	curl_easy_setopt(easy, CURLOPT_BUFFERSIZE, RECEIVE_BUFFER_BYTES);
+	if (settings->loopback)
+		curl_easy_setopt(easy, CURLOPT_PROXY, "");
 #if CURL_AT_LEAST_VERSION(7, 87, 0)
 	/* A name lookup that hangs must not hold up the deadline. */
 	curl_easy_setopt(easy, CURLOPT_QUICK_EXIT, 1L);
@@ -214,8 +222,7 @@ static struct verdict judge_failure(const struct transport *transport, CURLcode 
 		text = "cannot connect";
 	else if (code == CURLE_ABORTED_BY_CALLBACK || code == CURLE_OPERATION_TIMEDOUT)
 		text = "no answer in time";
-	/* A gRPC server that refuses a request part way only resets the stream. */
-	return (struct verdict){ code == CURLE_HTTP2_STREAM ? OUTCOME_GARBLED : OUTCOME_RETRY,
+	return (struct verdict){ OUTCOME_RETRY, .reset = code == CURLE_HTTP2_STREAM,
 				 .reason = g_strdup(text) };
 }
 

@@ -8,7 +8,16 @@ import subprocess
 import pytest
 from support.jaeger import Jaeger, free_ports, warnings
 from support.programs import waitspan
-from support.receiver import HANG, RESET, Receiver, Reply, flatten, from_json, partial_success
+from support.receiver import (
+    HANG,
+    RESET,
+    Receiver,
+    Reply,
+    StreamReset,
+    flatten,
+    from_json,
+    partial_success,
+)
 from support.traces import read_jsonl
 
 OTLP = "OTEL_EXPORTER_OTLP_"
@@ -258,6 +267,72 @@ def test_reply_may_have_4_mib_and_a_larger_one_is_final(tmp_path, grpc, status, 
 
     assert exchange(4_000_000) == (False, 4, 2 if status == 503 else 1)
     assert exchange(5_000_000) == (True, 0, 1)
+
+
+@pytest.mark.parametrize("size", [20_000, 50_000, 300_000])
+def test_late_grpc_reply_is_read_to_its_trailers(tmp_path, size):
+    """Late, since libcurl's own timers of the first 0.2 s would wake a poll that it forgot."""
+    with Receiver(Reply(0, partial_success(0, "x" * size), delay=0.4), grpc=True) as receiver:
+        flags = [span_file(tmp_path, traces=1), "--otlp", receiver.url]
+        no_limit = {OTLP + "TIMEOUT": 0, "OTEL_BSP_EXPORT_TIMEOUT": 0}
+        assert report(*flags, **no_limit)[1:] == (4, 0)
+    assert len(receiver.seen) == 1
+
+
+@pytest.mark.parametrize(
+    "fault",
+    [StreamReset(2), StreamReset(7), StreamReset(8, True), StreamReset(0), StreamReset(0, True)],
+    ids=["internal error", "refused", "cancelled midway", "no error", "no error midway"],
+)
+def test_stream_resets_are_an_outage_and_lose_nothing(tmp_path, fault):
+    with Receiver(None, *[fault] * 4, grpc=True) as receiver:
+        flags = [span_file(tmp_path, traces=3), "--otlp", receiver.url]
+        assert report(*flags, OTEL_BSP_MAX_EXPORT_BATCH_SIZE=4) == ("", 12, 0)
+    assert len(receiver.spans()) == 12
+
+
+def taken_counts(receiver):
+    """The spans of each request that had some, and was taken."""
+    counts = (len(flatten([seen.message])) for seen in receiver.seen if seen.taken)
+    return [count for count in counts if count]
+
+
+def test_stream_resets_of_every_request_do_not_shrink_the_next(tmp_path):
+    with Receiver(None, *[StreamReset(2)] * 6, grpc=True) as receiver:
+        flags = [span_file(tmp_path, padding=20_000), "--otlp", receiver.url]
+        assert report(*flags, OTEL_BSP_MAX_EXPORT_BATCH_SIZE=4) == ("", 12, 0)
+    assert taken_counts(receiver) == [4, 4, 4]
+
+
+def test_stream_resets_of_large_requests_shrink_them_for_a_while(tmp_path):
+    def reset_large_at_first(size):
+        return StreamReset(2) if size > 30_000 and len(receiver.seen) < 20 else None
+
+    with Receiver(then=reset_large_at_first, grpc=True) as receiver:
+        flags = [span_file(tmp_path, traces=40, padding=10_000), "--otlp", receiver.url]
+        assert report(*flags, OTEL_BSP_MAX_EXPORT_BATCH_SIZE=4) == ("", 160, 0)
+    counts = taken_counts(receiver)
+    assert (counts[0], counts[-1]) == (2, 4)
+
+
+@pytest.mark.parametrize("path", ["", "/", "/v1/traces", "/v1/traces/"])
+def test_the_path_for_traces_is_added_once(tmp_path, path):
+    with Receiver() as receiver:
+        report(span_file(tmp_path), "--otlp", receiver.url + path)
+    assert {seen.headers[":path"] for seen in receiver.seen} == {"/v1/traces"}
+
+
+@pytest.mark.parametrize("variable", ["http_proxy", "ALL_PROXY"])
+def test_a_proxy_is_used_but_never_for_loopback(tmp_path, monkeypatch, variable):
+    for name in [name for name in os.environ if name.lower().endswith("_proxy")]:
+        monkeypatch.delenv(name)
+    source = span_file(tmp_path)
+    with Receiver() as proxy, Receiver() as plain, Receiver(grpc=True) as grpc:
+        for url in (plain.url, plain.url.replace("127.0.0.1", "localhost"), grpc.url):
+            assert report(source, "--otlp", url, **{variable: proxy.url}) == ("", 12, 0)
+        assert not proxy.seen
+        report(source, "--otlp", "backend.invalid", **{variable: proxy.url})
+    assert proxy.seen[0].headers[":path"] == "http://backend.invalid:4318/v1/traces"
 
 
 def test_json_is_ascii_so_that_no_control_reaches_a_terminal(tmp_path):

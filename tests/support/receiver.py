@@ -22,6 +22,7 @@ from google.protobuf import json_format
 from opentelemetry.proto.collector.trace.v1 import trace_service_pb2 as service
 
 PROTOBUF = "application/x-protobuf"
+GRPC_HEAD = [(":status", "200"), ("content-type", "application/grpc")]
 HANG, RESET = "hang", "reset"
 
 
@@ -69,6 +70,15 @@ class Reply:
     status: int
     body: bytes = b""
     headers: dict = field(default_factory=dict)
+    delay: float = 0
+
+
+@dataclass
+class StreamReset:
+    """HTTP/2's RST_STREAM, perhaps after the start of a good reply."""
+
+    code: int
+    after_headers: bool = False
 
 
 @dataclass
@@ -86,6 +96,7 @@ class _Http(http.server.BaseHTTPRequestHandler):
     def do_POST(self):
         body = self.rfile.read(int(self.headers["Content-Length"]))
         headers = {name.lower(): value for name, value in self.headers.items()}
+        headers[":path"] = self.path
         if headers.get("content-encoding") == "gzip":
             body = gzip.decompress(body)
         reply = self.server.answer(headers, body, success=200)
@@ -130,9 +141,12 @@ class _Grpc(socketserver.BaseRequestHandler):
                 elif isinstance(event, h2.events.StreamEnded):
                     message = gzip.decompress(body[5:]) if body[0] else body[5:]
                     reply = self.server.answer(headers, message, success=0)
-                    if not isinstance(reply, Reply):
+                    if isinstance(reply, StreamReset):
+                        self.reset(event.stream_id, reply)
+                    elif isinstance(reply, Reply):
+                        self.respond(event.stream_id, reply)
+                    else:
                         return _misbehave(self.request, reply)
-                    self.respond(event.stream_id, reply)
             self.request.sendall(self.h2.data_to_send())
 
     def send_body(self, stream, body):
@@ -141,21 +155,29 @@ class _Grpc(socketserver.BaseRequestHandler):
         for start in range(0, len(body), frame):
             self.h2.send_data(stream, body[start : start + frame])
 
+    def reset(self, stream, fault):
+        if fault.after_headers:
+            self.h2.send_headers(stream, GRPC_HEAD)
+        self.h2.reset_stream(stream, fault.code)
+
     def respond(self, stream, reply):
-        head = [(":status", "200"), ("content-type", "application/grpc")]
+        time.sleep(reply.delay)
         trailers = [("grpc-status", str(reply.status)), *reply.headers.items()]
         if not reply.status:
             packed = "grpc-encoding" in reply.headers
             body = gzip.compress(reply.body) if packed else reply.body
-            self.h2.send_headers(stream, head)
+            self.h2.send_headers(stream, GRPC_HEAD)
             self.send_body(stream, struct.pack(">BI", packed, len(body)) + body)
-        self.h2.send_headers(stream, head + trailers if reply.status else trailers, end_stream=True)
+        self.h2.send_headers(
+            stream, GRPC_HEAD + trailers if reply.status else trailers, end_stream=True
+        )
 
 
 class Receiver(socketserver.ThreadingTCPServer):
     """Meets its first requests with `faults`, and the rest with `then`, or with success.
 
-    A fault is a Reply, HANG, RESET, or bytes to send as they are.
+    A fault is a Reply, HANG, RESET, a StreamReset, bytes to send as they are, or a function from
+    the request's size to one of those or None.
     """
 
     daemon_threads = True
@@ -180,6 +202,7 @@ class Receiver(socketserver.ThreadingTCPServer):
     def answer(self, headers, body, success):
         decode = from_json if "json" in headers["content-type"] else from_protobuf
         fault = self.faults.pop(0) if self.faults else self.then
+        fault = fault(len(body)) if callable(fault) else fault
         self.seen.append(Seen(time.monotonic(), headers, len(body), decode(body), not fault))
         return fault or Reply(success)
 

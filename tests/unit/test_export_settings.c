@@ -44,6 +44,7 @@ static void test_endpoints_mean_what_their_writer_meant(G_GNUC_UNUSED void **sta
 		{ "http://h:4318", "", "http://h:4318/v1/traces" },
 		{ " HTTP://h:4318/ ", "", "http://h:4318/v1/traces" },
 		{ "http://h:4318/v1/traces", "", "http://h:4318/v1/traces" },
+		{ "h/otlp/v1/traces//?k=v", "", "http://h:4318/otlp/v1/traces?k=v" },
 		{ "https://u:p@h/otlp?k=v", "", "https://u:p@h/otlp/v1/traces?k=v" },
 		{ "h", "", "http://h:4318/v1/traces" },
 		{ "h:443", "", "https://h:443/v1/traces" },
@@ -69,6 +70,28 @@ static void test_endpoints_mean_what_their_writer_meant(G_GNUC_UNUSED void **sta
 		assert_string_equal(settings->url, cases[i].url);
 		assert_string_equal(notices, "");
 	}
+}
+
+static bool is_loopback(const char *endpoint)
+{
+	g_autoptr(OtlpSettings) settings =
+		settings_of((struct otlp_flags){ .endpoint = endpoint }, "", NULL);
+
+	return settings->loopback;
+}
+
+static void test_loopback_is_known_by_any_of_its_names(G_GNUC_UNUSED void **state)
+{
+	const char *own[] = { "LocalHost", "jaeger.localhost.", "127.8.0.1",
+			      "127.1",     "0.0.0.0",           "[::1]",
+			      "[::]",      "[::ffff:127.0.0.1]" };
+	const char *others[] = { "localhost.example", "notlocalhost",  "127.example",
+				 "192.0.2.127",       "[2001:db8::1]", "[::ffff:192.0.2.1]" };
+
+	for (size_t i = 0; i < G_N_ELEMENTS(own); i++)
+		assert_true(is_loopback(own[i]));
+	for (size_t i = 0; i < G_N_ELEMENTS(others); i++)
+		assert_false(is_loopback(others[i]));
 }
 
 static void test_export_is_off_unless_asked_for(G_GNUC_UNUSED void **state)
@@ -225,6 +248,7 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(test_endpoints_mean_what_their_writer_meant),
+		cmocka_unit_test(test_loopback_is_known_by_any_of_its_names),
 		cmocka_unit_test(test_export_is_off_unless_asked_for),
 		cmocka_unit_test(test_bad_flags_are_usage_errors),
 		cmocka_unit_test(test_what_is_shown_holds_no_secret),
