@@ -6,7 +6,6 @@
 
 /* A longjmp that claims to go further up the stack than this has been misread. */
 #define MAX_JUMP (64 << 20)
-#define COST_SAMPLE_INTERVAL MILLISECOND
 
 /* User space sets its size, and fills it through a mapping. */
 struct {
@@ -30,26 +29,6 @@ static __always_inline bool jumps(__u8 condition, __u64 flags)
 	return condition == RULE_ALWAYS || (((truths >> (condition >> 1 & 7)) ^ condition) & 1);
 }
 
-/* The interval varies, or a loop could always hit the same one of its sites at the sample. */
-static __always_inline void charge(struct thread_state *thread, __u32 site, __u32 cost)
-{
-	thread->debt += cost;
-	if (thread->debt < thread->debt_limit)
-		return;
-
-	struct cost_record *record = bpf_ringbuf_reserve(&ring, sizeof(*record), 0);
-
-	if (!record)
-		return;
-	fill_head(&record->head, thread, RECORD_COST, 0);
-	record->site = site;
-	record->cost = thread->debt;
-	submit(record);
-	thread->debt = 0;
-	thread->debt_limit =
-		COST_SAMPLE_INTERVAL / 2 + bpf_get_prandom_u32() % COST_SAMPLE_INTERVAL;
-}
-
 /* glibc keeps the stack pointer in the seventh word, rotated and masked by a secret at fs:0x30. */
 static __always_inline __u64 longjmp_target(struct pt_regs *registers)
 {
@@ -66,7 +45,7 @@ static __always_inline __u64 longjmp_target(struct pt_regs *registers)
 }
 
 /* An entry is timed after its fields are read and an exit before, so that a span omits both. */
-static __noinline void report(struct thread_state *thread, struct pt_regs *registers,
+static __noinline void report(struct thread_state *thread, struct pt_regs *registers, __u64 bias,
 			      const struct site_rule *rule, enum record_type type)
 {
 	struct call_record *call = &thread->call;
@@ -74,8 +53,7 @@ static __noinline void report(struct thread_state *thread, struct pt_regs *regis
 	__u64 now = enters ? 0 : bpf_ktime_get_ns();
 
 	call->lines = rule->lines;
-	evaluate(thread, registers, registers->ip - rule->address,
-		 rule->first_op + (enters ? 0 : rule->n_entry_ops),
+	evaluate(thread, registers, bias, rule->first_op + (enters ? 0 : rule->n_entry_ops),
 		 enters ? rule->n_entry_ops : rule->n_exit_ops);
 	if (enters && !call->lines)
 		return;
@@ -85,13 +63,12 @@ static __noinline void report(struct thread_state *thread, struct pt_regs *regis
 	emit_call(thread, type, thread->ran_at, call->n_values * sizeof(struct call_value));
 }
 
-static __always_inline void report_tail(struct thread_state *thread, struct pt_regs *registers,
-					const struct site_rule *rule)
+static __always_inline void report_tail(struct thread_state *thread, __u64 bias)
 {
 	struct call_record *call = &thread->call;
 
 	bpf_probe_read_user(&call->tail.return_address, sizeof(__u64), (__u64 *)call->frame - 1);
-	call->tail.bias = registers->ip - rule->address;
+	call->tail.bias = bias;
 	emit_call(thread, RECORD_EXIT, bpf_ktime_get_ns(), sizeof(call->tail));
 }
 
@@ -100,33 +77,21 @@ static __noinline void repair_at_hit(struct thread_state *thread, struct task_st
 	repair_wait(thread, current, bpf_ktime_get_ns());
 }
 
-SEC("uprobe")
-int on_hit(struct pt_regs *registers)
+/* A hit of the breakpoint at `ip`. A muted one is charged too, until it has really gone. */
+static __always_inline void take_hit(struct thread_state *thread, struct task_struct *current,
+				     struct pt_regs *registers, __u64 ip, __u32 site)
 {
-	__u64 cookie = bpf_get_attach_cookie(registers);
-	__u32 site = cookie;
-
-	if (!probing || gates[(cookie >> 32) % K_MAX_GATES] != cookie >> 48)
-		return 0;
-
-	struct task_struct *current = bpf_get_current_task_btf();
-	struct thread_state *thread = find_traced(current);
-
-	if (!thread) {
-		counters.stray_site = site;
-		counters.stray_hits++;
-		return 0;
-	}
-
 	const struct site_rule *rule = bpf_map_lookup_elem(&rules, &site);
 
-	if (!rule || rule->muted)
-		return 0;
+	if (!rule)
+		return;
+	charge_hit(thread, current, site, rule->cost);
+	if (!probing || rule->muted)
+		return;
 	if (thread->waiting_since)
 		repair_at_hit(thread, current);
-	charge(thread, site, rule->cost);
 
-	__u64 bp = registers->bp, sp = registers->sp;
+	__u64 bp = registers->bp, sp = registers->sp, bias = ip - rule->address;
 
 	/* The verifier wants each register read at a fixed offset, not one of two. */
 	barrier_var(bp);
@@ -135,18 +100,34 @@ int on_hit(struct pt_regs *registers)
 	thread->call.frame = (rule->frame_in_bp ? bp : sp) + rule->frame_offset;
 	if (rule->enters) {
 		if (!thread->skips_entry)
-			report(thread, registers, rule, RECORD_ENTER);
+			report(thread, registers, bias, rule, RECORD_ENTER);
 		thread->skips_entry = 0;
 	}
 	if (rule->exit == RULE_STAYS || !jumps(rule->condition, registers->flags))
-		return 0;
+		return;
 	if (rule->exit == RULE_LONGJMP)
 		thread->call.frame = longjmp_target(registers);
 	if (rule->exit == RULE_LOOPS)
 		thread->skips_entry = 1;
 	else if (rule->exit == RULE_TAIL)
-		report_tail(thread, registers, rule);
+		report_tail(thread, bias);
 	else if (thread->call.frame)
-		report(thread, registers, rule, RECORD_EXIT);
+		report(thread, registers, bias, rule, RECORD_EXIT);
+}
+
+SEC("uprobe")
+int on_hit(struct pt_regs *registers)
+{
+	__u64 cookie = bpf_get_attach_cookie(registers);
+	__u32 site = cookie;
+	struct task_struct *current = bpf_get_current_task_btf();
+	struct thread_state *thread = find_traced(current);
+
+	if (!thread || gates[(cookie >> 32) % K_MAX_GATES] != cookie >> 48)
+		return 0;
+	if (thread->probes.inherited_hit == site + 1)
+		thread->probes.inherited_hit = 0;
+	else
+		take_hit(thread, current, registers, registers->ip, site);
 	return 0;
 }

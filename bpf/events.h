@@ -1,14 +1,13 @@
 /*
- * The whole contract between the BPF programs and user space: what comes through the ring, and what
- * user space writes into maps. Both sides are built together, so any of it may change.
+ * What the BPF programs tell user space through the ring. With probes.h, this is the whole contract
+ * between them. Both sides are built together, so any of it may change.
  */
 #pragma once
 
-#include <linux/types.h>
+#include "bpf/probes.h"
 
 #define K_MAX_THREADS 32768
 #define K_MAX_FOLLOWED 256
-#define K_MAX_GATES 32768
 #define K_OBJECT_IDS 65535
 #define K_NAME_LIFETIME 30000000000ULL /* a named thread is announced again after this long */
 #define K_FOREIGN_ID (1U << 30)        /* marks the id of a task outside our PID namespace */
@@ -77,7 +76,6 @@ enum record_type {
 	RECORD_EXIT,
 	RECORD_VALUES, /* a call_record with values for the thread's next entry or exit */
 	RECORD_TEXT,   /* the same for one string */
-	RECORD_COST,
 };
 
 struct record {
@@ -171,76 +169,6 @@ struct text_record {
 	char text[K_TEXT_SIZE]; /* the record may end after its NUL */
 };
 
-/* A sample: the thread's hits have cost this much since its last, and this site is the latest. */
-struct cost_record {
-	struct record head;
-	__u32 site, cost;
-};
-
-enum rule_exit {
-	RULE_STAYS,
-	RULE_RETURNS,
-	RULE_TAIL,
-	RULE_LOOPS,
-	RULE_RETURNED, /* the instruction after a call */
-	RULE_CATCHES,  /* the entry of __cxa_begin_catch */
-	RULE_LONGJMP,
-	RULE_SWITCHES, /* the entry of swapcontext */
-};
-
-#define RULE_ALWAYS 16
-
-/* What to do at one probed instruction. */
-struct site_rule {
-	__u64 address; /* in its file */
-	__s32 frame_offset;
-	__u32 first_op; /* the entry's, followed by the exit's */
-	__u16 n_entry_ops, n_exit_ops;
-	__u16 lines; /* a bit for each line of its probe */
-	__u16 cost;  /* of a hit, in nanoseconds */
-	__u8 frame_in_bp, enters, exit, condition;
-	__u8 is_timed; /* an entry whose exits are probed too */
-	__u8 muted;
-};
-
-/*
- * A probe's cookie. Hits count only while gates[gate] is `generation`, so that one store starts a
- * whole link, stops it, or swaps it for another.
- */
-#define K_COOKIE(site, gate, generation) ((site) | (__u64)(gate) << 32 | (__u64)(generation) << 48)
-
-/* Expressions run on a machine with a value, a hash, and a flag for having met a bad pointer. */
-enum op_code {
-	OP_NUMBER,       /* value = operand */
-	OP_ADDRESS,      /* value = operand, an address in the site's file, as the process has it */
-	OP_ADD_REGISTER, /* value += size * the register at offset `operand` of pt_regs */
-	OP_REGISTER,     /* value = that register */
-	OP_ADD,
-	OP_LOAD, /* value = the `size` bytes at value + operand */
-	OP_CAST,
-	OP_FOLD, /* hash = hash_mix(hash, value) */
-	/* Each of the rest ends a condition or a field, and resets the hash and the flag. */
-	OP_IF_EQUAL,
-	OP_IF_NOT_EQUAL,
-	OP_IF_LESS,
-	OP_IF_GREATER,
-	OP_EMIT_VALUE,
-	OP_EMIT_HASH, /* folds the value in first */
-	OP_EMIT_TEXT,
-};
-
-struct op {
-	__s64 operand;
-	__u16 line;         /* a bit */
-	__u16 rest_of_line; /* how many ops to skip if this is a condition, and fails */
-	__u8 code, size, is_signed, field;
-};
-
-struct expression_state {
-	__u64 value, hash;
-	__u32 is_bad, next_op;
-};
-
 /* The value in the array of threads. */
 struct thread_state {
 	__u64 task;     /* the address of its task_struct */
@@ -267,7 +195,7 @@ struct thread_state {
 	__u16 slot;
 	__u32 censuses; /* how many have found it in this wait */
 	__u32 code_pages;
-	__u32 debt, debt_limit;
+	struct probe_state probes;
 
 	/* Uprobe programs can be preempted, so their scratch space can't belong to a CPU. */
 	struct call_record call;
@@ -278,6 +206,5 @@ struct counters {
 	__u64 events_lost, bad_reads, stacks_lost;
 	__u64 threads_refused; /* the map was full */
 	__u64 traced_threads;  /* as counted by the census under way */
-	/* Hits in processes that are not traced, and the site of the latest. */
-	__u32 stray_hits, stray_site;
+	__u64 probe_cost;      /* what the hits have taken from the targets, estimated */
 };

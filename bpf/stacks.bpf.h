@@ -4,6 +4,8 @@
 #include "bpf/threads.bpf.h"
 
 #define LONG_ENOUGH (5 * MILLISECOND)
+/* While the probes are out, only what may turn out to be a stall gets a stack. */
+#define LONG_WHILE_PAUSED (100 * MILLISECOND)
 /* On average, over all threads. Copying and unwinding one takes up to 0.1 ms. */
 #define STACK_INTERVAL (5 * MILLISECOND)
 #define MAX_STACK_CREDIT (500 * STACK_INTERVAL)
@@ -12,7 +14,7 @@
 
 /* Whether a thread that is outside every probed call can be taken to have no request. */
 const volatile bool requests_are_calls;
-/* Cleared between the turns of a duty cycle. */
+/* Cleared while all probes are out. */
 bool probing;
 /* Each stack moves this on by STACK_INTERVAL. */
 __u64 stacks_paid_until;
@@ -35,7 +37,7 @@ static __always_inline bool afford_stack(__u64 duration, __u64 now)
 {
 	__u64 credit = duration * CREDIT_PER_WAIT;
 
-	if (!probing)
+	if (!probing && duration < LONG_WHILE_PAUSED)
 		return false;
 	if (pay_for_stack(credit < MAX_STACK_CREDIT ? credit : MAX_STACK_CREDIT, now))
 		return true;
@@ -138,7 +140,8 @@ int on_cpu_clock(void *ctx)
 	__u64 now = bpf_ktime_get_ns();
 
 	check_mappings(thread, current, now);
-	if (now - thread->busy_since >= LONG_ENOUGH && afford_stack(LONG_ENOUGH, now))
+	if (now - thread->busy_since >= LONG_ENOUGH &&
+	    afford_stack(probing ? LONG_ENOUGH : now - thread->busy_since, now))
 		emit_current_stack(ctx, thread, STACK_CPU, now);
 	return 0;
 }

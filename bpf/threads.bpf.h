@@ -175,6 +175,7 @@ int BPF_PROG(on_new_task, struct task_struct *child)
 	thread->waiting_since = thread->woken = now;
 	thread->wake = K_WAKE_TASK;
 	thread->waker = parent->tid;
+	thread->probes.was_forked = parent->probes.was_forked || thread->pid != parent->pid;
 	publish_thread(thread, child, parent->tid, now);
 	return 0;
 }

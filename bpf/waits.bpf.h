@@ -1,6 +1,7 @@
 /* A wait's beginning, kept in the thread's state, and its end, which makes one record of it. */
 #pragma once
 
+#include "bpf/guard.bpf.h"
 #include "bpf/objects.bpf.h"
 #include "bpf/stacks.bpf.h"
 
@@ -59,6 +60,8 @@ static __noinline void begin_wait(struct thread_state *thread, struct task_struc
 	} else {
 		thread->state = is_stopped(task, state) ? K_STOPPED : K_BLOCKED;
 		note_syscall(thread, task);
+		if (state & TASK_STOPPED_OR_TRACED)
+			report_debugger(thread, task);
 	}
 	thread->waiting_since = now;
 }
@@ -183,6 +186,8 @@ static __always_inline void end_wait(struct thread_state *thread, struct task_st
 		runnable_since = start;
 	else if (was_woken(thread, start))
 		runnable_since = thread->woken;
+	if (thread->state == K_RUNNABLE)
+		thread->probes.preempted += now - start;
 	if (now - runnable_since >= CONTENDED) {
 		if (was_throttled(thread, task, now - runnable_since))
 			record.flags = K_THROTTLED;

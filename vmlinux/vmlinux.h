@@ -51,8 +51,32 @@ struct pid {
 	struct upid numbers[1];
 };
 
+typedef struct {
+	int counter;
+} atomic_t;
+
+typedef struct {
+	__s64 counter;
+} atomic_long_t;
+
+struct rwbase_rt {
+	atomic_t readers;
+};
+
+struct rw_semaphore {
+	atomic_long_t count;
+	struct rwbase_rt rwbase; /* on PREEMPT_RT, in its place */
+};
+
 struct mm_struct {
+	struct rw_semaphore mmap_lock;
 	unsigned long exec_vm;
+	unsigned long start_code, end_code, start_stack;
+	struct file *exe_file;
+};
+
+struct uprobe_task {
+	struct uprobe *active_uprobe;
 };
 
 struct thread_struct {
@@ -77,9 +101,17 @@ struct task_struct {
 	struct files_struct *files;
 	struct bio_list *bio_list;
 	struct thread_struct thread;
+	unsigned int ptrace;
+	unsigned long nvcsw;
+	struct uprobe_task *utask;
+};
+
+struct bpf_iter_meta {
+	struct seq_file *seq;
 };
 
 struct bpf_iter__task {
+	struct bpf_iter_meta *meta;
 	struct task_struct *task;
 };
 

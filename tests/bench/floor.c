@@ -49,9 +49,7 @@ static unsigned probe_function(const struct kernel *kernel, pid_t pid, GArray *m
 		errx(1, "%s: %s", name, error ? error->message : "no such function");
 	g_autofree uint64_t *offsets = g_new(uint64_t, sites->len);
 	g_autofree uint64_t *zeros = g_new0(uint64_t, sites->len);
-	struct link_request request = {
-		binary_attach_path(function->binary), pid, sites->len, offsets, zeros, zeros
-	};
+	struct link_request request = { function->binary, pid, sites->len, offsets, zeros, zeros };
 
 	for (guint i = 0; i < sites->len; i++)
 		offsets[i] = g_array_index(sites, struct site, i).offset;

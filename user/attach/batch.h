@@ -1,35 +1,58 @@
 /*
- * Hooks of one file that share a link. A link can't be changed, and is slow to close, so each has
- * a gate: the kernel side heeds only the link whose generation the gate holds.
+ * Hooks of one file that share a link in one process. A link can't be changed, and is slow to
+ * close, so each batch has a gate: the kernel side heeds only the link whose generation the gate
+ * holds. One store so swaps a link for another, and no hit is missed or repeated.
  */
 #pragma once
 
+#include "attach/links.h"
 #include "plan/hooks.h"
 
 struct batch {
-	pid_t pid;    /* or EVERY_PROCESS */
-	pid_t thread; /* the one that was alive when it was linked, whose exit a link may not
-			 outlast */
-	GPtrArray *hooks;
-	GArray *link; /* NULL while paused */
+	pid_t pid;
+	pid_t thread;     /* alive when it was linked; a classic link ends with that thread */
+	GPtrArray *hooks; /* never empty */
 	uint16_t gate;
-	bool is_shut; /* its breakpoints are in, and its hits ignored */
+	struct link *link; /* or NULL */
+
+	/* Which hooks' breakpoints the process has, by a link or from its parent, and since when.
+	 */
+	uint64_t placed; /* as from batch_wanted() */
+	nanos_t placed_at;
+	nanos_t not_before;
 };
 
-/* What all batches share. */
-struct gates;
-
-struct gates *gates_new(struct hooks *hooks);
-/* Each waits until the kernel has let go of every probe that was taken out. */
-void gates_await_removals(struct gates *gates);
-void gates_free(struct gates *gates);
+struct gates {
+	uint16_t next;
+	bool in_use[K_MAX_GATES];
+	uint8_t generations[K_MAX_GATES];
+};
 
 /* With no link yet. NULL if no gate is free. */
-struct batch *batch_new(struct gates *gates, pid_t pid, GPtrArray *hooks, bool is_shut);
+struct batch *batch_new(struct gates *gates, pid_t pid, GPtrArray *hooks);
+/* It must have no link. */
 void batch_free(struct gates *gates, struct batch *batch);
 
-/* Replaces its link with one for the hooks that remain. Returns 0 or an errno value. */
-int batch_relink(struct gates *gates, struct batch *batch, bool is_paused);
-void batch_set_shut(struct gates *gates, struct batch *batch, bool is_shut);
+static inline struct hook *batch_first(const struct batch *batch)
+{
+	return batch->hooks->pdata[0];
+}
 
-bool batch_has_removed_hook(const struct batch *batch);
+/* Stands for the set of its hooks that should be in; 0 for none. */
+uint64_t batch_wanted(const struct batch *batch);
+
+/* A link that is open, but not yet heeded. */
+struct opened_link {
+	struct batch *batch;
+	struct link *link; /* NULL if it failed */
+	int cause;
+	uint64_t placed;
+	pid_t thread;
+};
+
+/* May wait for the kernel. It changes nothing in the batch. */
+struct opened_link batch_open(struct batch *batch, struct gates *gates, struct kernel *kernel,
+			      const struct hooks *hooks);
+/* Returns the link that it replaces, or NULL. */
+struct link *batch_switch(const struct opened_link *opened, const struct gates *gates,
+			  struct kernel *kernel);

@@ -120,6 +120,10 @@ bool kernel_detect(struct kernel_features *features, GError **error)
 		return fail(error, "this kernel's BPF is too old\n  boot Linux 6.1 or later");
 	features->socket_events = has_tracepoint(btf, "sock_send_length");
 	features->disk_events = has_tracepoint(btf, "block_rq_complete");
+	/* A classic probe takes itself out of a child at the first hit. */
+	features->inherited_hits =
+		features->uprobe_multi && has_tracepoint(btf, "notifier_run") &&
+		btf__find_by_name_kind(btf, "arch_uprobe_exception_notify", BTF_KIND_FUNC) > 0;
 	features->sched_exit = has_tracepoint(btf, "sched_exit_tp");
 	features->user_reads_can_deadlock =
 		release_locks_on_user_reads(release_running()) &&

@@ -1,26 +1,36 @@
 /*
- * The overhead guard's reckoning: from samples of what the probes cost each thread, which probes
- * must go. It has no clock and touches no probe.
+ * The thread that takes probes out when they would do harm, and lets them back in when that is
+ * over: when they cost too much, between the turns of a duty cycle, while a file is written to, and
+ * while a debugger holds a target. It has a ring of its own and waits for no target, so neither a
+ * backlog of events nor a slow symbol table can hold it up.
  */
 #pragma once
 
-#include "plan/hooks.h"
+#include "attach/leases.h"
 
-#define MIN_DUTY 0.01
+struct guard_options {
+	struct kernel *kernel;
+	const struct hooks *hooks;
+	struct link_table *links;
+	struct leases *leases;
+	struct notices *notices;
+	double limit; /* the share of their time that the targets may lose; 1 is no limit */
+	double duty;  /* the share of the time in which probes are in */
+	bool allows_debuggers;
+};
 
 struct guard;
 
-/* `limit` is the share of a CPU that probes may take from any one thread. */
-struct guard *guard_new(double limit);
+struct guard *guard_start(const struct guard_options *options);
+/* Waits for its thread. */
 void guard_free(struct guard *guard);
 
-void guard_charge(struct guard *guard, uint32_t tid, struct hook *hook, nanos_t cost);
+/* These are for any thread, and never wait. */
 
-struct verdict {
-	GPtrArray *removals; /* of struct hook, a thread's hottest first; the caller frees it */
-	double duty;         /* lower than before if removals alone can't do it */
-	double worst_load;   /* the share that the worst-off thread lost */
-};
-
-/* Judges the charges since the last review, which were run up in `probed_for` of probing. */
-struct verdict guard_review(struct guard *guard, nanos_t probed_for, double duty);
+/* Has it look again now, since probes have gone in. */
+void guard_wake(struct guard *guard);
+/* Has it take every probe out for good. */
+void guard_stop(struct guard *guard);
+/* Has it take the probes out and give up the leases, or undo that. */
+void guard_suspend(struct guard *guard, bool is_suspended);
+bool guard_is_suspended(const struct guard *guard);

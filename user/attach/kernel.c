@@ -38,15 +38,19 @@ static void configure(struct waitspan_bpf *object, const struct kernel_options *
 	object->rodata->address_salt = (uint64_t)g_random_int() << 32 | g_random_int();
 
 	bpf_map__set_max_entries(object->maps.ring, options->ring_bytes);
-	bpf_map__set_max_entries(object->maps.rules, MAX(options->max_rules, 1));
-	bpf_map__set_max_entries(object->maps.ops, MAX(options->max_ops, 1));
+	bpf_map__set_max_entries(object->maps.rules, MAX(options->max_sites, 1));
+	bpf_map__set_max_entries(object->maps.ops, MAX(options->max_sites, 1));
 
 	bpf_program__set_autoload(object->progs.on_switched, features->sched_exit);
 	bpf_program__set_autoload(object->progs.on_send, sockets);
 	bpf_program__set_autoload(object->progs.on_receive, sockets);
 	bpf_program__set_autoload(object->progs.on_disk_completion, features->disk_events);
 	bpf_program__set_autoload(object->progs.on_disk_submission, features->disk_events);
-	bpf_program__set_autoload(object->progs.on_hit, options->max_rules > 0);
+	bpf_program__set_autoload(object->progs.on_hit, options->max_sites > 0);
+	bpf_program__set_autoload(object->progs.on_inherited_hit,
+				  options->max_sites && features->inherited_hits);
+	bpf_program__set_autoattach(object->progs.on_inherited_hit, false);
+	bpf_map__set_max_entries(object->maps.inherited_sites, MAX(options->max_sites, 1));
 	if (features->uprobe_multi)
 		bpf_program__set_expected_attach_type(object->progs.on_hit, ATTACH_UPROBE_MULTI);
 }
@@ -75,6 +79,9 @@ static bool start(struct kernel *kernel)
 		return false;
 	kernel->ring_fd = bpf_map__fd(object->maps.ring);
 	kernel->uprobe_fd = bpf_program__fd(object->progs.on_hit);
+	kernel->guard_ring_fd = bpf_map__fd(object->maps.guard_ring);
+	kernel->inherited_sites_fd = bpf_map__fd(object->maps.inherited_sites);
+	kernel->locked_tasks_fd = bpf_link__fd(object->links.list_locked_tasks);
 	kernel->counters = &object->bss->counters;
 	kernel->gates = object->bss->gates;
 	kernel->probing = &object->bss->probing;
@@ -162,6 +169,16 @@ void kernel_unload(struct kernel *kernel)
 		munmap(kernel->ops, array_bytes(kernel->object->maps.ops));
 	waitspan_bpf__destroy(kernel->object);
 	g_free(kernel);
+}
+
+bool kernel_watch_inherited_hits(struct kernel *kernel)
+{
+	struct waitspan_bpf *object = kernel->object;
+
+	if (kernel->options.features.inherited_hits)
+		object->links.on_inherited_hit =
+			bpf_program__attach(object->progs.on_inherited_hit);
+	return object->links.on_inherited_hit;
 }
 
 void kernel_want(struct kernel *kernel, pid_t pid)

@@ -12,7 +12,8 @@ struct kernel_features {
 	bool socket_events;
 	bool disk_events;
 	bool sched_exit;
-	bool user_reads_can_deadlock; /* the exception: see release.h */
+	bool inherited_hits;          /* in a child that has no link yet: see bpf/inherited.bpf.h */
+	bool user_reads_can_deadlock; /* the exception: see kernel_version.h */
 	int64_t preempt_count_offset; /* 0 if interrupts can't be told from the tasks they hit */
 };
 
@@ -22,14 +23,14 @@ bool kernel_detect(struct kernel_features *features, GError **error);
 struct kernel_options {
 	struct kernel_features features;
 	size_t ring_bytes;
-	uint32_t max_rules, max_ops; /* 0 for no uprobes */
+	uint32_t max_sites; /* and as many ops; 0 for no uprobes */
 	bool sockets;
 	bool requests_are_calls; /* so waits outside any call rarely deserve a stack */
 };
 
 struct kernel {
 	struct kernel_options options;
-	int ring_fd, uprobe_fd;
+	int ring_fd, guard_ring_fd, uprobe_fd, inherited_sites_fd, locked_tasks_fd;
 	bool samples_cpu;
 	/* These are the BPF programs' own memory. */
 	struct counters *counters;
@@ -46,6 +47,9 @@ struct kernel {
 /* Nothing is traced until kernel_want() and a census. */
 struct kernel *kernel_load(const struct kernel_options *options, GError **error);
 void kernel_unload(struct kernel *kernel);
+
+/* False if this kernel can't. */
+bool kernel_watch_inherited_hits(struct kernel *kernel);
 
 /* Has the next census start tracing this process. For any thread. */
 void kernel_want(struct kernel *kernel, pid_t pid);

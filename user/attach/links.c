@@ -7,7 +7,6 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#define CLOSING_THREADS 64
 #define KERNEL_ENOTSUPP 524 /* meant to stay inside the kernel, so libc has no name for it */
 #define UPROBE_PMU_TYPE "/sys/bus/event_source/devices/uprobe/type"
 #define SEMAPHORE_SHIFT 32 /* in a classic probe's config */
@@ -19,12 +18,12 @@ struct multi_attributes {
 	uint32_t count, flags, pid, padding;
 };
 
-static int open_multi(int program, const struct link_request *request)
+static int open_multi(int program, const char *path, const struct link_request *request)
 {
 	struct multi_attributes attributes = {
 		.program = program,
 		.attach_type = ATTACH_UPROBE_MULTI,
-		.path = (uintptr_t)request->path,
+		.path = (uintptr_t)path,
 		.offsets = (uintptr_t)request->offsets,
 		.semaphores = (uintptr_t)request->semaphores,
 		.cookies = (uintptr_t)request->cookies,
@@ -41,19 +40,12 @@ static int open_multi(int program, const struct link_request *request)
  */
 bool uprobe_multi_works(int program)
 {
-	struct link_request request = { .path = "/", .n_sites = 1, .offsets = &(uint64_t){ 0 } };
+	struct link_request request = { .n_sites = 1, .offsets = &(uint64_t){ 0 } };
 
-	if (open_multi(program, &request) >= 0 || errno != EBADF)
+	if (open_multi(program, "/", &request) >= 0 || errno != EBADF)
 		return false;
 	request.pid = -1;
-	return open_multi(program, &request) < 0 && errno == EINVAL;
-}
-
-static bool keep(GArray *link, int fd)
-{
-	if (fd >= 0)
-		g_array_append_val(link, fd);
-	return fd >= 0;
+	return open_multi(program, "/", &request) < 0 && errno == EINVAL;
 }
 
 static int open_classic(int program, const struct link_request *request, unsigned site)
@@ -69,13 +61,11 @@ static int open_classic(int program, const struct link_request *request, unsigne
 		.type = strtoul(type, NULL, 10),
 		.size = sizeof(probe),
 		.config = request->semaphores[site] << SEMAPHORE_SHIFT,
-		.uprobe_path = (uintptr_t)request->path,
+		.uprobe_path = (uintptr_t)binary_attach_path(request->binary),
 		.probe_offset = request->offsets[site],
 	};
-	bool everywhere = request->pid == EVERY_PROCESS;
-	/* A system-wide event needs a CPU, though the program then runs on all of them. */
-	int event = syscall(SYS_perf_event_open, &probe, everywhere ? -1 : request->pid,
-			    everywhere ? 0 : -1, -1, PERF_FLAG_FD_CLOEXEC);
+	int event =
+		syscall(SYS_perf_event_open, &probe, request->pid, -1, -1, PERF_FLAG_FD_CLOEXEC);
 
 	if (event < 0)
 		return -1;
@@ -89,25 +79,29 @@ static int open_classic(int program, const struct link_request *request, unsigne
 	return link;
 }
 
-GArray *link_open(const struct kernel *kernel, const struct link_request *request)
+struct link *link_open(const struct kernel *kernel, const struct link_request *request)
 {
-	g_autoptr(GArray) link = g_array_new(false, false, sizeof(int));
-	bool opened = true;
+	bool is_multi = kernel->options.features.uprobe_multi;
+	unsigned n_fds = is_multi ? 1 : request->n_sites;
+	g_autofree struct link *link = g_malloc(sizeof(*link) + n_fds * sizeof(int));
 
-	if (kernel->options.features.uprobe_multi)
-		opened = keep(link, open_multi(kernel->uprobe_fd, request));
-	else
-		for (unsigned i = 0; opened && i < request->n_sites; i++)
-			opened = keep(link, open_classic(kernel->uprobe_fd, request, i));
-	if (opened)
-		return g_steal_pointer(&link);
+	g_assert(request->pid > 0);
+	*link = (struct link){ binary_id(request->binary), stuck_reach_of(request->binary), 0 };
+	while (link->n_fds < n_fds) {
+		int fd = is_multi ? open_multi(kernel->uprobe_fd,
+					       binary_attach_path(request->binary), request)
+				  : open_classic(kernel->uprobe_fd, request, link->n_fds);
+		int cause = errno;
 
-	int cause = errno;
-
-	array_each(int, fd, link)
-		close(*fd);
-	errno = cause;
-	return NULL;
+		if (fd < 0) {
+			while (link->n_fds)
+				close(link->fds[--link->n_fds]);
+			errno = cause;
+			return NULL;
+		}
+		link->fds[link->n_fds++] = fd;
+	}
+	return g_steal_pointer(&link);
 }
 
 const char *link_remedy(int cause)
@@ -125,27 +119,4 @@ const char *link_remedy(int cause)
 	if (cause == EINVAL || cause == E2BIG)
 		return "another tracer may have a probe there that conflicts: end it first";
 	return "the kernel needs CONFIG_UPROBE_EVENTS";
-}
-
-static void close_one(void *fd, void *unused G_GNUC_UNUSED)
-{
-	close(GPOINTER_TO_INT(fd) - 1);
-}
-
-struct link_closer *link_closer_new(void)
-{
-	return (struct link_closer *)g_thread_pool_new(close_one, NULL, CLOSING_THREADS, false,
-						       NULL);
-}
-
-void link_close(struct link_closer *closer, GArray *link)
-{
-	array_each(int, fd, link)
-		g_thread_pool_push((GThreadPool *)closer, GINT_TO_POINTER(*fd + 1), NULL);
-	g_array_unref(link);
-}
-
-void link_closer_free(struct link_closer *closer)
-{
-	g_thread_pool_free((GThreadPool *)closer, false, true);
 }

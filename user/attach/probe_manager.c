@@ -1,58 +1,101 @@
 #include "attach/probe_manager.h"
 
-#include "attach/upkeep.h"
-#include "proc/procfs.h"
+#include <unistd.h>
 
-#define DUTY_PERIOD SECOND
+#include "attach/guard.h"
+#include "attach/processes.h"
+#include "base/queue.h"
+
 #define CGROUP_PERIOD SECOND
-#define MAX_ERRANDS 65536
+#define MAX_TASKS 65536
+#define TASKS_PER_UPDATE 256
+#define SUSPEND_PATIENCE (5 * SECOND)
+#define EXIT_PATIENCE SECOND
 
 struct probe_manager {
 	struct probe_manager_options with;
-	GThread *thread;
-	GAsyncQueue *errands, *news;
-	int is_stopping; /* atomic */
+	struct stuck_finder *stuck;
+	struct inherited *inherited;
+	struct link_table *links;
+	struct leases *leases;
+	struct processes *processes;
+	struct guard *_Atomic guard; /* NULL until it starts, or without probes */
 
-	struct upkeep *upkeep;
-	nanos_t next_cgroup_scan, next_turn;
-	bool is_paused;
+	pthread_t thread;
+	bool has_thread;
+	struct queue *tasks, *updates;
+	_Atomic bool is_stopping, has_dropped_tasks;
 };
 
-void probe_update_free(void *news)
+void probe_update_free(void *update)
 {
-	g_free(((struct probe_update *)news)->instance);
-	g_free(news);
+	g_free(((struct probe_update *)update)->instance);
+	g_free(update);
 }
 
-static void tell(struct probe_manager *manager, struct probe_update news)
+static void drop_update(void *update, void *context G_GNUC_UNUSED)
 {
-	g_async_queue_push(manager->news, g_memdup2(&news, sizeof(news)));
+	probe_update_free(update);
 }
 
-bool probe_manager_attach(struct probe_manager *manager, const struct target *target,
-			  GError **error)
+static void drop_task(void *task, void *context G_GNUC_UNUSED)
 {
-	return upkeep_attach(manager->upkeep, target->pid, target->modules, error);
+	g_free(task);
 }
 
-static void turn(struct probe_manager *manager)
+/* There are no more than the draining thread has sent tasks for, and a few a second from the guard.
+ */
+static void push_update(struct probe_manager *manager, struct probe_update update)
 {
-	bool *probing = manager->with.hooks->kernel->probing;
-	double duty = manager->with.duty;
+	queue_push(manager->updates, g_memdup2(&update, sizeof(update)), 1, QUEUE_EXCEED);
+}
 
-	manager->is_paused = !manager->is_paused;
-	if (manager->is_paused) {
-		*probing = false;
-		tell(manager, (struct probe_update){ .time = clock_now(), .is_probing = false });
-		/* A fixed period could keep missing work that is periodic itself. */
-		manager->next_turn =
-			clock_now() + (1 - duty) * DUTY_PERIOD * g_random_double_range(0.75, 1.25);
-		attacher_set_paused(manager->with.attacher, true);
-	} else {
-		attacher_set_paused(manager->with.attacher, false);
-		tell(manager, (struct probe_update){ .time = clock_now(), .is_probing = true });
-		*probing = true;
-		manager->next_turn = clock_now() + duty * DUTY_PERIOD;
+static void on_label(pid_t pid, const char *service, char *instance, void *manager)
+{
+	push_update(manager,
+		    (struct probe_update){ .pid = pid, .service = service, .instance = instance });
+}
+
+static void on_probe_state(uint32_t probe, bool active, void *context)
+{
+	struct probe_manager *manager = context;
+
+	if (manager->is_stopping)
+		return;
+	push_update(manager,
+		    (struct probe_update){ .time = clock_now(), .state = { probe, active } });
+	if (manager->guard && active && probe == ALL_PROBES)
+		guard_wake(manager->guard);
+}
+
+static void on_update_due(void *context)
+{
+	struct probe_manager *manager = context;
+
+	if (!queue_weight(manager->tasks))
+		probe_manager_send(manager, (struct probe_task){ .kind = TASK_WAKE_UP });
+}
+
+static void run_task(struct probe_manager *manager, const struct probe_task *task)
+{
+	switch (task->kind) {
+	case TASK_FORKED:
+		if (manager->with.has_probes)
+			processes_fork(manager->processes, task->parent, task->pid, task->time);
+		break;
+	case TASK_REMAPPED:
+		processes_note_remapped(manager->processes, task->pid, task->is_traced);
+		break;
+	case TASK_EXITED:
+		processes_remove(manager->processes, task->pid);
+		manager->with.on_exited(task->pid, manager->with.context);
+		break;
+	case TASK_RETURN:
+		processes_probe_return(manager->processes, task->pid, task->callee, task->bias,
+				       task->return_address);
+		break;
+	case TASK_WAKE_UP:
+		break;
 	}
 }
 
@@ -62,62 +105,35 @@ static void scan_cgroup(struct probe_manager *manager)
 
 	if (members)
 		array_each(pid_t, pid, members)
-			kernel_want(manager->with.hooks->kernel, *pid);
-	manager->next_cgroup_scan = clock_now() + CGROUP_PERIOD;
+			kernel_want(manager->with.kernel, *pid);
 }
 
-static void run_errand(struct probe_manager *manager, const struct probe_task *errand)
-{
-	switch (errand->kind) {
-	case TASK_FORKED:
-		upkeep_inherit(manager->upkeep, errand->parent, errand->pid);
-		break;
-	case TASK_REMAPPED:
-		upkeep_note_remapped(manager->upkeep, errand->pid, errand->is_traced);
-		break;
-	case TASK_EXITED:
-		upkeep_forget(manager->upkeep, errand->pid);
-		break;
-	case TASK_RETURN:
-		upkeep_probe_return(manager->upkeep, errand);
-		break;
-	case TASK_PRUNE:
-		attacher_prune(manager->with.attacher);
-		break;
-	case TASK_DUTY:
-		manager->with.duty = errand->duty;
-		if (!manager->is_paused)
-			turn(manager);
-		break;
-	case TASK_STOP:
-		break;
-	}
-}
-
-/* Does what is due, and returns when more will be. */
-static nanos_t keep_schedule(struct probe_manager *manager)
-{
-	if (clock_now() >= manager->next_turn)
-		turn(manager);
-	if (clock_now() >= manager->next_cgroup_scan)
-		scan_cgroup(manager);
-
-	nanos_t due = upkeep_run(manager->upkeep);
-
-	return MIN(due, MIN(manager->next_turn, manager->next_cgroup_scan));
-}
-
-static void *follow(void *data)
+static void *run(void *data)
 {
 	struct probe_manager *manager = data;
+	nanos_t next_cgroup_scan = manager->with.cgroup ? clock_now() + CGROUP_PERIOD : NEVER;
 
-	while (!g_atomic_int_get(&manager->is_stopping)) {
-		nanos_t patience = keep_schedule(manager) - clock_now();
-		g_autofree struct probe_task *errand = g_async_queue_timeout_pop(
-			manager->errands, CLAMP(patience, 0, 60 * SECOND) / MICROSECOND + 1);
+	while (!manager->is_stopping) {
+		if (clock_now() >= next_cgroup_scan) {
+			scan_cgroup(manager);
+			next_cgroup_scan = clock_now() + CGROUP_PERIOD;
+		}
+		if (manager->has_dropped_tasks && !queue_weight(manager->tasks)) {
+			manager->has_dropped_tasks = false;
+			processes_remove_exited(manager->processes);
+		}
 
-		if (errand)
-			run_errand(manager, errand);
+		nanos_t links_due = link_table_update(manager->links, NULL);
+		nanos_t scans_due = processes_run(manager->processes);
+		nanos_t due = MIN(next_cgroup_scan, MIN(links_due, scans_due));
+		struct probe_task *task;
+
+		/* All that wait, so that a child that has exited already is never linked. */
+		for (int i = 0;
+		     i < TASKS_PER_UPDATE && (task = queue_pop(manager->tasks, i ? 0 : due)); i++) {
+			run_task(manager, task);
+			g_free(task);
+		}
 	}
 	return NULL;
 }
@@ -127,45 +143,170 @@ struct probe_manager *probe_manager_new(const struct probe_manager_options *opti
 	struct probe_manager *manager = g_new0(struct probe_manager, 1);
 
 	manager->with = *options;
-	manager->errands = g_async_queue_new_full(g_free);
-	manager->news = g_async_queue_new_full(probe_update_free);
-	manager->upkeep = upkeep_new(&manager->with, manager->news);
+	manager->tasks =
+		queue_new(&(struct queue_options){ .limit = MAX_TASKS, .drop = drop_task });
+	manager->updates = queue_new(&(struct queue_options){ .drop = drop_update });
+	manager->stuck = stuck_finder_new(options->kernel, options->force);
+	manager->inherited = inherited_new(options->kernel, options->hooks);
+	manager->links = link_table_new(&(struct link_table_options){
+		.kernel = options->kernel,
+		.hooks = options->hooks,
+		.inherited = manager->inherited,
+		.stuck = manager->stuck,
+		.notices = options->notices,
+		.force = options->force,
+		.on_probe_state = on_probe_state,
+		.on_update_due = on_update_due,
+		.context = manager,
+	});
+	manager->leases = leases_new(manager->links, options->notices);
+	manager->processes = processes_new(&(struct processes_options){
+		.hooks = options->hooks,
+		.chooser = options->chooser,
+		.resolver = options->resolver,
+		.binaries = options->binaries,
+		.unwinder = options->unwinder,
+		.notices = options->notices,
+		.has_probes = options->has_probes,
+		.force = options->force,
+		.links = manager->links,
+		.inherited = manager->inherited,
+		.leases = manager->leases,
+		.stuck = manager->stuck,
+		.on_label = on_label,
+		.context = manager,
+	});
 	return manager;
+}
+
+static bool check_for_debugger(const struct target *target, GError **error)
+{
+	pid_t debugger = procfs_debugger(target->pid);
+
+	/* We hold a command ourselves, until its probes are in. */
+	if (!debugger || debugger == getpid())
+		return true;
+	return fail(
+		error,
+		"a debugger (%d) holds %s (%d), and could put one of our breakpoints back after we "
+		"have gone, which kills it\n"
+		"  detach it first; if it sets no breakpoints, as strace, pass --force",
+		debugger, target->name, target->pid);
+}
+
+bool probe_manager_attach(struct probe_manager *manager, const GArray *targets, GError **error)
+{
+	g_autoptr(GError) failure = NULL;
+
+	if (!manager->with.has_probes)
+		return true;
+	if (manager->with.expects_children)
+		inherited_enable(manager->inherited);
+	array_each(const struct target, target, targets)
+		if ((!manager->with.force && !check_for_debugger(target, error)) ||
+		    !processes_add(manager->processes, target->pid, target->modules, error))
+			return false;
+	link_table_update(manager->links, &failure);
+	if (failure)
+		g_propagate_error(error, g_error_copy(failure));
+	return !failure;
 }
 
 void probe_manager_start(struct probe_manager *manager)
 {
-	const struct probe_manager_options *with = &manager->with;
-
-	manager->next_cgroup_scan = with->cgroup ? clock_now() + CGROUP_PERIOD : NEVER;
-	manager->next_turn = with->duty < 1 && with->has_probes
-				     ? clock_now() + (nanos_t)(with->duty * DUTY_PERIOD)
-				     : NEVER;
-	manager->thread = g_thread_new("probes", follow, manager);
+	link_table_pause(manager->links, PAUSE_STARTING, false);
+	if (manager->with.has_probes)
+		manager->guard = guard_start(&(struct guard_options){
+			.kernel = manager->with.kernel,
+			.hooks = manager->with.hooks,
+			.links = manager->links,
+			.leases = manager->leases,
+			.notices = manager->with.notices,
+			.limit = manager->with.max_overhead,
+			.duty = manager->with.duty,
+			.allows_debuggers = manager->with.force,
+		});
+	if (pthread_create(&manager->thread, NULL, run, manager))
+		g_error("cannot start a thread");
+	pthread_setname_np(manager->thread, "probes");
+	manager->has_thread = true;
 }
 
-void probe_manager_send(struct probe_manager *manager, struct probe_task errand)
+void probe_manager_send(struct probe_manager *manager, struct probe_task task)
 {
-	if (errand.pid && g_async_queue_length(manager->errands) >= MAX_ERRANDS)
-		notice_once(manager->with.notices,
-			    "processes start faster than they can be probed: some get no probes");
-	else
-		g_async_queue_push(manager->errands, g_memdup2(&errand, sizeof(errand)));
+	if (queue_push(manager->tasks, g_memdup2(&task, sizeof(task)), 1, QUEUE_REFUSE))
+		return;
+	manager->has_dropped_tasks = true;
+	notice_limit(manager->with.notices,
+		     "processes start faster than they can be probed, so one goes without");
 }
 
 struct probe_update *probe_manager_take_update(struct probe_manager *manager)
 {
-	return g_async_queue_try_pop(manager->news);
+	return queue_weight(manager->updates) ? queue_pop(manager->updates, 0) : NULL;
 }
 
-void probe_manager_free(struct probe_manager *manager)
+void probe_manager_suspend(struct probe_manager *manager, bool is_suspended)
 {
-	g_atomic_int_set(&manager->is_stopping, true);
-	probe_manager_send(manager, (struct probe_task){ .kind = TASK_STOP });
-	if (manager->thread)
-		g_thread_join(manager->thread);
-	g_async_queue_unref(manager->errands);
-	g_async_queue_unref(manager->news);
-	upkeep_free(manager->upkeep);
+	nanos_t deadline = clock_now() + SUSPEND_PATIENCE;
+
+	if (!manager->guard)
+		return;
+	guard_suspend(manager->guard, is_suspended);
+	while (is_suspended && !guard_is_suspended(manager->guard) && clock_now() < deadline)
+		g_usleep(5 * MILLISECOND / MICROSECOND);
+}
+
+static void tell_of_late_children(struct probe_manager *manager)
+{
+	struct late_children late = link_table_late_children(manager->links);
+
+	if (!late.n_late && !late.n_missed)
+		return;
+	notice_once(manager->with.notices,
+		    "new processes missed their first calls: %u got probes late (after %.0f ms on "
+		    "average, "
+		    "%.0f at most), and %u exited without any",
+		    late.n_late, (double)late.total_delay / MAX(late.n_late, 1) / MILLISECOND,
+		    (double)late.longest_delay / MILLISECOND, late.n_missed);
+}
+
+void probe_manager_stop(struct probe_manager *manager)
+{
+	if (manager->is_stopping)
+		return;
+	manager->is_stopping = true;
+	on_update_due(manager);
+	tell_of_late_children(manager);
+	if (manager->guard)
+		guard_stop(manager->guard);
+	else
+		link_table_pause(manager->links, PAUSE_STOPPING, true);
+}
+
+static bool join(pthread_t thread)
+{
+	struct timespec deadline;
+
+	clock_gettime(CLOCK_REALTIME, &deadline);
+	deadline.tv_sec += EXIT_PATIENCE / SECOND;
+	return !pthread_timedjoin_np(thread, NULL, &deadline);
+}
+
+bool probe_manager_free(struct probe_manager *manager)
+{
+	probe_manager_stop(manager);
+	if (manager->guard)
+		guard_free(manager->guard);
+	if (manager->has_thread && !join(manager->thread))
+		return false;
+	processes_free(manager->processes);
+	link_table_free(manager->links);
+	leases_free(manager->leases);
+	inherited_free(manager->inherited);
+	stuck_finder_free(manager->stuck);
+	queue_free(manager->tasks);
+	queue_free(manager->updates);
 	g_free(manager);
+	return true;
 }

@@ -1,11 +1,14 @@
 #include "base/notices.h"
 
+#include "base/each.h"
+#include "base/lock.h"
+
 #define MAX_NOTICES 1000
 
 struct notices {
 	notice_fn *notice;
-	GMutex lock;
-	GHashTable *said;
+	pthread_mutex_t lock;
+	GHashTable *said; /* by message: how often it was a limit */
 };
 
 struct notices *notices_new(notice_fn *notice)
@@ -14,15 +17,53 @@ struct notices *notices_new(notice_fn *notice)
 
 	notices->notice = notice;
 	notices->said = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
-	g_mutex_init(&notices->lock);
+	pthread_mutex_init(&notices->lock, NULL);
 	return notices;
 }
 
 void notices_free(struct notices *notices)
 {
-	g_mutex_clear(&notices->lock);
+	pthread_mutex_destroy(&notices->lock);
 	g_hash_table_unref(notices->said);
 	g_free(notices);
+}
+
+static void say(struct notices *notices, const char *message, bool is_limit)
+{
+	void *count = NULL;
+
+	LOCKED(&notices->lock);
+
+	bool is_new = !g_hash_table_lookup_extended(notices->said, message, NULL, &count);
+
+	if (is_new && g_hash_table_size(notices->said) == MAX_NOTICES)
+		return;
+	g_hash_table_insert(notices->said, g_strdup(message),
+			    GSIZE_TO_POINTER(GPOINTER_TO_SIZE(count) + is_limit));
+	if (is_new && notices->notice)
+		notices->notice(message);
+}
+
+void notice_limit(struct notices *notices, const char *message)
+{
+	say(notices, message, true);
+}
+
+void notices_tell_counts(struct notices *notices)
+{
+	LOCKED(&notices->lock);
+
+	GHashTableIter each = hash_begin(notices->said);
+	void *message, *count;
+
+	while (notices->notice && g_hash_table_iter_next(&each, &message, &count)) {
+		g_autofree char *text =
+			g_strdup_printf("%zu times in all: %.*s", GPOINTER_TO_SIZE(count),
+					(int)strcspn(message, "\n"), (char *)message);
+
+		if (GPOINTER_TO_SIZE(count) > 1)
+			notices->notice(text);
+	}
 }
 
 void notice_once(struct notices *notices, const char *format, ...)
@@ -34,12 +75,5 @@ void notice_once(struct notices *notices, const char *format, ...)
 	g_autofree char *message = g_strdup_vprintf(format, arguments);
 
 	va_end(arguments);
-	g_mutex_lock(&notices->lock);
-
-	bool is_new = g_hash_table_size(notices->said) < MAX_NOTICES &&
-		      g_hash_table_add(notices->said, g_strdup(message));
-
-	g_mutex_unlock(&notices->lock);
-	if (is_new && notices->notice)
-		notices->notice(message);
+	say(notices, message, false);
 }

@@ -1,4 +1,5 @@
 #include <errno.h>
+#include <fcntl.h>
 #include <fnmatch.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -50,6 +51,9 @@ static const char *read_headers(struct binary *binary)
 		return "is neither a program nor a shared library";
 
 	binary->entry_point = header.e_entry;
+	binary->inode = status.st_ino;
+	binary->age = (g_get_real_time() / G_USEC_PER_SEC - CLAMP(status.st_mtime, 0, UINT32_MAX)) *
+		      SECOND;
 	binary->file_size = status.st_size;
 	binary->version = file_version(&status);
 	if (!read_segments(binary) || header.e_shoff > binary->file_size ||
@@ -103,8 +107,10 @@ static bool allows_shadow_stack(Elf *elf)
 
 struct binary *binary_from_fd(int fd, const char *path, struct root *root, GError **error)
 {
+	static _Atomic uint64_t n_opened;
 	g_autoptr(Binary) binary = g_atomic_rc_box_new0(struct binary);
 
+	binary->id = ++n_opened;
 	binary->segments = g_array_new(false, false, sizeof(GElf_Phdr));
 
 	const char *problem = elf_file_begin(&binary->file, fd)
@@ -184,6 +190,46 @@ static void binary_clear(void *data)
 void binary_unref(struct binary *binary)
 {
 	g_atomic_rc_box_release_full(binary, binary_clear);
+}
+
+uint64_t binary_id(const struct binary *binary)
+{
+	return binary->id;
+}
+
+uint64_t binary_inode(const struct binary *binary)
+{
+	return binary->inode;
+}
+
+nanos_t binary_age(const struct binary *binary)
+{
+	return binary->age;
+}
+
+/* From what the kernel has cached, since the file's server may be what hangs. */
+static bool differs_on_disk(const struct binary *binary, bool or_is_deleted)
+{
+	struct statx now;
+
+	if (statx(binary->file.fd, "", AT_EMPTY_PATH | AT_STATX_DONT_SYNC,
+		  STATX_SIZE | STATX_MTIME | STATX_NLINK, &now))
+		return false;
+
+	struct stat status = { .st_size = now.stx_size,
+			       .st_mtim = { now.stx_mtime.tv_sec, now.stx_mtime.tv_nsec } };
+
+	return file_version(&status) != binary->version || (or_is_deleted && !now.stx_nlink);
+}
+
+bool binary_has_changed(const struct binary *binary)
+{
+	return differs_on_disk(binary, false);
+}
+
+bool binary_is_stale(const struct binary *binary)
+{
+	return differs_on_disk(binary, true);
 }
 
 const char *binary_path(const struct binary *binary)

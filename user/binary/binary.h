@@ -21,6 +21,17 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Binary, binary_unref)
 /* Frees its symbols and unwind tables, which load again when needed. Its functions stay. */
 void binary_shed(struct binary *binary);
 
+/* Never 0, and never that of another binary in this run, so that it can outlive this one. */
+uint64_t binary_id(const struct binary *binary);
+uint64_t binary_inode(const struct binary *binary);
+
+/* How long ago it had last been written to, when it was opened. */
+nanos_t binary_age(const struct binary *binary);
+
+/* Whether it has been written to since it was opened; and whether that, or deleted. Any thread. */
+bool binary_has_changed(const struct binary *binary);
+bool binary_is_stale(const struct binary *binary);
+
 /* The path as its process sees it, which may name another file by now, and its last component. */
 const char *binary_path(const struct binary *binary);
 const char *binary_name(const struct binary *binary);

@@ -42,6 +42,12 @@ int open_regular(const struct root *root, const char *path)
 	return fd;
 }
 
+uint64_t file_version(const struct stat *status)
+{
+	return hash_mix(hash_mix(hash_mix(0, status->st_size), status->st_mtim.tv_sec),
+			status->st_mtim.tv_nsec);
+}
+
 int open_memory(const void *bytes, size_t size)
 {
 	int fd = memfd_create("waitspan", MFD_CLOEXEC);

@@ -76,8 +76,3 @@ bool function_is_clone(const struct function *function)
 {
 	return symbol_is_clone(function->symbol);
 }
-
-bool function_continues(const struct function *rest, const struct function *head)
-{
-	return rest->binary == head->binary && symbol_continues(rest->symbol, head->symbol);
-}

@@ -21,12 +21,6 @@ const char *function_name(const struct function *function);
 bool function_is_clone(const struct function *function);
 
 /*
- * Whether `rest` is a .part clone of `head`. Callers that inlined the head enter the rest directly;
- * an entry straight after the head's own is the same call, which the head's exits will end.
- */
-bool function_continues(const struct function *rest, const struct function *head);
-
-/*
  * Where it was defined; false without debug information. It reads DWARF, which can take seconds
  * for a large program: binary_debug_size() says how many bytes of it there are.
  */

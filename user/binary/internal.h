@@ -24,10 +24,9 @@ struct binary {
 	struct root *root; /* NULL for a file named by the user */
 	char *path, *attach_path, *build_id, *soname;
 	GArray *segments; /* GElf_Phdr, the loadable ones */
-	uint64_t entry_point, file_size, version;
+	uint64_t id, inode, entry_point, file_size, version;
+	nanos_t age;
 	bool is_go, allows_shadow_stack;
-
-	bool is_leased;
 
 	/* Loaded on first use. */
 	struct debug_files *debug;

@@ -1,34 +1,25 @@
 #include "binary/lease.h"
 
+#include <errno.h>
 #include <fcntl.h>
 #include <signal.h>
-#include <sys/stat.h>
 
 #include "binary/internal.h"
 
-void binary_lease(struct binary *binary)
+int binary_lease(const struct binary *binary)
 {
 	/* A writer makes the kernel signal us: SIGIO would be fatal, and SIGURG is ignored. */
-	binary->is_leased = fcntl(binary->file.fd, F_SETSIG, SIGURG) == 0 &&
-			    fcntl(binary->file.fd, F_SETLEASE, F_RDLCK) == 0;
+	if (fcntl(binary->file.fd, F_SETSIG, SIGURG) || fcntl(binary->file.fd, F_SETLEASE, F_RDLCK))
+		return errno;
+	return 0;
 }
 
-void binary_release(struct binary *binary)
+void binary_release(const struct binary *binary)
 {
 	fcntl(binary->file.fd, F_SETLEASE, F_UNLCK);
-	binary->is_leased = false;
 }
 
-uint64_t file_version(const struct stat *status)
+bool binary_has_waiting_writer(const struct binary *binary)
 {
-	return hash_mix(hash_mix(hash_mix(0, status->st_size), status->st_mtim.tv_sec),
-			status->st_mtim.tv_nsec);
-}
-
-bool binary_is_outdated(const struct binary *binary)
-{
-	struct stat status;
-
-	return (binary->is_leased && fcntl(binary->file.fd, F_GETLEASE) == F_UNLCK) ||
-	       (fstat(binary->file.fd, &status) == 0 && file_version(&status) != binary->version);
+	return fcntl(binary->file.fd, F_GETLEASE) == F_UNLCK;
 }

@@ -14,6 +14,7 @@
 struct candidate {
 	const struct module *module;
 	const struct symbol *symbol;
+	enum match match;
 };
 
 static bool is_address(const char *pattern)
@@ -35,29 +36,75 @@ static GArray *select_modules(const GArray *modules, const char *file, const cha
 	return selected;
 }
 
+static enum match best_match(const GArray *candidates, bool (*counts)(const struct candidate *))
+{
+	enum match best = MATCH_NONE;
+
+	array_each(const struct candidate, candidate, candidates)
+		if (!counts || counts(candidate))
+			best = MAX(best, candidate->match);
+	return best;
+}
+
+static bool is_the_programs(const struct candidate *candidate)
+{
+	return candidate->module->is_program;
+}
+
+static bool is_exported(const struct candidate *candidate)
+{
+	return !candidate->symbol->is_local;
+}
+
+/*
+ * With its debug symbols installed, a library has thousands of private names, such as "compare".
+ * They give way to the program's own, and to another library's exported ones. A library that
+ * exports the name keeps its private ones too, which are that function's clones.
+ */
+static void drop_private_namesakes(GArray *candidates)
+{
+	g_autoptr(GHashTable) exporters = g_hash_table_new(NULL, NULL);
+	bool program_has_one = best_match(candidates, is_the_programs) != MATCH_NONE;
+	enum match exported = best_match(candidates, is_exported);
+
+	array_each(const struct candidate, candidate, candidates)
+		if (is_the_programs(candidate) ||
+		    (is_exported(candidate) && candidate->match == exported))
+			g_hash_table_add(exporters, (void *)candidate->module);
+	array_each(struct candidate, candidate, candidates)
+		if (!is_exported(candidate) && (program_has_one || exported >= candidate->match) &&
+		    !g_hash_table_contains(exporters, candidate->module))
+			candidate->match = MATCH_NONE;
+}
+
 /* The symbols that match best: a whole name hides those that only end in it. */
 static GArray *find_candidates(const GArray *modules, const char *text, enum symbol_kind kind)
 {
 	GArray *candidates = g_array_new(false, false, sizeof(struct candidate));
 	g_auto(Pattern) pattern = pattern_new(text);
-	enum match best = MATCH_TAIL;
 
 	array_each(const struct module, module, modules) {
 		const GArray *symbols = symbols_containing(module->binary, kind, pattern.needle);
 
 		array_each(const struct symbol, symbol, symbols) {
-			struct candidate candidate = { module, symbol };
-			enum match match = pattern_match(&pattern, symbol->name);
+			struct candidate candidate = { module, symbol,
+						       pattern_match(&pattern, symbol->name) };
 
-			if (match > best && !pattern.is_glob) {
-				g_array_set_size(candidates, 0);
-				best = match;
-			}
-			if (match >= best)
+			if (candidate.match != MATCH_NONE)
 				g_array_append_val(candidates, candidate);
 		}
 	}
-	return candidates;
+	if (pattern.is_glob)
+		return candidates;
+	drop_private_namesakes(candidates);
+
+	enum match best = best_match(candidates, NULL);
+	unsigned n_kept = 0;
+
+	array_each(const struct candidate, candidate, candidates)
+		if (candidate->match == best)
+			g_array_index(candidates, struct candidate, n_kept++) = *candidate;
+	return g_array_set_size(candidates, n_kept);
 }
 
 static bool check_one_scope(const GArray *candidates, const char *pattern, GError **error)

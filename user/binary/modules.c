@@ -2,7 +2,6 @@
 #include <fcntl.h>
 #include <inttypes.h>
 #include <stdio.h>
-#include <sys/auxv.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -10,14 +9,6 @@
 #include "binary/internal.h"
 #include "binary/modules.h"
 #include "proc/process.h"
-
-/* Each holds a descriptor. Past this, further libraries are left out. */
-#define MAX_CACHED_BINARIES 4096
-
-struct binary_cache {
-	GHashTable *by_inode;
-	struct binary *vdso;
-};
 
 struct mapping {
 	uint64_t start, end, offset, inode;
@@ -32,32 +23,6 @@ struct scan {
 	struct stat program;
 	GArray *modules;
 };
-
-struct binary_cache *binary_cache_new(void)
-{
-	struct binary_cache *cache = g_new0(struct binary_cache, 1);
-
-	cache->by_inode = g_hash_table_new_full(g_str_hash, g_str_equal, g_free,
-						(GDestroyNotify)binary_unref);
-	return cache;
-}
-
-void binary_cache_free(struct binary_cache *cache)
-{
-	g_hash_table_unref(cache->by_inode);
-	g_clear_pointer(&cache->vdso, binary_unref);
-	g_free(cache);
-}
-
-void binary_cache_shed(struct binary_cache *cache)
-{
-	GHashTableIter each;
-	void *binary;
-
-	g_hash_table_iter_init(&each, cache->by_inode);
-	while (g_hash_table_iter_next(&each, NULL, &binary))
-		binary_shed(binary);
-}
 
 static void module_clear(void *module)
 {
@@ -96,20 +61,13 @@ static char *mapping_link(const struct scan *scan, const struct mapping *mapping
 			       mapping->start, mapping->end);
 }
 
-static char *cache_key(const struct stat *status)
-{
-	return g_strdup_printf("%lx:%lx:%" PRIx64, status->st_dev, status->st_ino,
-			       file_version(status));
-}
-
 /* Nearly every file of a new process is known already, and then needs no opening. */
 static struct binary *known_binary(const struct scan *scan, const struct mapping *mapping,
 				   struct stat *status)
 {
 	g_autofree char *link = mapping_link(scan, mapping);
-	g_autofree char *key = stat(link, status) == 0 ? cache_key(status) : NULL;
 
-	return key ? g_hash_table_lookup(scan->cache->by_inode, key) : NULL;
+	return stat(link, status) == 0 ? binary_cache_find(scan->cache, status) : NULL;
 }
 
 static int open_mapped(const struct scan *scan, const struct mapping *mapping, struct stat *status)
@@ -127,28 +85,6 @@ static int open_mapped(const struct scan *scan, const struct mapping *mapping, s
 		return -1;
 	}
 	return fd;
-}
-
-/* Takes `fd`. The cache keeps the reference. */
-static struct binary *cached_binary(const struct scan *scan, int fd, const struct stat *status,
-				    const char *path, GError **error)
-{
-	GHashTable *by_inode = scan->cache->by_inode;
-	g_autofree char *key = cache_key(status);
-	struct binary *binary = g_hash_table_lookup(by_inode, key);
-
-	if (binary || g_hash_table_size(by_inode) >= MAX_CACHED_BINARIES) {
-		close(fd);
-		if (!binary)
-			(void)fail(error,
-				   "the targets map more than %d files\n  trace fewer at once",
-				   MAX_CACHED_BINARIES);
-		return binary;
-	}
-	binary = binary_from_fd(fd, path, scan->root, error);
-	if (binary)
-		g_hash_table_insert(by_inode, g_steal_pointer(&key), binary);
-	return binary;
 }
 
 static bool find_bias(const struct binary *binary, const struct mapping *mapping, uint64_t *bias)
@@ -186,7 +122,7 @@ static void add_module(GArray *modules, struct binary *binary, const struct mapp
 static bool add_mapping(struct scan *scan, const struct mapping *mapping, GError **error)
 {
 	struct stat status;
-	struct binary *binary = known_binary(scan, mapping, &status);
+	g_autoptr(Binary) binary = known_binary(scan, mapping, &status);
 	int fd = binary ? -1 : open_mapped(scan, mapping, &status);
 
 	if (!binary && fd < 0) {
@@ -205,24 +141,19 @@ static bool add_mapping(struct scan *scan, const struct mapping *mapping, GError
 		status.st_dev == scan->program.st_dev && status.st_ino == scan->program.st_ino;
 
 	if (!binary)
-		binary = cached_binary(scan, fd, &status, mapping->path, is_program ? error : NULL);
+		binary = binary_cache_open(scan->cache, fd, mapping->path, scan->root,
+					   is_program ? error : NULL);
 	if (binary)
 		add_module(scan->modules, binary, mapping, is_program);
 	return binary || !is_program;
 }
 
-/* The kernel gives every 64-bit process the same one, so ours will do. */
 static void add_vdso(struct scan *scan, const struct mapping *mapping)
 {
-	const Elf64_Ehdr *image = (const void *)getauxval(AT_SYSINFO_EHDR);
+	g_autoptr(Binary) vdso = binary_cache_vdso(scan->cache);
 
-	if (!scan->cache->vdso && image) {
-		int fd = open_memory(image, image->e_shoff + image->e_shnum * sizeof(Elf64_Shdr));
-
-		scan->cache->vdso = binary_from_fd(fd, mapping->path, NULL, NULL);
-	}
-	if (scan->cache->vdso)
-		add_module(scan->modules, scan->cache->vdso, mapping, false);
+	if (vdso)
+		add_module(scan->modules, vdso, mapping, false);
 }
 
 static bool scan_mappings(struct scan *scan, FILE *maps, bool with_vdso, GError **error)
@@ -311,10 +242,11 @@ GArray *modules_of_file(const char *path, GError **error)
 	return modules_of_binary(binary_open(path, error));
 }
 
-GArray *modules_of_file_in(pid_t pid, const char *path)
+GArray *modules_of_file_in(struct binary_cache *cache, pid_t pid, const char *path)
 {
 	struct root *root = root_of(process_live_thread(pid));
-	struct binary *binary = binary_from_fd(open_regular(root, path), path, root, NULL);
+	struct binary *binary =
+		binary_cache_open(cache, open_regular(root, path), path, root, NULL);
 
 	root_unref(root);
 	return modules_of_binary(binary);
@@ -327,4 +259,24 @@ const struct module *modules_find(const GArray *modules, uint64_t address)
 			return module;
 	}
 	return NULL;
+}
+
+const struct module *modules_find_binary(const GArray *modules, const struct binary *binary)
+{
+	array_each(const struct module, module, modules)
+		if (module->binary == binary)
+			return module;
+	return NULL;
+}
+
+void modules_add_to_set(const GArray *modules, GHashTable *set)
+{
+	array_each(const struct module, module, modules)
+		g_hash_table_add(set, module->binary);
+}
+
+bool modules_program_imports(const GArray *modules, const char *symbol)
+{
+	return modules->len &&
+	       binary_imports(g_array_index(modules, struct module, 0).binary, symbol);
 }

@@ -3,7 +3,7 @@
 
 #include <sys/types.h>
 
-#include "binary/binary.h"
+#include "binary/cache.h"
 
 struct module {
 	struct binary *binary;
@@ -11,17 +11,6 @@ struct module {
 	uint64_t bias;       /* an address in the process, minus the same in the file */
 	bool is_program;     /* the executable, not a library */
 };
-
-/* Gives one `struct binary` for one file, whichever processes map it, so pointers can be compared.
- */
-typedef struct binary_cache BinaryCache;
-
-struct binary_cache *binary_cache_new(void);
-void binary_cache_free(struct binary_cache *cache);
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(BinaryCache, binary_cache_free)
-
-/* binary_shed() for each. */
-void binary_cache_shed(struct binary_cache *cache);
 
 /*
  * A GArray of struct module, the program first, which holds a reference to each binary. Files are
@@ -36,7 +25,16 @@ GArray *modules_with_vdso(struct binary_cache *cache, pid_t pid);
 /* The same for one file on disk, with no bias. */
 GArray *modules_of_file(const char *path, GError **error);
 /* For an absolute path in a process's root, out of which no link leads. NULL on any failure. */
-GArray *modules_of_file_in(pid_t pid, const char *path);
+GArray *modules_of_file_in(struct binary_cache *cache, pid_t pid, const char *path);
 
 /* The module whose code holds this address of the process, or NULL. */
 const struct module *modules_find(const GArray *modules, uint64_t address);
+
+/* The module that maps this binary, or NULL. */
+const struct module *modules_find_binary(const GArray *modules, const struct binary *binary);
+
+/* Adds their binaries to a set, for binary_cache_sweep(). */
+void modules_add_to_set(const GArray *modules, GHashTable *set);
+
+/* Whether the program among them takes the symbol from a library. */
+bool modules_program_imports(const GArray *modules, const char *symbol);

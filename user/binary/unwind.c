@@ -1,4 +1,7 @@
 #include "binary/unwind.h"
+
+#include "base/each.h"
+#include "base/lock.h"
 #include "binary/kallsyms.h"
 #include "binary/modules.h"
 #include "binary/symbols.h"
@@ -9,10 +12,9 @@
 #define RESCAN_PAUSE (100 * G_TIME_SPAN_MILLISECOND) /* generated code is in no module, ever */
 
 /* All that unwinding needs to know about one address of one binary. */
-struct place {
-	struct binary *binary;
-	uint64_t address;
-	const char *function;
+struct code_place {
+	uint64_t binary_id, address;
+	char *function, *module; /* GRefStrings; the first may be NULL */
 	struct step step;
 };
 
@@ -22,12 +24,11 @@ struct watched {
 };
 
 struct unwinder {
-	GMutex cache_lock;
-	struct binary_cache *cache; /* keeps every binary, and so every name, to the end */
-	GMutex processes_lock;
+	struct binary_cache *cache;
+	pthread_mutex_t processes_lock;
 	GHashTable *processes;
 
-	struct place *places; /* a newer one takes the slot */
+	struct code_place *places; /* a newer one takes the slot */
 	struct kallsyms *kallsyms;
 	GThread *kallsyms_reader;
 };
@@ -44,12 +45,17 @@ struct unwinder *unwinder_new(void)
 {
 	struct unwinder *unwinder = g_new0(struct unwinder, 1);
 
-	g_mutex_init(&unwinder->cache_lock);
-	g_mutex_init(&unwinder->processes_lock);
+	pthread_mutex_init(&unwinder->processes_lock, NULL);
 	unwinder->cache = binary_cache_new();
 	unwinder->processes = g_hash_table_new_full(NULL, NULL, NULL, watched_free);
-	unwinder->places = g_new0(struct place, CACHED_PLACES);
+	unwinder->places = g_new0(struct code_place, CACHED_PLACES);
 	return unwinder;
+}
+
+static void clear_place(struct code_place *place)
+{
+	g_clear_pointer(&place->function, g_ref_string_release);
+	g_clear_pointer(&place->module, g_ref_string_release);
 }
 
 void unwinder_free(struct unwinder *unwinder)
@@ -57,18 +63,19 @@ void unwinder_free(struct unwinder *unwinder)
 	if (unwinder->kallsyms_reader)
 		unwinder->kallsyms = g_thread_join(unwinder->kallsyms_reader);
 	g_clear_pointer(&unwinder->kallsyms, kallsyms_free);
+	for (size_t i = 0; i < CACHED_PLACES; i++)
+		clear_place(&unwinder->places[i]);
 	g_free(unwinder->places);
 	g_hash_table_unref(unwinder->processes);
 	binary_cache_free(unwinder->cache);
-	g_mutex_clear(&unwinder->processes_lock);
-	g_mutex_clear(&unwinder->cache_lock);
+	pthread_mutex_destroy(&unwinder->processes_lock);
 	g_free(unwinder);
 }
 
 /* A copy, with a reference of its own to the modules. */
 static struct watched recall(struct unwinder *unwinder, pid_t pid)
 {
-	g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&unwinder->processes_lock);
+	LOCKED(&unwinder->processes_lock);
 	const struct watched *watched =
 		g_hash_table_lookup(unwinder->processes, GINT_TO_POINTER(pid));
 
@@ -80,7 +87,7 @@ static struct watched recall(struct unwinder *unwinder, pid_t pid)
 /* Without modules, the process keeps those that it had: it has probably just exited. */
 static void remember(struct unwinder *unwinder, pid_t pid, GArray *modules, int64_t scanned_at)
 {
-	g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&unwinder->processes_lock);
+	LOCKED(&unwinder->processes_lock);
 	struct watched *watched = g_hash_table_lookup(unwinder->processes, GINT_TO_POINTER(pid));
 
 	if (!watched) {
@@ -99,7 +106,6 @@ static void remember(struct unwinder *unwinder, pid_t pid, GArray *modules, int6
 
 static void scan(struct unwinder *unwinder, pid_t pid, int64_t scanned_at)
 {
-	g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&unwinder->cache_lock);
 	g_autoptr(GArray) modules = modules_with_vdso(unwinder->cache, pid);
 
 	remember(unwinder, pid, modules, scanned_at);
@@ -119,9 +125,28 @@ void unwinder_inherit(struct unwinder *unwinder, pid_t parent, pid_t child)
 
 void unwinder_forget(struct unwinder *unwinder, pid_t pid)
 {
-	g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&unwinder->processes_lock);
+	LOCKED(&unwinder->processes_lock);
 
 	g_hash_table_remove(unwinder->processes, GINT_TO_POINTER(pid));
+}
+
+static GHashTable *mapped_binaries(struct unwinder *unwinder)
+{
+	GHashTable *mapped = g_hash_table_new(NULL, NULL);
+	g_autoptr(GHashTable) seen = g_hash_table_new(NULL, NULL);
+
+	LOCKED(&unwinder->processes_lock);
+	hash_each(struct watched, watched, unwinder->processes)
+		if (watched->modules && g_hash_table_add(seen, watched->modules))
+			modules_add_to_set(watched->modules, mapped);
+	return mapped;
+}
+
+void unwinder_sweep(struct unwinder *unwinder)
+{
+	g_autoptr(GHashTable) mapped = mapped_binaries(unwinder);
+
+	g_ptr_array_unref(binary_cache_sweep(unwinder->cache, mapped));
 }
 
 static const struct module *find_module(struct unwinder *unwinder, pid_t pid,
@@ -138,17 +163,21 @@ static const struct module *find_module(struct unwinder *unwinder, pid_t pid,
 	return process->modules ? modules_find(process->modules, address) : NULL;
 }
 
-static const struct place *place_at(struct unwinder *unwinder, struct binary *binary,
-				    uint64_t address)
+static const struct code_place *place_at(struct unwinder *unwinder, struct binary *binary,
+					 uint64_t address)
 {
-	struct place *place =
-		&unwinder->places[hash_mix((uintptr_t)binary, address) % CACHED_PLACES];
+	struct code_place *place =
+		&unwinder->places[hash_mix(binary_id(binary), address) % CACHED_PLACES];
 
-	if (place->binary != binary || place->address != address) {
+	if (place->binary_id != binary_id(binary) || place->address != address) {
 		const struct function *function = binary_function_at(binary, address);
 
-		*place = (struct place){ binary, address, function ? function_name(function) : NULL,
-					 step_at(binary, address) };
+		clear_place(place);
+		*place = (struct code_place){
+			binary_id(binary), address,
+			function ? g_ref_string_new_intern(function_name(function)) : NULL,
+			g_ref_string_new_intern(binary_name(binary)), step_at(binary, address)
+		};
 	}
 	return place;
 }
@@ -169,11 +198,13 @@ size_t unwind_user(struct unwinder *unwinder, const struct stack_copy *stack, st
 		if (!module)
 			break;
 
-		const struct place *place =
+		const struct code_place *place =
 			place_at(unwinder, module->binary, inside - module->bias);
 
-		frames[count++] = (struct frame){ place->function, binary_name(module->binary),
-						  now.ip - module->bias };
+		frames[count++] = (struct frame){
+			place->function ? g_ref_string_acquire(place->function) : NULL,
+			g_ref_string_acquire(place->module), now.ip - module->bias
+		};
 		if (!step_apply(&place->step, stack, &now))
 			break;
 	}
@@ -227,5 +258,17 @@ size_t unwind_kernel(struct unwinder *unwinder, const uint64_t *addresses, size_
 	for (size_t i = 0; i < count; i++)
 		frames[i] = (struct frame){ .function = kallsyms_name(kallsyms,
 								      addresses[i] - (i > 0)) };
-	return drop_tracer_frames(frames, count);
+	count = drop_tracer_frames(frames, count);
+	for (size_t i = 0; i < count; i++)
+		if (frames[i].function)
+			frames[i].function = g_ref_string_new(frames[i].function);
+	return count;
+}
+
+void unwind_release_frames(struct frame *frames, size_t n_frames)
+{
+	for (size_t i = 0; i < n_frames; i++) {
+		g_clear_pointer((char **)&frames[i].function, g_ref_string_release);
+		g_clear_pointer((char **)&frames[i].module, g_ref_string_release);
+	}
 }

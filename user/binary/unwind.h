@@ -1,9 +1,9 @@
 /*
- * Turns copied stacks into named frames, without frame pointers. It has binaries of its own and
- * keeps their files open, so it works after a process has exited.
+ * Turns copied stacks into named frames, without frame pointers. It has binaries of its own, which
+ * it keeps open until their processes are forgotten, so it works just after a process has exited.
  *
- * unwinder_watch(), _inherit() and _forget() may be called from any thread, and never wait for an
- * unwind. The rest belongs to one thread. Names stay valid until the unwinder is freed.
+ * unwinder_watch(), _inherit(), _forget() and _sweep() may be called from any thread, and never
+ * wait for an unwind. The rest belongs to one thread.
  */
 #pragma once
 
@@ -29,6 +29,9 @@ void unwinder_inherit(struct unwinder *unwinder, pid_t parent, pid_t child);
 /* Call once no stack of this process is left to unwind. */
 void unwinder_forget(struct unwinder *unwinder, pid_t pid);
 
+/* Closes the files that no process maps any more. */
+void unwinder_sweep(struct unwinder *unwinder);
+
 /* Starts reading the kernel's symbols, so that the first stack doesn't wait a tenth of a second. */
 void unwinder_prepare(struct unwinder *unwinder);
 
@@ -45,3 +48,6 @@ size_t unwind_user(struct unwinder *unwinder, const struct stack_copy *stack, st
 		   size_t max_frames);
 size_t unwind_kernel(struct unwinder *unwinder, const uint64_t *addresses, size_t n_addresses,
 		     struct frame *frames, size_t max_frames);
+
+/* Frames hold references to their names, which so outlive the files and the unwinder. */
+void unwind_release_frames(struct frame *frames, size_t n_frames);

@@ -20,14 +20,17 @@ int capture_command_status(struct capture *capture)
 	return command_status(&capture->command);
 }
 
-static void take_news(struct capture *capture)
+static void take_updates(struct capture *capture)
 {
-	for (struct probe_update *news; (news = probe_manager_take_update(capture->manager));
-	     probe_update_free(news))
-		if (news->pid)
-			thread_table_label(&capture->threads, news);
+	for (struct probe_update *update; (update = probe_manager_take_update(capture->manager));
+	     probe_update_free(update))
+		if (update->pid)
+			thread_table_label(&capture->threads, update);
 		else
-			overhead_note_turn(&capture->overhead, news->time, news->is_probing);
+			stream_hold(&capture->stream,
+				    &(struct event){ .time = update->time,
+						     .type = EVENT_PROBE_STATE,
+						     .probe_state = update->state });
 }
 
 static void prepare(struct capture *capture, event_fn *deliver, void *context)
@@ -38,8 +41,7 @@ static void prepare(struct capture *capture, event_fn *deliver, void *context)
 		return;
 	capture->has_started = true;
 	stream_start(&capture->stream, &capture->start, capture->start_time);
-	take_news(capture);
-	probe_manager_start(capture->manager);
+	take_updates(capture);
 }
 
 /* Returns the time up to which every record has been read. */
@@ -49,7 +51,7 @@ static nanos_t drain(struct capture *capture)
 
 	decode_new_probes(&capture->decoder);
 	capture->is_behind = !ring_read(capture->ring, RECORDS_PER_POLL, decode, &capture->decoder);
-	take_news(capture);
+	take_updates(capture);
 	return (capture->is_behind ? MIN(now, capture->decoder.last_time) : now) - LATENESS;
 }
 
@@ -112,7 +114,7 @@ bool capture_poll(struct capture *capture, event_fn *deliver, void *context)
 	uint64_t position = ring_bytes_read(capture->ring);
 	nanos_t horizon = drain(capture), now = clock_now();
 
-	overhead_review(&capture->overhead, horizon + LATENESS);
+	capture->hooks->decoded_until = horizon;
 	stream_advance(&capture->stream, horizon);
 	if (now >= capture->next_census || (n_traced && !capture->threads.n_traced))
 		take_census(capture, now);
@@ -151,7 +153,13 @@ void capture_finish(struct capture *capture, event_fn *deliver, void *context)
 
 	nanos_t end = clock_now();
 
-	*capture->kernel->probing = false;
+	probe_manager_stop(capture->manager);
 	drain_until(capture, end);
 	stream_end(&capture->stream, end);
+	notices_tell_counts(capture->notices);
+}
+
+void capture_suspend(struct capture *capture, bool is_suspended)
+{
+	probe_manager_suspend(capture->manager, is_suspended);
 }

@@ -25,10 +25,9 @@ struct capture_options {
 	/* Of `struct profile *`. NULL or empty: the built-in ones that match, or else no probes. */
 	GPtrArray *profiles;
 
-	double max_overhead; /* the share of a CPU that probes may take from a thread; 1 is no limit
-			      */
+	double max_overhead; /* the share of their time that the targets may lose; 1 is no limit */
 	double duty; /* the share of the time that calls are probed; 0 and 1 are all of it */
-	bool force;  /* attach any number of classic probes, though they detach slowly */
+	bool force;  /* probe in spite of the signs that it may do harm */
 	bool classic_probes; /* don't use uprobe_multi, even where it works */
 	size_t ring_bytes;   /* rounded up to a power of two */
 	notice_fn *notice;
@@ -51,12 +50,19 @@ const char *capture_description(const struct capture *capture);
  */
 bool capture_poll(struct capture *capture, event_fn *deliver, void *context);
 
-/* Ends the stream: the waits still open, every event held back, and a last tick. */
+/* Takes the probes out before this process stops, and waits for that; or puts them back afterwards.
+ */
+void capture_suspend(struct capture *capture, bool is_suspended);
+
+/*
+ * Ends the stream: the waits still open, every event held back, and a last tick. The probes begin
+ * to come out, but it waits for no target.
+ */
 void capture_finish(struct capture *capture, event_fn *deliver, void *context);
 
 /* The command's status as waitpid() gives it, or -1 if there is none or it still runs. */
 int capture_command_status(struct capture *capture);
 
-/* Removes every probe. A command that still runs is left running. */
+/* Waits until every probe is out. A command that still runs is left running. */
 void capture_close(struct capture *capture);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Capture, capture_close)

@@ -7,7 +7,6 @@
 #include <sys/utsname.h>
 #include <unistd.h>
 
-#include "attach/attacher.h"
 #include "attach/kernel_version.h"
 #include "attach/links.h"
 #include "binary/modules.h"
@@ -91,14 +90,12 @@ static int try_uprobe(const struct kernel *kernel, const struct binary *program)
 
 	binary_code_offset(program, binary_entry_point(program), &offset);
 
-	struct link_request request = {
-		binary_attach_path(program), getpid(), 1, &offset, &zero, &zero
-	};
-	g_autoptr(GArray) link = link_open(kernel, &request);
+	struct link_request request = { program, getpid(), 1, &offset, &zero, &zero };
+	g_autofree struct link *link = link_open(kernel, &request);
 
 	if (!link)
 		return errno;
-	close(g_array_index(link, int, 0));
+	close(link->fds[0]);
 	return 0;
 }
 
@@ -134,6 +131,9 @@ static void check_features(GArray *findings, const struct kernel *kernel)
 	      "tasks are told from the interrupts that hit them",
 	      "none is named, so a path ends at its first wait\n"
 	      "the kernel needs CONFIG_FAIR_GROUP_SCHED, and per-CPU variables in its BTF");
+	grade(findings, "forks", features->inherited_hits,
+	      "a child's calls are seen from its start",
+	      "a child misses the calls of its first milliseconds, until its probes are in");
 	grade(findings, "sockets", features->socket_events, "requests are followed over them",
 	      "no tracepoints: a request is followed over a socket only by keys and wake-ups");
 	grade(findings, "disks", features->disk_events, "asynchronous I/O names its device",
@@ -149,9 +149,9 @@ static void check_features(GArray *findings, const struct kernel *kernel)
 
 static void check_kernel(GArray *findings)
 {
-	struct kernel_options options = {
-		.ring_bytes = K_PAGE_SIZE, .max_rules = 1, .max_ops = 1, .sockets = true
-	};
+	struct kernel_options options = { .ring_bytes = K_PAGE_SIZE,
+					  .max_sites = 1,
+					  .sockets = true };
 	g_autoptr(GError) error = NULL;
 	struct kernel *kernel =
 		kernel_detect(&options.features, &error) ? kernel_load(&options, &error) : NULL;

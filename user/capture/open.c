@@ -3,6 +3,7 @@
 
 #include "attach/kernel_version.h"
 #include "attach/loader.h"
+#include "base/log.h"
 #include "capture/parts.h"
 #include "capture/targets.h"
 #include "proc/process.h"
@@ -86,18 +87,19 @@ static bool any_lacks_main_thread(const struct capture_options *options)
 	return false;
 }
 
-static void complete_wishes(struct kernel_options *wishes, const struct capture *capture,
-			    const struct capture_options *options)
+static void complete_kernel_options(struct kernel_options *wanted, const struct capture *capture,
+				    const struct capture_options *options)
 {
 	size_t ring_bytes =
 		CLAMP(options->ring_bytes ?: DEFAULT_RING_BYTES, K_PAGE_SIZE, MAX_RING_BYTES);
 
-	wishes->features.uprobe_multi &=
+	wanted->features.uprobe_multi &=
 		!options->classic_probes && !any_lacks_main_thread(options);
-	wishes->ring_bytes = (size_t)1 << g_bit_storage(ring_bytes - 1);
-	wishes->max_rules = wishes->max_ops = table_size(capture->profiles);
-	wishes->sockets = !capture->start.keyed && capture->start.mode != MODE_STALLS;
-	wishes->requests_are_calls = requests_are_calls(capture->profiles);
+	wanted->features.inherited_hits &= wanted->features.uprobe_multi;
+	wanted->ring_bytes = (size_t)1 << g_bit_storage(ring_bytes - 1);
+	wanted->max_sites = table_size(capture->profiles);
+	wanted->sockets = capture->start.mode != MODE_STALLS;
+	wanted->requests_are_calls = requests_are_calls(capture->profiles);
 }
 
 static bool expects_children(const struct capture_options *options, const GArray *targets)
@@ -106,25 +108,21 @@ static bool expects_children(const struct capture_options *options, const GArray
 }
 
 /* All that needs no kernel. Every mistake in the profiles is found before any target is touched. */
-static bool plan(struct capture *capture, const struct capture_options *options,
-		 const struct kernel_options *wishes, const GArray *targets, GError **error)
+static bool plan(struct capture *capture, const struct kernel_options *wanted,
+		 const GArray *targets, GError **error)
 {
-	bool may_fork = expects_children(options, targets);
-
-	capture->hooks = hooks_new(wishes);
+	capture->hooks = hooks_new(wanted->max_sites);
 	capture->unwinder = unwinder_new();
-	capture->chooser = chooser_new(capture->profiles, targets, capture->notices);
-	capture->resolver = resolver_new(capture->hooks, capture->chooser, capture->notices);
-	capture->attacher = attacher_new(capture->hooks, capture->notices, options->force);
+	capture->chooser =
+		chooser_new(capture->profiles, targets, capture->binaries, capture->notices);
+	capture->resolver = resolver_new(capture->hooks, capture->chooser, capture->notices,
+					 !wanted->features.uprobe_multi);
 	array_each(struct target, target, targets) {
-		attacher_add(capture->attacher, target->pid);
+		log_debug("target: %s (%d)", target->name, target->pid);
 		if (!resolver_resolve(capture->resolver, target->modules, error))
 			return false;
 		unwinder_watch(capture->unwinder, target->pid);
-		may_fork = may_fork || program_imports(target->modules, "fork");
 	}
-	if (may_fork && capture->hooks->n_probes)
-		attacher_survey(capture->attacher);
 	if (!chooser_check(capture->chooser, targets, error))
 		return false;
 	/* Not sooner: it would take a CPU from the two threads that the start waits for. */
@@ -135,22 +133,34 @@ static bool plan(struct capture *capture, const struct capture_options *options,
 static bool install(struct capture *capture, struct kernel *kernel, GError **error)
 {
 	capture->kernel = kernel;
-	hooks_install(capture->hooks, kernel);
+	log_debug("loaded the BPF programs: %s probes, a ring of %zu KiB, socket events %s",
+		  kernel->options.features.uprobe_multi ? "uprobe_multi" : "classic",
+		  kernel->options.ring_bytes >> 10,
+		  kernel->options.sockets && kernel->options.features.socket_events ? "on" : "off");
 	capture->ring = ring_open(kernel->ring_fd, kernel->options.ring_bytes, error);
 	return capture->ring != NULL;
 }
 
-static void build_following(struct capture *capture, const struct capture_options *options,
+static void forget_process(pid_t pid, void *stacks)
+{
+	stacks_forget(stacks, pid);
+}
+
+static void build_attaching(struct capture *capture, const struct capture_options *options,
 			    const GArray *targets)
 {
 	capture->stacks = stacks_new(capture->kernel, capture->unwinder);
 	capture->manager = probe_manager_new(&(struct probe_manager_options){
 		.hooks = capture->hooks,
 		.resolver = capture->resolver,
-		.attacher = capture->attacher,
+		.kernel = capture->kernel,
+		.chooser = capture->chooser,
 		.binaries = capture->binaries,
 		.unwinder = capture->unwinder,
-		.stacks = capture->stacks,
+		.on_exited = forget_process,
+		.context = capture->stacks,
+		.force = options->force,
+		.max_overhead = options->max_overhead ?: DEFAULT_MAX_OVERHEAD,
 		.notices = capture->notices,
 		.cgroup = options->cgroup,
 		.has_probes = capture->profiles->len > 0,
@@ -159,40 +169,20 @@ static void build_following(struct capture *capture, const struct capture_option
 	});
 }
 
-static void build_draining(struct capture *capture, const struct capture_options *options)
+static void build_draining(struct capture *capture)
 {
-	double limit = options->max_overhead ?: DEFAULT_MAX_OVERHEAD;
-
 	stream_init(&capture->stream, capture->kernel->counters);
 	capture->threads = (struct thread_table){ .stream = &capture->stream,
 						  .manager = capture->manager,
 						  .unwinder = capture->unwinder };
 	thread_table_init(&capture->threads);
-	capture->overhead = (struct overhead){
-		.guard = guard_new(limit),
-		.hooks = capture->hooks,
-		.manager = capture->manager,
-		.stream = &capture->stream,
-		.notices = capture->notices,
-		.limit = limit,
-		.duty = options->duty ?: 1,
-	};
 	capture->decoder = (struct decoder){
 		.stream = &capture->stream,
 		.threads = &capture->threads,
 		.hooks = capture->hooks,
 		.manager = capture->manager,
 		.stacks = capture->stacks,
-		.guard = capture->overhead.guard,
 	};
-}
-
-static bool attach(struct capture *capture, const GArray *targets, GError **error)
-{
-	array_each(struct target, target, targets)
-		if (!probe_manager_attach(capture->manager, target, error))
-			return false;
-	return true;
 }
 
 static char *describe(const struct capture *capture, const GArray *targets)
@@ -220,13 +210,13 @@ static bool begin(struct capture *capture, const GArray *targets, GError **error
 {
 	array_each(struct target, target, targets)
 		kernel_want(capture->kernel, target->pid);
-	capture->start_time = capture->overhead.probing_since = clock_now();
+	capture->start_time = clock_now();
 
 	int64_t n_threads = kernel_census(capture->kernel);
 
 	if (n_threads < 0)
 		return fail(error, "cannot walk the kernel's tasks: %s", g_strerror(errno));
-	*capture->kernel->probing = true;
+	probe_manager_start(capture->manager);
 	capture->description = describe(capture, targets);
 	capture->start.description = capture->description;
 	capture->start.host_name = g_get_host_name();
@@ -263,19 +253,20 @@ struct capture *capture_open(const struct capture_options *options, GError **err
 		return NULL;
 	capture->profiles = options->profiles && options->profiles->len
 				    ? g_ptr_array_ref(options->profiles)
-				    : select_built_in_profiles(targets);
+				    : chooser_built_in_profiles(targets);
 	choose_mode(capture, targets, &loader.options.features);
-	complete_wishes(&loader.options, capture, options);
+	complete_kernel_options(&loader.options, capture, options);
 	loader_load(&loader);
 
-	bool is_planned = plan(capture, options, &loader.options, targets, error);
+	bool is_planned = plan(capture, &loader.options, targets, error);
 
 	if (!loader_wait(&loader, error) || !is_planned ||
 	    !install(capture, g_steal_pointer(&loader.kernel), error))
 		return NULL;
-	build_following(capture, options, targets);
-	build_draining(capture, options);
-	if (!attach(capture, targets, error) || !begin(capture, targets, error))
+	build_attaching(capture, options, targets);
+	build_draining(capture);
+	if (!probe_manager_attach(capture->manager, targets, error) ||
+	    !begin(capture, targets, error))
 		return NULL;
 	return g_steal_pointer(&capture);
 }
@@ -283,10 +274,9 @@ struct capture *capture_open(const struct capture_options *options, GError **err
 void capture_close(struct capture *capture)
 {
 	command_abandon(&capture->command);
-	g_clear_pointer(&capture->manager, probe_manager_free);
-	g_clear_pointer(&capture->attacher, attacher_free);
+	if (capture->manager && !probe_manager_free(capture->manager))
+		return;
 	g_clear_pointer(&capture->stacks, stacks_free);
-	g_clear_pointer(&capture->overhead.guard, guard_free);
 	thread_table_clear(&capture->threads);
 	stream_clear(&capture->stream);
 	g_clear_pointer(&capture->unwinder, unwinder_free);

@@ -1,7 +1,6 @@
 /* A capture's parts, which open.c puts together and capture.c runs. */
 #pragma once
 
-#include "attach/overhead.h"
 #include "capture/capture.h"
 #include "capture/command.h"
 #include "drain/decode.h"
@@ -20,18 +19,16 @@ struct capture {
 	struct stacks *stacks;
 	struct probe_manager *manager;
 
-	/* The follower's, once it has started. */
+	/* The probe manager's, once it has started. */
 	struct binary_cache *binaries;
 	struct chooser *chooser;
 	struct resolver *resolver;
-	struct attacher *attacher;
 
 	/* The draining thread's. */
 	struct ring *ring;
 	struct stream stream;
 	struct thread_table threads;
 	struct decoder decoder;
-	struct overhead overhead;
 	bool has_started, is_behind, has_targets, was_roused;
 	nanos_t poll_period;
 	nanos_t next_census;

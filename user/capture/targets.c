@@ -69,19 +69,13 @@ GArray *targets_find(const struct capture_options *options, pid_t command,
 	return NULL;
 }
 
-bool program_imports(const GArray *modules, const char *symbol)
-{
-	return modules->len &&
-	       binary_imports(g_array_index(modules, struct module, 0).binary, symbol);
-}
-
 bool targets_use_sockets(const GArray *targets, bool is_command)
 {
 	array_each(struct target, target, targets) {
 		if (procfs_has_stream_socket(target->pid))
 			return true;
-		if (is_command && (program_imports(target->modules, "accept") ||
-				   program_imports(target->modules, "accept4")))
+		if (is_command && (modules_program_imports(target->modules, "accept") ||
+				   modules_program_imports(target->modules, "accept4")))
 			return true;
 	}
 	return false;

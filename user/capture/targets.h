@@ -16,6 +16,3 @@ bool targets_use_sockets(const GArray *targets, bool is_command);
 
 /* "db_bench (4711)", or "ceph-osd (11), ceph-osd (12), ceph-osd (13) and 4 more processes" */
 void targets_describe(const GArray *targets, GString *text);
-
-/* Whether the program among these modules takes the symbol from a library. */
-bool program_imports(const GArray *modules, const char *symbol);

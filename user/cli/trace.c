@@ -18,6 +18,7 @@
 #define TRIM_PERIOD (10 * SECOND)
 
 static _Atomic int64_t interrupted_at;
+static _Atomic int stop_signal;
 
 static void on_interrupt(int number G_GNUC_UNUSED)
 {
@@ -45,6 +46,32 @@ static void catch_interrupts(void)
 		sigaction(SIGHUP, &action, NULL);
 }
 
+static void on_stop(int number)
+{
+	stop_signal = number;
+}
+
+/* With SIG_DFL, undoes that. Those that were ignored when we started stay so. */
+static void catch_stops(sighandler_t handler)
+{
+	static const int numbers[] = { SIGTSTP, SIGTTIN, SIGTTOU };
+
+	for (size_t i = 0; i < G_N_ELEMENTS(numbers); i++)
+		if (signal(numbers[i], handler) == SIG_IGN)
+			signal(numbers[i], SIG_IGN);
+}
+
+/* While we are stopped no guard runs, and a writer of a probed file would wait for us. */
+static void stop_without_probes(struct capture *capture)
+{
+	capture_suspend(capture, true);
+	catch_stops(SIG_DFL);
+	raise(stop_signal);
+	stop_signal = 0;
+	catch_stops(on_stop);
+	capture_suspend(capture, false);
+}
+
 static void drain(struct capture *capture, struct run *run, struct live *live)
 {
 	nanos_t started = clock_now();
@@ -55,6 +82,8 @@ static void drain(struct capture *capture, struct run *run, struct live *live)
 
 		if (interrupted_at || elapsed >= duration || pipeline_has_enough(run->pipeline))
 			break;
+		if (stop_signal)
+			stop_without_probes(capture);
 		live_refresh(live);
 		/* Or we would keep all that the start, a backlog or a long request ever took. */
 		if (elapsed >= next_trim) {
@@ -64,6 +93,7 @@ static void drain(struct capture *capture, struct run *run, struct live *live)
 		}
 	}
 	capture_finish(capture, pipeline_add_event, run->pipeline);
+	catch_stops(SIG_DFL);
 }
 
 static void tell_command_status(struct capture *capture, char **command)
@@ -96,6 +126,7 @@ bool trace_command(int argc, char **argv, GError **error)
 	g_autoptr(Run) run = run_new(&options.shared, outputs);
 
 	catch_interrupts();
+	catch_stops(on_stop);
 	noticef("tracing %s", capture_description(capture));
 	notices_defer();
 	/* A command has the terminal for its own output. */
@@ -105,7 +136,7 @@ bool trace_command(int argc, char **argv, GError **error)
 	live_stop(live);
 	notices_resume();
 	tell_command_status(capture, options.capture.command);
-	/* The target is free of us before we wait for any disk or backend. */
-	g_clear_pointer(&capture, capture_close);
+	/* The probes are on their way out. Closing the capture, which may wait for a target, is
+	 * last. */
 	return results_deliver(run, error);
 }

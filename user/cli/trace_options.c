@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "base/log.h"
 #include "cli/messages.h"
 #include "spec/profile.h"
 
@@ -102,7 +103,7 @@ bool trace_options_parse(struct trace_options *options, int argc, char **argv, G
 	g_auto(GStrv) pids = NULL, operands = NULL, profiles = NULL;
 	g_auto(GStrv) roots = NULL, spans = NULL, marks = NULL, ends = NULL;
 	g_autofree char *overhead = NULL, *duty = NULL, *ring = NULL;
-	gboolean force = FALSE, classic = FALSE;
+	gboolean force = FALSE, classic = FALSE, verbose = FALSE;
 	uint64_t ring_kib = 0;
 	const GOptionEntry own[] = {
 		LIST_OPTION("pid", 'p', &pids, "PID...",
@@ -116,11 +117,12 @@ bool trace_options_parse(struct trace_options *options, int argc, char **argv, G
 			    "Where a request ends, if not at its root's return"),
 		LIST_OPTION("profile", 0, &profiles, "NAME|FILE", "A set of probes"),
 		TEXT_OPTION("max-overhead", 0, &overhead, "N%",
-			    "Remove probes that cost a thread more (10%)"),
+			    "Back off when probes cost the target more (10%)"),
 		TEXT_OPTION("duty", 0, &duty, "N%", "Probe calls only this part of the time"),
-		FLAG_OPTION("force", 0, &force,
-			    "Attach over 100 classic probes, slow as they detach"),
+		FLAG_OPTION("force", 0, &force, "Probe in spite of signs that it may do harm"),
 		FLAG_OPTION("classic-probes", 0, &classic, "Don't use uprobe_multi"),
+		FLAG_OPTION("verbose", 'v', &verbose,
+			    "Log what is matched, planned, attached and skipped"),
 		TEXT_OPTION("ring-kib", 0, &ring, "N", "The size of the kernel's event buffer"),
 		LIST_OPTION(G_OPTION_REMAINING, 0, &operands,
 			    "-p PID... | --cgroup DIR | -- COMMAND...", NULL),
@@ -136,6 +138,8 @@ bool trace_options_parse(struct trace_options *options, int argc, char **argv, G
 	    !parse_percent("--duty", duty, &capture->duty, error) ||
 	    !parse_count("--ring-kib", ring, 4, 1 << 20, &ring_kib, error))
 		return false;
+	if (verbose)
+		log_enable(notice);
 	capture->force = force;
 	capture->classic_probes = classic;
 	capture->ring_bytes = ring_kib << 10;

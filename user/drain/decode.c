@@ -148,13 +148,6 @@ static void decode_message(struct decoder *decoder, const struct message_record 
 	stream_hold(decoder->stream, &event);
 }
 
-static void decode_cost(struct decoder *decoder, const struct cost_record *record)
-{
-	decoder->stream->own.probe_cost += record->cost;
-	guard_charge(decoder->guard, record->head.tid, decoder->hooks->places[record->site].hook,
-		     record->cost);
-}
-
 /* Values that were gathered before a gap may be those of a call that was lost in it. */
 static void check_drops(struct decoder *decoder, struct member *member, const struct record *record)
 {
@@ -186,8 +179,6 @@ static void decode_for(struct decoder *decoder, struct member *member, const str
 		return decode_message(decoder, whole);
 	case RECORD_STACK:
 		return decode_stack(decoder, member, whole);
-	case RECORD_COST:
-		return decode_cost(decoder, whole);
 	case RECORD_THREAD_EXIT:
 		return thread_table_exit(decoder->threads, member, record->time);
 	case RECORD_REMAPPED:

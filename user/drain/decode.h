@@ -1,7 +1,6 @@
 /* From the ring's records to events, which it leaves with the stream. */
 #pragma once
 
-#include "attach/guard.h"
 #include "drain/thread_table.h"
 
 struct decoder {
@@ -10,11 +9,9 @@ struct decoder {
 	struct hooks *hooks;
 	struct probe_manager *manager;
 	struct stacks *stacks;
-	struct guard *guard;
 	nanos_t last_time; /* of the last record that had one */
 	int n_probes;      /* that the stream has defined */
-	unsigned n_returns_asked;
-	uint32_t command; /* its pid, if there is one */
+	uint32_t command;  /* its pid, if there is one */
 	nanos_t command_released;
 };
 

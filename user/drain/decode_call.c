@@ -2,12 +2,9 @@
 
 #include "base/pool.h"
 
-/* Each is remembered, and the target chooses them. */
-#define MAX_RETURNS_ASKED 4096
-
 void decode_new_probes(struct decoder *decoder)
 {
-	while (decoder->n_probes < g_atomic_int_get(&decoder->hooks->n_probes))
+	while (decoder->n_probes < decoder->hooks->n_probes)
 		stream_define(
 			decoder->stream,
 			&(struct event){ .type = EVENT_PROBE,
@@ -56,34 +53,28 @@ static enum exit_kind tail_exit(struct decoder *decoder, const struct member *me
 				const struct hook *hook, const struct call_record *record)
 {
 	uint64_t address = record->tail.return_address - record->tail.bias;
-	struct hook *helper;
+	enum return_watch watch =
+		hooks_watch_return(decoder->hooks, hook, address, record->head.time);
 
-	if (hooks_find_return(decoder->hooks, hook->binary, address, &helper))
-		return helper && !helper->is_removed &&
-				       helper->attached_at < (nanos_t)record->head.time
-			       ? EXIT_TAIL_PENDING
-			       : EXIT_TAIL;
-	if (!hook->follows_tails || decoder->n_returns_asked == MAX_RETURNS_ASKED)
-		return EXIT_TAIL;
-	decoder->n_returns_asked++;
-	hooks_note_return(decoder->hooks, hook->binary, address, NULL);
-	probe_manager_send(decoder->manager, (struct probe_task){
-						     .kind = TASK_RETURN,
-						     .pid = member->pid,
-						     .callee = hook->binary,
-						     .return_address = record->tail.return_address,
-						     .bias = record->tail.bias,
-					     });
-	return EXIT_TAIL;
+	if (watch == RETURN_WANTED)
+		probe_manager_send(decoder->manager,
+				   (struct probe_task){
+					   .kind = TASK_RETURN,
+					   .pid = member->pid,
+					   .callee = hook->file_id,
+					   .return_address = record->tail.return_address,
+					   .bias = record->tail.bias,
+				   });
+	return watch == RETURN_PROBED ? EXIT_TAIL_PENDING : EXIT_TAIL;
 }
 
 /* A function that the compiler split in two is entered twice by one call. */
 static bool continues_a_call(struct member *member, const struct hook *hook, bool enters)
 {
-	const struct function *head = member->just_entered;
+	const struct hook *head = member->just_entered;
 
-	member->just_entered = enters ? hook->function : NULL;
-	return enters && head && hook->is_clone && function_continues(hook->function, head);
+	member->just_entered = enters ? hook : NULL;
+	return enters && head && hook_continues(hook, head);
 }
 
 void decode_call(struct decoder *decoder, struct member *member, const struct call_record *record)
@@ -94,8 +85,8 @@ void decode_call(struct decoder *decoder, struct member *member, const struct ca
 	if (record->head.type == RECORD_VALUES)
 		return;
 
-	const struct hook *hook = decoder->hooks->places[record->site].hook;
-	enum rule_exit exit = decoder->hooks->kernel->rules[record->site].exit;
+	const struct hook *hook = decoder->hooks->sites[record->site].hook;
+	enum rule_exit exit = decoder->hooks->sites[record->site].rule.exit;
 	struct event event = {
 		.time = record->head.time,
 		.tid = member->tid,

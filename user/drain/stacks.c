@@ -31,6 +31,7 @@ static void clear_job(void *data)
 {
 	struct stack_job *job = data;
 
+	unwind_release_frames(job->frames, job->n_frames);
 	g_free(job->frames);
 	g_free(job->record);
 }

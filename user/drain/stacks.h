@@ -9,7 +9,7 @@ struct stack_job {
 	int done;         /* atomic; the frames are valid once it is set */
 	int is_abandoned; /* atomic; nobody waits for it any longer */
 	uint32_t n_frames;
-	struct frame *frames; /* their names live as long as the `struct stacks` */
+	struct frame *frames;
 	struct stack_record *record;
 };
 

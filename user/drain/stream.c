@@ -37,6 +37,7 @@ static void tick(struct stream *stream, nanos_t time)
 
 	event.tick.wall_time = wall_time_at(time);
 	event.tick.events_lost += stream->counters->events_lost;
+	event.tick.probe_cost = stream->counters->probe_cost;
 	event.tick.bad_reads += stream->counters->bad_reads;
 	event.tick.stacks_lost += stream->counters->stacks_lost;
 	stream->next_tick = time + TICK_PERIOD;
@@ -70,11 +71,11 @@ static uint32_t define_stack(struct stream *stream, const struct stack_job *job)
 {
 	uint64_t hash = 0;
 
-	/* The unwinder keeps one copy of each name, so its address stands for it. */
-	for (const struct frame *frame = job->frames; frame < job->frames + job->n_frames; frame++)
-		hash = hash_mix(hash_mix(hash_mix(hash, (uintptr_t)frame->function),
-					 (uintptr_t)frame->module),
-				frame->offset);
+	for (const struct frame *frame = job->frames; frame < job->frames + job->n_frames;
+	     frame++) {
+		hash = hash_mix(hash, g_str_hash(frame->function ?: ""));
+		hash = hash_mix(hash_mix(hash, g_str_hash(frame->module ?: "")), frame->offset);
+	}
 
 	uint32_t id = GPOINTER_TO_UINT(g_hash_table_lookup(stream->stack_ids, (void *)hash));
 

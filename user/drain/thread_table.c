@@ -111,8 +111,10 @@ static void define_forked(struct thread_table *threads, struct process *process,
 	facts.parent_pid = parent;
 	set_facts(process, facts);
 	unwinder_inherit(threads->unwinder, parent, record->pid);
-	probe_manager_send(threads->manager,
-			   (struct probe_task){ .kind = TASK_FORKED, record->pid, parent });
+	probe_manager_send(threads->manager, (struct probe_task){ .kind = TASK_FORKED,
+								  record->pid,
+								  parent,
+								  .time = record->head.time });
 }
 
 static void define_found(struct thread_table *threads, struct process *process,

@@ -6,8 +6,6 @@
 #include "drain/gathered.h"
 #include "drain/stream.h"
 
-struct function;
-
 struct member {
 	uint32_t tid, pid;
 	uint8_t standing;
@@ -15,7 +13,7 @@ struct member {
 	uint16_t drops;
 	nanos_t expires;       /* NEVER while it is watched; a waker may be named after its exit */
 	nanos_t last_wait_end; /* of its last EVENT_WAIT */
-	const struct function *just_entered; /* if its last probe hit was an entry */
+	const struct hook *just_entered; /* if its last probe hit was an entry */
 
 	/* What came ahead of the record that it belongs to. */
 	struct gathered *values; /* or NULL */

@@ -1,8 +1,10 @@
 #include "plan/chooser.h"
 
 #include <inttypes.h>
+#include <unistd.h>
 
-#include "plan/compile.h"
+#include "base/each.h"
+#include "base/log.h"
 
 struct chooser {
 	const GPtrArray *profiles;
@@ -31,14 +33,16 @@ static const struct target *first_match(const struct profile *profile, const GAr
 	return NULL;
 }
 
-GPtrArray *select_built_in_profiles(const GArray *targets)
+GPtrArray *chooser_built_in_profiles(const GArray *targets)
 {
 	GPtrArray *chosen = g_ptr_array_new_with_free_func((GDestroyNotify)profile_free);
 
 	for (const char *const *name = profile_built_in_names(); *name; name++) {
 		g_autoptr(Profile) profile = profile_load(*name, NULL);
+		const struct target *match = profile ? first_match(profile, targets) : NULL;
 
-		if (profile && first_match(profile, targets))
+		log_debug("profile %s matches %s", *name, match ? match->name : "no target");
+		if (match)
 			g_ptr_array_add(chosen, g_steal_pointer(&profile));
 	}
 	return chosen;
@@ -54,22 +58,25 @@ static const struct target *first_to_map(const char *file, const GArray *targets
 }
 
 /* A probe on a file takes effect when it is mapped, so a library's first call isn't missed. */
-static void open_unloaded(struct chooser *chooser, const char *file, const GArray *targets)
+static void open_unloaded(struct chooser *chooser, struct binary_cache *binaries, const char *file,
+			  const GArray *targets)
 {
 	if (!file || !strchr(file, '/') || g_hash_table_contains(chooser->unloaded, file) ||
 	    first_to_map(file, targets))
 		return;
 
 	pid_t pid = g_array_index(targets, struct target, 0).pid;
-	GArray *modules = g_path_is_absolute(file) ? modules_of_file_in(pid, file)
-						   : modules_of_file(file, NULL);
+	/* A relative path is from our own folder, and so in our own root. */
+	g_autofree char *absolute = g_canonicalize_filename(file, NULL);
+	GArray *modules =
+		modules_of_file_in(binaries, g_path_is_absolute(file) ? pid : getpid(), absolute);
 
 	if (modules)
 		g_hash_table_insert(chooser->unloaded, (void *)file, modules);
 }
 
 struct chooser *chooser_new(const GPtrArray *profiles, const GArray *targets,
-			    struct notices *notices)
+			    struct binary_cache *binaries, struct notices *notices)
 {
 	struct chooser *chooser = g_new(struct chooser, 1);
 
@@ -88,7 +95,7 @@ struct chooser *chooser_new(const GPtrArray *profiles, const GArray *targets,
 		if (first_match(profile, targets))
 			g_hash_table_add(chooser->selective, profile);
 		array_each(struct spec_line, line, profile->lines)
-			open_unloaded(chooser, line->file, targets);
+			open_unloaded(chooser, binaries, line->file, targets);
 	}
 	return chooser;
 }
@@ -100,6 +107,15 @@ void chooser_free(struct chooser *chooser)
 	g_hash_table_unref(chooser->unloaded);
 	g_hash_table_unref(chooser->variants);
 	g_free(chooser);
+}
+
+void chooser_keep_files(struct chooser *chooser, GHashTable *set)
+{
+	hash_each(GArray, modules, chooser->unloaded)
+		if (binary_is_stale(g_array_index(modules, struct module, 0).binary))
+			g_hash_table_iter_remove(&modules_iter);
+		else
+			modules_add_to_set(modules, set);
 }
 
 static char *pattern_of(const struct spec_line *line)
@@ -188,7 +204,7 @@ static const struct profile *fit(struct search *search, const struct profile *pr
 
 static void free_named(void *data)
 {
-	struct named_function *named = data;
+	struct chosen_function *named = data;
 
 	g_array_unref(named->uses);
 	g_free(named);
@@ -196,12 +212,12 @@ static void free_named(void *data)
 
 static void add_use(struct search *search, const struct function *function, struct use use)
 {
-	struct named_function *named = g_hash_table_lookup(search->by_function, function);
+	struct chosen_function *named = g_hash_table_lookup(search->by_function, function);
 
 	if (!named) {
-		named = g_new(struct named_function, 1);
-		*named =
-			(struct named_function){ function, g_array_new(false, false, sizeof(use)) };
+		named = g_new(struct chosen_function, 1);
+		*named = (struct chosen_function){ function,
+						   g_array_new(false, false, sizeof(use)) };
 		g_ptr_array_add(search->named, named);
 		g_hash_table_insert(search->by_function, (void *)function, named);
 	}
@@ -215,7 +231,10 @@ static bool add_uses(struct search *search, const struct profile *profile)
 
 	array_each(struct spec_line, line, profile->lines) {
 		g_autoptr(GPtrArray) functions = look_up(search, line, NULL);
+		g_autofree char *pattern = pattern_of(line);
 
+		log_debug("%s: %s matches %u functions", line->origin, pattern,
+			  functions ? functions->len : 0);
 		for (unsigned i = 0; functions && i < functions->len; i++, any = true)
 			add_use(search, functions->pdata[i], (struct use){ profile, line });
 	}
@@ -234,8 +253,11 @@ GPtrArray *chooser_apply(struct chooser *chooser, const GArray *modules,
 		const struct profile *profile = chooser->profiles->pdata[i];
 		bool is_selective = g_hash_table_contains(chooser->selective, profile);
 
-		if (is_selective && !matches(profile, modules))
+		if (is_selective && !matches(profile, modules)) {
+			log_debug("profile %s is skipped: it matches none of these files",
+				  profile->name);
 			continue;
+		}
 
 		const struct profile *fitted = fit(&search, profile, error);
 

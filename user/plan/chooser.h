@@ -3,7 +3,7 @@
 
 #include "base/notices.h"
 #include "binary/lookup.h"
-#include "plan/hooks.h"
+#include "plan/compile.h"
 
 /* A process that is there from the start. */
 struct target {
@@ -12,7 +12,7 @@ struct target {
 	GArray *modules;
 };
 
-struct named_function {
+struct chosen_function {
 	const struct function *function;
 	GArray *uses; /* of struct use */
 };
@@ -24,15 +24,19 @@ struct chooser;
  * that it matches; any other is for all.
  */
 struct chooser *chooser_new(const GPtrArray *profiles, const GArray *targets,
-			    struct notices *notices);
+			    struct binary_cache *binaries, struct notices *notices);
 void chooser_free(struct chooser *chooser);
 
-/* A GPtrArray of struct named_function. `*service` is set to the profile that names the process. */
+/* A GPtrArray of struct chosen_function. `*service` is set to the profile that names the process.
+ */
 GPtrArray *chooser_apply(struct chooser *chooser, const GArray *modules,
 			 const struct profile **service, GError **error);
+
+/* Adds the files that it waits for a target to load to a set, but gives up those that are stale. */
+void chooser_keep_files(struct chooser *chooser, GHashTable *set);
 
 /* Once each target has been applied: fails, or gives notice, for each line that found nothing. */
 bool chooser_check(struct chooser *chooser, const GArray *targets, GError **error);
 
 /* The built-in profiles that match any of the targets, in an array that frees them. */
-GPtrArray *select_built_in_profiles(const GArray *targets);
+GPtrArray *chooser_built_in_profiles(const GArray *targets);

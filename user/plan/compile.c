@@ -218,8 +218,8 @@ static bool emit_lines(struct compiler *compiler, const GArray *uses, bool at_ex
 	return true;
 }
 
-bool compile(const struct function *function, const GArray *uses, struct program *program,
-	     GError **error)
+bool program_compile(const struct function *function, const GArray *uses, struct program *program,
+		     GError **error)
 {
 	struct compiler compiler = { function, g_array_new(false, false, sizeof(struct op)), 0, 0 };
 	unsigned n_fields = 0;

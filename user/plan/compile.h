@@ -1,7 +1,15 @@
-/* From the conditions and fields of a function's lines to the ops of bpf/events.h. */
+/* From the conditions and fields of a function's lines to the ops of bpf/probes.h. */
 #pragma once
 
-#include "plan/hooks.h"
+#include "binary/function.h"
+#include "bpf/probes.h"
+#include "spec/profile.h"
+
+/* A profile's line, as it applies to one function. */
+struct use {
+	const struct profile *profile;
+	const struct spec_line *line;
+};
 
 typedef struct program {
 	GArray *ops; /* of struct op: the conditions, the entry's fields, then the exit's */
@@ -9,8 +17,8 @@ typedef struct program {
 } Program;
 
 /* Fields are numbered across the lines, in order. `program` is to be cleared even on failure. */
-bool compile(const struct function *function, const GArray *uses, struct program *program,
-	     GError **error);
+bool program_compile(const struct function *function, const GArray *uses, struct program *program,
+		     GError **error);
 void program_clear(struct program *program);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Program, program_clear)
 

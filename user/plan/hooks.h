@@ -1,59 +1,72 @@
 /*
- * Everything that has been planned for probing, and its rules and ops in the kernel's tables.
- * One thread at a time adds hooks, and nothing is ever taken out; any thread may read them.
+ * The table of everything that is planned for probing. A site is one probed instruction, with the
+ * rule that the BPF program follows there. A hook is the sites that go in and out together: a
+ * probe's, or a helper's that shows where calls end.
+ *
+ * One thread at a time adds and retires hooks. Any thread may read them: a hook is never freed, and
+ * a retired one is used again only once every record of its hits has been decoded.
  */
 #pragma once
 
-#include "attach/kernel.h"
-#include "binary/plan.h"
-#include "spec/profile.h"
+#include <pthread.h>
 
-/* A profile's line, as it applies to one function. */
-struct use {
-	const struct profile *profile;
-	const struct spec_line *line;
+#include "binary/plan.h"
+#include "bpf/probes.h"
+#include "plan/compile.h"
+
+/* Why a hook's breakpoints should not be in. */
+enum hook_out {
+	HOOK_COSTLY = 1 << 0,
+	HOOK_FILE_BUSY = 1 << 1, /* its file is being written to */
+	HOOK_RETIRED = 1 << 2,
 };
 
-/* The sites that go in and out together: a probe's, or a helper's that shows where calls end. */
 struct hook {
-	struct binary *binary;
-	const char *name;
-	/* No two hooks with one identity are attached to a process. */
-	const void *identity;
-	uint32_t first_site, n_sites;
+	char *name;
+	char *symbol; /* NULL for a helper, like the next two */
+	struct probe *probe;
+	const struct spec_field **fields;
+	bool is_clone;
 	bool is_essential;   /* a root, an end or keyed: without it, requests fall apart */
 	bool sees_unwinding; /* a helper on longjmp or on catching an exception */
 	bool follows_tails;  /* its callers are probed if it leaves by a jump */
-	int is_removed;      /* atomic */
-	nanos_t attached_at; /* for a helper that was added while tracing */
 
-	struct probe *probe;             /* NULL for a helper */
-	const struct function *function; /* the probe's */
-	bool is_clone;
-	const struct spec_field **fields; /* those of the probe */
+	struct binary *binary;    /* NULL once it is retired; for the planning thread only */
+	_Atomic uint64_t file_id; /* binary_id() of that */
+	uint64_t identity;        /* a process gets no two hooks with the same */
+	uint32_t first_site, n_sites, first_op, n_ops;
+
+	_Atomic unsigned out;        /* enum hook_out */
+	_Atomic nanos_t attached_at; /* for a helper that was added while tracing */
+	bool is_installed;           /* its rules and ops are in the kernel's tables */
+
+	uint64_t
+		kind; /* a retired hook can serve again for one of the same kind, in another file */
+	nanos_t retired_at;
 };
 
-struct site_place {
+struct probe_site {
 	struct hook *hook;
 	uint64_t offset, semaphore;
+	struct site_rule rule;
 };
 
 struct hooks {
-	struct kernel *kernel;
-	struct kernel draft; /* stands in for it while it loads: only options, rules and ops */
-	struct site_place *places; /* beside the kernel's rules */
+	uint32_t capacity; /* of sites, and of ops */
+	struct probe_site *sites;
+	struct op *ops;
 	uint32_t n_sites, n_ops;
 	struct probe **probes;
-	int n_probes; /* atomic */
-	GPtrArray *all;
+	_Atomic int n_probes;
+	_Atomic nanos_t decoded_until; /* set by the draining thread */
 
-	GMutex lock;
-	GHashTable *return_sites; /* under the lock */
+	GPtrArray *all;
+	GHashTable *retired; /* by kind: a GQueue of hooks, the oldest first */
+	pthread_mutex_t lock;
+	GHashTable *returns; /* under the lock */
 };
 
-/* Hooks can be added at once, and attached after hooks_install(). */
-struct hooks *hooks_new(const struct kernel_options *options);
-void hooks_install(struct hooks *hooks, struct kernel *kernel);
+struct hooks *hooks_new(uint32_t capacity);
 void hooks_free(struct hooks *hooks);
 
 /* The sites of a function, for these uses of it. Errors are as from plan_function(). */
@@ -64,18 +77,29 @@ struct hook *hooks_add_probe(struct hooks *hooks, const struct function *functio
 			     const GArray *uses, const GArray *sites, bool with_source,
 			     GError **error);
 
-/* NULL if the tables are full. `name` must outlive it. */
+/* NULL if the table is full. */
 struct hook *hooks_add_helper(struct hooks *hooks, struct binary *binary, const char *name,
 			      const struct site *site, enum rule_exit exit);
 
-/* Takes effect at once, though the breakpoints stay until their link is replaced. */
-void hooks_mute(struct hooks *hooks, struct hook *hook);
+/* Lets go of a file that no target maps any more. `in_file` is its hooks, which are in no process.
+ */
+void hooks_retire(struct hooks *hooks, uint64_t file_id, const GPtrArray *in_file, nanos_t now);
 
 /*
- * What is known of the place where a call into `callee` returns, which is given relative to that
- * file's bias. `*hook` is the helper that probes it, or NULL. False if nothing has been noted.
+ * Whether `rest` is a .part clone of `head`. Callers that inlined the head enter the rest directly;
+ * an entry straight after the head's own is the same call, which the head's exits will end.
  */
-bool hooks_find_return(struct hooks *hooks, const struct binary *callee, uint64_t address,
-		       struct hook **hook);
-void hooks_note_return(struct hooks *hooks, const struct binary *callee, uint64_t address,
-		       struct hook *hook);
+bool hook_continues(const struct hook *rest, const struct hook *head);
+
+enum return_watch {
+	RETURN_PROBED,
+	RETURN_UNPROBED,
+	RETURN_WANTED, /* unprobed, and met for the first time: the caller should ask for a probe */
+};
+
+/* Whether we will see a call return that has left `callee` by a jump. `address` lacks its bias. */
+enum return_watch hooks_watch_return(struct hooks *hooks, const struct hook *callee,
+				     uint64_t address, nanos_t time);
+/* `helper` probes the place where a call into that file returns. It may be NULL. */
+void hooks_note_return(struct hooks *hooks, uint64_t callee_file, uint64_t address,
+		       struct hook *helper);

@@ -1,6 +1,8 @@
 #include "plan/resolver.h"
 
-#include "plan/compile.h"
+#include "base/each.h"
+#include "base/log.h"
+#include "binary/self_copy.h"
 
 #define MAX_RESOLUTIONS 256
 /* Past these, looking up source lines would hold up the start by seconds. */
@@ -31,10 +33,36 @@ struct resolver {
 	struct hooks *hooks;
 	struct chooser *chooser;
 	struct notices *notices;
+	bool is_classic;
 	GHashTable *resolutions; /* by a hash of the binaries */
-	GHashTable *known;       /* hooks, by a hash of what they are for */
-	GHashTable *callers;     /* by binary: a GPtrArray of the helpers at its return addresses */
+	GHashTable *files;       /* struct planned_file, by binary */
 };
+
+struct planned_file {
+	GHashTable *hooks;  /* by a hash of what they are for */
+	GPtrArray *returns; /* those among them that are helpers at return addresses */
+};
+
+static void free_planned_file(void *data)
+{
+	struct planned_file *file = data;
+
+	g_hash_table_unref(file->hooks);
+	g_ptr_array_unref(file->returns);
+	g_free(file);
+}
+
+static struct planned_file *planned_file(struct resolver *resolver, struct binary *binary)
+{
+	struct planned_file *file = g_hash_table_lookup(resolver->files, binary);
+
+	if (!file) {
+		file = g_new(struct planned_file, 1);
+		*file = (struct planned_file){ g_hash_table_new(NULL, NULL), g_ptr_array_new() };
+		g_hash_table_insert(resolver->files, binary, file);
+	}
+	return file;
+}
 
 static void free_resolution(void *data)
 {
@@ -42,10 +70,12 @@ static void free_resolution(void *data)
 
 	g_array_unref(resolution->modules);
 	g_ptr_array_unref(resolution->hooks);
+	g_free(resolution->self_copy_sign);
 	g_free(resolution);
 }
 
-struct resolver *resolver_new(struct hooks *hooks, struct chooser *chooser, struct notices *notices)
+struct resolver *resolver_new(struct hooks *hooks, struct chooser *chooser, struct notices *notices,
+			      bool is_classic)
 {
 	struct resolver *resolver = g_new(struct resolver, 1);
 
@@ -54,9 +84,8 @@ struct resolver *resolver_new(struct hooks *hooks, struct chooser *chooser, stru
 		.chooser = chooser,
 		.notices = notices,
 		.resolutions = g_hash_table_new_full(NULL, NULL, NULL, free_resolution),
-		.known = g_hash_table_new(NULL, NULL),
-		.callers =
-			g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)g_ptr_array_unref),
+		.files = g_hash_table_new_full(NULL, NULL, NULL, free_planned_file),
+		.is_classic = is_classic,
 	};
 	return resolver;
 }
@@ -64,32 +93,48 @@ struct resolver *resolver_new(struct hooks *hooks, struct chooser *chooser, stru
 void resolver_free(struct resolver *resolver)
 {
 	g_hash_table_unref(resolver->resolutions);
-	g_hash_table_unref(resolver->known);
-	g_hash_table_unref(resolver->callers);
+	g_hash_table_unref(resolver->files);
 	g_free(resolver);
 }
 
-static void *helper_key(const struct binary *binary, uint64_t address, enum rule_exit exit)
+void resolver_forget(struct resolver *resolver, const struct binary *binary, nanos_t now)
 {
-	return GSIZE_TO_POINTER(hash_mix(hash_mix(hash_mix(0, exit), (uintptr_t)binary), address));
+	const struct planned_file *file = g_hash_table_lookup(resolver->files, binary);
+	g_autoptr(GPtrArray) hooks = g_ptr_array_new();
+
+	/* A file that is named by its path has hooks in processes that don't map it. */
+	hash_each(struct resolution, resolution, resolver->resolutions)
+		if (file || modules_find_binary(resolution->modules, binary))
+			g_hash_table_iter_remove(&resolution_iter);
+	if (!file)
+		return;
+	hash_each(struct hook, hook, file->hooks)
+		g_ptr_array_add(hooks, hook);
+	log_debug("%s is no longer mapped: retired its %u hooks", binary_path(binary), hooks->len);
+	hooks_retire(resolver->hooks, binary_id(binary), hooks, now);
+	g_hash_table_remove(resolver->files, binary);
+}
+
+static void *helper_key(uint64_t address, enum rule_exit exit)
+{
+	return GSIZE_TO_POINTER(hash_mix(hash_mix(0, exit), address));
 }
 
 static struct hook *return_helper(struct resolver *resolver, struct binary *binary,
 				  const struct site *site)
 {
-	void *key = helper_key(binary, site->address, RULE_RETURNED);
-	struct hook *hook = g_hash_table_lookup(resolver->known, key);
+	struct planned_file *file = planned_file(resolver, binary);
+	void *key = helper_key(site->address, RULE_RETURNED);
+	struct hook *hook = g_hash_table_lookup(file->hooks, key);
 
 	if (hook)
 		return hook;
 	hook = hooks_add_helper(resolver->hooks, binary, "the return from a tail call", site,
 				RULE_RETURNED);
-	if (!hook)
-		return NULL;
-	g_hash_table_insert(resolver->known, key, hook);
-	if (!g_hash_table_contains(resolver->callers, binary))
-		g_hash_table_insert(resolver->callers, binary, g_ptr_array_new());
-	g_ptr_array_add(g_hash_table_lookup(resolver->callers, binary), hook);
+	if (hook) {
+		g_hash_table_insert(file->hooks, key, hook);
+		g_ptr_array_add(file->returns, hook);
+	}
 	return hook;
 }
 
@@ -109,26 +154,29 @@ static void probe_callers(struct resolver *resolver, struct binary *binary,
 {
 	g_autoptr(GArray) sites =
 		plan_caller_returns((const struct function *const *)callees->pdata, callees->len);
-	bool is_classic = !resolver->hooks->kernel->options.features.uprobe_multi;
 
-	if (sites->len > (is_classic ? MAX_CLASSIC_CALLER_SITES : MAX_CALLER_SITES))
+	if (sites->len > (resolver->is_classic ? MAX_CLASSIC_CALLER_SITES : MAX_CALLER_SITES))
 		return;
 	array_each(struct site, site, sites)
-		hooks_note_return(resolver->hooks, binary, site->address,
+		hooks_note_return(resolver->hooks, binary_id(binary), site->address,
 				  return_helper(resolver, binary, site));
 }
 
 static void add_unwinder(struct resolver *resolver, const struct function *function,
 			 enum rule_exit exit, GPtrArray *hooks)
 {
-	void *key = helper_key(function->binary, function->address, exit);
-	struct hook *hook = g_hash_table_lookup(resolver->known, key);
+	GHashTable *known = planned_file(resolver, function->binary)->hooks;
+	void *key = helper_key(function->address, exit);
+	struct hook *hook = g_hash_table_lookup(known, key);
 	g_autoptr(GArray) sites = hook ? NULL : plan_function(function, PLAN_ENTRY_ONLY, NULL);
 
 	if (sites) {
 		hook = hooks_add_helper(resolver->hooks, function->binary, function_name(function),
 					&g_array_index(sites, struct site, 0), exit);
-		g_hash_table_insert(resolver->known, key, hook);
+		if (hook)
+			g_hash_table_insert(known, key, hook);
+		log_debug("planned a helper on %s in %s, to see calls that end without returning",
+			  function_name(function), binary_name(function->binary));
 	}
 	if (hook && !g_ptr_array_find(hooks, hook, NULL))
 		g_ptr_array_add(hooks, hook);
@@ -174,7 +222,7 @@ static const struct use *asking_use(const GArray *uses)
 	return NULL;
 }
 
-static void warn_of_copies(struct resolver *resolver, const struct named_function *named,
+static void warn_of_copies(struct resolver *resolver, const struct chosen_function *named,
 			   bool has_source)
 {
 	const struct function *function = named->function;
@@ -192,7 +240,7 @@ static void warn_of_copies(struct resolver *resolver, const struct named_functio
 			    function_name(function));
 }
 
-static void warn_of_instant_roots(struct resolver *resolver, const struct named_function *named)
+static void warn_of_instant_roots(struct resolver *resolver, const struct chosen_function *named)
 {
 	array_each(struct use, use, named->uses)
 		if (use->line->role == ROLE_ROOT && use->line->is_point &&
@@ -205,7 +253,7 @@ static void warn_of_instant_roots(struct resolver *resolver, const struct named_
 
 /* A built-in profile's callers are left until a tail call is seen, since each costs on every call.
  */
-static void note_tail_calls(struct planning *planning, const struct named_function *named,
+static void note_tail_calls(struct planning *planning, const struct chosen_function *named,
 			    const GArray *sites)
 {
 	const struct use *use = asking_use(named->uses);
@@ -223,11 +271,12 @@ static void note_tail_calls(struct planning *planning, const struct named_functi
 }
 
 static bool refuse(struct resolver *resolver, struct planning *planning,
-		   const struct named_function *named, const char *reason, GError **error)
+		   const struct chosen_function *named, const char *reason, GError **error)
 {
 	const struct use *use = asking_use(named->uses);
 	const char *name = function_name(named->function);
 
+	log_debug("skipped %s in %s: %s", name, binary_name(named->function->binary), reason);
 	if (!use)
 		planning->n_skipped++;
 	else if (use->profile->built_in || use->line->optional)
@@ -242,7 +291,7 @@ static bool refuse(struct resolver *resolver, struct planning *planning,
 	return true;
 }
 
-static void *probe_key(const struct named_function *named)
+static void *probe_key(const struct chosen_function *named)
 {
 	uint64_t hash = hash_mix(0, (uintptr_t)named->function);
 
@@ -251,11 +300,23 @@ static void *probe_key(const struct named_function *named)
 	return GSIZE_TO_POINTER(hash);
 }
 
+static void log_plan(const struct function *function, const GArray *sites)
+{
+	unsigned n_stepped = 0;
+
+	array_each(struct site, site, sites)
+		n_stepped += !site->emulated;
+	log_debug("planned %s at %s+0x%" G_GINT64_MODIFIER "x: %u sites, %u of them single-stepped",
+		  function_name(function), binary_name(function->binary), function->address,
+		  sites->len, n_stepped);
+}
+
 static bool plan_probe(struct resolver *resolver, struct planning *planning,
-		       const struct named_function *named, GError **error)
+		       const struct chosen_function *named, GError **error)
 {
 	const struct function *function = named->function;
-	struct hook *hook = g_hash_table_lookup(resolver->known, probe_key(named));
+	GHashTable *known = planned_file(resolver, function->binary)->hooks;
+	struct hook *hook = g_hash_table_lookup(known, probe_key(named));
 
 	if (!hook) {
 		g_autoptr(GError) refusal = NULL;
@@ -271,8 +332,9 @@ static bool plan_probe(struct resolver *resolver, struct planning *planning,
 				       error);
 		if (!hook)
 			return false;
+		log_plan(function, sites);
 		hook->follows_tails = asking_use(named->uses) != NULL;
-		g_hash_table_insert(resolver->known, probe_key(named), hook);
+		g_hash_table_insert(known, probe_key(named), hook);
 		warn_of_copies(resolver, named, with_source);
 		warn_of_instant_roots(resolver, named);
 		note_tail_calls(planning, named, sites);
@@ -291,10 +353,11 @@ static void add_helpers(struct resolver *resolver, struct planning *planning, co
 	while (g_hash_table_iter_next(&each, &binary, &callees))
 		probe_callers(resolver, binary, callees);
 	array_each(struct module, module, modules) {
-		GPtrArray *callers = g_hash_table_lookup(resolver->callers, module->binary);
+		const struct planned_file *file =
+			g_hash_table_lookup(resolver->files, module->binary);
 
-		if (callers)
-			g_ptr_array_extend(planning->hooks, callers, NULL, NULL);
+		if (file)
+			g_ptr_array_extend(planning->hooks, file->returns, NULL, NULL);
 	}
 	add_unwinders(resolver, modules, planning->hooks);
 }
@@ -326,12 +389,15 @@ const struct resolution *resolver_resolve(struct resolver *resolver, GArray *mod
 	uint64_t hash = 0;
 
 	array_each(struct module, module, modules)
-		hash = hash_mix(hash, (uintptr_t)module->binary);
+		hash = hash_mix(hash, binary_id(module->binary));
 
 	struct resolution *resolution = g_hash_table_lookup(resolver->resolutions, (void *)hash);
 
 	if (resolution)
 		return resolution;
+
+	log_debug("planning for %s and its %u libraries",
+		  binary_path(g_array_index(modules, struct module, 0).binary), modules->len - 1);
 
 	const struct profile *service;
 	g_autoptr(GPtrArray) named = chooser_apply(resolver->chooser, modules, &service, error);
@@ -342,7 +408,8 @@ const struct resolution *resolver_resolve(struct resolver *resolver, GArray *mod
 	if (g_hash_table_size(resolver->resolutions) == MAX_RESOLUTIONS)
 		g_hash_table_remove_all(resolver->resolutions);
 	resolution = g_new(struct resolution, 1);
-	*resolution = (struct resolution){ g_array_ref(modules), hooks, service };
+	*resolution = (struct resolution){ g_array_ref(modules), hooks, service,
+					   hooks->len ? self_copy_sign(modules) : NULL };
 	g_hash_table_insert(resolver->resolutions, (void *)hash, resolution);
 	return resolution;
 }

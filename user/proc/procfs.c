@@ -3,6 +3,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/xattr.h>
+#include <time.h>
 #include <unistd.h>
 
 #include "proc/process.h"
@@ -222,30 +223,38 @@ bool procfs_has_stream_socket(pid_t pid)
 	return false;
 }
 
-/* A line is "RANGE PERMISSIONS OFFSET DEVICE INODE PATH". */
-static void add_mapped_inodes(pid_t pid, GHashTable *inodes)
+pid_t procfs_debugger(pid_t thread)
 {
-	g_autofree char *maps = read_entry(pid, "maps", NULL);
-	char *rest = maps;
+	g_autofree char *status = read_entry(thread, "status", NULL);
 
-	for (char *line; (line = strsep(&rest, "\n"));) {
-		char permissions[5];
-		int inode_at = 0;
-
-		if (sscanf(line, "%*s %4s %*s %*s %n", permissions, &inode_at) == 1 &&
-		    strchr(permissions, 'x'))
-			g_hash_table_add(inodes,
-					 GSIZE_TO_POINTER(strtoull(line + inode_at, NULL, 10)));
-	}
+	return status_number(status, "TracerPid");
 }
 
-GHashTable *procfs_mapped_inodes(GHashTable *except)
+bool procfs_read_layout(pid_t pid, struct process_layout *layout)
 {
-	g_autoptr(GArray) all = numbered_entries("/proc");
-	GHashTable *inodes = g_hash_table_new(NULL, NULL);
+	enum {
+		STATE = 3,
+		START_TIME = 22,
+		START_CODE = 26,
+		END_CODE,
+		START_STACK
+	};
+	g_autofree char *text = read_entry(process_live_thread(pid), "stat", NULL);
+	/* The second field is the name, which may hold anything. */
+	const char *name_end = text ? strrchr(text, ')') : NULL;
+	g_auto(GStrv) fields = g_strsplit(name_end && name_end[1] ? name_end + 2 : "", " ", -1);
+	struct timespec uptime;
 
-	array_each(pid_t, pid, all)
-		if (!g_hash_table_contains(except, GINT_TO_POINTER(*pid)))
-			add_mapped_inodes(*pid, inodes);
-	return inodes;
+	if (g_strv_length(fields) <= START_STACK - STATE)
+		return false;
+	clock_gettime(CLOCK_BOOTTIME, &uptime);
+	*layout = (struct process_layout){
+		.start_code = strtoull(fields[START_CODE - STATE], NULL, 10),
+		.end_code = strtoull(fields[END_CODE - STATE], NULL, 10),
+		.start_stack = strtoull(fields[START_STACK - STATE], NULL, 10),
+		.age = uptime.tv_sec * SECOND + uptime.tv_nsec -
+		       strtoll(fields[START_TIME - STATE], NULL, 10) *
+			       (SECOND / sysconf(_SC_CLK_TCK)),
+	};
+	return layout->start_stack != 0;
 }

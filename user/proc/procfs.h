@@ -25,5 +25,13 @@ char *procfs_container_id(pid_t pid);
 /* Other than as standard input, output or error. */
 bool procfs_has_stream_socket(pid_t pid);
 
-/* The set of inode numbers that are mapped as code by processes that `except` has no key for. */
-GHashTable *procfs_mapped_inodes(GHashTable *except);
+/* The thread that holds this one with ptrace, or 0. */
+pid_t procfs_debugger(pid_t thread);
+
+/* Where an exec put the program and its stack. A forked child has the same. */
+struct process_layout {
+	uint64_t start_code, end_code, start_stack;
+	nanos_t age; /* since the fork */
+};
+
+bool procfs_read_layout(pid_t pid, struct process_layout *layout);

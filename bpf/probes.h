@@ -1,0 +1,112 @@
+/*
+ * The contract for uprobes: the rules and expressions that user space gives each probed
+ * instruction, and what the BPF programs tell the guard, which keeps probes from doing harm.
+ */
+#pragma once
+
+#include <linux/types.h>
+
+#define K_MAX_GATES 32768
+/* A thread's hits are sampled each time that they have cost it this many nanoseconds, on average.
+ */
+#define K_COST_PER_SAMPLE 1000000
+
+enum rule_exit {
+	RULE_STAYS,
+	RULE_RETURNS,
+	RULE_TAIL,
+	RULE_LOOPS,
+	RULE_RETURNED, /* the instruction after a call */
+	RULE_CATCHES,  /* the entry of __cxa_begin_catch */
+	RULE_LONGJMP,
+	RULE_SWITCHES, /* the entry of swapcontext */
+};
+
+#define RULE_ALWAYS 16
+
+/* What to do at one probed instruction. */
+struct site_rule {
+	__u64 address; /* in its file */
+	__s32 frame_offset;
+	__u32 first_op; /* the entry's, followed by the exit's */
+	__u16 n_entry_ops, n_exit_ops;
+	__u16 lines; /* a bit for each line of its probe */
+	__u16 cost;  /* of a hit, in nanoseconds */
+	__u8 frame_in_bp, enters, exit, condition;
+	__u8 is_timed; /* an entry whose exits are probed too */
+	__u8 muted;
+};
+
+/*
+ * A probe's cookie. Hits count only while gates[gate] is `generation`, so that one store starts a
+ * whole link, stops it, or swaps it for another.
+ */
+#define K_COOKIE(site, gate, generation) ((site) | (__u64)(gate) << 32 | (__u64)(generation) << 48)
+
+/* Expressions run on a machine with a value, a hash, and a flag for having met a bad pointer. */
+enum op_code {
+	OP_NUMBER,       /* value = operand */
+	OP_ADDRESS,      /* value = operand, an address in the site's file, as the process has it */
+	OP_ADD_REGISTER, /* value += size * the register at offset `operand` of pt_regs */
+	OP_REGISTER,     /* value = that register */
+	OP_ADD,
+	OP_LOAD, /* value = the `size` bytes at value + operand */
+	OP_CAST,
+	OP_FOLD, /* hash = hash_mix(hash, value) */
+	/* Each of the rest ends a condition or a field, and resets the hash and the flag. */
+	OP_IF_EQUAL,
+	OP_IF_NOT_EQUAL,
+	OP_IF_LESS,
+	OP_IF_GREATER,
+	OP_EMIT_VALUE,
+	OP_EMIT_HASH, /* folds the value in first */
+	OP_EMIT_TEXT,
+};
+
+struct op {
+	__s64 operand;
+	__u16 line;         /* a bit */
+	__u16 rest_of_line; /* how many ops to skip if this is a condition, and fails */
+	__u8 code, size, is_signed, field;
+};
+
+struct expression_state {
+	__u64 value, hash;
+	__u32 is_bad, next_op;
+};
+
+/* The part of a thread's state that is about its probe hits. */
+struct probe_state {
+	/* Since its last cost sample: when that was, its CPU time then, and its time preempted. */
+	__u64 sampled_at, cpu_time, preempted;
+	__s32 cost_until_sample;
+	__u32 inherited_hit; /* 1 + the site that on_inherited_hit() has just reported; or 0 */
+	__u8 was_forked;     /* its process was forked from a target, and so has its breakpoints */
+};
+
+/* A probed instruction in every process that shares a memory layout by forking. */
+struct inherited_key {
+	__u64 start_code, end_code, start_stack; /* as in /proc/PID/stat */
+	__u64 address;
+};
+
+enum guard_record_type {
+	GUARD_COST,     /* hits have cost a thread K_COST_PER_SAMPLE; `site` was the latest */
+	GUARD_DEBUGGED, /* a debugger has stopped a thread */
+};
+
+/* These have a ring of their own, so that the guard is not held up by a backlog of events. */
+struct guard_record {
+	__u64 time;
+	__u64 elapsed, cpu_time, preempted; /* since the thread's last sample */
+	__u32 tid, site;
+	__u32 type;
+};
+
+/* A task in an uninterruptible sleep, whose process's memory map is locked. */
+struct locked_task {
+	__u64 switches; /* how often it has left a CPU */
+	__u64 program_inode;
+	__u32 tid, pid;
+	__u32 is_traced;
+};
