@@ -11,10 +11,12 @@
 #define SHORTEST_SECRET 4 /* hiding "1" would only garble the message */
 #define LAST_CHANCE SECOND
 /*
- * libcurl 7.88 reads 32 KiB of HTTP/2 at a time. If that overflows the receive buffer, it keeps the
- * rest, a reply's trailers too, and asks for no timer: so a poll for the socket would never end.
+ * libcurl 7.88 can return with part of an HTTP/2 reply in a buffer of its own, and ask for no
+ * timer, so that a poll for the socket would never end. It does so whenever the 32 KiB that it
+ * reads at once overflow the receive buffer, and now and then in a reply of megabytes.
  */
 #define RECEIVE_BUFFER_BYTES (64L << 10)
+#define LONGEST_POLL (100 * MILLISECOND)
 
 struct transport {
 	const struct otlp_settings *settings;
@@ -205,7 +207,7 @@ static CURLcode perform(struct transport *transport)
 	curl_multi_add_handle(transport->multi, transport->easy);
 	while (!curl_multi_perform(transport->multi, &running) && running &&
 	       !transport_stopped(transport))
-		await(transport, NEVER);
+		await(transport, clock_now() + LONGEST_POLL);
 	const CURLMsg *done = curl_multi_info_read(transport->multi, &queued);
 	CURLcode code = done ? done->data.result : CURLE_ABORTED_BY_CALLBACK;
 

@@ -269,7 +269,7 @@ def test_reply_may_have_4_mib_and_a_larger_one_is_final(tmp_path, grpc, status, 
     assert exchange(5_000_000) == (True, 0, 1)
 
 
-@pytest.mark.parametrize("size", [20_000, 50_000, 300_000])
+@pytest.mark.parametrize("size", [20_000, 50_000, 3_400_000, 3_410_000, 3_420_000])
 def test_late_grpc_reply_is_read_to_its_trailers(tmp_path, size):
     """Late, since libcurl's own timers of the first 0.2 s would wake a poll that it forgot."""
     with Receiver(Reply(0, partial_success(0, "x" * size), delay=0.4), grpc=True) as receiver:
