@@ -1,5 +1,6 @@
 """Pictures of real Ceph writes."""
 
+import itertools
 import json
 import subprocess
 import xml.etree.ElementTree as ElementTree
@@ -48,6 +49,19 @@ def test_a_write_is_drawn_from_client_to_disk(trace, processes, ceph, tmp_path, 
     assert report.overlaps("#diagram svg") == []
 
 
+def is_commit(step):
+    return "submit_transaction" in (step["function"] or "")
+
+
+def committing_trips(steps, side):
+    """How often that side's path leaves the client for a commit.
+
+    Commits themselves can't be counted: one trip may wait for the primary's, a replica's, or both.
+    """
+    stretches = itertools.groupby((step for step in steps if step[side]), lambda s: s["hop"] > 0)
+    return sum(any(map(is_commit, stretch)) for _, stretch in stretches)
+
+
 def test_journaling_is_shown_as_an_extra_round_trip(trace, processes, ceph, tmp_path):
     recordings = []
     for image, extra in [("unjournaled", ""), ("journaled", ",journaling")]:
@@ -61,8 +75,8 @@ def test_journaling_is_shown_as_an_extra_round_trip(trace, processes, ceph, tmp_
         waitspan("report", "--compare", *recordings, "--json", "-o", diagram).stdout
     )
 
-    commits = [step for step in change["steps"] if "submit_transaction" in (step["function"] or "")]
+    commits = [step for step in change["steps"] if is_commit(step)]
     assert change["a"]["name"] == change["b"]["name"] == "rbd_write"
-    assert sum(bool(step["b"]) for step in commits) > sum(bool(step["a"]) for step in commits) > 0
+    assert [committing_trips(change["steps"], side) for side in "ab"] == [1, 2]
     assert any(not step["a"] and step["change_ns"] > 0 for step in commits)
     assert any("submit_transaction_sync" in step for step in drawn(diagram, "added"))
