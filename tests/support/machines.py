@@ -9,6 +9,8 @@ from pathlib import Path
 
 from support.programs import BUILD, CACHE, ROOT, WAITSPAN, unavailable
 
+# With the libraries that it needs: see tests/lab/debian.mk.
+OTHER_BUILD = BUILD.resolve() / "other"
 BOOT_SECONDS = 800
 INIT = """#!/bin/sh
 /bin/busybox --install -s /bin
@@ -17,6 +19,7 @@ mount -t cgroup2 cgroups /sys/fs/cgroup; echo +cpu >/sys/fs/cgroup/cgroup.subtre
 ip link set lo up
 until [ -e /dev/nvme0n1 ]; do sleep 0.1; done
 mount -t ext4 /dev/nvme0n1 /disk
+export OTHER_BUILD=/other
 export WARM_UP=8 # seconds for an emulated tracer to load its symbols
 for script in /scripts/*; do
     name=$(basename $script); mkdir /disk/$name; cd /disk/$name
@@ -47,6 +50,7 @@ class ThisMachine:
         self.home = Path(tempfile.mkdtemp(dir=BUILD.resolve(), prefix="machine-"))
         folders = {str(Path(program).resolve().parent) for program in (WAITSPAN, *programs)}
         self.environment = {**os.environ, "PATH": ":".join([*folders, os.environ["PATH"]])}
+        self.environment["OTHER_BUILD"] = str(OTHER_BUILD)
 
     def run(self, name):
         folder = self.home / name
@@ -59,6 +63,20 @@ class ThisMachine:
 
     def close(self):
         shutil.rmtree(self.home)
+
+
+def need_other_build():
+    if not (OTHER_BUILD / "waitspan").exists():
+        unavailable("there is no build from the other release of Debian: make other-build")
+
+
+class OtherBuild(ThisMachine):
+    """The same, with the waitspan that the other release of Debian has compiled."""
+
+    def __init__(self, scripts, programs):
+        need_other_build()
+        super().__init__(scripts, programs)
+        self.environment["PATH"] = f"{OTHER_BUILD}:{self.environment['PATH']}"
 
 
 class OldMachine(ThisMachine):
@@ -84,6 +102,8 @@ class OldMachine(ThisMachine):
         (root / "bin/sh").symlink_to("busybox")
         for program in programs:
             shutil.copy(program, root / "programs")
+        if OTHER_BUILD.exists():
+            shutil.copytree(OTHER_BUILD, root / "other")
         needs = subprocess.run(["ldd", root / "bin/busybox", *programs], capture_output=True)
         for library in set(re.findall(r"(/\S+) \(0x", needs.stdout.decode())):
             (root / library[1:]).parent.mkdir(parents=True, exist_ok=True)
