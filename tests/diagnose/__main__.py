@@ -1,46 +1,86 @@
-"""Plays scenes with and without their stalls, and scores them. Output goes to build/diagnose."""
+"""Plays scenes, or replays their recordings, and scores each reading. See docs/diagnose.md."""
 
 import argparse
 import contextlib
 import functools
+import signal
+import subprocess
 import sys
+import time
+from pathlib import Path
 
-from support.ceph import ceph_cluster
 from support.programs import BUILD
 
+from diagnose.cluster import split_cluster
+from diagnose.playing import group_of, play
+from diagnose.readings import score_readings
 from diagnose.scenes import SCENES
-from diagnose.scoring import score
+from diagnose.scoring import BROKEN, READINGS, RIGHT, WORDS, Verdict, shortfalls
 
-ROW = "{:<11} {:<19} {:>19} {:>22}  {}"
+ROW = "{:<25}" + "{:<9}" * len(READINGS) + "{}"
 
 
-def play(scene, cluster):
-    folder = BUILD / "diagnose" / scene.name
-    stalled = score(scene, True, folder / "stalled", cluster)
-    healthy = score(scene, False, folder / "healthy", cluster)
-    counts = [f"{len(result.blamed)} of {result.total}" for result in (stalled, healthy)]
-    passed = stalled.passed and healthy.passed
-    print(ROW.format(scene.daemon, scene.name, *counts, "ok" if passed else "FAILED"))
-    for result in (stalled, healthy):
-        if not result.passed:
-            print(result.explain())
+def chosen_scenes(parser, words):
+    groups = {group_of(name) for name in SCENES}
+    if unknown := set(words) - set(SCENES) - groups:
+        known = ", ".join([*sorted(groups), *SCENES])
+        parser.error(f"no scene or group {', '.join(sorted(unknown))}; there are {known}")
+    return [name for name in SCENES if not words or {name, group_of(name)} & set(words)]
+
+
+def run_scene(name, replay, cluster):
+    try:
+        if replay:
+            return score_readings(replay / name, BUILD / "diagnose-replay" / name)
+        play(SCENES[name], BUILD / "diagnose" / name, cluster)
+        return score_readings(BUILD / "diagnose" / name)
+    except (AssertionError, OSError, subprocess.SubprocessError) as error:
+        return dict.fromkeys(READINGS, Verdict(BROKEN, str(error).strip()))
+
+
+def print_scene(name, verdicts, seconds):
+    print(ROW.format(name, *(verdicts[reading].word for reading in READINGS), f"{seconds:.1f} s"))
+    for verdict in dict.fromkeys(verdicts.values()):
+        if verdict.word != RIGHT:
+            readings = ", ".join(reading for reading in READINGS if verdicts[reading] == verdict)
+            print(f"    {readings}: {verdict.reason}")
     sys.stdout.flush()
-    return passed
+
+
+def print_totals(results):
+    print()
+    for word in (*WORDS, BROKEN):
+        counts = [sum(each[r].word == word for each in results.values()) for r in READINGS]
+        if word != BROKEN or any(counts):
+            print(ROW.format(word, *counts, f"{sum(counts)} in all"))
 
 
 def main():
     parser = argparse.ArgumentParser(prog="diagnose", description=__doc__)
-    parser.add_argument("scenes", nargs="*", metavar="SCENE", help=", ".join(SCENES))
-    names = parser.parse_args().scenes or list(SCENES)
-    if unknown := set(names) - set(SCENES):
-        parser.error(f"no scene {', '.join(unknown)}; there are {', '.join(SCENES)}")
+    parser.add_argument("scenes", nargs="*", metavar="SCENE", help="a scene or a group of them")
+    parser.add_argument("--replay", type=Path, metavar="DIR", help="an earlier build/diagnose")
+    arguments = parser.parse_args()
+    names, replay = chosen_scenes(parser, arguments.scenes), arguments.replay
+    if replay and not arguments.scenes:
+        names = [name for name in names if (replay / name).is_dir()]
+        if not names:
+            parser.error(f"{replay} holds no scene; give a build/diagnose, or a copy of one")
 
-    print(ROW.format("daemon", "scene", "slow requests right", "healthy requests blamed", ""))
+    # So that namespaces, cgroups and stopped daemons are undone then too.
+    for ending in (signal.SIGTERM, signal.SIGHUP):
+        signal.signal(ending, signal.default_int_handler)
+    print(ROW.format("scene", *READINGS, ""))
+    results = {}
     with contextlib.ExitStack() as stack:
-        cluster = functools.cache(lambda: stack.enter_context(ceph_cluster()))
-        passed = sum(play(SCENES[name], cluster) for name in names)
-    print(f"{passed} of {len(names)} scenes")
-    return 0 if passed == len(names) else 1
+        cluster = functools.cache(lambda: stack.enter_context(split_cluster()))
+        for name in names:
+            start = time.monotonic()
+            results[name] = run_scene(name, replay, cluster)
+            print_scene(name, results[name], time.monotonic() - start)
+    print_totals(results)
+    short = shortfalls(results)
+    print("\nBelow the bar: " + "; ".join(short) if short else "\nThe bar is met.")
+    return 1 if short else 0
 
 
 sys.exit(main())

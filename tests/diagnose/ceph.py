@@ -1,137 +1,146 @@
 import contextlib
-import subprocess
-import time
+import dataclasses
 
 from support.ceph import POOL
-from support.programs import TARGETS
 
-from diagnose.disks import loop_device, throttled
-from diagnose.scoring import Answer, scene
-from diagnose.stage import favour
+from diagnose.answer import Answer, Party
+from diagnose.cluster import FAR_OSD
+from diagnose.disks import SLOW_DISK, throttled
+from diagnose.playing import Plot, scene
+from diagnose.stage import program
 
-
-def bench(stage, ceph, depth=4):
-    """Writes 4 KiB objects until the scene is over. Returns the PIDs of the client and the OSDs."""
-    options = ["-b", 4096, "-t", depth, "--no-cleanup"]
-    client = stage.start(*ceph.command("rados", "bench", 600, "write", *options))
-    for pid in ceph.osd_pids():
-        favour(pid)
-    time.sleep(0.5)
-    return client.pid, *ceph.osd_pids()
+PRIMARY, OTHER, REPLICA = 0, 1, FAR_OSD
 
 
-@contextlib.contextmanager
-def dispatch_delayed(ceph, osd, probability):
-    ceph.configure(osd, "osd_debug_inject_dispatch_delay_duration", 0.2)
-    ceph.configure(osd, "osd_debug_inject_dispatch_delay_probability", probability)
-    try:
-        yield
-    finally:
-        ceph.configure(osd, "osd_debug_inject_dispatch_delay_probability", 0)
+class Ceph:
+    """The cluster with a scene's clients. Healthy reads go to an OSD that no scene harms."""
 
+    def __init__(self, stage):
+        self.stage, self.cluster = stage, stage.cluster()
+        self.osds = [self.cluster.party(osd) for osd in (PRIMARY, OTHER, REPLICA)]
+        self.osd_pids, self.clients = self.cluster.osd_pids(), []
+        self.client("reader", 20, "objects", "read", OTHER)
 
-@scene("Ceph", slow_ms=250)
-def stopped_replica(stage, planted):
-    """One OSD is stopped for 0.3 s, four times."""
-    ceph = stage.cluster()
-    with stage.traced(*bench(stage, ceph)):
-        for _ in range(4):
-            time.sleep(0.5)
-            with ceph.stopped(1) if planted else contextlib.nullcontext():
-                time.sleep(0.3)
-        time.sleep(0.5)
-    return Answer(("stopped",), (ceph.osd_pid(1),))
-
-
-@scene("Ceph", slow_ms=180)
-def dispatch_delay(stage, planted):
-    """One OSD sleeps for 0.2 s, once in 50 times, as it takes in or takes up an op."""
-    ceph = stage.cluster()
-    with stage.traced(*bench(stage, ceph)), dispatch_delayed(ceph, 2, 0.02 if planted else 0):
-        time.sleep(4)
-    return Answer(
-        ("sleep",),
-        (ceph.osd_pid(2),),
-        thread="msgr-worker|tp_osd_tp",
-        function="ms_fast_dispatch|_process",
-    )
-
-
-@contextlib.contextmanager
-def on_loop_device(ceph, osd):
-    """Puts a loop device between an OSD and its file."""
-    block, file = ceph.folder / f"osd.{osd}/block", ceph.folder / f"osd.{osd}.img"
-    with contextlib.ExitStack() as stack:
-        with ceph.shut_down(osd):
-            device = stack.enter_context(loop_device(block.rename(file)))
-            block.symlink_to(device)
-        try:
-            yield device
-        finally:
-            with ceph.shut_down(osd):
-                stack.close()
-                file.replace(block)
-
-
-@scene("Ceph", slow_ms=80, natural=True)
-def slow_osd_disk(stage, planted):
-    """One OSD's disk takes 40 writes a second."""
-    ceph = stage.cluster()
-    device = stage.enter_context(on_loop_device(ceph, 0))
-    pids = bench(stage, ceph)
-    with stage.traced(*pids):
-        with throttled(device, [ceph.osd_pid(0)], 40 if planted else None):
-            time.sleep(4)
-        # A write that is cut off in a queue has no known cause, so let the last ones finish.
-        time.sleep(1)
-    return Answer(("disk",), (ceph.osd_pid(0),), object=device.name)
-
-
-@scene("Ceph", slow_ms=40, natural=True)
-def hot_object(stage, planted):
-    """Bursts of writes and reads, to one object or, when healthy, one at a time."""
-    ceph = stage.cluster()
-    pids = bench(stage, ceph, depth=1)
-    client = stage.start(
-        *["/usr/bin/python3", TARGETS / "hot_object.py", ceph.conf, POOL, 16 if planted else 1],
-        stdout=subprocess.PIPE,
-    )
-    client.stdout.readline()
-    with stage.traced(client.pid, *pids):
-        time.sleep(2)
-
-    def waits_for_the_object(root):
-        reasons = {attrs.get("ceph.reason") for span in root.walk() for _, attrs in span.events}
-        return (
-            root.attrs.get("ceph.object") == "hot"
-            and "waiting for rw locks" in reasons
-            and sum(span.duration for span in root.named("handoff requeue")) > root.duration / 2
+    def client(self, name, rate, kind, *arguments):
+        """Returns its PID."""
+        where = [self.cluster.conf, POOL]
+        party = self.stage.client(
+            name, rate, kind, *where, *arguments, inside=self.cluster.near.inside
         )
+        self.clients.append(party)
+        return party.pids[0]
 
-    # The writes ahead of it are ordinary ones, so any of their stages can be the largest.
-    return Answer(
-        ("disk", "cpu", "runqueue"), tuple(ceph.osd_pids()), evidence=waits_for_the_object
+    def writer(self, rate=20):
+        return self.client("writer", rate, "objects", "write", PRIMARY)
+
+    def blaming(self, osd, causes, thread="", **details):
+        """The answer in which every client and every other OSD is a bystander."""
+        others = [party for party in self.osds if party is not self.osds[osd]]
+        owner = dataclasses.replace(self.osds[osd], thread=thread)
+        return Answer(causes, [owner], others + self.clients, **details)
+
+    def ordinary_work(self, **details):
+        """The answer where the stall is more of the usual work, any stage of which may lead."""
+        reader, *others = self.clients
+        return Answer(("disk", "cpu", "runqueue"), self.osds + others, [reader], **details)
+
+
+@scene
+def stopped_replica(stage):
+    """A replica is stopped. The client is traced with the OSDs."""
+    ceph = Ceph(stage)
+    pids = [ceph.writer(), *ceph.osd_pids]
+    return Plot(pids, ceph.blaming(REPLICA, ("stopped",)), ceph.cluster.stopped(REPLICA))
+
+
+@scene
+def hung_replica(stage):
+    """A replica is stopped, and only the OSDs are traced."""
+    ceph = Ceph(stage)
+    ceph.writer()
+    return Plot(ceph.osd_pids, ceph.blaming(REPLICA, ("stopped",)), ceph.cluster.stopped(REPLICA))
+
+
+@scene
+def frozen_primary(stage):
+    """The primary is stopped, so reads lie in its socket and no traced OSD has seen them."""
+    ceph = Ceph(stage)
+    ceph.client("victim", 20, "objects", "read", PRIMARY)
+    return Plot(ceph.osd_pids, ceph.blaming(PRIMARY, ("stopped",)), ceph.cluster.stopped(PRIMARY))
+
+
+@scene
+def untraced_replica(stage):
+    """A replica on another host is stopped. All that can be known here is that it is silent."""
+    ceph = Ceph(stage)
+    ceph.writer()
+    stage.enter_context(ceph.cluster.near.interrupted_by(ceph.osd_pids[REPLICA]))
+    answer = ceph.blaming(REPLICA, ("peer", "network", "unknown", "stopped"))
+    return Plot(ceph.osd_pids[:REPLICA], answer, ceph.cluster.stopped(REPLICA))
+
+
+@scene
+def packet_loss(stage):
+    """Replication's packets to a healthy replica are lost, while heartbeats get through."""
+    ceph = Ceph(stage)
+    ceph.writer()
+    loss = ceph.cluster.far.dropping(ceph.cluster.cluster_ports())
+    return Plot(ceph.osd_pids, ceph.blaming(REPLICA, ("network",)), loss)
+
+
+@scene
+def dispatch_delay(stage):
+    """A replica sleeps for 0.2 s, once in 20 times, as it takes in or takes up an op."""
+    ceph = Ceph(stage)
+    pids = [ceph.writer(rate=50), *ceph.osd_pids]
+
+    @contextlib.contextmanager
+    def delayed():
+        ceph.cluster.configure(REPLICA, "osd_debug_inject_dispatch_delay_duration", 0.2)
+        ceph.cluster.configure(REPLICA, "osd_debug_inject_dispatch_delay_probability", 0.05)
+        try:
+            yield
+        finally:
+            ceph.cluster.configure(REPLICA, "osd_debug_inject_dispatch_delay_probability", 0)
+
+    answer = ceph.blaming(
+        REPLICA,
+        ("sleep",),
+        thread="msgr-worker.*|tp_osd_tp",
+        function="ms_fast_dispatch|_process",
+        slow_ms=150,
     )
+    return Plot(pids, answer, delayed())
 
 
-@scene("librbd", slow_ms=0)
-def journal_round_trip(stage, planted):
-    """With journaling, each write is first sent as a journal entry (needs librbd1-dbg)."""
-    ceph = stage.cluster()
-    image = stage.scratch.name
-    features = "layering,exclusive-lock" + (",journaling" if planted else "")
-    ceph.run("rbd", "create", "--size", "16M", "--image-feature", features, image)
-    options = ["--io-type", "write", "--io-size", "4K", "--io-threads", 1, "--rbd-cache=false"]
-    client = stage.start(*ceph.command("rbd", "bench", *options, image))
-    time.sleep(1)
-    with stage.traced(client.pid, *ceph.osd_pids()):
-        time.sleep(3)
+@scene
+def slow_osd_disk(stage):
+    """A replica's disk takes 10 writes a second."""
+    ceph = Ceph(stage)
+    pids, device = [ceph.writer(), *ceph.osd_pids], ceph.cluster.device
+    answer = ceph.blaming(REPLICA, SLOW_DISK, object=device.name, slow_ms=100)
+    return Plot(pids, answer, throttled(device, [ceph.osd_pids[REPLICA]]))
 
-    def waits_for_the_journal(root):
-        return sum(span.duration for span in root.named("handoff journal")) > root.duration / 10
 
-    # Both round trips are ordinary writes, so any of their stages can be the largest.
-    pids = (client.pid, *ceph.osd_pids())
-    return Answer(
-        ("disk", "cpu", "runqueue"), pids, request="rbd_write", evidence=waits_for_the_journal
+@scene
+def hot_object(stage):
+    """Bursts of 16 writes and reads go to one object."""
+    ceph = Ceph(stage)
+    pids = [ceph.client("burst", 2, "hot_object", 16), *ceph.osd_pids]
+    answer = ceph.ordinary_work(
+        slow_ms=40,
+        shows=("ceph.object=hot", "(ceph.reason|waitspan.state)=waiting for rw locks"),
+        spans={"handoff requeue": 0.5},
     )
+    return Plot(pids, answer)
+
+
+@scene
+def journal_round_trip(stage):
+    """With journaling, librbd first sends each write as a journal entry (needs librbd1-dbg)."""
+    ceph = Ceph(stage)
+    writer = [*ceph.cluster.near.inside, program("rbd_load", "-lrbd", "-lrados")]
+    pid = stage.actor(*writer, stage.log("calls"), ceph.cluster.conf, POOL, stage.scratch.name)
+    ceph.clients.append(Party("the writer client", (pid,)))
+    answer = ceph.ordinary_work(slow_ms=1, request="rbd_write", spans={"handoff journal": 0.1})
+    return Plot([pid, *ceph.osd_pids], answer)

@@ -1,6 +1,8 @@
-# make diagnose [SCENES='fork_pause row_lock']   plant stalls in real daemons, and score the answers
+# make diagnose [SCENES='row_lock ceph']   plant stalls in real daemons, and score the answers
+# make diagnose REPLAY=build/diagnose      score an earlier run's recordings with this build
 
 .PHONY: diagnose
-diagnose: setup
+diagnose: $(if $(REPLAY),,setup)
 	$(MAKE) -j$(JOBS) all
-	WAITSPAN_BUILD=$(abspath $(BUILD)) PYTHONPATH=tests $(VENV)/bin/python -m diagnose $(SCENES)
+	WAITSPAN_BUILD=$(abspath $(BUILD)) PYTHONPATH=tests $(VENV)/bin/python -m diagnose \
+		$(if $(REPLAY),--replay $(REPLAY)) $(SCENES)

@@ -4,9 +4,11 @@ import contextlib
 import os
 from pathlib import Path
 
-from diagnose.stage import run
+from diagnose.stage import children, run
 
 CGROUPS = Path("/sys/fs/cgroup")
+# A limit on a disk is truly called either.
+SLOW_DISK = ("disk", "throttled")
 
 
 @contextlib.contextmanager
@@ -40,11 +42,8 @@ def _own_cgroup(pid, controllers):
 
 
 @contextlib.contextmanager
-def throttled(device, pids, writes_per_second):
-    """Limits these processes, and those that they start meanwhile. None is no limit."""
-    if not writes_per_second:
-        yield
-        return
+def throttled(device, pids, writes_per_second=10):
+    """Limits these processes, their children, and those that they start meanwhile."""
     number = device.stat().st_rdev
     number = f"{os.major(number)}:{os.minor(number)}"
     version_1 = (CGROUPS / "blkio").is_dir()
@@ -67,6 +66,7 @@ def throttled(device, pids, writes_per_second):
     try:
         limit(writes_per_second)
         move(pids, group)
+        move([child for pid in pids for child in children(pid)], group)
         yield
     finally:
         limit(None)

@@ -2,14 +2,14 @@ import os
 import shutil
 import signal
 import subprocess
-import time
 from pathlib import Path
 
 from support.jaeger import eventually
 
-from diagnose.disks import own_disk, throttled
-from diagnose.scoring import Answer, scene
-from diagnose.stage import children, run
+from diagnose.answer import Answer, Party
+from diagnose.disks import SLOW_DISK, own_disk, throttled
+from diagnose.playing import Plot, scene
+from diagnose.stage import run
 
 USER = "postgres"
 
@@ -53,57 +53,52 @@ class Postgres:
             stderr=subprocess.DEVNULL,
         )
 
+    def client(self, name, rate, statement, kind="postgres", **options):
+        return self.stage.client(name, rate, kind, self.home, statement, **options)
+
     def backend(self, name):
-        sql = f"SELECT pid FROM pg_stat_activity WHERE application_name = '{name}' AND query != ''"
-        return int(eventually(lambda: self.query(sql + " AND xact_start IS NOT NULL")))
-
-
-HOLDER = """BEGIN;
-UPDATE pgbench_branches SET filler = 'secret' WHERE bid = {row};
-\\sleep 400 ms
-COMMIT;
-\\sleep 100 ms
-"""
-WAITER = "UPDATE pgbench_branches SET bbalance = bbalance + 1 WHERE bid = 1;\n\\sleep 20 ms\n"
-
-
-@scene("PostgreSQL", slow_ms=200)
-def row_lock(stage, planted):
-    """A client updates a row, and idles before it commits. When healthy, it is another row."""
-    postgres = Postgres(stage)
-    postgres.query("INSERT INTO pgbench_branches VALUES (2, 0)")
-    postgres.bench("--skip-some-updates", "--client", 2, "--rate", 200)
-    client = postgres.bench(script=HOLDER.format(row=1 if planted else 2), name="holder")
-    holder = postgres.backend("holder")
-    with stage.traced(postgres.pid):
-        # By then the holder's statement has been seen. The waiter's backend is a new one.
-        time.sleep(0.6)
-        postgres.bench(script=WAITER, name="waiter")
-        time.sleep(6)
-
-    def names_the_holder(root):
-        statement = "UPDATE pgbench_branches SET filler = ? WHERE bid = ?;"
-        spans = [span for span in root.walk() if span.on_path]
-        return any(
-            span.attrs.get("postgresql.wait_event") == "Lock:transactionid" for span in spans
-        ) and any(
-            span.resource["process.pid"] == holder and statement in span.attrs.values()
-            for span in spans
+        return int(
+            self.query(f"SELECT pid FROM pg_stat_activity WHERE application_name = '{name}'")
         )
 
+
+LOOK_UP = "SELECT abalance FROM pgbench_accounts WHERE aid = 7"
+
+
+@scene
+def row_lock(stage):
+    """A client updates a row, and idles before it commits."""
+    postgres = Postgres(stage)
+    update = "UPDATE pgbench_branches SET {} WHERE bid = 1"
+    holder = postgres.client(
+        "holder", 50, update.format("filler = 'secret'"), "postgres_transaction", when="once"
+    )
+    clients = [
+        postgres.client("writer", 5, update.format("bbalance = bbalance + 1")),
+        postgres.client("reader", 50, LOOK_UP),
+    ]
+    backend = Party("the holder's backend", (postgres.backend("holder"),))
     # The holder waits for its client, which is a peer until it has been seen to sleep.
-    return Answer(("peer", "sleep"), (client.pid,), evidence=names_the_holder)
+    answer = Answer(
+        ("peer", "sleep"),
+        [backend, holder],
+        [*clients, Party("the postmaster", (postgres.pid,))],
+        shows=("(postgresql.wait_event|waitspan.state)=Lock:",),
+        shows_after=(r".*=UPDATE pgbench_branches SET filler = \? WHERE bid = \?",),
+    )
+    return Plot([postgres.pid], answer)
 
 
-@scene("PostgreSQL", slow_ms=50, natural=True)
-def slow_wal_disk(stage, planted):
+@scene
+def slow_wal_disk(stage):
     """Commits wait for the write-ahead log, mostly while another backend syncs it."""
     folder = stage.scratch / "disk"
     device = stage.enter_context(own_disk(folder))
     postgres = Postgres(stage, wal=folder)
-    postgres.bench("--skip-some-updates", "--protocol=prepared", "--client", 4, "--rate", 400)
-    eventually(lambda: postgres.query("SELECT count(*) > 10 FROM pgbench_history") == "t")
-    pids = (postgres.pid, *children(postgres.pid))
-    with throttled(device, pids, 40 if planted else None), stage.traced(postgres.pid):
-        time.sleep(3)
-    return Answer(("disk",), pids, object="/disk/wal/")
+    clients = [
+        postgres.client("writer", 30, "INSERT INTO pgbench_history (delta) VALUES (1)"),
+        postgres.client("reader", 50, LOOK_UP),
+    ]
+    server = Party("PostgreSQL", known_as="postgres")
+    answer = Answer(SLOW_DISK, [server], clients, slow_ms=80, object="/disk/wal/")
+    return Plot([postgres.pid], answer, throttled(device, [postgres.pid]))

@@ -1,63 +1,128 @@
+import contextlib
 import os
 import re
 import signal
-import time
+import threading
 
-from support.jaeger import eventually
+from support.jaeger import eventually, free_ports
 
-from diagnose.disks import own_disk, throttled
-from diagnose.scoring import Answer, scene
+from diagnose.answer import Answer, Party
+from diagnose.disks import SLOW_DISK, own_disk, throttled
+from diagnose.playing import Plot, all_answered, scene
 from diagnose.stage import children, run
+
+SCRIPT_SECONDS = 5
+BUSY_SCRIPT = f"""
+local function now() local time = redis.call('time') return time[1] + time[2] / 1e6 end
+local deadline = now() + {SCRIPT_SECONDS}
+while now() < deadline do for i = 1, 1e6 do end end
+"""
 
 
 class Redis:
     def __init__(self, stage, folder, *options):
         self.stage, self.socket = stage, stage.scratch / "redis.socket"
+        (self.port,) = free_ports(1)
         self.pid = stage.start(
-            *["redis-server", "--port", 0, "--unixsocket", self.socket, "--dir", folder],
+            *["redis-server", "--bind", "127.0.0.1", "--port", self.port],
+            *["--unixsocket", self.socket, "--dir", folder],
             *["--save", "", "--enable-debug-command", "yes", *options],
         ).pid
+        self.party = Party("Redis", (self.pid,))
         eventually(self.socket.exists)
 
     def command(self, *words):
         return run("redis-cli", "-s", self.socket, *words)
 
-    def load(self):
-        """Eight clients that set a key each millisecond."""
-        for client in range(8):
-            self.stage.start(
-                "redis-cli", "-s", self.socket, "-r", -1, "-i", 0.001, "set", client, 1
-            )
+    def client(self, rate, *words, name=None, source="127.0.0.1", **options):
+        """A client of one command, and by default named after it."""
+        arguments = [self.port, source, *words]
+        return self.stage.client(name or words[0], rate, "redis", *arguments, **options)
+
+    def end_children(self):
+        for child in children(self.pid):
+            with contextlib.suppress(ProcessLookupError):
+                os.kill(child, signal.SIGUSR1)
 
 
-@scene("Redis", slow_ms=50)
-def append_only_sync(stage, planted):
+@scene
+def append_only_sync(stage):
     """With `appendfsync always`, every reply waits for a slow disk."""
     folder = stage.scratch / "disk"
     device = stage.enter_context(own_disk(folder))
-    policy = "always" if planted else "everysec"
-    redis = Redis(stage, folder, "--appendonly", "yes", "--appendfsync", policy)
-    redis.load()
-    with throttled(device, [redis.pid], 40 if planted else None), stage.traced(redis.pid):
-        time.sleep(3)
-    return Answer(("disk",), (redis.pid,), function="flushAppendOnlyFile", object=r"\.incr\.aof")
+    redis = Redis(stage, folder, "--appendonly", "yes", "--appendfsync", "always")
+    clients = [redis.client(40, "set", "a", 1), redis.client(40, "get", "b")]
+    answer = Answer(
+        SLOW_DISK,
+        [redis.party],
+        clients,
+        slow_ms=80,
+        function="flushAppendOnlyFile",
+        object=r"\.incr\.aof",
+    )
+    return Plot([redis.pid], answer, throttled(device, [redis.pid]))
 
 
-@scene("Redis", slow_ms=10)
-def fork_pause(stage, planted):
+@scene
+def fork_pause(stage):
     """Saving in the background starts with a fork, which copies 1 GB's worth of page tables."""
-    redis = Redis(stage, stage.scratch)
+    # The children have no part in the pause, so they idle, and are ended to make way for the next.
+    redis = Redis(stage, stage.scratch, "--rdb-key-save-delay", 1_000_000)
     redis.command("debug", "populate", 100_000, "key", 10_000)
-    redis.load()
-    pauses = []
-    with stage.traced(redis.pid):
-        for _ in range(10):
-            time.sleep(0.3)
-            if planted:
-                redis.command("bgsave")
-                stats = redis.command("info", "stats")
-                pauses.append(1000 * int(re.search(r"latest_fork_usec:(\d+)", stats)[1]))
-                # Ends the child, which has no part in the pause.
-                os.kill(children(redis.pid)[0], signal.SIGUSR1)
-                eventually(lambda: not children(redis.pid))
-    return Answer(("cpu",), (redis.pid,), function="redisFork", slow=min(pauses, default=0))
+    redis.command("bgsave")
+    stage.callback(redis.end_children)
+    pause_ms = int(re.search(r"latest_fork_usec:(\d+)", redis.command("info", "stats"))[1]) / 1000
+    redis.end_children()
+
+    @contextlib.contextmanager
+    def saves_cut_short():
+        over = threading.Event()
+
+        def reap():
+            while not over.wait(0.1):
+                redis.end_children()
+
+        threading.Thread(target=reap).start()
+        try:
+            yield
+        finally:
+            over.set()
+
+    clients = [redis.client(3, "bgsave", when="planted"), redis.client(100, "get", "a")]
+    answer = Answer(
+        ("cpu", "memory"), [redis.party], clients, slow_ms=pause_ms / 2, function="redisFork"
+    )
+    return Plot([redis.pid], answer, saves_cut_short())
+
+
+@scene
+def long_command(stage):
+    """A script computes for 5 s, while other clients' commands lie unread."""
+    redis = Redis(stage, stage.scratch, "--busy-reply-threshold", 60_000)
+    script = redis.client(50, "eval", BUSY_SCRIPT, 0, when="once")
+    clients = [redis.client(10, "get", "a"), redis.client(5, "ping")]
+
+    @contextlib.contextmanager
+    def script_runs():
+        """Nothing can end it from outside, so it has to outlast the readings."""
+        yield
+        lines = stage.log("eval").read_text().splitlines()
+        assert len(lines) == 1, f"the tracers took over {SCRIPT_SECONDS} s, and the script ended"
+        eventually(lambda: all_answered(stage.folder, int(lines[0].split()[-1]) + 1))
+
+    answer = Answer(
+        ("cpu",), [redis.party, script], clients, victims={"get": "db.operation.name=get"}
+    )
+    return Plot([redis.pid], answer, script_runs())
+
+
+@scene
+def slow_reader(stage):
+    """A client takes replies of 20 MB at 3 MB a second."""
+    # An address of its own tells this client from the other, and Redis trusts only 127.0.0.1.
+    redis = Redis(stage, stage.scratch, "--protected-mode", "no")
+    redis.command("setrange", "large", 20_000_000, "x")
+    reader = redis.client(2, "get", "large", name="slow", source="127.0.0.2")
+    reader.known_as = r"127\.0\.0\.2\b"
+    answer = Answer(("peer", "network", "sleep"), [reader], [redis.client(50, "set", "a", 1)])
+    return Plot([redis.pid], answer)

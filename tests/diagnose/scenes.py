@@ -1,6 +1,6 @@
 """Every scene, by name."""
 
-from diagnose import ceph, postgres, redis, rocksdb  # noqa: F401 (they register their scenes)
-from diagnose.scoring import SCENES
+from diagnose import ceph, postgres, programs, redis, rocksdb  # noqa: F401 (they register scenes)
+from diagnose.playing import SCENES
 
 __all__ = ["SCENES"]

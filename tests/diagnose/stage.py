@@ -1,12 +1,15 @@
-"""Where a scene is played: its processes, disks and tracer, all undone at the end."""
+"""Where a scene is played: its processes, disks and tracers, all undone at the end."""
 
 import contextlib
 import os
+import select
 import subprocess
 import tempfile
 from pathlib import Path
 
-from support.programs import Processes, Tracer
+from support.programs import TARGETS, Processes, build_target
+
+from diagnose.answer import Party
 
 NICE = -5
 
@@ -15,7 +18,7 @@ class Stage(contextlib.ExitStack):
     def __init__(self, folder, cluster):
         super().__init__()
         self.folder, self.cluster = folder, cluster
-        self.kept, self.recording = [], None
+        self.actors = []
         # Open to all, since PostgreSQL doesn't run as root.
         self.scratch = Path(self.enter_context(tempfile.TemporaryDirectory(prefix="waitspan-")))
         self.scratch.chmod(0o755)
@@ -29,22 +32,44 @@ class Stage(contextlib.ExitStack):
         favour(process.pid)
         return process
 
-    @contextlib.contextmanager
-    def traced(self, *pids):
-        """Runs `waitspan trace -p PID...` with no other options than its outputs."""
-        with contextlib.closing(Processes()) as processes:
-            tracer = Tracer(
-                processes,
-                self.folder,
-                "-p",
-                ",".join(map(str, pids)),
-                max_rate=None,
-                start_new_session=True,
-            )
-            favour(tracer.process.pid)
-            yield
-            self.kept, self.recording = tracer.stop(), tracer.recording
-        (self.folder / "screen.txt").write_text(tracer.stderr + tracer.stdout)
+    def actor(self, *command):
+        """Starts a program that follows cues (tests/targets/diagnose/cues.h), once it is ready."""
+        process = self.start(*command, stdout=subprocess.PIPE)
+        assert _next_line(process) == "ready\n", f"{command} did not start"
+        self.actors.append(process)
+        return process.pid
+
+    def cue(self, word):
+        for process in self.actors:
+            print(word, file=process.stdin, flush=True)
+        for process in self.actors:
+            assert _next_line(process) == f"{word}\n", f"{process.args} has ended"
+
+    def kill(self, pids):
+        for process in self.actors:
+            if process.pid in pids:
+                process.kill()
+
+    def log(self, name):
+        """Where a client of that name logs its requests."""
+        return self.folder / "clients" / f"{name}.log"
+
+    def client(self, name, rate, kind, *arguments, when="always", inside=()):
+        """Starts tests/targets/diagnose/client.py, and returns it as a party."""
+        # Debian's own Python has the modules for Ceph and PostgreSQL.
+        program = [*inside, "/usr/bin/python3", TARGETS / "diagnose/client.py"]
+        pid = self.actor(*program, self.log(name), name, rate, when, kind, *arguments)
+        return Party(f"the {name} client", (pid,))
+
+
+def _next_line(process, timeout=120):
+    assert select.select([process.stdout], [], [], timeout)[0], f"{process.args} is silent"
+    return process.stdout.readline()
+
+
+def program(name, *flags):
+    """One of tests/targets/diagnose, compiled."""
+    return build_target(f"diagnose/{name}.c", *flags, name=f"scene_{name}")
 
 
 def favour(pid):

@@ -1,13 +1,58 @@
-"""One scene of `make diagnose` for each daemon."""
+"""Plays a few quick scenes of `make diagnose`."""
+
+import contextlib
+import functools
+import json
 
 import pytest
+from diagnose.cluster import split_cluster
+from diagnose.playing import play
+from diagnose.readings import score_readings
 from diagnose.scenes import SCENES
-from diagnose.scoring import score
+from diagnose.scoring import AFTER, HEALTHY, READINGS, RIGHT, WRONG
+
+# The scenes that CI plays, and the readings of each that must be right.
+IN_CI = {
+    "flush_stall": READINGS,
+    "leaders_sync": READINGS,
+    "held_mutex": (HEALTHY, AFTER),
+    "row_lock": (HEALTHY, AFTER),
+    "hung_replica": (HEALTHY, AFTER),
+}
 
 
-@pytest.mark.parametrize(
-    "name", ["flush_stall", "append_only_sync", "row_lock", "stopped_replica", "journal_round_trip"]
-)
-def test_a_planted_stall_is_named_with_default_options(name, needs_root, request, tmp_path):
-    result = score(SCENES[name], True, tmp_path, lambda: request.getfixturevalue("ceph"))
-    assert result.passed, result.explain()
+@pytest.fixture(scope="module")
+def played(needs_root, tmp_path_factory):
+    """played(name) is the folder of a scene, which is played once."""
+    with contextlib.ExitStack() as stack:
+        cluster = functools.cache(lambda: stack.enter_context(split_cluster()))
+
+        @functools.cache
+        def folder_of(name):
+            folder = tmp_path_factory.mktemp(name)
+            play(SCENES[name], folder, cluster)
+            return folder
+
+        yield folder_of
+
+
+@pytest.mark.parametrize("name", IN_CI)
+def test_a_planted_stall_is_named_with_default_options(name, played):
+    verdicts = score_readings(played(name))
+    assert {r: verdicts[r] for r in IN_CI[name] if verdicts[r].word != RIGHT} == {}
+
+
+def test_a_replay_scores_as_the_tracers_did(played, tmp_path):
+    folder = played("held_mutex")
+    assert score_readings(folder, replay_into=tmp_path) == score_readings(folder)
+
+
+def test_a_real_reading_is_wrong_if_the_decoy_had_been_the_cause(played, tmp_path):
+    folder = played("held_mutex")
+    answer = json.loads((folder / "answer.json").read_text())
+    answer["owners"], answer["bystanders"] = answer["bystanders"], answer["owners"]
+    (tmp_path / "answer.json").write_text(json.dumps(answer))
+    for name in ["times.json", "clients", *READINGS]:
+        (tmp_path / name).symlink_to(folder / name)
+    verdict = score_readings(tmp_path)[AFTER]
+    assert verdict.word == WRONG and "blames the keeper thread" in verdict.reason

@@ -1,0 +1,85 @@
+"""The one Ceph cluster of all Ceph scenes.
+
+The monitor, osd.0, osd.1 and the clients are on one host. osd.2 is on another, and on a loop
+device, so that a scene can cut its network or slow its disk without restarting anything.
+"""
+
+import contextlib
+import json
+import os
+import re
+import socket
+import tempfile
+from pathlib import Path
+
+from support.ceph import LAB, OSDS, Cluster
+
+from diagnose.answer import Party
+from diagnose.disks import loop_device
+from diagnose.network import two_hosts
+from diagnose.stage import favour, run
+
+FAR_OSD = 2
+
+
+class SplitCluster(Cluster):
+    def __init__(self, folder, near, far):
+        super().__init__(folder)
+        self.near, self.far = near, far
+        self.device, self.addresses = None, {}
+
+    def command(self, tool, *arguments):
+        return [*self.near.inside, *super().command(tool, *arguments)]
+
+    def osd_command(self, osd):
+        addresses = ["--public-addr", self.far.address, "--cluster-addr", self.far.address]
+        command = super().osd_command(osd)
+        if osd == FAR_OSD:
+            return [*self.far.inside, *command, *addresses]
+        return [*self.near.inside, *command]
+
+    def configure(self, osd, option, value):
+        """By its admin socket, since the command takes long enough to blur a stall's start."""
+        request = {"prefix": "config set", "var": option, "val": [str(value)]}
+        with socket.socket(socket.AF_UNIX) as admin:
+            admin.connect(str(self.folder / f"run/ceph-osd.{osd}.asok"))
+            admin.sendall(json.dumps(request).encode() + b"\0")
+            reply = admin.makefile("rb").read()
+        assert b"success" in reply, reply
+
+    def learn_addresses(self):
+        for osd in json.loads(self.run("ceph", "osd", "dump", "-f", "json"))["osds"]:
+            self.addresses[osd["osd"]] = {
+                side: osd[f"{side}_addrs"]["addrvec"][0]["addr"] for side in ("public", "cluster")
+            }
+
+    def cluster_ports(self):
+        """Those on which OSDs replicate. Heartbeats and clients use others."""
+        return {int(each["cluster"].rpartition(":")[2]) for each in self.addresses.values()}
+
+    def party(self, osd):
+        names = [f"osd.{osd}", *self.addresses[osd].values()]
+        if osd == FAR_OSD:
+            names.append(self.far.address)
+        known_as = "|".join(re.escape(name) + r"\b" for name in names)
+        return Party(f"osd.{osd}", (self.osd_pid(osd),), known_as=known_as)
+
+
+@contextlib.contextmanager
+def split_cluster():
+    with contextlib.ExitStack() as stack:
+        near, far = stack.enter_context(two_hosts())
+        folder = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="waitspan-ceph-")))
+        devices = stack.enter_context(contextlib.ExitStack())
+        environment = os.environ | {"CEPH_LAB_ADDRESS": near.address}
+        stack.callback(run, LAB, "down", folder)
+        run(*near.inside, LAB, "up", folder, OSDS, env=environment)
+
+        cluster, block = SplitCluster(folder, near, far), folder / f"osd.{FAR_OSD}/block"
+        with cluster.shut_down(FAR_OSD):
+            cluster.device = devices.enter_context(loop_device(block.rename(folder / "far.img")))
+            block.symlink_to(cluster.device)
+        cluster.learn_addresses()
+        for pid in cluster.osd_pids():
+            favour(pid)
+        yield cluster

@@ -1,0 +1,214 @@
+"""client.py LOG NAME RATE WHEN KIND ARGUMENT...: an open-loop client that logs its latencies.
+
+It sends RATE requests a second, whether or not the earlier ones were answered. WHEN is "always",
+"planted", or "once" for one request as the stall is planted. Its cues and its log are those of
+cues.h and calls.h. KIND is one of the functions marked @kind, which returns what sends a request.
+"""
+
+import itertools
+import json
+import os
+import queue
+import socket
+import sys
+import threading
+import time
+
+KINDS = {}
+BLOCK = bytes(4096)
+planted = False
+ids = itertools.count()
+
+
+def kind(function):
+    KINDS[function.__name__] = function
+    return function
+
+
+def begin():
+    """Logs that a request leaves now. Returns the function that logs its end."""
+    number = next(ids)
+
+    def note(*_):
+        os.write(log, f"{name} {number} {time.time_ns()}\n".encode())
+
+    note()
+    return note
+
+
+def background(function, *arguments):
+    threading.Thread(target=function, args=arguments, daemon=True).start()
+
+
+def pooled(connect, call, spare=4):
+    """For one request at a time on a connection: uses a free one, or else opens another."""
+    due, idle = queue.SimpleQueue(), threading.Semaphore(spare)
+
+    def serve(connection):
+        while due.get():
+            end = begin()
+            call(connection)
+            end()
+            idle.release()
+
+    def send():
+        if not idle.acquire(blocking=False):
+            background(lambda: serve(connect()))
+        due.put(True)
+
+    for _ in range(spare):
+        background(serve, connect())
+    return send
+
+
+def dial(port, source="127.0.0.1"):
+    connection = socket.create_connection(("127.0.0.1", int(port)), source_address=(source, 0))
+    connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    return connection.makefile("rwb")
+
+
+def say(connection, data):
+    connection.write(data)
+    connection.flush()
+
+
+@kind
+def lines(port, verb):
+    """Requests to server.c, one at a time on each connection."""
+
+    def call(connection):
+        say(connection, f"{verb} 0\n".encode())
+        assert connection.readline()
+
+    return pooled(lambda: dial(port), call)
+
+
+@kind
+def multiplexed(port, *verbs):
+    """Requests to server.c, all on one connection, and answered in any order."""
+    connection, ends, turns = dial(port), {}, enumerate(itertools.cycle(verbs))
+
+    def receive():
+        for line in connection:
+            ends.pop(int(line.split()[-1]))()
+
+    def send():
+        number, verb = next(turns)
+        ends[number] = begin()
+        say(connection, f"{verb} {number}\n".encode())
+
+    background(receive)
+    return send
+
+
+@kind
+def redis(port, source, *words):
+    """While planted, a reply is read at 3 MB a second, which only a large one can notice."""
+    command = f"*{len(words)}\r\n" + "".join(f"${len(word)}\r\n{word}\r\n" for word in words)
+
+    def call(connection):
+        say(connection, command.encode())
+        head = connection.readline()
+        assert head and (head[:1] != b"-" or b"in progress" in head), head
+        left = int(head[1:]) + 2 if head[:1] == b"$" and head[1:2] != b"-" else 0
+        while left := left - len(connection.read(min(left, 65536))):
+            if planted:
+                time.sleep(0.02)
+
+    return pooled(lambda: dial(port, source), call, spare=8)
+
+
+def postgres_session(folder):
+    import psycopg2
+
+    connection = psycopg2.connect(host=folder, user="postgres", application_name=name)
+    connection.autocommit = True
+    return connection.cursor()
+
+
+@kind
+def postgres(folder, statement):
+    return pooled(lambda: postgres_session(folder), lambda session: session.execute(statement))
+
+
+@kind
+def postgres_transaction(folder, statement):
+    """Runs a statement, and idles until the release before it commits."""
+    session = postgres_session(folder)
+
+    def send():
+        session.execute("BEGIN")
+        session.execute(statement)
+        while planted:
+            time.sleep(0.05)
+        session.execute("COMMIT")
+
+    return send
+
+
+def open_pool(conf, pool):
+    import rados
+
+    cluster = rados.Rados(conffile=conf)
+    cluster.connect()
+    return cluster, cluster.open_ioctx(pool)
+
+
+@kind
+def objects(conf, pool, access, primary):
+    """Reads or writes, in turn, eight objects whose primary is that OSD."""
+    cluster, store = open_pool(conf, pool)
+
+    def is_led_by_it(key):
+        question = {"prefix": "osd map", "pool": pool, "object": key, "format": "json"}
+        answer = cluster.mon_command(json.dumps(question), b"")[1]
+        return json.loads(answer)["acting_primary"] == int(primary)
+
+    keys = list(itertools.islice(filter(is_led_by_it, (f"{name}{i}" for i in range(500))), 8))
+    assert keys, f"osd.{primary} leads no placement group"
+    for write in [store.aio_write_full(key, BLOCK) for key in keys]:
+        write.wait_for_complete()
+    turns = itertools.cycle(keys)
+    if access == "read":
+        return lambda: store.aio_read(next(turns), len(BLOCK), 0, begin())
+    return lambda: store.aio_write(next(turns), BLOCK, 0, begin())
+
+
+@kind
+def hot_object(conf, pool, burst):
+    """Writes one object and reads it back; while planted, `burst` times at once."""
+    _, store = open_pool(conf, pool)
+    store.write_full("hot", BLOCK)
+
+    def send():
+        for _ in range(int(burst) if planted else 1):
+            store.aio_write("hot", BLOCK, 0, begin())
+            store.aio_read("hot", len(BLOCK), 0, begin())
+
+    return send
+
+
+def pace(send, period, when):
+    while True:
+        if planted or when == "always":
+            send()
+            if when == "once":
+                return
+        time.sleep(period)
+
+
+def die(failure):
+    """A client that has lost a thread must not pass for one that is waiting."""
+    sys.__excepthook__(failure.exc_type, failure.exc_value, failure.exc_traceback)
+    os._exit(1)
+
+
+threading.excepthook = die
+path, name, rate, when, chosen, *arguments = sys.argv[1:]
+log = os.open(path, os.O_WRONLY | os.O_CREAT | os.O_APPEND, 0o644)
+background(pace, KINDS[chosen](*arguments), 1 / float(rate), when)
+print("ready", flush=True)
+for cue in sys.stdin:
+    planted = cue == "plant\n"
+    print(cue, end="", flush=True)
+os._exit(0)
