@@ -49,8 +49,12 @@ bool is_import(const char *path)
 
 static bool read_files(struct import *import, char *const *files, GError **error)
 {
-	for (; *files; files++) {
-		g_autoptr(Input) input = input_open(*files, notice, error);
+	g_autoptr(GQueue) paths = g_queue_new();
+
+	for (; *files; files++)
+		g_queue_push_tail(paths, *files);
+	while (paths->length) {
+		g_autoptr(Input) input = input_open_next(paths, notice, error);
 
 		if (!input || !import_add(import, input, error))
 			return false;

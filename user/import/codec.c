@@ -24,6 +24,7 @@ struct codec {
 	decode_fn *decode;
 	GByteArray *packed;
 	size_t taken;
+	uint64_t file_bytes;
 	bool mid_stream;
 	ZSTD_DStream *zstd;
 	z_stream gzip;
@@ -182,6 +183,7 @@ static bool read_packed(struct codec *codec, GError **error)
 	codec->taken = 0;
 	size_t size = fread(grow(codec->packed, CHUNK), 1, CHUNK, codec->file);
 
+	codec->file_bytes += size;
 	g_byte_array_set_size(codec->packed, codec->packed->len - CHUNK + size);
 	return !ferror(codec->file) || fail(error, "%s", g_strerror(errno));
 }
@@ -206,6 +208,11 @@ bool codec_read(struct codec *codec, GByteArray *plain, GError **error)
 			return false;
 	}
 	return true;
+}
+
+uint64_t codec_file_bytes(const struct codec *codec)
+{
+	return codec->file_bytes;
 }
 
 bool codec_was_cut(const struct codec *codec)

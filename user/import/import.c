@@ -179,5 +179,14 @@ bool import_traces(struct import *import, trace_fn *take, void *context, GError 
 {
 	for (guint i = 0; i < import->logs->len; i++)
 		spark_traces(import->logs->pdata[i], take, context);
-	return span_set_traces(import->spans, take, context, error);
+	if (!span_set_traces(import->spans, take, context, error))
+		return false;
+	g_autofree char *skew = g_strdup_printf(
+		"traces with spans moved by up to %.1f ms, since their hosts' clocks disagree",
+		(double)import->spans->largest_skew / MILLISECOND);
+
+	notice_count(import, "spans with a missing or impossible time, given no length",
+		     import->spans->untimed_spans);
+	notice_count(import, skew, import->spans->skewed_traces);
+	return true;
 }

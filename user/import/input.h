@@ -9,9 +9,11 @@
 #include "base/base.h"
 
 struct input {
-	char *name;    /* of the file being read, fit to print */
-	char *title;   /* the same, but the folder's if there is one */
-	uint64_t line; /* of the next byte, from 1; kept by whoever reads text */
+	char *name;           /* of the file being read, fit to print */
+	char *title;          /* the same, but the folder's if there is one */
+	uint64_t line;        /* of the next byte, from 1; kept by whoever reads text */
+	uint64_t file_bytes;  /* read so far, before unpacking */
+	uint64_t values_kept; /* of JSON, in memory; kept by whoever reads that */
 	notice_fn *notice;
 	/* Private. */
 	FILE *file;
@@ -23,6 +25,8 @@ struct input {
 };
 
 struct input *input_open(const char *path, notice_fn *notice, GError **error);
+/* Takes the first of `paths`, and with it any others that are parts of the same rolling log. */
+struct input *input_open_next(GQueue *paths, notice_fn *notice, GError **error);
 /* Takes over `file`. */
 struct input *input_from_file(FILE *file, const char *name, notice_fn *notice);
 void input_free(struct input *input);

@@ -111,9 +111,9 @@ static bool read_logs(struct trace *pool, const json_t *logs, GError **error)
 	size_t i;
 
 	json_array_foreach(logs, i, log) {
-		int64_t time = 0;
+		int64_t time;
 
-		if (!json_optional_int(log, "timestamp", MAX_MICROSECONDS, &time, error))
+		if (!json_member_measure(log, "timestamp", MAX_MICROSECONDS, &time, error))
 			return false;
 		GArray *attrs = trace_add_event(pool, index, time * MICROSECOND, "log");
 		struct span_event *event =
@@ -146,12 +146,13 @@ static bool read_span(struct span_set *set, const json_t *json, const char *trac
 					 json_member_text(json, "operationName"), error);
 	int64_t start, duration;
 
-	if (!span || !json_member_int(json, "startTime", MAX_MICROSECONDS, &start, error) ||
-	    !json_member_int(json, "duration", MAX_MICROSECONDS, &duration, error) ||
+	if (!span || !json_member_measure(json, "startTime", MAX_MICROSECONDS, &start, error) ||
+	    !json_member_measure(json, "duration", MAX_MICROSECONDS, &duration, error) ||
 	    !read_tags(set->pool, span->attrs, json_object_get(json, "tags"), error))
 		return false;
-	span->start = start * MICROSECOND;
-	span->end = (start + duration) * MICROSECOND;
+	span->start = start == ODD_NUMBER ? ODD_NUMBER : start * MICROSECOND;
+	span->end =
+		MIN(start, duration) == ODD_NUMBER ? ODD_NUMBER : (start + duration) * MICROSECOND;
 	take_fields(span);
 	read_references(set->pool, span, json, trace_id);
 	return read_logs(set->pool, json_object_get(json, "logs"), error);

@@ -5,13 +5,14 @@
 #include <string.h>
 
 #include "base/text.h"
+#include "import/json_mend.h"
 
 #define BYTE_ORDER_MARK "\xef\xbb\xbf"
 #define PARSE_FLAGS JSON_ALLOW_NUL
 
 /* Follows nesting and strings, which is enough to find where an object ends. */
 struct json_scan {
-	size_t size, depth;
+	size_t size, depth, values;
 	bool in_string, escaped, done;
 };
 
@@ -29,6 +30,9 @@ static void scan_bytes(struct json_scan *scan, const char *bytes, size_t availab
 			scan->in_string = true;
 		} else if (c == '{') {
 			scan->depth++;
+			scan->values++;
+		} else if (c == ',' || c == '[') {
+			scan->values++;
 		} else if (c == '}') {
 			scan->done = !--scan->depth;
 		}
@@ -72,16 +76,53 @@ static bool fail_syntax(const struct input *input, const struct json_text *text,
 		    input->name, text->line + MAX(problem->line, 1) - 1, cause);
 }
 
+static bool check_values(const struct input *input, const struct json_text *text, GError **error)
+{
+	if (text->values > JSON_FREE_VALUES + text->size / JSON_TEXT_BYTES_A_VALUE)
+		return fail(error,
+			    "%s: the object at line %" PRIu64
+			    " is over the limit of %d values, and one more for each %d bytes\n"
+			    "  split it into several, one a line",
+			    input->name, text->line, JSON_FREE_VALUES, JSON_TEXT_BYTES_A_VALUE);
+	if (input->values_kept + text->values >
+	    JSON_FREE_VALUES + input->file_bytes * JSON_VALUES_A_FILE_BYTE)
+		return fail(error,
+			    "%s: line %" PRIu64
+			    " passes the limit of %d values, and %d more for each compressed byte\n"
+			    "  if you trust it and have the memory, unpack it first",
+			    input->name, text->line, JSON_FREE_VALUES, JSON_VALUES_A_FILE_BYTE);
+	return true;
+}
+
+/* On failure, `unread` is how far before the end that was. */
+static json_t *load(const struct json_text *text, json_error_t *problem, size_t *unread)
+{
+	json_t *object = json_loadb(text->bytes, text->size, PARSE_FLAGS, problem);
+
+	*unread = text->size - problem->position;
+	/* A zero byte is damage, and no odd value. */
+	if (object || memchr(text->bytes, 0, text->size))
+		return object;
+	g_autoptr(GString) mended = json_mend(text->bytes, text->size);
+
+	object = json_loadb(mended->str, mended->len, PARSE_FLAGS, problem);
+	*unread = mended->len - problem->position;
+	return object;
+}
+
 /* An object that never closes was cut off, unless it goes wrong before its last character. */
 static bool take_unclosed(struct input *input, struct json_text *text, GError **error)
 {
 	const size_t longest_character = 4;
 	json_error_t problem;
+	size_t unread;
 
 	while (g_ascii_isspace(text->bytes[text->size - 1]))
 		text->size--;
-	json_decref(json_loadb(text->bytes, text->size, PARSE_FLAGS, &problem));
-	if (problem.position + longest_character < text->size)
+	if (!check_values(input, text, error))
+		return false;
+	json_decref(load(text, &problem, &unread));
+	if (unread > longest_character)
 		return fail_syntax(input, text, &problem, error);
 	if (!input->ended)
 		return fail(error,
@@ -116,13 +157,18 @@ bool json_input_peek(struct input *input, struct json_text *text, GError **error
 	} while (!scan.done && !input->ended && scan.size < MAX_JSON_OBJECT);
 	text->bytes = input_bytes(input);
 	text->size = scan.size;
+	text->values = scan.values;
 	return scan.done || take_unclosed(input, text, error);
 }
 
 json_t *json_input_parse(const struct input *input, const struct json_text *text, GError **error)
 {
 	json_error_t problem;
-	json_t *object = json_loadb(text->bytes, text->size, PARSE_FLAGS, &problem);
+	size_t unread;
+
+	if (!check_values(input, text, error))
+		return NULL;
+	json_t *object = load(text, &problem, &unread);
 
 	if (!object)
 		fail_syntax(input, text, &problem, error);
@@ -155,6 +201,7 @@ bool json_input_read(struct input *input, json_filter_fn *wanted, json_object_fn
 
 		if (!skip && !take_text(input, &text, take, context, error))
 			return false;
+		input->values_kept += wanted ? 0 : text.values;
 		consume_text(input, text.size);
 	}
 	return false;
@@ -197,10 +244,22 @@ bool json_member_int(const json_t *object, const char *key, int64_t max, int64_t
 		    written, max);
 }
 
-bool json_optional_int(const json_t *object, const char *key, int64_t max, int64_t *number,
-		       GError **error)
+bool json_member_measure(const json_t *object, const char *key, int64_t max, int64_t *number,
+			 GError **error)
 {
 	const json_t *value = json_object_get(object, key);
+	const char *text = json_string_value(value);
+	char *end = NULL;
 
-	return !value || json_is_null(value) || json_member_int(object, key, max, number, error);
+	if (!json_to_int(value, number)) {
+		double real = text ? g_ascii_strtod(text, &end) : json_number_value(value);
+		bool is_number = text ? end > text && !*end : json_is_number(value);
+
+		if (!is_number && value && !json_is_null(value))
+			return json_member_int(object, key, max, number, error);
+		*number = is_number && fabs(real) < 0x1p63 ? llround(real) : ODD_NUMBER;
+	}
+	if (*number < 0 || *number > max)
+		*number = ODD_NUMBER;
+	return true;
 }

@@ -9,6 +9,13 @@
 #include "import/input.h"
 
 #define MAX_JSON_OBJECT (256 << 20)
+/*
+ * A parsed value takes up to 200 bytes, however little text it had, and text can be packed
+ * thousands to one. So past the first allowance, values must be in proportion to both.
+ */
+#define JSON_FREE_VALUES (2 << 20)
+#define JSON_TEXT_BYTES_A_VALUE 6
+#define JSON_VALUES_A_FILE_BYTE 8
 
 typedef json_t Json;
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Json, json_decref)
@@ -16,7 +23,7 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Json, json_decref)
 /* The text of one object, valid until the input is next read. */
 struct json_text {
 	const char *bytes; /* NULL at the end of the input */
-	size_t size;
+	size_t size, values;
 	uint64_t line; /* where it starts */
 };
 
@@ -30,7 +37,7 @@ typedef bool json_object_fn(json_t *object, void *context, GError **error);
 /* False for an object that is not worth parsing. */
 typedef bool json_filter_fn(const struct json_text *text);
 
-/* Reads to the end. `wanted` may be NULL. */
+/* Reads to the end. With no `wanted`, every object counts as kept in memory, towards the limit. */
 bool json_input_read(struct input *input, json_filter_fn *wanted, json_object_fn *take,
 		     void *context, GError **error);
 
@@ -41,6 +48,10 @@ const char *json_member_text(const json_t *object, const char *key);
 /* A member that must be a whole number from 0 to `max`. */
 bool json_member_int(const json_t *object, const char *key, int64_t max, int64_t *number,
 		     GError **error);
-/* The same, but an absent or null member leaves `number` as it is. */
-bool json_optional_int(const json_t *object, const char *key, int64_t max, int64_t *number,
-		       GError **error);
+/*
+ * The same for a measurement, of which one odd value must not spoil a file. One that is absent or
+ * out of range becomes ODD_NUMBER, and a fraction is rounded. Only what is no number is an error.
+ */
+#define ODD_NUMBER (-1)
+bool json_member_measure(const json_t *object, const char *key, int64_t max, int64_t *number,
+			 GError **error);

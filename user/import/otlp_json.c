@@ -46,8 +46,11 @@ static bool read_value(struct trace *pool, const json_t *any, struct attr *attr,
 		*attr = (struct attr){ attr->key, ATTR_BOOL, .flag = json_is_true(value) };
 	} else if ((value = member(any, "intValue", "int_value"))) {
 		attr->type = ATTR_INT;
-		if (!json_to_int(value, &attr->integer))
-			return fail(error, "an \"intValue\" is not a 64-bit integer");
+		/* Such as an unsigned one past 63 bits. */
+		if (!json_to_int(value, &attr->integer)) {
+			attr->text = trace_text(pool, json_string_value(value));
+			attr->type = attr->text ? ATTR_TEXT : ATTR_EMPTY;
+		}
 	} else if ((value = member(any, "doubleValue", "double_value"))) {
 		attr->type = ATTR_DOUBLE;
 		attr->real = json_is_string(value) ? g_ascii_strtod(json_string_value(value), NULL)
@@ -98,10 +101,10 @@ static bool read_events_and_links(struct trace *pool, const json_t *span, GError
 
 	json_array_foreach(json_object_get(span, "events"), i, item) {
 		const char *name = json_member_text(item, "name") ?: "";
-		nanos_t time = 0;
+		nanos_t time;
 
-		if (!json_optional_int(item, key_in(item, "timeUnixNano", "time_unix_nano"),
-				       MAX_SPAN_TIME, &time, error) ||
+		if (!json_member_measure(item, key_in(item, "timeUnixNano", "time_unix_nano"),
+					 MAX_SPAN_TIME, &time, error) ||
 		    !read_attrs_of(pool, trace_add_event(pool, index, time, name), item, error))
 			return false;
 	}
@@ -146,11 +149,12 @@ static bool read_span(struct span_set *set, const json_t *json, uint32_t resourc
 	span->trace_state = trace_text(pool, member_text(json, "traceState", "trace_state"));
 	span->scope_name = trace_text(pool, json_member_text(scope, "name"));
 	span->scope_version = trace_text(pool, json_member_text(scope, "version"));
-	return json_member_int(json, key_in(json, "startTimeUnixNano", "start_time_unix_nano"),
-			       MAX_SPAN_TIME, &span->start, error) &&
-	       json_member_int(json, key_in(json, "endTimeUnixNano", "end_time_unix_nano"),
-			       MAX_SPAN_TIME, &span->end, error) &&
-	       read_attrs_of(pool, span->attrs, json, error) &&
+	if (!json_member_measure(json, key_in(json, "startTimeUnixNano", "start_time_unix_nano"),
+				 MAX_SPAN_TIME, &span->start, error) ||
+	    !json_member_measure(json, key_in(json, "endTimeUnixNano", "end_time_unix_nano"),
+				 MAX_SPAN_TIME, &span->end, error))
+		return false;
+	return read_attrs_of(pool, span->attrs, json, error) &&
 	       read_events_and_links(pool, json, error);
 }
 
@@ -179,10 +183,13 @@ static bool read_resource_spans(struct span_set *set, const json_t *group, GErro
 	return true;
 }
 
+/* Jaeger wraps them in "result". Tempo wraps them in "trace", or calls them "batches". */
 static const json_t *resource_spans(const json_t *object)
 {
-	return member(json_object_get(object, "result") ?: object, "resourceSpans",
-		      "resource_spans");
+	const json_t *inner = json_object_get(object, "result") ?: json_object_get(object, "trace") ?: object;
+
+	return member(inner, "resourceSpans", "resource_spans")
+		       ?: json_object_get(inner, "batches");
 }
 
 bool otlp_json_detect(const json_t *object)

@@ -7,7 +7,7 @@
 #include "trace/annotate.h"
 
 /* Jaeger has had two ways to say it: a consumer under a producer, and a link to the parent. */
-static bool is_detached(const struct trace *trace, const struct span *span)
+bool span_is_detached(const struct trace *trace, const struct span *span)
 {
 	if (span->parent == NO_INDEX)
 		return false;
@@ -126,7 +126,7 @@ void span_path_mark(struct trace *trace)
 
 	array_each(struct span, span, trace->spans) {
 		struct tree_node node = { span->start, span->end, span->parent,
-					  is_detached(trace, span), false };
+					  span_is_detached(trace, span), false };
 
 		g_array_append_val(nodes, node);
 		read_role(span);

@@ -18,6 +18,9 @@ struct span_set {
 	struct trace *pool; /* every span, with `parent_id` but no `parent`, and every resource */
 	GArray *trace_ids;  /* 16 bytes for each span */
 	GHashTable *resources; /* by their JSON */
+	/* What span_set_traces() had to correct. */
+	uint64_t untimed_spans, skewed_traces;
+	nanos_t largest_skew;
 };
 
 struct span_set *span_set_new(void);
@@ -36,7 +39,10 @@ bool span_set_traces(struct span_set *set, trace_fn *take, void *context, GError
 
 /* True if the resource that `json` describes is new, and so needs its attributes and its label. */
 bool span_set_resource(struct span_set *set, const json_t *json, uint32_t *resource);
-/* NULL at the limit, or if an id is missing. Valid until the next is added. */
+/*
+ * NULL at the limit, or if an id is missing. Valid until the next is added. Its times, and those of
+ * its events, are negative where the file has no usable one.
+ */
 struct span *span_set_add(struct span_set *set, const char *trace_id, const char *span_id,
 			  uint32_t resource, const char *name, GError **error);
 bool span_set_check_attrs(const json_t *list, GError **error);

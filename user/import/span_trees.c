@@ -4,6 +4,10 @@
 #include "base/compare.h"
 #include "import/span_path.h"
 #include "import/span_set.h"
+#include "import/span_skew.h"
+
+/* A span that starts at 0 and ends after this has no start, rather than a length of years. */
+#define LONGEST_FROM_ZERO (SECOND * 3600 * 24 * 365)
 
 struct span_node {
 	const uint8_t *trace_id;
@@ -133,7 +137,23 @@ static uint32_t copy_resource(struct trace *trace, GHashTable *copies, struct re
 	return index;
 }
 
-static void copy_span(struct trace *trace, struct span_node *node, uint32_t resource)
+/* One with an odd time gets no length: at its other time, or else at its parent's start. */
+static bool mend_times(struct trace *trace, struct span *span)
+{
+	bool has_start = span->start > 0 || (!span->start && span->end < LONGEST_FROM_ZERO);
+
+	if (has_start && span->end >= span->start)
+		return false;
+	if (!has_start && span->end > 0)
+		span->start = span->end;
+	else if (!has_start)
+		span->start = span->parent == NO_INDEX ? 0 : trace_span(trace, span->parent)->start;
+	span->end = span->start;
+	return true;
+}
+
+static void copy_span(struct span_set *set, struct trace *trace, struct span_node *node,
+		      uint32_t resource)
 {
 	const struct span *from = node->span;
 	bool shares_id = node->parent && node->parent->span->id == from->id;
@@ -148,7 +168,8 @@ static void copy_span(struct trace *trace, struct span_node *node, uint32_t reso
 		span->parent_id = from->parent_id;
 	span->kind = from->kind;
 	span->start = from->start;
-	span->end = MAX(from->start, from->end);
+	span->end = from->end;
+	set->untimed_spans += mend_times(trace, span);
 	span->status = from->status;
 	span->status_message = trace_text(trace, from->status_message);
 	span->trace_state = trace_text(trace, from->trace_state);
@@ -158,7 +179,9 @@ static void copy_span(struct trace *trace, struct span_node *node, uint32_t reso
 	if (from->events)
 		array_each(const struct span_event, event, from->events)
 			copy_attrs(trace,
-				   trace_add_event(trace, node->index, event->time, event->name),
+				   trace_add_event(trace, node->index,
+						   event->time < 0 ? span->start : event->time,
+						   event->name),
 				   event->attrs);
 	if (from->links)
 		array_each(const struct span_link, link, from->links)
@@ -178,7 +201,7 @@ static struct span_node *next_in_tree(struct span_node *node)
 	return node ? node->next_sibling : NULL;
 }
 
-static bool copy_tree(const struct span_set *set, struct span_node *root, struct trace *trace,
+static bool copy_tree(struct span_set *set, struct span_node *root, struct trace *trace,
 		      GError **error)
 {
 	g_autoptr(GHashTable) resources = g_hash_table_new(NULL, NULL);
@@ -188,7 +211,7 @@ static bool copy_tree(const struct span_set *set, struct span_node *root, struct
 	for (struct span_node *node = root; node; node = next_in_tree(node)) {
 		struct resource *resource = trace_resource(set->pool, node->span->resource);
 
-		copy_span(trace, node, copy_resource(trace, resources, resource));
+		copy_span(set, trace, node, copy_resource(trace, resources, resource));
 		if (node->depth == MAX_SPAN_DEPTH)
 			return fail(error,
 				    "trace %s nests over %d spans deep\n  remove it from the file",
@@ -225,6 +248,10 @@ bool span_set_traces(struct span_set *set, trace_fn *take, void *context, GError
 
 		if (!copy_tree(set, root, trace, error))
 			return false;
+		nanos_t skew = span_skew_correct(trace);
+
+		set->skewed_traces += skew != 0;
+		set->largest_skew = MAX(set->largest_skew, skew);
 		span_path_mark(trace);
 		take(trace, context);
 	}

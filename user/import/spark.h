@@ -26,7 +26,9 @@ struct spark_job {
 	int32_t id; /* negative for a stand-in, which holds a stage that no job in the log lists */
 	const char *name;   /* or NULL */
 	nanos_t start, end; /* 0 where the log does not say */
-	bool failed;
+	int32_t last_stage; /* the highest id that it lists; or -1 */
+	bool started, failed;
+	bool lost_events;  /* Spark dropped some of its own, or of its stages */
 	GPtrArray *stages; /* the attempts that ran while it needed them */
 };
 
@@ -36,7 +38,8 @@ struct spark_stage {
 	const char *name, *failure;   /* each may be NULL */
 	nanos_t submitted, completed; /* 0 where the log does not say */
 	uint32_t batch;               /* a run of stages with no moment at which none was open */
-	bool open, has_job;
+	int64_t n_tasks;              /* that it has to run; 0 where the log does not say */
+	bool open, has_job, lost_events;
 	GPtrArray *parents; /* the last attempts of its parents that ran in earlier batches */
 	GArray *tasks;      /* uint32_t indexes */
 };

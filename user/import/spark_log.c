@@ -37,6 +37,13 @@ static bool on_application_start(struct spark_reader *reader, const json_t *even
 	return true;
 }
 
+static bool on_application_end(struct spark_reader *reader, const json_t *event G_GNUC_UNUSED,
+			       GError **error G_GNUC_UNUSED)
+{
+	reader->application_ended = true;
+	return true;
+}
+
 static bool on_executor_added(struct spark_reader *reader, const json_t *event, GError **error)
 {
 	const json_t *info = json_object_get(event, "Executor Info");
@@ -80,6 +87,8 @@ static bool on_task_start(struct spark_reader *reader, const json_t *event, GErr
 	struct spark_task task;
 	bool adjusted;
 
+	if (!spark_task_is_timed(event, false))
+		return true;
 	if (!read_task(reader, event, false, &task, &adjusted, error))
 		return false;
 	struct spark_task *running = g_memdup2(&task, sizeof(task));
@@ -97,6 +106,10 @@ static bool on_task_end(struct spark_reader *reader, const json_t *event, GError
 	if (!g_strcmp0(json_member_text(json_object_get(event, "Task End Reason"), "Reason"),
 		       "Resubmitted"))
 		return true;
+	if (!spark_task_is_timed(event, true)) {
+		reader->untimed++;
+		return true;
+	}
 	if (!read_task(reader, event, true, &task, &adjusted, error))
 		return false;
 	g_hash_table_remove(reader->running, &task.id);
@@ -118,6 +131,7 @@ static const struct handler {
 	{ "SparkListenerJobEnd", spark_on_job_end },
 	{ "SparkListenerExecutorAdded", on_executor_added },
 	{ "SparkListenerApplicationStart", on_application_start },
+	{ "SparkListenerApplicationEnd", on_application_end },
 };
 
 static bool take_event(json_t *event, void *reader, GError **error)
@@ -176,6 +190,7 @@ static int compare_ranks(const void *a, const void *b)
 
 static void finish(struct spark_reader *reader, const struct input *input)
 {
+	uint64_t lossy_jobs = spark_recover_losses(reader);
 	uint64_t running = add_running_tasks(reader);
 
 	spark_adopt_stages(reader->log);
@@ -185,6 +200,15 @@ static void finish(struct spark_reader *reader, const struct input *input)
 			     "the log ends at line %" PRIu64
 			     " with work under way (stages: %u, tasks: %" PRIu64 ")",
 			     input->line, reader->open_stages, running);
+	if (lossy_jobs)
+		input_notice(input,
+			     "jobs that lack some of their events: %" PRIu64
+			     "\n  if the driver's log says \"Dropping event\", raise "
+			     "spark.scheduler.listenerbus.eventqueue.capacity",
+			     lossy_jobs);
+	if (reader->untimed)
+		input_notice(input, "tasks with an impossible time, left out: %" PRIu64,
+			     reader->untimed);
 	if (reader->adjusted)
 		input_notice(
 			input,
@@ -240,8 +264,9 @@ struct spark_log *spark_log_read(struct input *input, GError **error)
 		g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)g_ptr_array_unref);
 	g_autoptr(GHashTable) running =
 		g_hash_table_new_full(g_int64_hash, g_int64_equal, NULL, g_free);
-	struct spark_reader reader = { log,  executors, attempts,          latest,
-				       jobs, needed_by, .running = running };
+	g_autoptr(GPtrArray) orphans = g_ptr_array_new();
+	struct spark_reader reader = { log,  executors, attempts,           latest,
+				       jobs, needed_by, .running = running, .orphans = orphans };
 
 	if (!json_input_read(input, worth_parsing, take_event, &reader, error))
 		return NULL;

@@ -12,14 +12,19 @@ struct spark_reader {
 	GHashTable
 		*needed_by;  /* for a stage's id, the jobs that list it and may still be running */
 	GHashTable *running; /* tasks, by id */
+	GPtrArray *orphans;  /* stages that began for no known job */
 	uint32_t open_stages, batch, ranked_executors;
-	uint64_t adjusted;
+	uint64_t adjusted, untimed;
+	bool application_ended;
 };
 
-/* A time in milliseconds. If it is absent, `time` stays as it is. */
+/* A time in milliseconds. If it is absent or impossible, `time` stays as it is. */
 bool spark_read_time(const json_t *object, const char *key, nanos_t *time, GError **error);
 /* The log's own copy of a member that is text or a number; NULL if it is neither. */
 const char *spark_read_text(struct spark_log *log, const json_t *object, const char *key);
+
+/* False for a TaskStart or TaskEnd event whose launch or finish is an impossible number. */
+bool spark_task_is_timed(const json_t *event, bool ended);
 
 /*
  * Reads a TaskStart or TaskEnd event, bar its stage and executor. `adjusted` says that its metrics
@@ -31,6 +36,14 @@ bool spark_read_task(struct spark_log *log, const json_t *event, bool ended,
 /* The attempt that `object` names, which is added if it is new. */
 struct spark_stage *spark_find_stage(struct spark_reader *reader, const json_t *object,
 				     GError **error);
+
+void spark_job_add_stage(struct spark_job *job, struct spark_stage *stage);
+
+/* For a job that ends without having started: gives it the stages that ran just before, for none.
+ */
+void spark_recover_job_start(struct spark_reader *reader, struct spark_job *job);
+/* After the last event: ends what must have ended. Returns the number of jobs that lost events. */
+uint64_t spark_recover_losses(struct spark_reader *reader);
 
 /* Makes a stand-in job for each stage that has none. */
 void spark_adopt_stages(struct spark_log *log);

@@ -24,12 +24,13 @@ static struct spark_job *add_job(struct spark_log *log, int32_t id)
 	struct spark_job *job = g_new0(struct spark_job, 1);
 
 	job->id = id;
+	job->last_stage = -1;
 	job->stages = g_ptr_array_new();
 	g_ptr_array_add(log->jobs, job);
 	return job;
 }
 
-static void add_to_job(struct spark_job *job, struct spark_stage *stage)
+void spark_job_add_stage(struct spark_job *job, struct spark_stage *stage)
 {
 	g_ptr_array_add(job->stages, stage);
 	stage->has_job = true;
@@ -45,7 +46,7 @@ void spark_adopt_stages(struct spark_log *log)
 		struct spark_job *job = add_job(log, -1 - (int32_t)i);
 
 		job->end = stage->completed;
-		add_to_job(job, stage);
+		spark_job_add_stage(job, stage);
 	}
 }
 
@@ -60,19 +61,26 @@ static void give_to_jobs(struct spark_reader *reader, struct spark_stage *stage)
 		if (job->end)
 			g_ptr_array_remove_index_fast(jobs, i);
 		else
-			add_to_job(job, stage);
+			spark_job_add_stage(job, stage);
 	}
 }
 
 struct spark_stage *spark_find_stage(struct spark_reader *reader, const json_t *object,
 				     GError **error)
 {
-	int64_t attempt = 0;
+	int64_t attempt;
 	int32_t id;
 
 	if (!read_id(object, "Stage ID", &id, error) ||
-	    !json_optional_int(object, "Stage Attempt ID", INT32_MAX, &attempt, error))
+	    !json_member_measure(object, "Stage Attempt ID", INT32_MAX, &attempt, error))
 		return NULL;
+	/* Spark writes -1 for a task that starts after its stage is over. */
+	if (attempt == ODD_NUMBER) {
+		const struct spark_stage *latest =
+			g_hash_table_lookup(reader->latest, GINT_TO_POINTER(id));
+
+		attempt = latest ? latest->attempt : 0;
+	}
 	int64_t key = attempt << 32 | id;
 	struct spark_stage *stage = g_hash_table_lookup(reader->attempts, &key);
 
@@ -86,6 +94,8 @@ struct spark_stage *spark_find_stage(struct spark_reader *reader, const json_t *
 	g_hash_table_insert(reader->attempts, g_memdup2(&key, sizeof(key)), stage);
 	g_hash_table_insert(reader->latest, GINT_TO_POINTER(id), stage);
 	give_to_jobs(reader, stage);
+	if (!stage->has_job)
+		g_ptr_array_add(reader->orphans, stage);
 	return stage;
 }
 
@@ -134,6 +144,7 @@ static void need_stage(struct spark_reader *reader, struct spark_job *job, const
 
 	if (!json_to_int(id, &number))
 		return;
+	job->last_stage = CLAMP(number, job->last_stage, INT32_MAX);
 	GPtrArray *jobs = g_hash_table_lookup(reader->needed_by, GINT_TO_POINTER(number));
 
 	if (!jobs) {
@@ -144,7 +155,7 @@ static void need_stage(struct spark_reader *reader, struct spark_job *job, const
 		return;
 	g_ptr_array_add(jobs, job);
 	if (stage && stage->open)
-		add_to_job(job, stage);
+		spark_job_add_stage(job, stage);
 }
 
 bool spark_on_job_start(struct spark_reader *reader, const json_t *event, GError **error)
@@ -156,6 +167,7 @@ bool spark_on_job_start(struct spark_reader *reader, const json_t *event, GError
 		return false;
 	bool ran = job->end;
 
+	job->started = true;
 	job->name = spark_read_text(reader->log, json_object_get(event, "Properties"),
 				    "spark.job.description");
 	for (size_t i = 0; i < json_array_size(stages); i++) {
@@ -175,7 +187,11 @@ bool spark_on_job_end(struct spark_reader *reader, const json_t *event, GError *
 	job->failed = !g_strcmp0(result, "JobFailed");
 	/* The oldest logs do not time their jobs. */
 	job->end = reader->log->last_time;
-	return read_time(reader, event, "Completion Time", &job->end, error);
+	if (!read_time(reader, event, "Completion Time", &job->end, error))
+		return false;
+	if (!job->started)
+		spark_recover_job_start(reader, job);
+	return true;
 }
 
 bool spark_on_stage_submitted(struct spark_reader *reader, const json_t *event, GError **error)
@@ -192,6 +208,7 @@ bool spark_on_stage_submitted(struct spark_reader *reader, const json_t *event, 
 		return true;
 	stage->open = true;
 	reader->open_stages++;
+	json_to_int(json_object_get(info, "Number of Tasks"), &stage->n_tasks);
 	stage->name = spark_read_text(reader->log, info, "Stage Name");
 	for (size_t i = 0; i < json_array_size(parents); i++) {
 		struct spark_stage *parent = find_stage_by_id(reader, json_array_get(parents, i));
@@ -212,6 +229,7 @@ bool spark_on_stage_completed(struct spark_reader *reader, const json_t *event, 
 	reader->open_stages -= stage->open;
 	reader->batch += !reader->open_stages;
 	stage->open = false;
+	json_to_int(json_object_get(info, "Number of Tasks"), &stage->n_tasks);
 	stage->name = spark_read_text(reader->log, info, "Stage Name");
 	stage->failure = spark_read_text(reader->log, info, "Failure Reason");
 	return read_time(reader, info, "Submission Time", &stage->submitted, error) &&

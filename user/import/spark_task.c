@@ -8,13 +8,28 @@
 
 bool spark_read_time(const json_t *object, const char *key, nanos_t *time, GError **error)
 {
-	int64_t milliseconds = -1;
+	int64_t milliseconds;
 
-	if (!json_optional_int(object, key, MAX_MILLISECONDS, &milliseconds, error))
+	if (!json_member_measure(object, key, MAX_MILLISECONDS, &milliseconds, error))
 		return false;
-	if (milliseconds >= 0)
+	if (milliseconds != ODD_NUMBER)
 		*time = milliseconds * MILLISECOND;
 	return true;
+}
+
+static bool is_odd_time(const json_t *info, const char *key)
+{
+	int64_t time;
+
+	return json_object_get(info, key) &&
+	       json_member_measure(info, key, MAX_MILLISECONDS, &time, NULL) && time == ODD_NUMBER;
+}
+
+bool spark_task_is_timed(const json_t *event, bool ended)
+{
+	const json_t *info = json_object_get(event, "Task Info");
+
+	return !is_odd_time(info, "Launch Time") && !(ended && is_odd_time(info, "Finish Time"));
 }
 
 const char *spark_read_text(struct spark_log *log, const json_t *object, const char *key)
@@ -31,11 +46,10 @@ const char *spark_read_text(struct spark_log *log, const json_t *object, const c
 static bool read_metric(const json_t *metrics, const char *key, nanos_t unit, nanos_t *duration,
 			GError **error)
 {
-	const json_t *value = json_object_get(metrics, key);
-	int64_t count = 0;
+	int64_t count;
 
-	if (value && !json_is_null(value) && !json_to_int(value, &count))
-		return fail(error, "\"%s\" is not a whole number", key);
+	if (!json_member_measure(metrics, key, INT64_MAX, &count, error))
+		return false;
 	*duration = CLAMP(count, 0, MAX_DURATION / unit) * unit;
 	return true;
 }

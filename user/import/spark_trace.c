@@ -117,6 +117,7 @@ static void describe(struct job_trace *out, struct span *span, const struct spar
 		if (out->job->id >= 0)
 			attr_set_int(trace, span->attrs, "spark.job.id", out->job->id);
 		trace->cause.unfinished = !out->job->end;
+		trace->cause.incomplete = out->job->lost_events;
 		if (out->job->failed)
 			set_failure(trace, span, "JobFailed");
 	}
@@ -204,11 +205,13 @@ static void draw_part(struct job_trace *out, const struct tree_node *node,
 }
 
 /* Why a stage had no task on the path, from the task that came next. */
-static const char *name_gap(const struct job_trace *out, const struct spark_task *next,
-			    struct step *step)
+static const char *name_gap(const struct job_trace *out, const struct spark_stage *stage,
+			    const struct spark_task *next, struct step *step)
 {
 	nanos_t freed = next ? out->slots[next - spark_task_at(out->log, 0)].core_freed : 0;
 
+	if (stage ? stage->lost_events : out->job->lost_events)
+		return "a gap in the log";
 	if (next && next->speculative)
 		return "a wait for a straggler";
 	if (freed <= step->start + MICROSECOND || freed < step->end - LAUNCH_DELAY)
@@ -227,7 +230,8 @@ static void add_steps(struct job_trace *out, const GArray *sections)
 			i + 1 < sections->len ? out->parts[section[1].node].task : NULL;
 		struct step step = { section->start, section->end, part->activity,
 				     out->spans[section->node], .lane = lane_of(out, part->task) };
-		const char *what = part->task ? part_name(out, part) : name_gap(out, next, &step);
+		const char *what =
+			part->task ? part_name(out, part) : name_gap(out, part->stage, next, &step);
 		const char *stage = part->stage ? part->stage->name : NULL;
 		g_autofree char *function =
 			stage ? g_strdup_printf("%s (%.200s)", what, stage) : NULL;
@@ -271,7 +275,12 @@ void spark_traces(const struct spark_log *log, trace_fn *take, void *context)
 	g_autofree struct spark_slot *slots = spark_slots(log);
 
 	for (guint i = 0; i < log->jobs->len; i++) {
-		g_autoptr(Trace) trace = job_trace(log, slots, log->jobs->pdata[i]);
+		const struct spark_job *job = log->jobs->pdata[i];
+
+		/* Nothing is known of it but its end. */
+		if (!job->started && !job->stages->len)
+			continue;
+		g_autoptr(Trace) trace = job_trace(log, slots, job);
 
 		take(trace, context);
 	}
