@@ -31,6 +31,12 @@ static void render_headline(const struct overview *overview, bool live, struct l
 		lines_end(lines);
 		return;
 	}
+	/* What was counted is stalls and guesses, whose rate and percentiles mean nothing. */
+	if (overview->counters.multiplexed_connections) {
+		lines_add(lines, STYLE_BOLD, "no latencies");
+		lines_end(lines);
+		return;
+	}
 	lines_add(lines, STYLE_BOLD, "%s request%s", count_text(requests), plural(requests));
 	if (overview->elapsed > 0) {
 		double rate = (double)requests * SECOND / overview->elapsed;
@@ -44,6 +50,19 @@ static void render_headline(const struct overview *overview, bool live, struct l
 	lines_add_item(lines, STYLE_PLAIN, "   ", "p50 %s", duration_text(overview->p50));
 	lines_add_item(lines, STYLE_PLAIN, "   ", "p99 %s", duration_text(overview->p99));
 	lines_add_item(lines, STYLE_PLAIN, "   ", "max %s", duration_text(overview->max));
+	lines_end(lines);
+}
+
+static void render_multiplexing(const struct overview *overview, struct lines *lines)
+{
+	uint64_t connections = overview->counters.multiplexed_connections;
+
+	if (!connections)
+		return;
+	lines_add(lines, STYLE_ALERT, "%s multiplexed connection%s: reads and writes don't pair",
+		  count_text(connections), plural(connections));
+	lines_add_item(lines, STYLE_PLAIN, ", ", "so requests are guesses");
+	lines_add_item(lines, STYLE_PLAIN, ", ", "and stalls are shown in their place");
 	lines_end(lines);
 }
 
@@ -77,7 +96,7 @@ static void render_request(const struct trace *trace, struct lines *lines)
 	if (trace->cause.unfinished)
 		lines_add(lines, STYLE_ALERT, " (unfinished)");
 	if (trace->cause.incomplete)
-		lines_add(lines, STYLE_ALERT, " (events lost)");
+		lines_add(lines, STYLE_ALERT, " (incomplete)");
 }
 
 static void render_worst(const struct overview *overview, const struct screen_options *options,
@@ -106,6 +125,8 @@ static void render_worst(const struct overview *overview, const struct screen_op
 static void render_trust(const struct overview *overview, struct lines *lines)
 {
 	const struct counters *counters = &overview->counters;
+	g_autofree char *name = text_fit(function_short_name(overview->lost_request ?: ""), 24);
+	g_autofree char *lost = g_strdup_printf("lost (no end seen for %s)", name);
 	const struct {
 		uint64_t count;
 		const char *noun, *fate;
@@ -116,6 +137,7 @@ static void render_trust(const struct overview *overview, struct lines *lines)
 		{ counters->incomplete, "request", "incomplete", false },
 		{ counters->unfinished, "request", "unfinished", false },
 		{ counters->requests_dropped, "request", "dropped", false },
+		{ counters->requests_lost, "request", lost, false },
 		{ counters->stacks_lost, "stack", "lost", false },
 		{ counters->bad_reads, "value", "unreadable", false },
 	};
@@ -125,6 +147,13 @@ static void render_trust(const struct overview *overview, struct lines *lines)
 			lines_add_item(lines, losses[i].count ? STYLE_ALERT : STYLE_DIM, ", ",
 				       "%s %s%s %s", count_text(losses[i].count), losses[i].noun,
 				       plural(losses[i].count), losses[i].fate);
+	if (counters->long_polls)
+		lines_add_item(lines, STYLE_DIM, ", ", "%s long poll%s apart",
+			       count_text(counters->long_polls), plural(counters->long_polls));
+	if (counters->background_requests)
+		lines_add_item(lines, STYLE_DIM, ", ", "%s background request%s apart",
+			       count_text(counters->background_requests),
+			       plural(counters->background_requests));
 	if (overview->coverage < 0.995)
 		lines_add_item(lines, STYLE_ALERT, ", ", "calls probed %.0f%% of the time",
 			       100 * overview->coverage);
@@ -150,6 +179,7 @@ static void render_body(const struct overview *overview, const struct screen_opt
 	bool stalled = !overview->counters.requests || overview->stuck->len;
 
 	render_headline(overview, options->live, lines);
+	render_multiplexing(overview, lines);
 	part_ends(allowance, lines);
 	render_stuck(overview, allowance->stuck, lines);
 	if (stalled)

@@ -2,8 +2,10 @@
 
 #include <inttypes.h>
 
-static const struct probe_line lines[] = { { ROLE_ROOT, true, "request" },
-					   { ROLE_END, false, NULL } };
+static const struct probe_line lines[] = {
+	{ ROLE_ROOT, true, .name = "request" },
+	{ .role = ROLE_END },
+};
 static const struct probe_field fields[] = { { FIELD_ATTR, 0, "size" }, { FIELD_TO, 1, "job" } };
 static const struct value values[] = {
 	{ 0, VALUE_TEXT, .text = "\xff not UTF-8" },
@@ -83,7 +85,8 @@ static void describe_probe(const struct probe *probe, GString *text)
 	NUMBERS(probe->id, probe->code_line, probe->timed);
 	TEXTS(probe->name, probe->code_file);
 	for (unsigned i = 0; i < probe->n_lines; i++) {
-		NUMBERS(probe->lines[i].role, probe->lines[i].awaits_end);
+		NUMBERS(probe->lines[i].role, probe->lines[i].awaits_end, probe->lines[i].kind,
+			probe->lines[i].since_arrival, probe->lines[i].until_written);
 		TEXTS(probe->lines[i].name);
 	}
 	for (unsigned i = 0; i < probe->n_fields; i++) {

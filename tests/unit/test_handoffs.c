@@ -142,7 +142,8 @@ static void test_a_root_hit_again_with_its_value_is_a_span(void **state G_GNUC_U
 static void test_another_lines_reused_value_does_not_join_two_roots(void **state G_GNUC_UNUSED)
 {
 	g_autoptr(Scene) scene = queue();
-	const struct probe_line lines[] = { { .role = ROLE_MARK }, { ROLE_ROOT, true, NULL } };
+	const struct probe_line lines[] = { { .role = ROLE_MARK },
+					    { ROLE_ROOT, .awaits_end = true } };
 	const struct probe_field fields[] = { { FIELD_TO, 0, "address" }, { FIELD_TO, 1, "job" } };
 	struct probe arrive = { scene->n_probes++, "arrive", NULL, 0, true, 2, 2, lines, fields };
 

@@ -49,6 +49,7 @@ struct cause {
 
 	nanos_t behind; /* the time that went to other requests */
 	uint32_t behind_requests;
+	nanos_t unread; /* how long its bytes lay in the socket; 0 if that is not known */
 	bool incomplete, unfinished;
 	bool from_spans; /* nothing is known of its threads, only which span had the time */
 };

@@ -166,7 +166,8 @@ static void count_behind(struct cause *cause, const struct path *path)
 
 void cause_from_path(struct cause *cause, const struct path *path)
 {
-	*cause = (struct cause){ .incomplete = path->incomplete,
+	*cause = (struct cause){ .unread = path->outermost->unread,
+				 .incomplete = path->incomplete,
 				 .unfinished = path->outermost->unfinished ||
 					       !path->outermost->ended_on };
 	array_each(const struct interval, segment, &path->segments) {

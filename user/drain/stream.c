@@ -31,6 +31,19 @@ static nanos_t wall_time_at(nanos_t time)
 	return wall.tv_sec * SECOND + wall.tv_nsec - (now - time);
 }
 
+/*
+ * The counter is read now, but the tick is in the past: what it reports may have been lost as late
+ * as now. A thread that has exited since will never say so itself.
+ */
+static void report_late_loss(struct stream *stream, const struct event *tick)
+{
+	if (tick->tick.events_lost > stream->events_lost)
+		stream->lossy_until = clock_now();
+	else if (stream->events_lost && stream->next_tick - TICK_PERIOD < stream->lossy_until)
+		deliver(stream, &(struct event){ .time = tick->time, .type = EVENT_LOSS });
+	stream->events_lost = tick->tick.events_lost;
+}
+
 static void tick(struct stream *stream, nanos_t time)
 {
 	struct event event = { .time = time, .type = EVENT_TICK, .tick = stream->own };
@@ -40,6 +53,7 @@ static void tick(struct stream *stream, nanos_t time)
 	event.tick.probe_cost = stream->counters->probe_cost;
 	event.tick.bad_reads += stream->counters->bad_reads;
 	event.tick.stacks_lost += stream->counters->stacks_lost;
+	report_late_loss(stream, &event);
 	stream->next_tick = time + TICK_PERIOD;
 	deliver(stream, &event);
 }

@@ -13,6 +13,8 @@ struct stream {
 	struct order order;
 	nanos_t time; /* of the latest event delivered */
 	nanos_t next_tick;
+	uint64_t events_lost;  /* as of the last tick */
+	nanos_t lossy_until;   /* the clock's time when that was first seen */
 	GHashTable *stack_ids; /* by a hash of the frames */
 };
 

@@ -39,7 +39,8 @@ enum event_type {
 	EVENT_SAMPLE,    /* ties a stack to a wait or a moment */
 	EVENT_SEND,
 	EVENT_RECEIVE,
-	EVENT_LOSS,   /* events of this thread were lost since its previous one */
+	EVENT_LOSS,   /* this thread lost events since its previous one; with no `tid`, some did
+			 lately */
 	EVENT_UNREAD, /* each second: a socket of `tid`'s process has bytes that lie unread */
 };
 
@@ -86,10 +87,20 @@ enum field_kind {
 	FIELD_TRACEPARENT,
 };
 
+/* Only a client's request has a latency. The others are counted apart. */
+enum request_kind {
+	REQUEST_CLIENT,
+	REQUEST_LONG_POLL,  /* the client asked to wait */
+	REQUEST_BACKGROUND, /* the daemon's own work */
+};
+
 struct probe_line {
 	enum probe_role role;
-	bool awaits_end;  /* a root whose profile has an `end` */
-	const char *name; /* replaces the function's name on the span; or NULL */
+	bool awaits_end;        /* a root whose profile has an `end` */
+	const char *name;       /* replaces the function's name on the span; or NULL */
+	enum request_kind kind; /* what a hit shows its request to be */
+	bool since_arrival;     /* a root that starts when its bytes reached the socket */
+	bool until_written;     /* a root that ends with the last write of its reply */
 };
 
 struct probe_field {

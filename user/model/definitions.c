@@ -46,6 +46,9 @@ struct source *source_new(void)
 	struct source *source = g_new0(struct source, 1);
 
 	source->host_name = name_intern("unknown");
+	source->paused_since = NEVER;
+	source->probes_out = g_ptr_array_new();
+	source->serving_functions = g_hash_table_new(NULL, NULL);
 	source->probes = g_ptr_array_new_with_free_func((GDestroyNotify)probe_free);
 	source->objects = g_ptr_array_new_with_free_func((GDestroyNotify)object_unref);
 	source->stacks = g_ptr_array_new_with_free_func((GDestroyNotify)stack_unref);
@@ -62,9 +65,19 @@ void source_free(struct source *source)
 	g_ptr_array_unref(source->stacks);
 	g_ptr_array_unref(source->objects);
 	g_ptr_array_unref(source->probes);
+	g_ptr_array_unref(source->probes_out);
+	g_hash_table_unref(source->serving_functions);
 	name_unref(source->host_name);
 	name_unref(source->description);
 	g_free(source);
+}
+
+void source_describe(struct source *source, const struct start_event *start)
+{
+	name_replace(&source->host_name, start->host_name);
+	name_replace(&source->description, start->description);
+	source->mode = start->mode;
+	source->keyed = start->keyed;
 }
 
 /* Returns what had the id before. */
@@ -92,6 +105,7 @@ void source_define_probe(struct source *source, const struct probe *probe)
 		known->root_lines |= (lines[i].role == ROLE_ROOT) << i;
 		known->span_lines |= (lines[i].role == ROLE_SPAN) << i;
 		known->end_lines |= (lines[i].role == ROLE_END) << i;
+		known->kind_lines |= (lines[i].kind != REQUEST_CLIENT) << i;
 	}
 	for (int i = 0; i < probe->n_fields; i++) {
 		fields[i].name = name_intern(fields[i].name);
@@ -107,6 +121,10 @@ void source_define_probe(struct source *source, const struct probe *probe)
 	known->probe.code_file = name_intern(probe->code_file);
 	known->probe.lines = lines;
 	known->probe.fields = fields;
+	known->serving_lines = known->root_lines | known->from_lines | known->recv_lines |
+			       (source->mode == MODE_SPANS ? known->span_lines : 0);
+	if (probe->timed && known->serving_lines)
+		g_hash_table_add(source->serving_functions, (char *)known->probe.name);
 	store(source->probes, probe->id, known);
 }
 

@@ -12,10 +12,14 @@
 struct known_probe {
 	struct probe probe; /* a copy that owns its text */
 	uint64_t key_hashes[MAX_PROBE_FIELDS];
-	uint16_t root_lines, span_lines, end_lines;
+	uint16_t root_lines, span_lines, end_lines, kind_lines;
 	uint16_t to_lines, from_lines, send_lines, recv_lines;
+	uint16_t serving_lines; /* those by which a thread takes a request up */
 	uint64_t hits;
 	uint32_t open_calls;
+	bool is_out;
+	/* What has been seen to follow a request's call of it; see lost.h. */
+	bool requests_end_next, requests_go_on_later;
 };
 
 /* One tracer's stream. */
@@ -26,7 +30,15 @@ struct source {
 	bool has_keyless_end;   /* some end line can find its request only by the thread */
 	struct tick_event tick; /* the latest */
 	nanos_t wall_offset;
-	nanos_t scanned;                      /* when open waits were last listed */
+	nanos_t scanned;                   /* when open waits were last listed */
+	nanos_t lossy_until;               /* events were last lost at or before this */
+	nanos_t paused_since, paused_time; /* all probes are out, or NEVER; and were before that */
+	GPtrArray *probes_out;             /* those that are out on their own */
+	/* Each is NEVER while it lasts, and 0 if it has never been so. */
+	nanos_t partial_until;         /* some probe was out */
+	nanos_t blind_until;           /* one was that starts, passes on or ends requests */
+	nanos_t endless_until;         /* one was that passes them on or ends them */
+	GHashTable *serving_functions; /* the names of timed probes that have serving lines */
 	GPtrArray *probes, *objects, *stacks; /* by id; NULL where undefined */
 	GHashTable *processes;                /* by id */
 	struct table threads;                 /* by id */
@@ -40,8 +52,9 @@ struct process {
 	char *name, *executable, *service, *instance, *container_id;
 	GQueue threads;       /* the live ones' timelines */
 	bool switches_stacks; /* a call that it seemed to have left came back: it runs fibers */
-	struct table
-		consumers; /* by a key name's hash: the one tid that takes it, or SEVERAL_TIDS */
+	bool multiplexes;     /* a connection to it carries several requests at once */
+	/* By a key name's hash: the one tid that takes it, or SEVERAL_TIDS. */
+	struct table consumers;
 };
 
 #define SEVERAL_TIDS UINT32_MAX
@@ -69,9 +82,15 @@ void name_unref(const char *name);
 
 struct source *source_new(void);
 void source_free(struct source *source);
+void source_describe(struct source *source, const struct start_event *start);
 void source_define_probe(struct source *source, const struct probe *probe);
 void source_define_object(struct source *source, const struct object *object);
 void source_define_stack(struct source *source, const struct stack *stack);
+
+static inline nanos_t source_paused_time(const struct source *source, nanos_t now)
+{
+	return source->paused_time + now - MIN(source->paused_since, now);
+}
 
 /* The entry of one of a source's arrays, or NULL. */
 static inline void *source_lookup(const GPtrArray *array, uint32_t id)
@@ -82,6 +101,12 @@ static inline void *source_lookup(const GPtrArray *array, uint32_t id)
 struct process *process_new(struct source *source, uint32_t pid, uint64_t serial);
 void process_describe(struct process *process, const struct process_event *event);
 void process_unref(struct process *process);
+
+/* Whether its requests can't be told apart, so that its threads' stalls stand in for them. */
+static inline bool process_shows_only_stalls(const struct process *process)
+{
+	return process->source->mode == MODE_STALLS || process->multiplexes;
+}
 
 /* What an operator calls it: "osd.1", else its name. */
 static inline const char *process_label(const struct process *process)

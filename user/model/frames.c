@@ -1,11 +1,9 @@
-/*
- * Pairs entries with exits by frame address.
- *
- * A frame at or below the stack pointer has been left without a return. Either an exception or a
- * longjmp did that, or the thread switched to another fiber's stack. Unless it is plain which, the
- * call is parked: it ends now, but its exit can still come and correct that.
- */
-#include "model/internal.h"
+#include "model/frames.h"
+
+#include "model/carrying.h"
+#include "model/keys.h"
+#include "model/lifecycle.h"
+#include "model/owners.h"
 
 /* Frames further apart than this are on different stacks. */
 #define STACK_REACH (1 << 20)
@@ -50,15 +48,16 @@ static void finish(struct model *model, struct call *call, struct timeline *time
 		unpark(model, call);
 	call->end = MAX(now, call->start);
 	call->ending = ending;
+	g_assert(call->probe->open_calls);
 	call->probe->open_calls--;
 	lifecycle_call_over(model, call, timeline);
 	if (parked)
 		call_unref(call);
 }
 
-static void give_up(struct model *model, struct call *call)
+static void give_up(struct model *model, struct call *call, enum call_ending ending)
 {
-	finish(model, call_ref(call), call->timeline, ENDING_UNWOUND, call->end);
+	finish(model, call_ref(call), call->timeline, ending, call->end);
 	call_unref(call);
 }
 
@@ -77,9 +76,9 @@ static void park(struct model *model, struct call *call, nanos_t now)
 	struct call *same = find_parked(model, call->timeline, call->probe, call->frame);
 
 	if (same)
-		give_up(model, same);
+		give_up(model, same, ENDING_UNWOUND);
 	else if (model->parked_calls.length >= MAX_PARKED)
-		give_up(model, model->parked_calls.head->data);
+		give_up(model, model->parked_calls.head->data, ENDING_UNWOUND);
 	call->end = MAX(now, call->start);
 	call->ending = ENDING_PARKED;
 	g_queue_push_tail(&model->parked_calls, call_ref(call));
@@ -163,7 +162,7 @@ static void leave(struct model *model, struct timeline *timeline, uint64_t point
 void frames_seen_at(struct model *model, struct timeline *timeline, uint64_t pointer, nanos_t now)
 {
 	leave(model, timeline, pointer, ENDING_PARKED, now);
-	owner_update_context(timeline, now);
+	carrying_record(timeline, now);
 }
 
 void frames_enter(struct model *model, struct timeline *timeline, const struct event *event)
@@ -172,7 +171,7 @@ void frames_enter(struct model *model, struct timeline *timeline, const struct e
 		source_lookup(timeline->process->source->probes, event->call.probe);
 	uint64_t frame = event->call.frame;
 
-	if (!probe)
+	if (!probe || probe->is_out)
 		return;
 	probe->hits++;
 	if (frame)
@@ -185,19 +184,19 @@ void frames_enter(struct model *model, struct timeline *timeline, const struct e
 		       (!timeline->innermost->in_tail_call || timeline->innermost->probe == probe))
 			pop(model, timeline, ENDING_UNWOUND, event->time);
 		if (stale)
-			give_up(model, stale);
+			give_up(model, stale, ENDING_UNWOUND);
 	}
 	if (timeline->innermost && timeline->innermost->depth >= MAX_CALL_DEPTH)
 		return;
 
-	struct call *call = owner_hit(model, timeline, probe, event);
+	struct call *call = owners_add_hit(model, timeline, probe, event);
 
 	if (call->kind == CALL_TIMED) {
 		probe->open_calls++;
 		set_innermost(timeline, call);
 	}
 	call_unref(call);
-	owner_update_context(timeline, event->time);
+	carrying_record(timeline, event->time);
 }
 
 static struct call *find_open(const struct timeline *timeline, const struct known_probe *probe,
@@ -219,7 +218,7 @@ static void park_elsewhere(struct model *model, const struct timeline *timeline,
 	for (GList *link = timeline->process->threads.head; link; link = link->next) {
 		if (find_open(link->data, probe, event->call.frame)) {
 			switch_away(model, link->data, event->time);
-			owner_update_context(link->data, event->time);
+			carrying_record(link->data, event->time);
 		}
 	}
 }
@@ -271,7 +270,7 @@ void frames_exit(struct model *model, struct timeline *timeline, const struct ev
 		pop(model, timeline, ending, event->time);
 		end_tail_callers(model, timeline, event, ending);
 	}
-	owner_update_context(timeline, event->time);
+	carrying_record(timeline, event->time);
 }
 
 void frames_unwind(struct model *model, struct timeline *timeline, const struct event *event)
@@ -281,7 +280,7 @@ void frames_unwind(struct model *model, struct timeline *timeline, const struct 
 	if (event->call.exit == EXIT_SWITCHED) {
 		timeline->process->switches_stacks = true;
 		switch_away(model, timeline, event->time);
-		owner_update_context(timeline, event->time);
+		carrying_record(timeline, event->time);
 		return;
 	}
 	if (!thrown) {
@@ -290,7 +289,7 @@ void frames_unwind(struct model *model, struct timeline *timeline, const struct 
 	}
 	leave(model, timeline, event->call.frame, thrown ? ENDING_UNWOUND : ENDING_PARKED,
 	      event->time);
-	owner_update_context(timeline, event->time);
+	carrying_record(timeline, event->time);
 }
 
 void frames_end(struct model *model, struct timeline *timeline, const struct known_probe *probe,
@@ -302,17 +301,19 @@ void frames_end(struct model *model, struct timeline *timeline, const struct kno
 	set_innermost(timeline, timeline->innermost);
 	if (!probe)
 		call_unref(g_steal_pointer(&timeline->suspended));
-	owner_update_context(timeline, now);
+	carrying_record(timeline, now);
 }
 
-void frames_give_up(struct model *model, const struct source *source)
+void frames_end_parked(struct model *model, const struct source *source,
+		       const struct known_probe *probe, enum call_ending ending)
 {
 	for (GList *link = model->parked_calls.head, *next; link; link = next) {
 		struct call *call = link->data;
 
 		next = link->next;
-		if (!source || call->timeline->process->source == source)
-			give_up(model, call);
+		if ((!source || call->timeline->process->source == source) &&
+		    (!probe || call->probe == probe))
+			give_up(model, call, ending);
 	}
 }
 
@@ -326,6 +327,6 @@ void frames_expire(struct model *model)
 		next = link->next;
 		if (model->now - call->end >=
 		    (may_return ? model->options.unfinished_after : PARKED_TIME))
-			give_up(model, call);
+			give_up(model, call, ENDING_UNWOUND);
 	}
 }

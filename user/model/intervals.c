@@ -11,7 +11,7 @@ static nanos_t sure_until(const struct model *model, const struct timeline *time
 {
 	nanos_t last = timeline->last_event;
 
-	if (model->lossy_until > last)
+	if (timeline->process->source->lossy_until > last)
 		return last;
 	if (timeline->process->source->scanned > last || model->now - last > LISTING_DELAY)
 		return MAX(timeline->exited, ran_at);

@@ -1,22 +1,21 @@
-/* Which request was handed on under which value, and by which calls. */
-#include "base/pool.h"
-#include "model/internal.h"
+#include "model/keys.h"
 
+#include "base/pool.h"
+
+/* A call that had a value. Whoever takes the value up next, takes it from the latest of them. */
 struct key_holder {
 	struct call *call;
-	nanos_t time; /* when it handed the value on; NEVER if it joined, and holds it to its return
-		       */
+	nanos_t time; /* when it handed the value on; NEVER if it holds it until it returns */
 };
 
 /* One value of one key, while a request owns it. */
 struct key_entry {
 	uint64_t key;
 	struct request *owner;
-	struct key_entry *next; /* of the same trace */
-	struct key_holder
-		*holders; /* those that can still be the latest; `few` until they outgrow it */
+	struct key_entry *next;     /* of the same outermost request */
+	struct key_holder *holders; /* those that can still be the latest */
 	uint32_t n_holders, room;
-	struct key_holder few[4];
+	struct key_holder few[4]; /* where they are until there are more */
 };
 
 static bool is_message(enum field_kind kind)
@@ -165,11 +164,10 @@ void keys_record(struct model *model, struct call *call, const struct event *eve
 
 	for (int i = 0; i < event->call.n_values; i++) {
 		const struct value *value = &event->call.values[i];
+		const struct probe_field *field = call_field(call, value);
 
-		if (value->field >= probe->probe.n_fields)
+		if (!field)
 			continue;
-		const struct probe_field *field = &probe->probe.fields[value->field];
-
 		if (field->kind == FIELD_TO || field->kind == FIELD_SEND) {
 			hand_on(model, call, key_of(call->timeline, probe, value), event->time);
 			call->handed_on = field;

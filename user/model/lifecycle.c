@@ -1,6 +1,9 @@
-/* A trace's life: opened by a root, closed when nothing of it is pending, delivered, released. */
+#include "model/lifecycle.h"
+
 #include "base/pool.h"
-#include "model/internal.h"
+#include "model/carrying.h"
+#include "model/keys.h"
+#include "model/lost.h"
 
 /* With no room, the list goes back to `few_calls`. */
 static void move_calls(struct request *outermost, uint32_t room)
@@ -31,34 +34,49 @@ static void list_call(struct model *model, struct request *outermost, struct cal
 	model->listed_calls++;
 }
 
-void lifecycle_adopt(struct model *model, struct request *request, struct call *call)
+void lifecycle_adopt(struct model *model, struct request *request, struct call *call,
+		     const struct handoff *handoff)
 {
 	if (!call->is_root)
 		call->request = request_ref(request);
 	if (call != &request->outermost->root)
 		list_call(model, request->outermost, call);
+	call_set_handoff(call, handoff);
 	call->keeps_open = call->kind == CALL_TIMED;
 	request->outermost->pending += call->keeps_open;
 }
 
+void lifecycle_carry(struct model *model, struct timeline *timeline, struct request *request,
+		     const struct handoff *handoff, nanos_t now)
+{
+	if (timeline->carry)
+		timeline->carry->end = MAX(now, timeline->carry->start);
+	call_unref(g_steal_pointer(&timeline->carry));
+	timeline->reply_to = timeline->asked = 0;
+	if (request && !request->outermost->closed) {
+		timeline->carry = call_new(timeline, CALL_CARRY, now);
+		lifecycle_adopt(model, request, timeline->carry, handoff);
+	}
+	carrying_record(timeline, now);
+}
+
+/* A carrier may make no event for long, and its time from now on is not the request's. */
+static void relieve_carriers(const struct request *outermost, nanos_t now)
+{
+	for (uint32_t i = 0; i < outermost->n_calls; i++) {
+		const struct call *call = outermost->calls[i];
+
+		if (call->kind == CALL_CARRY && call->timeline->carry == call)
+			carrying_record(call->timeline, now);
+	}
+}
+
 static void shut(struct model *model, struct request *outermost)
 {
+	g_assert(outermost == outermost->outermost && !outermost->closed && model->open_requests);
 	outermost->closed = true;
 	model->open_requests--;
 	keys_forget(model, outermost);
-}
-
-static void close_request(struct model *model, struct request *outermost)
-{
-	shut(model, outermost);
-	if (outermost->end == NEVER) {
-		outermost->end = MAX(model->now, outermost->root.start);
-		outermost->unfinished = true;
-	}
-	if (!outermost->unfinished)
-		model->longest = MAX(model->longest, request_duration(outermost));
-	model->requests_closed++;
-	g_ptr_array_add(model->closed, outermost);
 }
 
 void lifecycle_abandon(struct model *model, struct request *outermost)
@@ -66,21 +84,84 @@ void lifecycle_abandon(struct model *model, struct request *outermost)
 	if (outermost->closed)
 		return;
 	shut(model, outermost);
-	model_release(model, outermost);
+	relieve_carriers(outermost, model->now);
+	lifecycle_release(model, outermost);
 }
 
+/* Counts a request that is not to be delivered. False if it is to be. */
+static bool leave_out(struct left_out *left_out, const struct request *outermost)
+{
+	if (outermost->kind == REQUEST_LONG_POLL) {
+		left_out->long_polls++;
+	} else if (outermost->kind == REQUEST_BACKGROUND) {
+		left_out->background++;
+	} else if (request_seems_lost(outermost)) {
+		left_out->lost++;
+		left_out->first_lost = left_out->first_lost ?: name_ref(outermost->root.name);
+	} else {
+		return false;
+	}
+	return true;
+}
+
+static void note_duration(struct model *model, nanos_t duration)
+{
+	bool is_stale = model->now - model->recent_at > MAX(2 * model->recent_longest, SECOND);
+
+	model->longest = MAX(model->longest, duration);
+	if (duration >= model->recent_longest || is_stale) {
+		model->recent_longest = duration;
+		model->recent_at = model->now;
+	}
+}
+
+void lifecycle_close(struct model *model, struct request *outermost)
+{
+	if (outermost->closed)
+		return;
+	if (leave_out(&model->left_out, outermost) ||
+	    (outermost->end == NEVER && !request_is_stuck(outermost))) {
+		lifecycle_abandon(model, outermost);
+		return;
+	}
+	shut(model, outermost);
+	outermost->incomplete |= request_source(outermost)->partial_until > outermost->root.start;
+	if (outermost->end == NEVER) {
+		outermost->end = MAX(model->now, outermost->root.start);
+		outermost->unfinished = true;
+	}
+	if (!outermost->unfinished)
+		note_duration(model, request_duration(outermost));
+	model->requests_closed++;
+	g_ptr_array_add(model->closed, outermost);
+}
+
+/* Many at once, so that the closed ones ahead of them are passed over once. */
 static void close_oldest(struct model *model)
 {
-	for (GList *link = model->requests.head; link; link = link->next) {
-		struct request *outermost = link->data;
-
-		if (outermost->closed)
-			continue;
-		close_request(model, outermost);
-		/* Many at once, so that the closed ones ahead of them are passed over once. */
-		if (model->open_requests < MAX_OPEN_REQUESTS - MAX_OPEN_REQUESTS / 16)
-			return;
+	for (GList *link = model->requests.head, *next;
+	     link && model->open_requests >= MAX_OPEN_REQUESTS - MAX_OPEN_REQUESTS / 16;
+	     link = next) {
+		next = link->next;
+		lifecycle_close(model, link->data);
 	}
+}
+
+/* In the order of their starts. Nearly every one is the latest. */
+static void enlist(struct model *model, struct request *outermost)
+{
+	GList *before = model->requests.tail;
+
+	while (before && ((struct request *)before->data)->root.start > outermost->root.start)
+		before = before->prev;
+	g_queue_insert_after_link(&model->requests, before, &outermost->link);
+}
+
+void lifecycle_backdate(struct model *model, struct request *outermost, nanos_t start)
+{
+	g_queue_unlink(&model->requests, &outermost->link);
+	outermost->root.start = MIN(start, outermost->root.start);
+	enlist(model, outermost);
 }
 
 struct request *lifecycle_open_root(struct model *model, struct timeline *timeline,
@@ -100,28 +181,25 @@ struct request *lifecycle_open_root(struct model *model, struct timeline *timeli
 		request->trace_id[1] = hash_mix(request->serial, 2);
 		request->holds = 1;
 		model->open_requests++;
-		g_queue_push_tail_link(&model->requests, &request_ref(request)->link);
+		enlist(model, request_ref(request));
 	}
 	request->outermost->pending++;
-	lifecycle_adopt(model, request, &request->root);
+	lifecycle_adopt(model, request, &request->root, NULL);
 	return request;
 }
 
-static void settle(struct model *model, struct request *outermost)
+void lifecycle_keep_open(struct request *outermost)
 {
-	if (!outermost->closed && !--outermost->pending)
-		close_request(model, outermost);
+	outermost->pending++;
 }
 
-/* A carrier may make no event for long, and its time from now on is not the request's. */
-static void relieve_carriers(const struct request *outermost, nanos_t now)
+void lifecycle_let_close(struct model *model, struct request *outermost)
 {
-	for (uint32_t i = 0; i < outermost->n_calls; i++) {
-		const struct call *call = outermost->calls[i];
-
-		if (call->kind == CALL_CARRY && call->timeline->carry == call)
-			owner_update_context(call->timeline, now);
-	}
+	if (outermost->closed)
+		return;
+	g_assert(outermost->pending);
+	if (!--outermost->pending)
+		lifecycle_close(model, outermost);
 }
 
 void lifecycle_end_root(struct model *model, struct request *request, struct timeline *timeline,
@@ -138,7 +216,7 @@ void lifecycle_end_root(struct model *model, struct request *request, struct tim
 		request->unfinished = true;
 	if (request == request->outermost)
 		relieve_carriers(request, now);
-	settle(model, request->outermost);
+	lifecycle_let_close(model, request->outermost);
 }
 
 void lifecycle_call_over(struct model *model, struct call *call, struct timeline *timeline)
@@ -147,12 +225,6 @@ void lifecycle_call_over(struct model *model, struct call *call, struct timeline
 
 	if (!request || request->outermost->closed)
 		return;
-	if (call->ending == ENDING_UNSEEN && call == &request->outermost->root &&
-	    !request->awaits_end) {
-		model->requests_dropped++;
-		lifecycle_abandon(model, request);
-		return;
-	}
 	request->outermost->incomplete |= call->ending == ENDING_UNSEEN;
 	if (call->is_root && !request->awaits_end && request->end == NEVER) {
 		request->unfinished = call->ending == ENDING_THREAD_EXIT;
@@ -160,15 +232,18 @@ void lifecycle_call_over(struct model *model, struct call *call, struct timeline
 	}
 	if (call->keeps_open) {
 		call->keeps_open = false;
-		settle(model, request->outermost);
+		lifecycle_let_close(model, request->outermost);
 	}
 }
 
 void lifecycle_process_exited(struct model *model, const struct process *process)
 {
-	for (GList *link = model->requests.head; link; link = link->next) {
-		struct request *outermost = link->data;
+	for (GList *link = model->requests.head, *next; link; link = next) {
+		struct request *outermost = request_ref(link->data);
 
+		next = link->next;
+		if (outermost->root.timeline->process == process && request_seems_lost(outermost))
+			lifecycle_close(model, outermost);
 		for (uint32_t i = 0; !outermost->closed && i <= outermost->n_calls; i++) {
 			struct call *call = i ? outermost->calls[i - 1] : &outermost->root;
 
@@ -176,23 +251,24 @@ void lifecycle_process_exited(struct model *model, const struct process *process
 			    call->request->awaits_end)
 				lifecycle_end_root(model, call->request, NULL, NULL, model->now);
 		}
+		request_unref(outermost);
 	}
 }
 
-void lifecycle_cut_off(struct model *model, const struct source *source)
+bool lifecycle_is_overdue(const struct model *model, const struct request *outermost)
 {
-	/* A request that was merely in flight has not hung, and its duration isn't known. */
-	nanos_t unusual = MIN(model->longest, SECOND);
+	return outermost->is_stall ||
+	       model->now - outermost->root.start > MIN(model->longest, SECOND);
+}
 
+void lifecycle_finish(struct model *model)
+{
 	for (GList *link = model->requests.head, *next; link; link = next) {
 		struct request *outermost = link->data;
 
 		next = link->next;
-		if (outermost->closed ||
-		    (source && outermost->root.timeline->process->source != source))
-			continue;
-		if (outermost->end != NEVER || model->now - outermost->root.start > unusual)
-			close_request(model, outermost);
+		if (outermost->end != NEVER || lifecycle_is_overdue(model, outermost))
+			lifecycle_close(model, outermost);
 		else
 			lifecycle_abandon(model, outermost);
 	}
@@ -200,14 +276,25 @@ void lifecycle_cut_off(struct model *model, const struct source *source)
 
 void lifecycle_expire(struct model *model)
 {
-	for (GList *link = model->requests.head; link; link = link->next) {
+	for (GList *link = model->requests.head, *next; link; link = next) {
 		struct request *outermost = link->data;
 
+		next = link->next;
 		if (model->now - outermost->root.start < model->options.unfinished_after)
 			break;
-		if (!outermost->closed)
-			close_request(model, outermost);
+		lifecycle_close(model, outermost);
 	}
+}
+
+/* A thread reports its own loss only with its next event, which may be yet to come. */
+static bool may_have_lost_events(const struct model *model, const struct request *outermost)
+{
+	bool lossy = request_source(outermost)->lossy_until > outermost->root.start;
+
+	for (uint32_t i = 0; model->sources->len > 1 && i < outermost->n_calls; i++)
+		lossy |= outermost->calls[i]->timeline->process->source->lossy_until >
+			 outermost->root.start;
+	return lossy;
 }
 
 /* A tick's requests have left the cache by its end. */
@@ -230,22 +317,16 @@ void lifecycle_deliver(struct model *model, nanos_t until)
 		struct request *outermost = model->closed->pdata[i];
 
 		prefetch_ahead(model->closed, i);
-		/* A thread reports its loss with its next event, which may be yet to come. */
-		outermost->incomplete |= model->lossy_until > outermost->root.start;
+		outermost->incomplete |= may_have_lost_events(model, outermost);
 		if (outermost->end > until && !outermost->unfinished) {
 			model->closed->pdata[kept++] = outermost;
 			continue;
 		}
 		if (model->options.on_request)
 			model->options.on_request(outermost, model->options.context);
-		model_release(model, outermost);
+		lifecycle_release(model, outermost);
 	}
 	g_ptr_array_set_size(model->closed, kept);
-}
-
-void model_hold(struct request *outermost)
-{
-	outermost->holds++;
 }
 
 /* History may keep the call, but must not keep its whole trace through it. */
@@ -257,8 +338,9 @@ static void cut_ties(struct call *call)
 		call_unref(g_steal_pointer(&call->request->last));
 }
 
-void model_release(struct model *model, struct request *outermost)
+void lifecycle_release(struct model *model, struct request *outermost)
 {
+	g_assert(outermost->closed && outermost->holds);
 	if (--outermost->holds)
 		return;
 	for (uint32_t i = 0; i < outermost->n_calls; i++) {

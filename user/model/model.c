@@ -1,5 +1,15 @@
 /* Hands each event to the part of the model that it concerns, and does the work of a tick. */
-#include "model/internal.h"
+#include "model/model.h"
+
+#include "model/carrying.h"
+#include "model/frames.h"
+#include "model/gaps.h"
+#include "model/lifecycle.h"
+#include "model/progress.h"
+#include "model/replies.h"
+#include "model/sockets.h"
+#include "model/stalls.h"
+#include "model/threads.h"
 #include "model/waits.h"
 
 /* A wait's stack may come this much after the wait. */
@@ -16,17 +26,18 @@ struct model *model_new(const struct model_options *options)
 	model->timelines = g_ptr_array_new();
 	model->closed = g_ptr_array_new();
 	model->parked = g_hash_table_new(NULL, NULL);
-	model->pin = model->paused_since = NEVER;
+	model->pin = NEVER;
 	return model;
 }
 
 void model_free(struct model *model)
 {
 	model->options.on_request = NULL;
-	lifecycle_cut_off(model, NULL);
+	lifecycle_finish(model);
 	lifecycle_deliver(model, NEVER);
-	frames_give_up(model, NULL);
+	frames_end_parked(model, NULL, NULL, ENDING_UNWOUND);
 	sockets_clear(model);
+	replies_clear(model);
 	for (uint32_t i = 0; i < model->timelines->len; i++) {
 		struct timeline *timeline = model->timelines->pdata[i];
 
@@ -34,6 +45,8 @@ void model_free(struct model *model)
 			threads_exit(model, timeline, model->now);
 	}
 	threads_prune(model, NEVER);
+	g_assert(!model->open_requests && !model->keys.size && !model->parked_calls.length);
+	name_unref(model->left_out.first_lost);
 	g_hash_table_unref(model->parked);
 	table_clear(&model->keys, NULL);
 	g_ptr_array_unref(model->closed);
@@ -49,31 +62,32 @@ static struct source *source_of(struct model *model, const struct event *event)
 	return model->sources->pdata[event->source];
 }
 
-static void start(struct source *source, const struct start_event *event)
-{
-	name_unref(source->host_name);
-	name_unref(source->description);
-	source->host_name = name_intern(event->host_name);
-	source->description = name_intern(event->description);
-	source->mode = event->mode;
-	source->keyed = event->keyed;
-}
-
-/* Returns how far back history is needed for stalls that are yet to end. */
+/* Returns how far back history is needed for stalls that are yet to be found. */
 static nanos_t find_stalls(struct model *model, nanos_t until)
 {
-	nanos_t horizon = NEVER;
+	nanos_t needed = NEVER;
 
 	for (uint32_t i = 0; i < model->timelines->len; i++) {
 		struct timeline *timeline = model->timelines->pdata[i];
 
-		if (timeline->process->source->mode != MODE_STALLS ||
-		    timeline->standing != THREAD_TRACED)
+		if (timeline->tracking != THREAD_TRACED)
 			continue;
-		stalls_find(model, timeline, until);
-		horizon = model->now - STALL_HISTORY;
+		if (process_shows_only_stalls(timeline->process)) {
+			stalls_find(model, timeline, until);
+			needed = 0;
+		} else if (timeline->exited == NEVER) {
+			nanos_t since = progress_tick(model, timeline, until);
+
+			needed = MIN(needed, since);
+		}
 	}
-	return horizon;
+	return MAX(needed, model->now - STALL_HISTORY);
+}
+
+/* Bytes that lay unread behind a slow request start a request that reaches back over that one. */
+static nanos_t needed_for_unread(const struct model *model)
+{
+	return model->now - MIN(3 * model->recent_longest, STALL_HISTORY) - TICK_PERIOD;
 }
 
 static void tick(struct model *model, struct source *source, const struct event *event)
@@ -81,7 +95,7 @@ static void tick(struct model *model, struct source *source, const struct event 
 	nanos_t settled = model->now - SETTLING_TIME;
 
 	if (event->tick.events_lost > source->tick.events_lost)
-		model->lossy_until = model->now;
+		source->lossy_until = model->now;
 	source->tick = event->tick;
 	source->wall_offset = event->tick.wall_time - event->time;
 	if (model->now >= model->next_sweep) {
@@ -89,8 +103,9 @@ static void tick(struct model *model, struct source *source, const struct event 
 		model->next_sweep = model->now + SECOND;
 	}
 
-	nanos_t horizon = MIN(find_stalls(model, settled), settled);
+	nanos_t horizon = find_stalls(model, settled);
 
+	replies_sweep(model);
 	frames_expire(model);
 	lifecycle_expire(model);
 	lifecycle_deliver(model, settled);
@@ -98,31 +113,47 @@ static void tick(struct model *model, struct source *source, const struct event 
 		model->options.on_tick(model->now, false, model->options.context);
 	if (model->requests.head)
 		horizon = MIN(horizon, ((struct request *)model->requests.head->data)->root.start);
+	horizon = MIN(horizon, model->backdates ? needed_for_unread(model) : settled);
 	threads_prune(model, MIN(horizon, model->pin));
 }
 
-static void change_probe(struct model *model, struct source *source, const struct event *event)
+static bool has_probes(const struct timeline *timeline)
 {
-	const struct known_probe *probe = source_lookup(source->probes, event->probe_state.probe);
-	bool all = event->probe_state.probe == ALL_PROBES;
+	enum request_mode mode = timeline->process->source->mode;
 
-	if (all && event->probe_state.active && model->paused_since != NEVER) {
-		model->paused_time += model->now - model->paused_since;
-		model->paused_since = NEVER;
-	}
-	if (event->probe_state.active || !(all || probe))
+	return timeline->tracking == THREAD_TRACED && (mode == MODE_ROOTS || mode == MODE_SPANS);
+}
+
+/* Each of these handles one kind of event of a live thread. */
+typedef void thread_event_fn(struct model *model, struct timeline *timeline,
+			     const struct event *event);
+
+static void add_hit(struct model *model, struct timeline *timeline, const struct event *event)
+{
+	bool had_request = carrying_request(timeline);
+
+	/* Probes go out and in one by one, so a hit meanwhile may lack its other half. */
+	if (timeline->process->source->paused_since != NEVER)
 		return;
-	if (all) {
-		model->paused_since = MIN(model->paused_since, model->now);
-		frames_give_up(model, source);
-		lifecycle_cut_off(model, source);
-	}
-	for (uint32_t i = 0; i < model->timelines->len; i++) {
-		struct timeline *timeline = model->timelines->pdata[i];
+	if (event->type == EVENT_ENTER)
+		frames_enter(model, timeline, event);
+	else if (event->type == EVENT_EXIT)
+		frames_exit(model, timeline, event);
+	else
+		frames_unwind(model, timeline, event);
+	progress_add_hit(model, timeline, event, had_request);
+}
 
-		if (timeline->innermost && timeline->process->source == source)
-			frames_end(model, timeline, probe, ENDING_UNSEEN, event->time);
-	}
+static void add_message(struct model *model, struct timeline *timeline, const struct event *event)
+{
+	const struct source *source = timeline->process->source;
+	bool is_send = event->type == EVENT_SEND;
+
+	(is_send ? replies_add_send : replies_add_receive)(model, timeline, event);
+	if (source->mode != MODE_SOCKETS && !source->keyed)
+		(is_send ? sockets_send : sockets_receive)(model, timeline, event);
+	if (has_probes(timeline))
+		progress_add_message(model, timeline, event);
 }
 
 static void add_wait(struct model *model, struct timeline *timeline, const struct event *event)
@@ -135,74 +166,59 @@ static void add_wait(struct model *model, struct timeline *timeline, const struc
 		frames_seen_at(model, timeline, event->wait.stack_pointer, wait.start);
 	if (event->type == EVENT_WAIT) {
 		timeline_add_wait(timeline, wait);
-		return;
-	}
-	timeline->process->source->scanned = event->time;
-	/* The listing races with the thread, which may have run since. */
-	if (event->wait.start >= timeline->last_event || event->wait.flags & WAIT_START_UNSEEN)
+	} else {
+		timeline->process->source->scanned = event->time;
+		/* The listing races with the thread, which may have run since. */
+		if (event->wait.start < timeline->last_event &&
+		    !(event->wait.flags & WAIT_START_UNSEEN))
+			return;
 		timeline_set_open_wait(timeline, &wait);
+	}
+	if (event->wait.state == WAIT_BLOCKED)
+		replies_add_wait(model, timeline, &wait);
+	if (has_probes(timeline))
+		progress_add_wait(model, timeline, &wait, &event->wait);
 }
 
-static void add_loss(struct timeline *timeline, nanos_t now)
+static void add_loss(struct model *model, struct timeline *timeline, const struct event *event)
 {
-	struct request *owner = owner_of_thread(timeline);
+	struct request *request = carrying_request(timeline);
 
-	if (owner)
-		owner->outermost->incomplete = true;
+	if (request)
+		request->outermost->incomplete = true;
+	timeline->worker.read.at = 0;
+	if (has_probes(timeline))
+		progress_add_loss(model, timeline, event->time);
 	timeline_add_wait(timeline, (struct wait){ .start = timeline->last_event,
-						   .woken = now,
-						   .end = now,
+						   .woken = event->time,
+						   .end = event->time,
 						   .syscall = NO_SYSCALL,
 						   .blocked = ACTIVITY_UNKNOWN,
 						   .runnable = ACTIVITY_UNKNOWN,
 						   .marks = MARK_LOST });
 }
 
-static void add_sample(struct timeline *timeline, const struct sample_event *event)
+static void add_sample(struct model *model G_GNUC_UNUSED, struct timeline *timeline,
+		       const struct event *event)
 {
-	struct known_stack *stack = source_lookup(timeline->process->source->stacks, event->stack);
+	const struct sample_event *sample = &event->sample;
+	struct known_stack *stack = source_lookup(timeline->process->source->stacks, sample->stack);
 
 	if (stack)
-		timeline_add_sample(timeline, (struct sample){ event->at, stack, event->kind });
+		timeline_add_sample(timeline, (struct sample){ sample->at, stack, sample->kind });
+	if (sample->kind == SAMPLE_CPU)
+		timeline->worker.progress.seen_at = MIN(sample->at, event->time);
 }
 
-/* Returns whether the event shows the thread running. */
-static bool add_thread_event(struct model *model, struct timeline *timeline,
-			     const struct event *event)
+static void add_exit(struct model *model, struct timeline *timeline, const struct event *event)
 {
-	switch (event->type) {
-	case EVENT_ENTER:
-		frames_enter(model, timeline, event);
-		return true;
-	case EVENT_EXIT:
-		frames_exit(model, timeline, event);
-		return true;
-	case EVENT_UNWIND:
-		frames_unwind(model, timeline, event);
-		return true;
-	case EVENT_SEND:
-		sockets_send(model, timeline, event);
-		return true;
-	case EVENT_RECEIVE:
-		sockets_receive(model, timeline, event);
-		return true;
-	case EVENT_WAIT:
-	case EVENT_OPEN_WAIT:
-		add_wait(model, timeline, event);
-		return event->type == EVENT_WAIT;
-	case EVENT_SAMPLE:
-		add_sample(timeline, &event->sample);
-		return false;
-	case EVENT_LOSS:
-		add_loss(timeline, event->time);
-		return false;
-	default:
-		threads_exit(model, timeline, event->time);
-		return true;
-	}
+	threads_exit(model, timeline, event->time);
 }
 
-static void add_to_thread(struct model *model, struct source *source, const struct event *event)
+/* `shows_running` if the thread itself must have run to make the event. */
+static inline void add_to_thread(struct model *model, const struct source *source,
+				 const struct event *event, thread_event_fn *add,
+				 bool shows_running)
 {
 	struct timeline *timeline = threads_find(source, event->tid);
 	struct event straggler;
@@ -215,7 +231,8 @@ static void add_to_thread(struct model *model, struct source *source, const stru
 		straggler.time = timeline->last_event;
 		event = &straggler;
 	}
-	if (!add_thread_event(model, timeline, event))
+	add(model, timeline, event);
+	if (!shows_running)
 		return;
 	timeline->last_event = timeline->ran_at = event->time;
 	if (timeline->open_wait.marks)
@@ -229,51 +246,72 @@ void model_add(struct model *model, const struct event *event)
 	if (!model->events++)
 		model->started = event->time;
 	model->now = MAX(model->now, event->time);
-	switch (event->type) {
+	switch ((enum event_type)event->type) {
 	case EVENT_START:
-		start(source, &event->start);
-		break;
+		return source_describe(source, &event->start);
 	case EVENT_TICK:
-		tick(model, source, event);
-		break;
+		return tick(model, source, event);
 	case EVENT_PROBE:
-		source_define_probe(source, &event->probe);
-		break;
+		return source_define_probe(source, &event->probe);
 	case EVENT_PROBE_STATE:
-		change_probe(model, source, event);
-		break;
+		return gaps_change_probe(model, source, &event->probe_state);
 	case EVENT_PROCESS:
-		threads_define_process(model, source, event);
-		break;
+		return threads_define_process(model, source, event);
 	case EVENT_THREAD:
-		threads_define(model, source, event);
-		break;
+		return threads_define(model, source, event);
 	case EVENT_OBJECT:
-		source_define_object(source, &event->object);
-		break;
+		return source_define_object(source, &event->object);
 	case EVENT_STACK:
-		source_define_stack(source, &event->stack);
-		break;
+		return source_define_stack(source, &event->stack);
+	case EVENT_THREAD_EXIT:
+		return add_to_thread(model, source, event, add_exit, true);
+	case EVENT_ENTER:
+	case EVENT_EXIT:
+	case EVENT_UNWIND:
+		return add_to_thread(model, source, event, add_hit, true);
+	case EVENT_SEND:
+	case EVENT_RECEIVE:
+		return add_to_thread(model, source, event, add_message, true);
+	case EVENT_WAIT:
+	case EVENT_OPEN_WAIT:
+		return add_to_thread(model, source, event, add_wait, event->type == EVENT_WAIT);
+	case EVENT_SAMPLE:
+		return add_to_thread(model, source, event, add_sample, false);
+	case EVENT_LOSS:
+		if (!event->tid)
+			source->lossy_until = model->now;
+		return add_to_thread(model, source, event, add_loss, false);
 	case EVENT_UNREAD:
-		break;
-	default:
-		add_to_thread(model, source, event);
+		return;
 	}
 }
 
 void model_finish(struct model *model)
 {
 	find_stalls(model, NEVER);
-	frames_give_up(model, NULL);
-	lifecycle_cut_off(model, NULL);
+	frames_end_parked(model, NULL, NULL, ENDING_UNWOUND);
+	lifecycle_finish(model);
 	lifecycle_deliver(model, NEVER);
 	if (model->options.on_tick)
 		model->options.on_tick(model->now, true, model->options.context);
 }
 
+void model_hold(struct request *outermost)
+{
+	g_assert(outermost->holds);
+	outermost->holds++;
+}
+
+void model_release(struct model *model, struct request *outermost)
+{
+	lifecycle_release(model, outermost);
+}
+
 double model_coverage(const struct model *model)
 {
-	nanos_t paused = model->paused_time + model->now - MIN(model->paused_since, model->now);
+	double paused = 0;
 
-	return paused ? 1 - (double)paused / (model->now - model->started) : 1;
+	for (uint32_t i = 0; i < model->sources->len; i++)
+		paused += source_paused_time(model->sources->pdata[i], model->now);
+	return paused ? 1 - paused / model->sources->len / (model->now - model->started) : 1;
 }

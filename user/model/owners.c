@@ -1,74 +1,11 @@
-/* Whose call is it: the rules that give each hit to a request. docs/requests.md states them. */
+#include "model/owners.h"
+
+#include "model/carrying.h"
 #include "model/ids.h"
-#include "model/internal.h"
-
-/* When a carried root ends, the thread goes on with the one that it nested in. */
-static struct request *carried_request(const struct timeline *timeline)
-{
-	struct request *request = timeline->carry->request;
-
-	while (request->end != NEVER && request->parent &&
-	       request_is_carried_by(request, timeline) &&
-	       request_is_carried_by(request->parent, timeline))
-		request = request->parent;
-	return request->end == NEVER && !request->outermost->closed ? request : NULL;
-}
-
-struct request *owner_of_thread(const struct timeline *timeline)
-{
-	const struct call *call = timeline->innermost, *carry = timeline->carry;
-	struct request *carried = carry ? carried_request(timeline) : NULL;
-
-	if (carry && carried && (!call || call->start <= carry->start))
-		return carried;
-	return call && call->request && !call->request->outermost->closed ? call->request : NULL;
-}
-
-void owner_update_context(struct timeline *timeline, nanos_t now)
-{
-	struct request *owner = owner_of_thread(timeline);
-
-	/* A trace closed as unfinished still has its calls on this thread. */
-	if (!owner && timeline->innermost)
-		owner = timeline->innermost->request;
-	timeline_set_context(timeline, now, timeline->innermost, owner);
-}
-
-static void set_handoff(struct call *call, const struct handoff *handoff)
-{
-	if (!handoff || !handoff->from || call->index == UNLISTED ||
-	    !call_is_of(handoff->from, call->request->outermost))
-		return;
-	call->handoff = *handoff;
-	call_ref(handoff->from);
-}
-
-void owner_carry(struct model *model, struct timeline *timeline, struct request *request,
-		 const struct handoff *handoff, nanos_t now)
-{
-	if (timeline->carry)
-		timeline->carry->end = MAX(now, timeline->carry->start);
-	call_unref(g_steal_pointer(&timeline->carry));
-	timeline->reply_to = timeline->asked = 0;
-	if (request && !request->outermost->closed) {
-		timeline->carry = call_new(timeline, CALL_CARRY, now);
-		lifecycle_adopt(model, request, timeline->carry);
-		set_handoff(timeline->carry, handoff);
-	}
-	owner_update_context(timeline, now);
-}
-
-struct call *owner_origin(struct timeline *timeline, nanos_t now)
-{
-	struct request *request = owner_of_thread(timeline);
-
-	if (!request || request->end != NEVER)
-		return NULL;
-	struct call *origin = call_new(timeline, CALL_ORIGIN, now);
-
-	origin->request = request_ref(request);
-	return origin;
-}
+#include "model/keys.h"
+#include "model/lifecycle.h"
+#include "model/lost.h"
+#include "model/replies.h"
 
 static bool is_open_root_of(const struct request *request, const struct known_probe *probe,
 			    int line)
@@ -109,17 +46,20 @@ static bool leaves_thread(const struct timeline *timeline, const struct known_pr
 
 static struct call *new_root(struct model *model, struct timeline *timeline,
 			     struct known_probe *probe, const struct event *event,
-			     struct request *parent)
+			     const struct key_match *owner)
 {
 	uint16_t lines = probe->root_lines & event->call.lines;
-	struct request *request = lifecycle_open_root(
-		model, timeline, probe->probe.timed ? CALL_TIMED : CALL_MARK, event->time, parent);
+	struct request *request =
+		lifecycle_open_root(model, timeline, probe->probe.timed ? CALL_TIMED : CALL_MARK,
+				    event->time, owner->request);
 
 	request->line = __builtin_ctz(lines ?: event->call.lines);
 	request->awaits_end = lines && probe->probe.lines[request->line].awaits_end;
 	request->carried =
 		request->awaits_end && !leaves_thread(timeline, probe, event->call.lines);
+	call_set_handoff(&request->root, &owner->handoff);
 	ids_take(request, &probe->probe, &event->call);
+	replies_start_root(model, request, &probe->probe.lines[request->line]);
 	return &request->root;
 }
 
@@ -161,7 +101,7 @@ static struct key_match find_owner(struct model *model, const struct timeline *t
 		recv.request = asker(recv.request, timeline->process);
 	if (recv.request || probe->from_lines & event->call.lines)
 		return recv;
-	return (struct key_match){ .request = owner_of_thread(timeline) };
+	return (struct key_match){ .request = carrying_request(timeline) };
 }
 
 static bool may_nest(const struct model *model, const struct request *parent)
@@ -169,6 +109,27 @@ static bool may_nest(const struct model *model, const struct request *parent)
 	return !parent ||
 	       (parent->nesting < MAX_NESTING && model->listed_calls < MAX_LISTED_CALLS &&
 		parent->outermost->n_calls < MAX_REQUEST_CALLS);
+}
+
+/* For a hit of a root line. A request whose end was missed must not swallow the next one. */
+static bool starts_request(struct model *model, const struct timeline *timeline,
+			   const struct known_probe *probe, const struct event *event,
+			   struct key_match *owner)
+{
+	if (!repeats_root(model, timeline, probe, event, owner))
+		return may_nest(model, owner->request);
+
+	struct request *open = owner->request->outermost;
+
+	open->is_batch = true;
+	if (request_seems_lost(open))
+		lifecycle_close(model, open);
+	else if (open->end == NEVER && request_may_miss_its_end(open))
+		lifecycle_abandon(model, open);
+	else
+		return false;
+	*owner = (struct key_match){ 0 };
+	return true;
 }
 
 static struct call *new_hit(struct model *model, struct timeline *timeline,
@@ -183,39 +144,62 @@ static struct call *new_hit(struct model *model, struct timeline *timeline,
 		owner->request = NULL;
 
 	bool timed = probe->probe.timed && lines & (probe->root_lines | probe->span_lines);
-	bool root = lines & probe->root_lines &&
-		    !repeats_root(model, timeline, probe, event, owner) &&
-		    may_nest(model, owner->request);
+	bool root =
+		lines & probe->root_lines && starts_request(model, timeline, probe, event, owner);
 	bool unowned = timed && !owner->request && !(lines & probe->from_lines);
 
 	if (root || (unowned && timeline->process->source->mode == MODE_SPANS))
-		return new_root(model, timeline, probe, event, owner->request);
+		return new_root(model, timeline, probe, event, owner);
 
 	struct call *call = call_new(timeline, timed ? CALL_TIMED : CALL_MARK, event->time);
 
 	if (owner->request)
-		lifecycle_adopt(model, owner->request, call);
+		lifecycle_adopt(model, owner->request, call, &owner->handoff);
 	return call;
 }
 
-struct call *owner_hit(struct model *model, struct timeline *timeline, struct known_probe *probe,
-		       const struct event *event)
+/* In a batch, the hit speaks for only one of the requests, and the others are a client's. */
+static void take_kind(struct request *request, const struct known_probe *probe, uint16_t lines)
+{
+	for (uint16_t rest = lines & probe->kind_lines; rest; rest &= rest - 1)
+		if (request == request->outermost && !request->is_batch)
+			request->kind = probe->probe.lines[__builtin_ctz(rest)].kind;
+}
+
+static void end_at_hit(struct model *model, struct call *call, nanos_t now)
+{
+	struct request *request = call->request;
+
+	if (request->end != NEVER || request->outermost->closed)
+		return;
+	if (request->until_written)
+		replies_expect(model, call->timeline, request);
+	lost_note_end(call);
+	lifecycle_end_root(model, request, call->timeline, call, now);
+}
+
+struct call *owners_add_hit(struct model *model, struct timeline *timeline,
+			    struct known_probe *probe, const struct event *event)
 {
 	struct key_match owner = find_owner(model, timeline, probe, event);
 	struct call *call = new_hit(model, timeline, probe, event, &owner);
+	struct request *request = call->request;
 
 	call->probe = probe;
 	call->frame = event->call.frame;
-	call->name = hit_name(probe, event->call.lines);
-	set_handoff(call, &owner.handoff);
+	call->lines = event->call.lines;
+	call->name = hit_name(probe, call->lines);
 	call_add_attributes(call, &event->call);
 	keys_record(model, call, event);
-
-	if (call->is_root && call->request->carried)
-		owner_carry(model, timeline, call->request, NULL, event->time);
-	if (call->is_root && !call->request->awaits_end && call->kind == CALL_MARK)
-		lifecycle_end_root(model, call->request, timeline, NULL, event->time);
-	if (call->request && call->request->awaits_end && event->call.lines & probe->end_lines)
-		lifecycle_end_root(model, call->request, timeline, call, event->time);
+	if (!request)
+		return call;
+	lost_note_hit(call);
+	take_kind(request, probe, call->lines);
+	if (call->is_root && request->carried)
+		lifecycle_carry(model, timeline, request, NULL, event->time);
+	if (call->is_root && !request->awaits_end && call->kind == CALL_MARK)
+		lifecycle_end_root(model, request, timeline, NULL, event->time);
+	if (request->awaits_end && call->lines & probe->end_lines)
+		end_at_hit(model, call, event->time);
 	return call;
 }

@@ -37,6 +37,7 @@ struct request *request_new(struct timeline *timeline, enum call_kind kind, nano
 	struct request *request = pool_take(sizeof(*request));
 
 	*request = request_blank;
+	request->opened = now;
 	request->root.is_root = true;
 	request->root.request = request->link.data = request;
 	request->calls = request->few_calls;
@@ -45,6 +46,15 @@ struct request *request_new(struct timeline *timeline, enum call_kind kind, nano
 	request->nesting = parent ? parent->nesting + 1 : 0;
 	call_init(&request->root, timeline, kind, now);
 	return request;
+}
+
+void call_set_handoff(struct call *call, const struct handoff *handoff)
+{
+	if (!handoff || !handoff->from || call->index == UNLISTED ||
+	    !call_is_of(handoff->from, call->request->outermost))
+		return;
+	call->handoff = *handoff;
+	call_ref(handoff->from);
 }
 
 static size_t text_bytes(const struct value *value)
@@ -79,7 +89,6 @@ static void set_attributes(struct call *call, const struct value *const *values,
 
 void call_add_attributes(struct call *call, const struct call_event *event)
 {
-	const struct probe *probe = &call->probe->probe;
 	const struct value *values[MAX_PROBE_FIELDS];
 	int count = 0;
 
@@ -87,9 +96,9 @@ void call_add_attributes(struct call *call, const struct call_event *event)
 		values[count] = &call->attributes[count];
 	for (int i = 0; i < event->n_values && count < MAX_PROBE_FIELDS; i++) {
 		const struct value *value = &event->values[i];
+		const struct probe_field *field = call_field(call, value);
 
-		if (value->field < probe->n_fields &&
-		    probe->fields[value->field].kind == FIELD_ATTR)
+		if (field && field->kind == FIELD_ATTR)
 			values[count++] = value;
 	}
 	if (count > call->n_attributes)

@@ -1,5 +1,7 @@
 /*
- * Calls, and the requests that they belong to.
+ * A call is one hit of a probe: a function's entry to its exit, or a point. A request is a root
+ * call together with the calls, on any thread, that work for it. Requests nest, and the outermost
+ * becomes one trace.
  *
  * Both are counted references, since timelines mention them after their trace is gone. Only the
  * model's thread may touch them.
@@ -50,6 +52,7 @@ struct call {
 	struct value *attributes;
 	uint32_t attribute_bytes;
 	uint16_t depth;
+	uint16_t lines; /* of its probe: those whose conditions held at its entry */
 	uint8_t n_attributes;
 	uint8_t kind, ending;
 	bool is_root;
@@ -67,10 +70,13 @@ struct request {
 	bool awaits_end;
 	bool carried; /* its root's thread carries it until the end, even outside any call */
 	bool unfinished;
+	nanos_t opened;            /* when its root was hit, which may be later than its start */
 	nanos_t end;               /* NEVER until it has ended */
 	struct call *last;         /* the hit that ended it; NULL if its root's return did */
 	struct timeline *ended_on; /* NULL if it never ended */
 	struct known_object *peer; /* the connection of a read-to-reply request */
+	uint64_t connection;       /* the one whose bytes began it, or 0 */
+	nanos_t unread;            /* how long they lay in the socket */
 	bool has_id, has_parent;
 	uint64_t id, parent_id; /* the hashes of id= and parent= */
 
@@ -86,6 +92,12 @@ struct request {
 	uint32_t pending; /* roots that have not ended, and calls that have not returned */
 	uint32_t calls_dropped;
 	uint32_t holds;
+	const struct call *last_stage; /* these two are lost.c's; NULL for the root */
+	struct known_probe *stage_before;
+	uint8_t kind; /* enum request_kind */
+	bool is_stall;
+	bool until_written; /* it ends with its reply's last write, after its `end` */
+	bool is_batch;      /* its root was hit again while it was open */
 	bool closed;
 	bool incomplete;
 	GList link; /* among the traces that history is kept for */
@@ -96,6 +108,8 @@ struct call *call_new(struct timeline *timeline, enum call_kind kind, nanos_t no
 /* The same for a root, which nests in `parent` unless that is NULL. */
 struct request *request_new(struct timeline *timeline, enum call_kind kind, nanos_t now,
 			    struct request *parent);
+/* Notes where its request was before it, if that is known. `handoff` may be NULL. */
+void call_set_handoff(struct call *call, const struct handoff *handoff);
 /* Keeps the values that are attributes. */
 void call_add_attributes(struct call *call, const struct call_event *event);
 void call_free(struct call *call);
@@ -149,6 +163,29 @@ static inline bool request_is_carried_by(const struct request *request,
 					 const struct timeline *timeline)
 {
 	return request && request->carried && request->root.timeline == timeline;
+}
+
+/* The field that a hit's value is for; NULL if the conditions of its line did not hold. */
+static inline const struct probe_field *call_field(const struct call *call,
+						   const struct value *value)
+{
+	const struct probe *probe = &call->probe->probe;
+
+	return value->field < probe->n_fields && call->lines & 1 << probe->fields[value->field].line
+		       ? &probe->fields[value->field]
+		       : NULL;
+}
+
+static inline struct source *request_source(const struct request *request)
+{
+	return request->root.timeline->process->source;
+}
+
+/* Whether a probe that leads to its end has been out since it began. */
+static inline bool request_may_miss_its_end(const struct request *request)
+{
+	return request->awaits_end && request->root.probe &&
+	       request_source(request)->endless_until > request->opened;
 }
 
 static inline nanos_t request_duration(const struct request *request)

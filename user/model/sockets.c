@@ -1,5 +1,7 @@
-/* Without keys, a request passes to the reader of its bytes. Without probes, it is an exchange. */
-#include "model/internal.h"
+#include "model/sockets.h"
+
+#include "model/carrying.h"
+#include "model/lifecycle.h"
 
 #define MAX_STREAMS 65536
 #define MAX_UNREAD_SENDS 256
@@ -13,7 +15,7 @@ struct send {
 };
 
 /* One direction of a connection. Where the kernel gives no positions, bytes are counted. */
-struct stream {
+struct byte_stream {
 	VECTOR(struct send) unread; /* oldest first */
 	uint32_t sent, received;
 	uint32_t reader;
@@ -21,7 +23,7 @@ struct stream {
 	bool unmatched; /* the last receive found no send */
 };
 
-static void forget_sends(struct stream *stream, uint32_t count)
+static void forget_sends(struct byte_stream *stream, uint32_t count)
 {
 	for (uint32_t i = 0; i < count; i++)
 		call_unref(stream->unread.data[i].origin);
@@ -30,19 +32,19 @@ static void forget_sends(struct stream *stream, uint32_t count)
 
 static void stream_free(void *data)
 {
-	struct stream *stream = data;
+	struct byte_stream *stream = data;
 
 	forget_sends(stream, stream->unread.len);
 	g_free(stream->unread.data);
 	g_free(stream);
 }
 
-static struct stream *stream_for(struct model *model, uint64_t key)
+static struct byte_stream *stream_for(struct model *model, uint64_t key)
 {
-	struct stream *stream = table_get(&model->streams, key);
+	struct byte_stream *stream = table_get(&model->streams, key);
 
 	if (!stream && model->streams.size < MAX_STREAMS) {
-		stream = g_new0(struct stream, 1);
+		stream = g_new0(struct byte_stream, 1);
 		table_set(&model->streams, key, stream);
 	}
 	if (stream)
@@ -55,7 +57,7 @@ static bool after(uint32_t a, uint32_t b)
 	return (int32_t)(a - b) > 0;
 }
 
-static struct send *send_under_way(struct stream *stream)
+static struct send *send_under_way(struct byte_stream *stream)
 {
 	struct send *last =
 		stream->unread.len ? &stream->unread.data[stream->unread.len - 1] : NULL;
@@ -74,7 +76,7 @@ static bool is_in_root(const struct timeline *timeline, const struct request *re
 static void take_up(struct model *model, struct timeline *reader, struct call *origin,
 		    uint64_t reply_to, nanos_t now)
 {
-	const struct request *current = owner_of_thread(reader);
+	const struct request *current = carrying_request(reader);
 	struct request *request = origin && origin->request->end == NEVER ? origin->request : NULL;
 
 	if (current && is_in_root(reader, current))
@@ -87,15 +89,16 @@ static void take_up(struct model *model, struct timeline *reader, struct call *o
 	if (!request &&
 	    (!reader->reply_to || reader->reply_to == reply_to || reader->asked == reply_to))
 		return;
-	owner_carry(model, reader, request,
-		    &(struct handoff){ origin, origin ? origin->start : 0, "socket", true }, now);
+	lifecycle_carry(model, reader, request,
+			&(struct handoff){ origin, origin ? origin->start : 0, "socket", true },
+			now);
 	reader->reply_to = request ? reply_to : 0;
 }
 
 static void record_send(struct model *model, struct timeline *timeline, const struct event *event)
 {
 	const struct message_event *message = &event->message;
-	struct stream *stream = stream_for(model, message->outgoing);
+	struct byte_stream *stream = stream_for(model, message->outgoing);
 
 	if (!stream)
 		return;
@@ -103,7 +106,7 @@ static void record_send(struct model *model, struct timeline *timeline, const st
 	bool just_read = stream->unmatched && event->time - stream->read_at < LATE_SEND;
 
 	if (!send) {
-		struct send new = { owner_origin(timeline, event->time), .under_way = true };
+		struct send new = { carrying_origin(timeline, event->time), .under_way = true };
 
 		if (stream->unread.len >= MAX_UNREAD_SENDS)
 			forget_sends(stream, 1);
@@ -124,59 +127,17 @@ static void record_send(struct model *model, struct timeline *timeline, const st
 	stream->unmatched = false;
 }
 
-static void end_exchange(struct model *model, struct timeline *timeline, const struct event *event)
-{
-	struct request *request = table_remove(&model->connections, event->message.outgoing);
-
-	if (!request)
-		return;
-	lifecycle_end_root(model, request, timeline, NULL, event->time);
-	request_unref(request);
-	owner_update_context(timeline, event->time);
-}
-
 void sockets_send(struct model *model, struct timeline *timeline, const struct event *event)
 {
-	if (timeline->process->source->mode == MODE_SOCKETS) {
-		end_exchange(model, timeline, event);
-		return;
-	}
 	record_send(model, timeline, event);
 	timeline->asked = event->message.outgoing;
 	if (timeline->reply_to == event->message.outgoing &&
 	    !(event->message.flags & MESSAGE_EARLY))
-		owner_carry(model, timeline, NULL, NULL, event->time);
-}
-
-static void begin_exchange(struct model *model, struct timeline *timeline,
-			   const struct event *event)
-{
-	static char *name;
-	const struct message_event *message = &event->message;
-	struct request *request = table_get(&model->connections, message->outgoing);
-
-	if (request && !message->length) {
-		lifecycle_abandon(model, request);
-		request_unref(table_remove(&model->connections, message->outgoing));
-	}
-	if (!message->length || !(message->flags & MESSAGE_SERVER))
-		return;
-	if (!request || request->closed) {
-		request_unref(request);
-		request = lifecycle_open_root(model, timeline, CALL_MARK, event->time, NULL);
-		request->root.name = name = name ?: name_intern("request");
-		request->awaits_end = true;
-		request->peer = source_lookup(timeline->process->source->objects, message->object);
-		if (request->peer)
-			request->peer->references++;
-		table_set(&model->connections, message->outgoing, request);
-	}
-	if (owner_of_thread(timeline) != request)
-		owner_carry(model, timeline, request, NULL, event->time);
+		lifecycle_carry(model, timeline, NULL, NULL, event->time);
 }
 
 /* Whether the bytes read so far, from send `first` on, are those of several open requests. */
-static bool is_mixed(const struct stream *stream, uint32_t first)
+static bool is_mixed(const struct byte_stream *stream, uint32_t first)
 {
 	const struct request *seen = NULL;
 
@@ -197,12 +158,7 @@ static bool is_mixed(const struct stream *stream, uint32_t first)
 void sockets_receive(struct model *model, struct timeline *timeline, const struct event *event)
 {
 	const struct message_event *message = &event->message;
-
-	if (timeline->process->source->mode == MODE_SOCKETS) {
-		begin_exchange(model, timeline, event);
-		return;
-	}
-	struct stream *stream = message->length ? stream_for(model, message->incoming) : NULL;
+	struct byte_stream *stream = message->length ? stream_for(model, message->incoming) : NULL;
 
 	if (!stream)
 		return;
@@ -229,13 +185,13 @@ void sockets_receive(struct model *model, struct timeline *timeline, const struc
 		take_up(model, timeline, stream->unmatched ? NULL : sends[first].origin,
 			message->outgoing, event->time);
 	else if (timeline->reply_to)
-		owner_carry(model, timeline, NULL, NULL, event->time);
+		lifecycle_carry(model, timeline, NULL, NULL, event->time);
 	forget_sends(stream, first);
 }
 
 static bool free_if_idle(void *value, void *model)
 {
-	struct stream *stream = value;
+	struct byte_stream *stream = value;
 
 	array_each(struct send, send, &stream->unread)
 		if (send->origin && !send->origin->request->outermost->closed)
@@ -246,27 +202,12 @@ static bool free_if_idle(void *value, void *model)
 	return true;
 }
 
-static void release_exchange(void *request)
-{
-	request_unref(request);
-}
-
-static bool release_if_over(void *request, void *unused G_GNUC_UNUSED)
-{
-	if (!((struct request *)request)->closed)
-		return false;
-	request_unref(request);
-	return true;
-}
-
 void sockets_sweep(struct model *model)
 {
 	table_sweep(&model->streams, free_if_idle, model);
-	table_sweep(&model->connections, release_if_over, NULL);
 }
 
 void sockets_clear(struct model *model)
 {
 	table_clear(&model->streams, stream_free);
-	table_clear(&model->connections, release_exchange);
 }

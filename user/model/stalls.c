@@ -1,61 +1,80 @@
-/* With no probes and no sockets, each stall of a thread stands in for a request. */
-#include <string.h>
+#include "model/stalls.h"
 
-#include "model/internal.h"
+#include "model/idle.h"
+#include "model/lifecycle.h"
 
 #define MIN_STALL (5 * MILLISECOND)
 
-static bool waits_for_a_lock(const struct timeline *timeline, const struct wait *wait)
+void stalls_open(struct model *model, struct timeline *timeline, nanos_t start)
 {
-	static const char *const locks[] = { "mutex_lock", "lock_wait", "rwlock", "mutex_timedlock",
-					     "lock_contended" };
-	const struct known_stack *stack = timeline_wait_stack(timeline, wait, SAMPLE_WAIT);
+	static char *name;
 
-	for (uint32_t i = 0; stack && i < stack->n_frames; i++) {
-		const struct frame *frame = &stack->frames[i];
+	if (timeline->worker.stall)
+		return;
 
-		for (size_t k = 0; frame->module && frame->function && k < G_N_ELEMENTS(locks); k++)
-			if (strstr(frame->function, locks[k]))
-				return true;
-	}
-	return false;
+	struct request *stall = lifecycle_open_root(model, timeline, CALL_MARK, start, NULL);
+
+	stall->root.name = name = name ?: name_intern("stall");
+	stall->carried = stall->is_stall = true;
+	timeline->worker.stall = stall;
 }
 
-/* Whether a thread with nothing to do could have waited like this. */
-static bool could_be_idle(const struct timeline *timeline, const struct wait *wait)
+void stalls_end(struct model *model, struct timeline *timeline, nanos_t end, nanos_t least)
 {
-	if (wait->woken - wait->start < (wait->end - wait->start) / 2 ||
-	    wait->blocked == ACTIVITY_STOPPED)
-		return false;
-	if (wait->blocked == ACTIVITY_DISK || wait->blocked == ACTIVITY_MEMORY)
-		return wait->marks & MARK_IDLE;
-	return !waits_for_a_lock(timeline, wait);
+	struct request *stall = g_steal_pointer(&timeline->worker.stall);
+
+	if (!stall)
+		return;
+	if (end - stall->root.start < least)
+		lifecycle_abandon(model, stall);
+	else
+		lifecycle_end_root(model, stall, timeline, NULL, end);
+	request_unref(stall);
+}
+
+/* Whether a thread with nothing to do could have waited like this, until `end`. */
+static bool could_be_idle(const struct timeline *timeline, const struct wait *wait, nanos_t end)
+{
+	bool was_mostly_blocked = MIN(wait->woken, end) - wait->start >= (end - wait->start) / 2;
+
+	return was_mostly_blocked && idle_is_possible(wait) &&
+	       !idle_stack_shows_lock(timeline_wait_stack(timeline, wait, SAMPLE_WAIT));
+}
+
+static bool is_mostly_busy(const struct worker_state *worker, nanos_t now)
+{
+	return worker->idle_time * 2 <= now - worker->watched_since;
+}
+
+static void judge(struct model *model, struct timeline *timeline, const struct wait *wait)
+{
+	struct worker_state *worker = &timeline->worker;
+	bool doubtful = could_be_idle(timeline, wait, wait->end);
+
+	worker->judged = wait->end;
+	if (worker->stall && wait->end <= worker->stall->root.start)
+		return;
+	if (doubtful)
+		worker->idle_time += wait->end - wait->start;
+	/* A thread that is mostly busy is not an idle worker, unless it polls or sleeps. */
+	if (wait->end - wait->start >= MIN_STALL && !(wait->marks & (MARK_LOST | MARK_COARSE)) &&
+	    (!doubtful || (!(wait->marks & MARK_IDLE) && is_mostly_busy(worker, wait->end))))
+		stalls_open(model, timeline, wait->start);
+	stalls_end(model, timeline, wait->end, MIN_STALL);
 }
 
 void stalls_find(struct model *model, struct timeline *timeline, nanos_t until)
 {
-	static char *name;
+	const struct wait *open = &timeline->open_wait;
 
-	for (uint32_t i = history_before(&timeline->waits, timeline->judged);
-	     i < timeline->waits.len && timeline_wait(timeline, i)->end <= until; i++) {
-		const struct wait *wait = timeline_wait(timeline, i);
-		bool doubtful = could_be_idle(timeline, wait);
-
-		timeline->judged = wait->end;
-		if (doubtful)
-			timeline->idle_time += wait->end - wait->start;
-		/* A thread that is mostly busy is not an idle worker, unless it polls or sleeps. */
-		if (doubtful && (wait->marks & MARK_IDLE ||
-				 timeline->idle_time * 2 > wait->end - timeline->known_since))
-			continue;
-		if (wait->end - wait->start < MIN_STALL || wait->marks & (MARK_LOST | MARK_COARSE))
-			continue;
-
-		struct request *stall =
-			lifecycle_open_root(model, timeline, CALL_MARK, wait->start, NULL);
-
-		stall->root.name = name = name ?: name_intern("stall");
-		lifecycle_end_root(model, stall, timeline, NULL, wait->end);
-		request_unref(stall);
+	for (uint32_t i = history_before(&timeline->waits, timeline->worker.judged);
+	     i < timeline->waits.len; i++) {
+		if (timeline_wait(timeline, i)->end > until)
+			return;
+		judge(model, timeline, timeline_wait(timeline, i));
 	}
+	/* A hang never ends, and so can't wait to be judged until it has. */
+	if (open->marks && model->now - open->start >= MIN_STALL &&
+	    !could_be_idle(timeline, open, model->now))
+		stalls_open(model, timeline, open->start);
 }

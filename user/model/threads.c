@@ -1,5 +1,12 @@
-/* Threads and processes coming and going, and how much history they keep. */
-#include "model/internal.h"
+#include "model/threads.h"
+
+#include "model/carrying.h"
+#include "model/frames.h"
+#include "model/lifecycle.h"
+#include "model/lost.h"
+#include "model/replies.h"
+#include "model/retention.h"
+#include "model/stalls.h"
 
 #define FIRST_GRAIN (100 * MICROSECOND)
 
@@ -49,11 +56,12 @@ static void note_birth(struct model *model, struct timeline *timeline, const str
 	timeline->creator = event->thread.creator;
 	if (!creator || source->keyed)
 		return;
-	struct call *origin = owner_origin(creator, event->time);
+	struct call *origin = carrying_origin(creator, event->time);
 
 	if (origin)
-		owner_carry(model, timeline, origin->request,
-			    &(struct handoff){ origin, event->time, "thread", false }, event->time);
+		lifecycle_carry(model, timeline, origin->request,
+				&(struct handoff){ origin, event->time, "thread", false },
+				event->time);
 	call_unref(origin);
 }
 
@@ -74,15 +82,24 @@ void threads_define(struct model *model, struct source *source, const struct eve
 
 	timeline->name = name_intern(thread->name);
 	name_unref(old_name);
-	timeline->standing = MAX(timeline->standing, thread->tracking);
+	timeline->tracking = MAX(timeline->tracking, thread->tracking);
 	if (timeline->known_since != NEVER)
 		return;
 	timeline->last_event = event->time;
-	if (timeline->standing == THREAD_NAMED)
+	if (timeline->tracking == THREAD_NAMED)
 		return;
-	timeline->known_since = event->time;
+	timeline->known_since = timeline->worker.watched_since = event->time;
 	if (thread->creator)
 		note_birth(model, timeline, event);
+}
+
+/* Whether the thread carries a request that it began itself, which nobody else can end. */
+static bool is_own_open_root(const struct call *carry)
+{
+	const struct request *request = carry->request;
+
+	return request->awaits_end && request->root.timeline == carry->timeline &&
+	       request->end == NEVER && !carry->handoff.from;
 }
 
 void threads_exit(struct model *model, struct timeline *timeline, nanos_t now)
@@ -91,18 +108,24 @@ void threads_exit(struct model *model, struct timeline *timeline, nanos_t now)
 	struct call *carry = timeline->carry;
 
 	frames_end(model, timeline, NULL, ENDING_THREAD_EXIT, now);
-	if (carry && carry->request->awaits_end && carry->request->root.timeline == timeline &&
-	    carry->request->end == NEVER && !carry->handoff.from) {
+	replies_give_up(model, timeline);
+	/* Its last waits are yet to be judged, and one of them may be this stall. */
+	if (timeline->worker.stall && process_shows_only_stalls(process))
+		stalls_find(model, timeline, NEVER);
+	stalls_end(model, timeline, now, 0);
+	if (carry && request_seems_lost(carry->request->outermost)) {
+		lifecycle_close(model, carry->request->outermost);
+	} else if (carry && is_own_open_root(carry)) {
 		carry->request->unfinished = true;
 		lifecycle_end_root(model, carry->request, timeline, NULL, now);
 	}
-	owner_carry(model, timeline, NULL, NULL, now);
+	lifecycle_carry(model, timeline, NULL, NULL, now);
 	timeline_set_open_wait(timeline, NULL);
 	timeline->exited = now;
 	g_queue_unlink(&process->threads, &timeline->link);
 	if (process->threads.length)
 		return;
-	if (process->source->keyed && timeline->standing == THREAD_TRACED)
+	if (process->source->keyed && timeline->tracking == THREAD_TRACED)
 		lifecycle_process_exited(model, process);
 	g_hash_table_remove(process->source->processes, GUINT_TO_POINTER(process->pid));
 }
@@ -121,7 +144,7 @@ static void retire(struct timeline *timeline)
 	/* An open request may still mention it, and must find its time unknown. */
 	timeline->known_since = NEVER;
 	timeline->creator = 0;
-	timeline_prune(timeline, NEVER);
+	retention_prune(timeline, NEVER);
 	timeline_unref(timeline);
 }
 
@@ -136,8 +159,8 @@ static void coarsen(struct model *model)
 
 		model->history_bytes = 0;
 		for (uint32_t i = 0; i < model->timelines->len; i++) {
-			timeline_coarsen(model->timelines->pdata[i], until, grain);
-			model->history_bytes += timeline_bytes(model->timelines->pdata[i]);
+			retention_coarsen(model->timelines->pdata[i], until, grain);
+			model->history_bytes += retention_bytes(model->timelines->pdata[i]);
 		}
 	}
 }
@@ -145,7 +168,7 @@ static void coarsen(struct model *model)
 /* A name is sent again when it is used after half of this time. */
 static bool is_stale_name(const struct model *model, const struct timeline *timeline)
 {
-	return timeline->standing == THREAD_NAMED && timeline->exited == NEVER &&
+	return timeline->tracking == THREAD_NAMED && timeline->exited == NEVER &&
 	       model->now - timeline->last_event > 60 * SECOND;
 }
 
@@ -166,8 +189,8 @@ void threads_prune(struct model *model, nanos_t horizon)
 			retire(timeline);
 			continue;
 		}
-		timeline_prune(timeline, horizon);
-		model->history_bytes += timeline_bytes(timeline);
+		retention_prune(timeline, horizon);
+		model->history_bytes += retention_bytes(timeline);
 		model->timelines->pdata[kept++] = timeline;
 	}
 	g_ptr_array_set_size(model->timelines, kept);

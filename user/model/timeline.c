@@ -1,7 +1,5 @@
 #include "model/timeline.h"
 
-#include "model/request.h"
-
 const struct context timeline_no_context = { .since = INT64_MIN };
 
 struct timeline *timeline_new(struct process *process, uint32_t tid, nanos_t now)
@@ -12,7 +10,9 @@ struct timeline *timeline_new(struct process *process, uint32_t tid, nanos_t now
 	timeline->references = 1;
 	timeline->tid = tid;
 	timeline->process = process;
-	timeline->last_event = timeline->judged = now;
+	timeline->last_event = timeline->worker.judged = timeline->worker.watched_since = now;
+	timeline->worker.progress =
+		(struct progress){ .at = now, .in_step = now, .run_start = now };
 	timeline->known_since = timeline->exited = NEVER;
 	timeline->id_seed = hash_text(tid, process->source->host_name);
 	timeline->link.data = timeline;
@@ -23,7 +23,8 @@ void timeline_unref(struct timeline *timeline)
 {
 	if (--timeline->references)
 		return;
-	timeline_prune(timeline, NEVER);
+	/* The list of threads holds a reference until it has pruned all history. */
+	g_assert(!timeline->waits.len && !timeline->contexts.len && !timeline->samples.len);
 	timeline_set_open_wait(timeline, NULL);
 	g_free(timeline->waits.data);
 	g_free(timeline->contexts.data);
@@ -57,24 +58,6 @@ void timeline_set_open_wait(struct timeline *timeline, const struct wait *wait)
 		wait->object->references++;
 	object_unref(timeline->open_wait.object);
 	timeline->open_wait = wait ? *wait : (struct wait){ 0 };
-}
-
-void timeline_set_context(struct timeline *timeline, nanos_t now, struct call *call,
-			  struct request *carried)
-{
-	struct context context = { now, call, carried, carried != NULL };
-
-	if (timeline->contexts.len) {
-		const struct context *last = timeline_context(timeline, timeline->contexts.len - 1);
-
-		context.since = MAX(now, last->since);
-		context.request = carried ?: last->request;
-		if (last->call == call && last->request == context.request &&
-		    last->carrying == context.carrying)
-			return;
-	}
-	context_ref(&context);
-	*vector_push(&timeline->contexts) = context;
 }
 
 void timeline_add_sample(struct timeline *timeline, struct sample sample)
@@ -121,64 +104,4 @@ struct timeline *timeline_other(const struct timeline *timeline, uint32_t tid, n
 	while (other && other->earlier && when <= other->earlier->exited)
 		other = other->earlier;
 	return other && other->creator && when < other->known_since ? NULL : other;
-}
-
-size_t timeline_bytes(const struct timeline *timeline)
-{
-	/* Entry and exit make two contexts, which keep one call alive. */
-	return timeline->waits.len * sizeof(struct wait) +
-	       timeline->contexts.len * (sizeof(struct context) + sizeof(struct call) / 2) +
-	       timeline->samples.len * sizeof(struct sample);
-}
-
-/* How many entries to drop, of `length`. Moving the rest must cost no more than what goes. */
-static uint32_t expired(uint32_t before_horizon, uint32_t length, nanos_t horizon)
-{
-	if (horizon == NEVER)
-		return length;
-	/* The last one that began before the horizon may reach past it. */
-	return before_horizon && before_horizon - 1 >= length / 4 ? before_horizon - 1 : 0;
-}
-
-#define EXPIRED(history, horizon) expired(history_before(history, horizon), (history)->len, horizon)
-
-/* Gives memory back once a burst is over. */
-#define DROP_FIRST(history, count)                                                 \
-	do {                                                                       \
-		if ((history)->room > 256 && (history)->len < (history)->room / 4) \
-			vector_reserve(history, (history)->room / 2);              \
-		vector_drop_first(history, count);                                 \
-		(history)->hint = 0;                                               \
-	} while (0)
-
-/* Their calls have long left the cache. */
-static void release_contexts(const struct context *contexts, uint32_t count)
-{
-	for (uint32_t i = 0; i < count; i++) {
-		if (i + 16 < count && contexts[i + 16].call) {
-			prefetch(contexts[i + 16].call, sizeof(struct call));
-			prefetch(contexts[i + 16].request, sizeof(struct request));
-		}
-		context_unref(&contexts[i]);
-	}
-}
-
-void timeline_prune(struct timeline *timeline, nanos_t horizon)
-{
-	uint32_t waits = EXPIRED(&timeline->waits, horizon);
-	uint32_t contexts = EXPIRED(&timeline->contexts, horizon);
-	/* A wait's stack is dated at its start, and stays for as long as the wait does. */
-	nanos_t oldest = waits < timeline->waits.len
-				 ? MIN(horizon, timeline_wait(timeline, waits)->start)
-				 : horizon;
-	uint32_t samples = EXPIRED(&timeline->samples, oldest);
-
-	for (uint32_t i = 0; i < waits; i++)
-		object_unref(timeline_wait(timeline, i)->object);
-	release_contexts(timeline->contexts.data, contexts);
-	for (uint32_t i = 0; i < samples; i++)
-		stack_unref(timeline_sample(timeline, i)->stack);
-	DROP_FIRST(&timeline->waits, waits);
-	DROP_FIRST(&timeline->contexts, contexts);
-	DROP_FIRST(&timeline->samples, samples);
 }

@@ -7,16 +7,19 @@
 #include "model/activity.h"
 #include "model/definitions.h"
 #include "model/history.h"
+#include "model/worker.h"
 
 struct call;
 struct request;
 
 enum wait_mark {
-	MARK_BY_TASK = 1 << 0, /* `waker` is a user task, whose timeline may say more */
-	MARK_LOST = 1 << 1,    /* events are missing here */
-	MARK_COARSE = 1 << 2,  /* the sum of several short waits near this time */
-	MARK_OPEN = 1 << 3,    /* it has not ended */
-	MARK_IDLE = 1 << 4,    /* the kind of wait in which a thread looks for work */
+	MARK_BY_TASK = 1 << 0,   /* `waker` is a user task, whose timeline may say more */
+	MARK_LOST = 1 << 1,      /* events are missing here */
+	MARK_COARSE = 1 << 2,    /* the sum of several short waits near this time */
+	MARK_OPEN = 1 << 3,      /* it has not ended */
+	MARK_IDLE = 1 << 4,      /* the kind of wait in which a thread looks for work */
+	MARK_LOCK = 1 << 5,      /* it is known to be for a lock that some thread holds */
+	MARK_SIGNALLED = 1 << 6, /* a signal cut it short */
 };
 
 /* Blocked from `start` to `woken`, then runnable until `end`. Either part may be empty. */
@@ -52,7 +55,7 @@ struct timeline {
 	uint32_t tid;
 	char *name;
 	struct process *process;
-	enum thread_tracking standing;
+	enum thread_tracking tracking;
 	uint32_t creator;    /* the thread that created it at `known_since`, or 0 */
 	nanos_t known_since; /* its waits are complete from here; NEVER if it is only named */
 	nanos_t last_event;  /* its own, or its definition */
@@ -65,13 +68,13 @@ struct timeline {
 	struct timeline *earlier; /* the thread that had its id before, while that is retained */
 
 	/* The model's working state. */
-	struct call *innermost;    /* the innermost open call */
-	struct call *suspended;    /* the same, on the stack that it last switched away from */
-	struct call *carry;        /* why it carries a request outside any call */
-	uint64_t reply_to, asked;  /* streams: where its carry came from; where it last sent */
-	nanos_t judged, idle_time; /* for finding stalls */
-	uint64_t id_seed;          /* for the ids of the traces that begin on it */
-	GList link;                /* in its process's threads */
+	struct call *innermost;   /* the innermost open call */
+	struct call *suspended;   /* the same, on the stack that it last switched away from */
+	struct call *carry;       /* why it carries a request outside any call */
+	uint64_t reply_to, asked; /* streams: where its carry came from; where it last sent */
+	struct worker_state worker;
+	uint64_t id_seed; /* for the ids of the traces that begin on it */
+	GList link;       /* in its process's threads */
 };
 
 #define timeline_wait(timeline, i) (&(timeline)->waits.data[i])
@@ -84,8 +87,6 @@ void timeline_unref(struct timeline *timeline);
 /* These take references of their own. A wait is clipped so that it overlaps no earlier one. */
 void timeline_add_wait(struct timeline *timeline, struct wait wait);
 void timeline_set_open_wait(struct timeline *timeline, const struct wait *wait);
-void timeline_set_context(struct timeline *timeline, nanos_t now, struct call *call,
-			  struct request *carried);
 void timeline_add_sample(struct timeline *timeline, struct sample sample);
 
 /* The context at `when`. Before the first, it has no call and no request. */
@@ -97,13 +98,3 @@ const struct known_stack *timeline_wait_stack(const struct timeline *timeline,
 
 /* The thread that had the id `tid` at `when`, in the same stream as `timeline`; or NULL. */
 struct timeline *timeline_other(const struct timeline *timeline, uint32_t tid, nanos_t when);
-
-/* Forgets what ended before `horizon`; NEVER forgets everything. */
-void timeline_prune(struct timeline *timeline, nanos_t horizon);
-size_t timeline_bytes(const struct timeline *timeline);
-
-/*
- * Before `until`, sums up runs of waits shorter than `grain` and forgets calls that short. Totals
- * by activity are kept, and longer waits stay exact.
- */
-void timeline_coarsen(struct timeline *timeline, nanos_t until, nanos_t grain);

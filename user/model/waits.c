@@ -66,31 +66,37 @@ static enum activity blocked_activity(const struct timeline *timeline, const str
 {
 	if (event->state == WAIT_STOPPED)
 		return ACTIVITY_STOPPED;
-	if (event->state == WAIT_UNSEEN || (event->wake == WAKE_NONE && !(wait->marks & MARK_OPEN)))
+	bool missed_wake_up = event->wake == WAKE_NONE && !(wait->marks & MARK_OPEN);
+
+	/* With neither a wake-up nor a switch-in, the thread may have been running for long. */
+	if (event->state == WAIT_UNSEEN || (missed_wake_up && event->flags & WAIT_END_UNSEEN))
 		return ACTIVITY_UNKNOWN;
 	/* Any task may happen to complete an I/O, and a timer may end an I/O throttle. */
 	if (is_io_wait(event))
 		return event->flags & WAIT_FAULT ? ACTIVITY_MEMORY : ACTIVITY_DISK;
+	if (missed_wake_up)
+		return ACTIVITY_UNKNOWN;
 	/* The network is not what keeps a process on this host from answering. */
 	if (event->wake == WAKE_NONE && is_on_loopback(wait))
 		return ACTIVITY_PEER;
-	switch (event->wake) {
+	switch ((enum wake_source)event->wake) {
 	case WAKE_TASK:
 		return ACTIVITY_PEER;
 	case WAKE_KERNEL_THREAD:
 		return by_kernel_thread(timeline, wait, event);
 	case WAKE_TIMER:
-		/* No program asks to sleep in a page fault: reclaim or a memory limit holds it up.
-		 */
+		/* No program asks to sleep in a page fault: reclaim or a limit holds it up. */
 		return event->flags & WAIT_FAULT ? ACTIVITY_MEMORY : ACTIVITY_SLEEP;
 	case WAKE_BLOCK:
 		return event->flags & WAIT_FAULT ? ACTIVITY_MEMORY : ACTIVITY_DISK;
 	case WAKE_NETWORK:
 		return ACTIVITY_NETWORK;
-	default:
-		return syscall_class(wait->syscall) == CLASS_SLEEP ? ACTIVITY_SLEEP
-								   : by_subject(wait, event);
+	case WAKE_NONE:
+	case WAKE_INTERRUPT:
+		break;
 	}
+	return syscall_class(wait->syscall) == CLASS_SLEEP ? ACTIVITY_SLEEP
+							   : by_subject(wait, event);
 }
 
 struct wait wait_from_event(const struct timeline *timeline, const struct event *event)
@@ -123,6 +129,10 @@ struct wait wait_from_event(const struct timeline *timeline, const struct event 
 	}
 	if (class == CLASS_POLL || class == CLASS_REAP || wait.blocked == ACTIVITY_SLEEP)
 		wait.marks |= MARK_IDLE;
+	if (seen->lock != LOCK_NONE && seen->lock != LOCK_JOIN)
+		wait.marks |= MARK_LOCK;
+	if (seen->flags & WAIT_SIGNALLED)
+		wait.marks |= MARK_SIGNALLED;
 	return wait;
 }
 

@@ -156,7 +156,7 @@ static nanos_t end_of_run(const struct model *model)
 	for (guint i = 0; i < model->timelines->len; i++) {
 		const struct timeline *timeline = model->timelines->pdata[i];
 
-		if (timeline->standing == THREAD_TRACED)
+		if (timeline->tracking == THREAD_TRACED)
 			end = MAX(end, timeline->exited);
 	}
 	return end == INT64_MIN ? model->now : MIN(end, model->now);

@@ -170,9 +170,7 @@ static void describe_lines(struct hook *hook, const GArray *uses)
 			fields[probe->n_fields++] =
 				(struct probe_field){ field->kind, probe->n_lines, field->name };
 		}
-		lines[probe->n_lines++] = (struct probe_line){
-			line->role, is_root && profile_has_role(use->profile, ROLE_END), line->name
-		};
+		lines[probe->n_lines++] = profile_probe_line(use->profile, line);
 	}
 	probe->lines = lines;
 	probe->fields = fields;

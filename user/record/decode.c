@@ -59,7 +59,13 @@ static void take_probe(struct record_decoder *decoder, struct record_cursor *in,
 	*shape = (struct probe_shape){ .n_lines = probe->n_lines, .defined = true };
 	for (unsigned i = 0; i < probe->n_lines; i++) {
 		decoder->lines[i].role = take_number(in, ROLE_END);
-		decoder->lines[i].awaits_end = take_flag(in);
+
+		unsigned flags = take_number(in, REQUEST_BACKGROUND << 3 | 7);
+
+		decoder->lines[i].awaits_end = flags & 1;
+		decoder->lines[i].since_arrival = flags & 2;
+		decoder->lines[i].until_written = flags & 4;
+		decoder->lines[i].kind = flags >> 3;
 		decoder->lines[i].name = take_optional_text(in);
 	}
 	for (unsigned i = 0; i < probe->n_fields; i++) {

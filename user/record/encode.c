@@ -49,6 +49,12 @@ static uint64_t optional_age(nanos_t then, nanos_t now)
 	return then ? age(then, now) + 1 : 0;
 }
 
+static unsigned line_flags(const struct probe_line *line)
+{
+	return line->awaits_end | line->since_arrival << 1 | line->until_written << 2 |
+	       line->kind << 3;
+}
+
 static uint8_t *put_probe(uint8_t *out, const struct probe *probe)
 {
 	out = put_number(out, probe->id);
@@ -56,7 +62,7 @@ static uint8_t *put_probe(uint8_t *out, const struct probe *probe)
 	out = put_optional_text(out, probe->code_file);
 	out = PUT(out, probe->code_line, probe->timed, probe->n_lines, probe->n_fields);
 	for (unsigned i = 0; i < probe->n_lines; i++) {
-		out = PUT(out, probe->lines[i].role, probe->lines[i].awaits_end);
+		out = PUT(out, probe->lines[i].role, line_flags(&probe->lines[i]));
 		out = put_optional_text(out, probe->lines[i].name);
 	}
 	for (unsigned i = 0; i < probe->n_fields; i++) {

@@ -226,6 +226,33 @@ static bool parse_timed(struct scanner *scanner, struct spec_line *line, const c
 					     scan_fail(scanner, scan_next(scanner), "expected no"));
 }
 
+/* `since=arrival` or `until=written`, after its first word. */
+static bool parse_bound(struct scanner *scanner, const struct spec_line *line, const char *start,
+			const char *word, bool *is_set)
+{
+	if (line->role != ROLE_ROOT)
+		return scan_fail(scanner, start, "only a root can have this field");
+	*is_set = true;
+	return scan_expect(scanner, "=") &&
+	       (scan_keyword(scanner, word) ||
+		scan_fail(scanner, scan_next(scanner), "expected %s", word));
+}
+
+static bool parse_kind(struct scanner *scanner, struct spec_line *line, const char *start)
+{
+	if (line->kind != REQUEST_CLIENT)
+		return scan_fail(scanner, start, "the line has a kind already");
+	if (!scan_expect(scanner, "="))
+		return false;
+	if (scan_keyword(scanner, "long_poll"))
+		line->kind = REQUEST_LONG_POLL;
+	else if (scan_keyword(scanner, "background"))
+		line->kind = REQUEST_BACKGROUND;
+	else
+		return scan_fail(scanner, scan_next(scanner), "expected long_poll or background");
+	return true;
+}
+
 static bool parse_field(struct parser *parser, struct draft *draft)
 {
 	struct scanner *scanner = &parser->scanner;
@@ -235,6 +262,14 @@ static bool parse_field(struct parser *parser, struct draft *draft)
 		return scan_expect(scanner, "=") && parse_condition(parser, draft);
 	if (scan_keyword(scanner, "timed"))
 		return parse_timed(scanner, draft->line, start);
+	if (scan_keyword(scanner, "since"))
+		return parse_bound(scanner, draft->line, start, "arrival",
+				   &draft->line->since_arrival);
+	if (scan_keyword(scanner, "until"))
+		return parse_bound(scanner, draft->line, start, "written",
+				   &draft->line->until_written);
+	if (scan_keyword(scanner, "kind"))
+		return parse_kind(scanner, draft->line, start);
 	if (scan_keyword(scanner, "name")) {
 		if (draft->line->name)
 			return scan_fail(scanner, start, "the line has a name already");
@@ -248,7 +283,8 @@ static bool parse_field(struct parser *parser, struct draft *draft)
 	return scan_fail(
 		scanner, start,
 		"expected a field (attr.NAME=, if=, name=, timed=, to.KEY=, from.KEY=, send.KEY=, "
-		"recv.KEY=, trace=, id=, parent=, traceparent=); quote a name with spaces");
+		"recv.KEY=, trace=, id=, parent=, traceparent=, since=, until=, kind=); "
+		"quote a name with spaces");
 }
 
 bool parse_spec(struct parser *parser, struct spec_line *line)

@@ -85,6 +85,18 @@ bool profile_has_role(const struct profile *profile, enum probe_role role)
 	return false;
 }
 
+struct probe_line profile_probe_line(const struct profile *profile, const struct spec_line *line)
+{
+	return (struct probe_line){
+		.role = line->role,
+		.awaits_end = line->role == ROLE_ROOT && profile_has_role(profile, ROLE_END),
+		.name = line->name,
+		.kind = line->kind,
+		.since_arrival = line->since_arrival,
+		.until_written = line->until_written,
+	};
+}
+
 bool profile_has_keys(const struct profile *profile)
 {
 	array_each(struct spec_line, line, profile->lines) {

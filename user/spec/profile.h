@@ -15,7 +15,7 @@
 #define MAX_LINE_CONDITIONS 4
 #define MAX_FIELD_EXPRS 6
 
-enum comparison {
+enum spec_comparison {
 	COMPARE_EQUAL,
 	COMPARE_NOT_EQUAL,
 	COMPARE_LESS,
@@ -25,7 +25,7 @@ enum comparison {
 /* `if=`. Its expression is a number, and never uses `ret`. */
 struct spec_condition {
 	struct expr expr;
-	enum comparison comparison;
+	enum spec_comparison comparison;
 	uint64_t operand;
 };
 
@@ -60,7 +60,9 @@ struct spec_line {
 	const char *origin; /* for messages: "ceph-osd:12", "--span" */
 	bool optional;      /* where the function doesn't exist, skip the line in silence */
 	bool is_point;      /* only the entry is probed: a mark, an end, USDT, or `timed=no` */
-	bool fallback;      /* private */
+	bool since_arrival, until_written;
+	enum request_kind kind;
+	bool fallback; /* private */
 	uint8_t n_conditions, n_fields;
 	struct spec_condition *conditions; /* all must hold */
 	struct spec_field *fields;
@@ -93,6 +95,9 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Profile, profile_free)
 /* The built-in profiles' names, in order and ending in NULL; and one's text, or NULL. */
 const char *const *profile_built_in_names(void);
 const char *profile_built_in_text(const char *name);
+
+/* What the event stream is told of one of its lines. */
+struct probe_line profile_probe_line(const struct profile *profile, const struct spec_line *line);
 
 bool profile_has_role(const struct profile *profile, enum probe_role role);
 /* Some line has a `to`, `from`, `send` or `recv`. */

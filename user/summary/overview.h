@@ -52,12 +52,15 @@ struct participation {
 
 struct counters {
 	uint64_t requests, incomplete, unfinished, requests_dropped;
+	uint64_t requests_lost, long_polls, background_requests; /* none is among `requests` */
+	uint64_t multiplexed_connections;
 	uint64_t traces_kept, spans_exported, spans_dropped;
 	uint64_t events, events_lost, bad_reads, stacks_lost;
 };
 
 struct overview {
-	const char *description; /* what was traced or read */
+	const char *description;  /* what was traced or read */
+	const char *lost_request; /* the name of one whose end was missed, or NULL */
 	nanos_t elapsed;
 	nanos_t probe_cost; /* estimated CPU time */
 	double coverage;    /* the part of the time in which calls were probed */

@@ -2,6 +2,8 @@
 
 #include "cause/from_path.h"
 #include "cause/wording.h"
+#include "model/lifecycle.h"
+#include "model/lost.h"
 #include "model/waits.h"
 
 static void report_stuck(const struct model *model, struct overview *overview)
@@ -16,7 +18,7 @@ static void report_stuck(const struct model *model, struct overview *overview)
 
 		if (age < STUCK_AFTER)
 			break;
-		if (outermost->end != NEVER)
+		if (!request_is_stuck(outermost))
 			continue;
 		path_find(path, model, outermost);
 		cause_from_path(&cause, path);
@@ -57,11 +59,36 @@ static void report_blocked(const struct model *model, struct overview *overview,
 							       model->now + 1, 0, DETAIL_STATES);
 		struct interval now;
 
-		if (timeline->standing == THREAD_TRACED && intervals_previous(&reader, &now) &&
+		if (timeline->tracking == THREAD_TRACED && intervals_previous(&reader, &now) &&
 		    now.state == INTERVAL_BLOCKED && now.context->carrying == carrying &&
 		    (!timeline->ran_at || model->now - now.wait->start >= STUCK_AFTER))
 			report_thread(model, &now, overview);
 	}
+}
+
+/* A request that seems lost is still open, in case its end comes after all. */
+static void report_left_out(const struct model *model, struct overview *overview)
+{
+	struct counters *counters = &overview->counters;
+	const char *lost = model->left_out.first_lost;
+
+	counters->requests_dropped = model->left_out.dropped;
+	counters->requests_lost = model->left_out.lost;
+	counters->long_polls = model->left_out.long_polls;
+	counters->background_requests = model->left_out.background;
+	counters->multiplexed_connections = model->multiplexed;
+	for (GList *link = model->requests.head; link; link = link->next) {
+		const struct request *outermost = link->data;
+
+		if (!lifecycle_is_overdue(model, outermost))
+			break;
+		if (!outermost->closed && outermost->kind == REQUEST_CLIENT &&
+		    request_seems_lost(outermost)) {
+			counters->requests_lost++;
+			lost = lost ?: outermost->root.name;
+		}
+	}
+	overview->lost_request = overview_text(overview, lost);
 }
 
 void status_report(const struct model *model, struct overview *overview)
@@ -83,7 +110,7 @@ void status_report(const struct model *model, struct overview *overview)
 	overview->elapsed = model->now - model->started;
 	overview->coverage = model_coverage(model);
 	overview->counters.events = model->events;
-	overview->counters.requests_dropped = model->requests_dropped;
+	report_left_out(model, overview);
 	report_stuck(model, overview);
 	report_blocked(model, overview, true);
 	report_blocked(model, overview, false);

@@ -49,6 +49,8 @@ void trace_set_cause(struct trace *trace, const struct cause *found)
 		attr_set_int(trace, attrs, "waitspan.behind.ns", cause->behind);
 		attr_set_int(trace, attrs, "waitspan.behind.requests", cause->behind_requests);
 	}
+	if (cause->unread)
+		attr_set_int(trace, attrs, "waitspan.unread_ns", cause->unread);
 	attr_set_bool(trace, attrs, "waitspan.complete", !cause->incomplete);
 	attr_set_bool(trace, attrs, "waitspan.unfinished", cause->unfinished);
 }

@@ -36,11 +36,11 @@ let arrived = message(op)
 let reqid = client(op), client_tid(op)
 
 mark ceph-osd:OSD::enqueue_op to.op_queue=op
-root ceph-osd:OSD::enqueue_op if=type(arrived)==OSD_OP name=osd_op \
+root ceph-osd:OSD::enqueue_op if=type(arrived)==OSD_OP name=osd_op since=arrival \
 	recv.osd_op=reqid to.reqid=reqid trace=reqid parent=1 id=2 \
 	attr.ceph.role="primary" attr.ceph.osd=whoami(arg0) attr.ceph.bytes=data_bytes(arrived) \
 	attr.ceph.reqid.client=client(op) attr.ceph.reqid.tid=client_tid(op)
-root ceph-osd:OSD::enqueue_op if=type(arrived)==OSD_REPOP name=osd_repop \
+root ceph-osd:OSD::enqueue_op if=type(arrived)==OSD_REPOP name=osd_repop since=arrival \
 	recv.osd_repop=sender(arrived),tid(arrived),whoami(arg0) trace=reqid parent=2 \
 	attr.ceph.role="replica" attr.ceph.osd=whoami(arg0) \
 	attr.ceph.reqid.client=client(op) attr.ceph.reqid.tid=client_tid(op)

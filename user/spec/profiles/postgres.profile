@@ -13,7 +13,7 @@ redact sql db.query.text
 # A backend reports its statement's text as it starts, and no text as it gets ready for the next.
 # Background workers and WAL senders report activity too, but never get ready for a query.
 # The USDT probe query__done would not do as the end: it doesn't fire after an error.
-root postgres:pgstat_report_activity name=statement timed=no \
+root postgres:pgstat_report_activity name=statement timed=no since=arrival \
 	if=arg1!=0 if=u64(&MyProcPort)!=0 if=u8(&am_walsender)==0 \
 	attr.db.system.name="postgresql" attr.db.query.text=str(arg1)
 end postgres:pgstat_report_activity name=ready if=arg1==0

@@ -1,6 +1,72 @@
-/* Shrinks a timeline's history when a long request holds more of it than the budget allows. */
+#include "model/retention.h"
+
 #include "model/request.h"
-#include "model/timeline.h"
+
+size_t retention_bytes(const struct timeline *timeline)
+{
+	/* Entry and exit make two contexts, which keep one call alive. */
+	return timeline->waits.len * sizeof(struct wait) +
+	       timeline->contexts.len * (sizeof(struct context) + sizeof(struct call) / 2) +
+	       timeline->samples.len * sizeof(struct sample);
+}
+
+/* How many entries to drop, of `length`. Moving the rest must cost no more than what goes. */
+static uint32_t expired(uint32_t before_horizon, uint32_t length, nanos_t horizon)
+{
+	if (horizon == NEVER)
+		return length;
+	/* The last one that began before the horizon may reach past it. */
+	return before_horizon && before_horizon - 1 >= length / 4 ? before_horizon - 1 : 0;
+}
+
+#define EXPIRED(history, horizon) expired(history_before(history, horizon), (history)->len, horizon)
+
+/* Gives memory back once a burst is over. */
+#define DROP_FIRST(history, count)                                                 \
+	do {                                                                       \
+		if ((history)->room > 256 && (history)->len < (history)->room / 4) \
+			vector_reserve(history, (history)->room / 2);              \
+		vector_drop_first(history, count);                                 \
+		(history)->hint = 0;                                               \
+	} while (0)
+
+/* Their calls have long left the cache. */
+static void release_contexts(const struct context *contexts, uint32_t count)
+{
+	for (uint32_t i = 0; i < count; i++) {
+		if (i + 16 < count && contexts[i + 16].call) {
+			prefetch(contexts[i + 16].call, sizeof(struct call));
+			prefetch(contexts[i + 16].request, sizeof(struct request));
+		}
+		context_unref(&contexts[i]);
+	}
+}
+
+void retention_prune(struct timeline *timeline, nanos_t horizon)
+{
+	uint32_t waits = EXPIRED(&timeline->waits, horizon);
+	uint32_t contexts = EXPIRED(&timeline->contexts, horizon);
+	/* A wait's stack is dated at its start, and stays for as long as the wait does. */
+	nanos_t oldest = waits < timeline->waits.len
+				 ? MIN(horizon, timeline_wait(timeline, waits)->start)
+				 : horizon;
+	uint32_t samples = EXPIRED(&timeline->samples, oldest);
+
+	/* A request may yet turn out to start before the horizon, and must find that time unknown.
+	 */
+	if (waits && timeline->known_since != NEVER) {
+		timeline->known_since = timeline_wait(timeline, waits - 1)->end;
+		timeline->creator = 0;
+	}
+	for (uint32_t i = 0; i < waits; i++)
+		object_unref(timeline_wait(timeline, i)->object);
+	release_contexts(timeline->contexts.data, contexts);
+	for (uint32_t i = 0; i < samples; i++)
+		stack_unref(timeline_sample(timeline, i)->stack);
+	DROP_FIRST(&timeline->waits, waits);
+	DROP_FIRST(&timeline->contexts, contexts);
+	DROP_FIRST(&timeline->samples, samples);
+}
 
 /* A run is summed up over at most this many grains, which bounds how far time is displaced. */
 #define RUN_GRAINS 64
@@ -148,7 +214,7 @@ static void thin_samples(struct timeline *timeline, nanos_t until, nanos_t grain
 	timeline->samples.len = kept;
 }
 
-void timeline_coarsen(struct timeline *timeline, nanos_t until, nanos_t grain)
+void retention_coarsen(struct timeline *timeline, nanos_t until, nanos_t grain)
 {
 	coarsen_waits(timeline, until, grain);
 	coarsen_contexts(timeline, until, grain);

@@ -1,0 +1,291 @@
+#include "model/replies.h"
+
+#include "event/syscalls.h"
+#include "model/carrying.h"
+#include "model/idle.h"
+#include "model/lifecycle.h"
+#include "model/multiplexing.h"
+
+/* How long a reply may pause: if it seems to be over, and if more of it is likely. */
+#define SHORT_PAUSE SECOND
+#define LONG_PAUSE (10 * SECOND)
+#define QUIET_CONNECTION (60 * SECOND)
+/* A write of this much may be all that the socket, or the server's buffer, would take. */
+#define BULK_BYTES (16 << 10)
+
+struct connection {
+	struct request *request; /* the one that is being read, served or answered; or NULL */
+	nanos_t used_at;
+	bool wrote_bulk;
+	struct multiplexing multiplexing;
+};
+
+static struct connection *connection_for(struct model *model, uint64_t key)
+{
+	struct connection *connection = table_get(&model->connections, key);
+
+	if (!connection && model->connections.size < MAX_CONNECTIONS) {
+		connection = g_new0(struct connection, 1);
+		table_set(&model->connections, key, connection);
+	}
+	return connection;
+}
+
+/* An answered request is delivered, and one with no answer is forgotten. */
+static void end_exchange(struct model *model, struct connection *connection)
+{
+	struct request *request = g_steal_pointer(&connection->request);
+
+	if (!request)
+		return;
+	if (request->end == NEVER)
+		lifecycle_abandon(model, request);
+	else
+		lifecycle_let_close(model, request);
+	request_unref(request);
+}
+
+static void tie_to_read(struct model *model, struct request *request, bool starts_at_arrival)
+{
+	struct client_read *read = &request->root.timeline->worker.read;
+
+	if (!read->at)
+		return;
+	request->connection = read->connection;
+	model->backdates |= starts_at_arrival;
+	if (read->arrived && read->arrived < read->at) {
+		request->unread = read->at - read->arrived;
+		if (starts_at_arrival && !request->parent)
+			lifecycle_backdate(model, request, read->arrived);
+	}
+	read->at = 0;
+}
+
+void replies_start_root(struct model *model, struct request *request, const struct probe_line *line)
+{
+	tie_to_read(model, request, line->since_arrival);
+	request->until_written = line->until_written && request->connection && !request->parent;
+}
+
+static struct request *begin_exchange(struct model *model, struct timeline *timeline,
+				      const struct event *event)
+{
+	static char *name;
+	struct request *request =
+		lifecycle_open_root(model, timeline, CALL_MARK, event->time, NULL);
+
+	request->root.name = name = name ?: name_intern("request");
+	request->awaits_end = true;
+	request->peer = source_lookup(timeline->process->source->objects, event->message.object);
+	if (request->peer)
+		request->peer->references++;
+	tie_to_read(model, request, true);
+	return request;
+}
+
+/* Without probes, a request is what a client sends between two replies. */
+static void guess_request(struct model *model, struct timeline *timeline,
+			  struct connection *connection, const struct event *event)
+{
+	if (multiplexing_add_read(&connection->multiplexing, &event->message)) {
+		model->multiplexed++;
+		timeline->process->multiplexes = true;
+	}
+	if (connection->multiplexing.is_found) {
+		if (connection->request)
+			lifecycle_abandon(model, connection->request);
+		end_exchange(model, connection);
+		lifecycle_carry(model, timeline, NULL, NULL, event->time);
+		return;
+	}
+	if (connection->request &&
+	    (connection->request->end != NEVER || connection->request->closed))
+		end_exchange(model, connection);
+	if (!connection->request)
+		connection->request = begin_exchange(model, timeline, event);
+	if (carrying_request(timeline) != connection->request)
+		lifecycle_carry(model, timeline, connection->request, NULL, event->time);
+}
+
+void replies_add_receive(struct model *model, struct timeline *timeline, const struct event *event)
+{
+	const struct message_event *message = &event->message;
+	bool guesses = timeline->process->source->mode == MODE_SOCKETS && message->length;
+
+	replies_give_up(model, timeline);
+	timeline->worker.acted_at = timeline->worker.read_at = event->time;
+	timeline->worker.read.at = 0;
+	if (!(message->flags & MESSAGE_SERVER))
+		return;
+	if (message->length)
+		timeline->worker.read =
+			(struct client_read){ message->arrived, event->time, message->outgoing };
+
+	struct connection *connection =
+		guesses ? connection_for(model, message->outgoing)
+			: table_remove(&model->connections, message->outgoing);
+
+	if (connection && guesses) {
+		connection->used_at = event->time;
+		guess_request(model, timeline, connection, event);
+	} else if (connection) {
+		end_exchange(model, connection);
+		g_free(connection);
+	}
+}
+
+/*
+ * Moves an ended request's end to this write. If the writer has polled since the last, the request
+ * was not with it, but set aside as in a queue.
+ */
+static void extend(struct model *model, struct request *request, struct timeline *timeline,
+		   nanos_t now)
+{
+	if (request->closed || now <= request->end)
+		return;
+	if (timeline != request->ended_on || timeline->worker.polled_at >= request->end) {
+		struct call *write = call_new(timeline, CALL_CARRY, now);
+
+		write->end = now;
+		lifecycle_adopt(model, request, write,
+				&(struct handoff){ request->last ?: &request->root, request->end,
+						   "reply", false });
+		call_unref(request->last);
+		request->last = write;
+	}
+	timeline->references++;
+	timeline_unref(request->ended_on);
+	request->ended_on = timeline;
+	request->end = now;
+}
+
+void replies_expect(struct model *model, struct timeline *timeline, struct request *request)
+{
+	replies_give_up(model, timeline);
+	lifecycle_keep_open(request);
+	timeline->worker.replying = request_ref(request);
+}
+
+void replies_give_up(struct model *model, struct timeline *timeline)
+{
+	struct request *request = g_steal_pointer(&timeline->worker.replying);
+
+	if (request)
+		lifecycle_let_close(model, request);
+	request_unref(request);
+}
+
+/* A probed server may also push to its clients, so only a bulk write is taken to have a sequel. */
+static void write_expected(struct model *model, struct timeline *timeline,
+			   const struct event *event, bool moves_end)
+{
+	struct request *request = timeline->worker.replying;
+	struct connection *connection;
+
+	if (request->connection == event->message.outgoing) {
+		if (moves_end)
+			extend(model, request, timeline, event->time);
+		if (event->message.flags & MESSAGE_EARLY)
+			return;
+		if (event->message.length >= BULK_BYTES &&
+		    (connection = connection_for(model, request->connection))) {
+			end_exchange(model, connection);
+			connection->request = g_steal_pointer(&timeline->worker.replying);
+		}
+	}
+	replies_give_up(model, timeline);
+}
+
+void replies_add_send(struct model *model, struct timeline *timeline, const struct event *event)
+{
+	const struct message_event *message = &event->message;
+	bool is_early = message->flags & MESSAGE_EARLY;
+	/* A client that has its whole reply may keep the writer from returning. */
+	bool moves_end = !timeline->worker.sent_early || message->length >= BULK_BYTES;
+
+	timeline->worker.sent_early = is_early;
+	if (timeline->worker.replying)
+		write_expected(model, timeline, event, moves_end);
+
+	struct connection *connection = table_get(&model->connections, message->outgoing);
+	struct request *request = connection && moves_end ? connection->request : NULL;
+
+	if (request && request->end == NEVER && !request->closed) {
+		lifecycle_keep_open(request);
+		lifecycle_end_root(model, request, timeline, NULL, event->time);
+		carrying_record(timeline, event->time);
+	} else if (request && request->ended_on) {
+		extend(model, request, timeline, event->time);
+	}
+	if (is_early)
+		return;
+	if (connection) {
+		multiplexing_add_write(&connection->multiplexing, message,
+				       timeline->worker.acted_at);
+		connection->wrote_bulk = message->length >= BULK_BYTES;
+		connection->used_at = event->time;
+	}
+	timeline->worker.acted_at = event->time;
+}
+
+void replies_add_wait(struct model *model, struct timeline *timeline, const struct wait *wait)
+{
+	if (syscall_class(wait->syscall) == CLASS_POLL)
+		timeline->worker.polled_at = wait->start;
+	if (wait->woken != NEVER)
+		timeline->worker.acted_at = wait->woken;
+	if (!idle_is_possible(wait))
+		return;
+	timeline->worker.read.at = 0;
+	replies_give_up(model, timeline);
+}
+
+/* Whether the thread that wrote last has since turned to something else. */
+static bool writer_moved_on(const struct request *request)
+{
+	const struct timeline *writer = request->ended_on;
+	const struct wait *wait = &writer->open_wait;
+	bool awaits_bytes = wait->marks && wait->object && wait->object == request->peer;
+
+	return writer->exited != NEVER || writer->worker.polled_at >= request->end ||
+	       writer->worker.read_at > request->end || awaits_bytes;
+}
+
+static bool reply_is_over(const struct model *model, const struct connection *connection)
+{
+	const struct request *request = connection->request;
+	nanos_t pause = model->now - request->end;
+
+	return request->end != NEVER && pause >= SHORT_PAUSE &&
+	       (pause >= LONG_PAUSE || (!connection->wrote_bulk && writer_moved_on(request)));
+}
+
+static bool sweep_connection(void *value, void *context)
+{
+	struct connection *connection = value;
+	struct model *model = context;
+
+	if (connection->request &&
+	    (connection->request->closed || reply_is_over(model, connection)))
+		end_exchange(model, connection);
+	if (connection->request || model->now - connection->used_at < QUIET_CONNECTION)
+		return false;
+	g_free(connection);
+	return true;
+}
+
+void replies_sweep(struct model *model)
+{
+	table_sweep(&model->connections, sweep_connection, model);
+}
+
+static void connection_free(void *connection)
+{
+	request_unref(((struct connection *)connection)->request);
+	g_free(connection);
+}
+
+void replies_clear(struct model *model)
+{
+	table_clear(&model->connections, connection_free);
+}

@@ -1,0 +1,31 @@
+/*
+ * A client waits from when its bytes arrive until the last of the reply is written. This finds both
+ * moments in a server's socket events: for a root whose line asks for them, and with no probes for
+ * each exchange on a connection.
+ *
+ * Nothing marks a reply's last write. So a request that has been answered stays open, and each
+ * further write moves its end, until the client sends again or the connection has been quiet.
+ */
+#pragma once
+
+#include "model/state.h"
+
+#define MAX_CONNECTIONS \
+	65536 /* past it, a new one's requests end at their first write, or are unseen */
+
+void replies_add_receive(struct model *model, struct timeline *timeline, const struct event *event);
+void replies_add_send(struct model *model, struct timeline *timeline, const struct event *event);
+/* The thread has blocked, of its own accord or not. */
+void replies_add_wait(struct model *model, struct timeline *timeline, const struct wait *wait);
+
+/* Ties a new root to the bytes that its thread has just read, if any. */
+void replies_start_root(struct model *model, struct request *request,
+			const struct probe_line *line);
+/* Before an `end` on this thread ends the request: the thread's next write may be the reply. */
+void replies_expect(struct model *model, struct timeline *timeline, struct request *request);
+/* No such write will come. */
+void replies_give_up(struct model *model, struct timeline *timeline);
+
+/* Closes the requests whose replies are over, and forgets quiet connections. */
+void replies_sweep(struct model *model);
+void replies_clear(struct model *model);
