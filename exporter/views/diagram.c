@@ -232,7 +232,7 @@ static char *draw(const GArray *pairings, bool compared, nanos_t median, char *c
 
 static char *describe(const struct route *route)
 {
-	return g_strdup_printf("median %s, p99 %s, over %s kept request%s",
+	return g_strdup_printf("median %s, p99 %s, over %s request%s",
 			       duration_text(route->time.median), duration_text(route->time.p99),
 			       count_text(route->requests), plural(route->requests));
 }
@@ -242,7 +242,7 @@ char *diagram_svg(const struct route *route)
 	g_autoptr(GArray) pairings = g_array_new(FALSE, FALSE, sizeof(struct pairing));
 	g_autofree char *title =
 		route->requests ? g_strconcat("The critical path of a typical ", route->name, NULL)
-				: g_strdup("No request was kept, so there is no path to draw.");
+				: g_strdup("There was no request, so there is no path to draw.");
 	g_autofree char *figures = describe(route);
 
 	array_each(const struct route_step, step, route->steps)

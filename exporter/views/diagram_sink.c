@@ -1,56 +1,37 @@
+/* The diagram is of all requests, so it is drawn from the overview and not from kept traces. */
 #include "exporter/views/diagram.h"
 #include "exporter/views/sinks.h"
 
-struct routes_sink {
+struct diagram_sink {
 	struct sink sink;
-	struct routes *routes;
-	FILE *file; /* if set, the sink owns the routes and draws them here */
+	FILE *file;
 };
 
-static void routes_sink_add(struct sink *sink, struct trace *trace)
+static void diagram_add(struct sink *sink G_GNUC_UNUSED, struct trace *trace G_GNUC_UNUSED)
 {
-	routes_add(((struct routes_sink *)sink)->routes, trace);
 }
 
-static bool routes_sink_finish(struct sink *sink, const struct overview *overview G_GNUC_UNUSED,
-			       GError **error G_GNUC_UNUSED)
+static bool diagram_finish(struct sink *sink, const struct overview *overview,
+			   GError **error G_GNUC_UNUSED)
 {
-	struct routes_sink *self = (struct routes_sink *)sink;
+	g_autoptr(Route) route = routes_typical(overview->routes, NULL);
+	g_autofree char *svg = diagram_svg(route);
 
-	if (self->file) {
-		g_autoptr(Route) route = routes_typical(self->routes, NULL);
-		g_autofree char *svg = diagram_svg(route);
-
-		fputs(svg, self->file);
-	}
+	fputs(svg, ((struct diagram_sink *)sink)->file);
 	return true;
 }
 
-static void routes_sink_free(struct sink *sink)
+static void diagram_free(struct sink *sink)
 {
-	struct routes_sink *self = (struct routes_sink *)sink;
-
-	if (self->file)
-		routes_free(self->routes);
-	g_free(self);
-}
-
-struct sink *routes_sink_new(struct routes *routes)
-{
-	struct routes_sink *self = g_new0(struct routes_sink, 1);
-
-	self->sink = (struct sink){ .add = routes_sink_add,
-				    .finish = routes_sink_finish,
-				    .free = routes_sink_free,
-				    .wants_lanes = true };
-	self->routes = routes;
-	return &self->sink;
+	g_free(sink);
 }
 
 struct sink *diagram_sink_new(FILE *file)
 {
-	struct sink *sink = routes_sink_new(routes_new());
+	struct diagram_sink *diagram = g_new(struct diagram_sink, 1);
 
-	((struct routes_sink *)sink)->file = file;
-	return sink;
+	*diagram = (struct diagram_sink){
+		{ .add = diagram_add, .finish = diagram_finish, .free = diagram_free }, file
+	};
+	return &diagram->sink;
 }

@@ -21,7 +21,6 @@ struct page_sink {
 	FILE *file;
 	struct selection *selection;
 	struct flame *flame;
-	struct routes *routes;
 };
 
 /* The policy lets our one script run, and nothing load: a second guard against a hostile name. */
@@ -78,7 +77,7 @@ static bool page_finish(struct sink *sink, const struct overview *overview,
 {
 	struct page_sink *page = (struct page_sink *)sink;
 	g_autoptr(GPtrArray) traces = selection_traces(page->selection);
-	g_autoptr(Route) route = routes_typical(page->routes, NULL);
+	g_autoptr(Route) route = routes_typical(overview->routes, NULL);
 	g_autofree char *diagram = diagram_svg(route);
 
 	write_head(page->file);
@@ -101,7 +100,6 @@ static void page_add(struct sink *sink, struct trace *trace)
 
 	selection_offer(page->selection, trace);
 	flame_add(page->flame, trace);
-	routes_add(page->routes, trace);
 }
 
 static void page_free(struct sink *sink)
@@ -110,7 +108,6 @@ static void page_free(struct sink *sink)
 
 	selection_free(page->selection);
 	flame_free(page->flame);
-	routes_free(page->routes);
 	g_free(page);
 }
 
@@ -126,7 +123,6 @@ struct sink *page_sink_new(FILE *file)
 		.file = file,
 		.selection = selection_new(),
 		.flame = flame_new(),
-		.routes = routes_new(),
 	};
 	return &page->sink;
 }

@@ -154,6 +154,10 @@ static void render_trust(const struct overview *overview, struct lines *lines)
 		lines_add_item(lines, STYLE_DIM, ", ", "%s background request%s apart",
 			       count_text(counters->background_requests),
 			       plural(counters->background_requests));
+	if (counters->requests)
+		lines_add_item(lines, STYLE_DIM, ", ", "kept %s of %s trace%s",
+			       count_text(counters->traces_kept), count_text(counters->requests),
+			       plural(counters->requests));
 	if (overview->coverage < 0.995)
 		lines_add_item(lines, STYLE_ALERT, ", ", "calls probed %.0f%% of the time",
 			       100 * overview->coverage);

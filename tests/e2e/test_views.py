@@ -200,7 +200,7 @@ def test_compare_says_what_it_needs_and_changes_nothing(awkward, tmp_path):
 
     assert "needs two files" in waitspan(*compare, status=2).stderr
     assert "-o change.svg" in waitspan(*compare, recording, "-o", "x.html", status=2).stderr
-    result = waitspan(*compare, recording, "--slower-than=1h", "-o", kept, status=1)
+    result = waitspan(*compare, recording, "--duration=1us", "-o", kept, status=1)
     assert "no requests to compare" in result.stderr and kept.read_text() == "before"
     steps = json.loads(waitspan(*compare, recording, "--json").stdout)["steps"]
     assert steps and all(step["a"] == step["b"] for step in steps)

@@ -25,7 +25,7 @@ static void on_request(struct request *outermost, void *context)
 
 	g_autoptr(Trace) trace =
 		trace_from_path(stages->path, stages->model,
-				&(struct span_options){ DEFAULT_MIN_WAIT, true, true });
+				&(struct span_options){ DEFAULT_MIN_WAIT, true, true, true });
 
 	array_each(struct span, span, trace->spans)
 		shares += attr_int(span->attrs, "waitspan.critical.ns");

@@ -19,6 +19,8 @@ static char *written(file_sink_fn *new_sink, struct trace *trace)
 
 	if (trace) {
 		sink->add(sink, trace);
+		if (routes_offer(overview->routes, trace_span(trace, 0)->name))
+			routes_add(overview->routes, trace);
 		trace_unref(trace);
 	}
 	assert_true(sink->finish(sink, overview, NULL));
@@ -32,7 +34,8 @@ static void add_round_trips(struct routes *routes, int count, nanos_t handling, 
 	for (int i = 0; i < count; i++) {
 		g_autoptr(Trace) trace = sample_round_trip(handling, detour);
 
-		routes_add(routes, trace);
+		if (routes_offer(routes, "write"))
+			routes_add(routes, trace);
 	}
 }
 

@@ -45,7 +45,8 @@ static void test_a_stall_is_explained_down_to_the_thread_that_slept(void **state
 			    "  └ FlushJob::Run 96.0 ms   84.0 sleep | 8.0 disk | 4.0 cpu\n"
 			    "then: DBImpl::WriteImpl 98.0 ms, sleep\n"
 			    "      DBImpl::WriteImpl 98.0 ms, sleep\n\n"
-			    "0 events lost, 0 spans dropped, probes cost about 0.4% of one CPU\n");
+			    "0 events lost, 0 spans dropped, kept 100 of 1,000 traces, probes cost "
+			    "about 0.4% of one CPU\n");
 }
 
 static void test_a_short_screen_keeps_both_causes_and_the_losses(void **state G_GNUC_UNUSED)
@@ -95,7 +96,8 @@ static void test_trouble_is_shown_with_the_threads_that_hold_requests(void **sta
 	assert_has(text, "(10 of 21)\n  narrow (3) 3.00 s on futex 0x40 in lock_table, for put\n");
 	assert_true(
 		g_regex_match_simple("worker +narrow +70% +20%\n +decoy +30% +80%", text, 0, 0));
-	assert_has(text, "1,234 events lost, 0 spans dropped, calls probed 25% of the time");
+	assert_has(text, "1,234 events lost, 0 spans dropped, kept 100 of 1,000 traces");
+	assert_has(text, "calls probed 25% of the time");
 }
 
 static void test_no_size_is_passed_and_no_escape_gets_through(void **state G_GNUC_UNUSED)

@@ -122,6 +122,7 @@ struct overview *sample_overview(const char *flusher)
 	overview->elapsed = 5 * SECOND;
 	overview->probe_cost = MS(20);
 	overview->counters.requests = 1000;
+	overview->counters.traces_kept = 100;
 	overview->p50 = 60 * MICROSECOND;
 	overview->p99 = MS(97);
 	overview->max = MS(98);

@@ -63,15 +63,19 @@ enum facet {
 	N_FACETS,
 };
 
-/* A piece of the path that went to the cause's activity. Equal facets are equal numbers. */
+/* A piece of the path that went to the cause's activity. */
 struct suspect {
-	uint64_t facets[N_FACETS];
-	nanos_t time;
 	const void *piece;
+	nanos_t time;
+	uint64_t value; /* private */
 };
+
+/* Returns equal numbers for pieces that are alike in the facet. */
+typedef uint64_t facet_fn(const void *piece, enum facet facet, const void *context);
 
 /*
  * Narrows the suspects down to the process with the most time, then to its thread with the most,
- * and so on. Sets `culprit_time`, and returns the longest piece there, or NULL. Reorders them.
+ * and so on. Sets `culprit_time`, and returns the longest piece there, or NULL. Overwrites them.
  */
-const void *cause_find_culprit(struct cause *cause, struct suspect *suspects, uint32_t count);
+const void *cause_find_culprit(struct cause *cause, struct suspect *suspects, uint32_t count,
+			       facet_fn *facet_of, const void *context);

@@ -3,7 +3,7 @@
 #include "cause/wording.h"
 #include "event/syscalls.h"
 
-#define FEW_SUSPECTS 64
+#define FEW_SEGMENTS 256
 
 static const struct timeline *blamed_thread(const struct interval *segment)
 {
@@ -62,32 +62,37 @@ uint64_t segment_object_id(const struct interval *segment)
 	return !wait ? 0 : wait->object ? wait->object->text_hash : wait->futex;
 }
 
+static uint64_t facet_of(const void *piece, enum facet facet, const void *context G_GNUC_UNUSED)
+{
+	const struct interval *segment = piece;
+
+	if (facet == FACET_PROCESS)
+		return (uintptr_t)blamed_thread(segment)->process;
+
+	if (facet == FACET_THREAD)
+		return (uintptr_t)blamed_thread(segment)->name;
+	if (facet == FACET_FUNCTION)
+		return (uintptr_t)segment_place(segment).function;
+	/* A timed wait's futex says nothing, and is often a new one each time. */
+	return segment->activity == ACTIVITY_SLEEP && !segment->wait->object
+		       ? 0
+		       : segment_object_id(segment);
+}
+
 static const struct interval *find_culprit(struct cause *cause, const struct path *path)
 {
-	struct suspect few[FEW_SUSPECTS];
-	g_autofree struct suspect *many = path->segments.len > FEW_SUSPECTS
+	struct suspect few[FEW_SEGMENTS];
+	g_autofree struct suspect *many = path->segments.len > FEW_SEGMENTS
 						  ? g_new(struct suspect, path->segments.len)
 						  : NULL;
 	struct suspect *suspects = many ?: few;
 	uint32_t count = 0;
 
-	array_each(const struct interval, segment, &path->segments) {
-		if (segment->activity != cause->activity || segment->end <= segment->start)
-			continue;
-		struct place place = segment_place(segment);
-
-		suspects[count++] = (struct suspect){
-			{ (uintptr_t)blamed_thread(segment)->process, (uintptr_t)place.thread,
-			  (uintptr_t)place.function,
-			  segment->state == INTERVAL_RUNNABLE ||
-					  (segment->wait && segment->wait->object)
-				  ? segment_object_id(segment)
-				  : 0 },
-			segment->end - segment->start,
-			segment,
-		};
-	}
-	return cause_find_culprit(cause, suspects, count);
+	array_each(const struct interval, segment, &path->segments)
+		if (segment->activity == cause->activity && segment->end > segment->start)
+			suspects[count++] =
+				(struct suspect){ segment, segment->end - segment->start, 0 };
+	return cause_find_culprit(cause, suspects, count, facet_of, NULL);
 }
 
 /* The statement that the thread ran, or had run last, for another request; or NULL. */

@@ -95,7 +95,11 @@ char *cause_sentence(const struct cause *cause)
 	if (cause->culprit_time) {
 		g_autofree char *object = cause_object_text(cause);
 		g_autofree char *where = place_text(&culprit->place, object);
+		const char *there = duration_text(cause->culprit_time);
 
+		/* A place is given only the time that was spent there. */
+		if (strcmp(there, duration_text(cause->totals[cause->activity])) != 0)
+			g_string_append_printf(text, ", %s of it in one place", there);
 		g_string_append(text, ": ");
 		if (culprit->name_process)
 			g_string_append_printf(text, "%s (%u) ", culprit->place.process,

@@ -33,26 +33,25 @@ static bool check_usage(const struct options *options, char **files, GError **er
 	return true;
 }
 
-static bool read_routes(const struct options *options, const char *path, read_input_fn *read_input,
-			struct routes *routes, GError **error)
+static struct overview *read_run(const struct options *options, const char *path,
+				 read_input_fn *read_input, GError **error)
 {
 	struct options quiet = *options;
 
 	quiet.outputs = NULL;
+	quiet.comparing = true;
 	g_autoptr(Outputs) outputs = outputs_open(&quiet, NULL, error);
-
-	outputs_add_sink(outputs, routes_sink_new(routes));
 	g_autoptr(Run) run = run_new(&quiet, outputs);
 	bool read = read_input(path, run, error);
 	g_autoptr(Overview) overview = run_overview(run, true);
 
-	if (read && !overview->counters.traces_kept)
+	if (read && !overview->counters.requests)
 		read = fail(error, "%s has no requests to compare\n  see: waitspan report %s", path,
 			    path);
 	if (read && overview->counters.incomplete)
 		noticef("warning: %" G_GUINT64_FORMAT " requests in %s lost events",
 			overview->counters.incomplete, path);
-	return read;
+	return read ? g_steal_pointer(&overview) : NULL;
 }
 
 static bool deliver(const struct options *options, struct outputs *outputs,
@@ -74,14 +73,13 @@ bool compare_runs(const struct options *options, char **files, read_input_fn *re
 	if (!check_usage(options, files, error))
 		return false;
 	g_autoptr(Outputs) outputs = outputs_open(options, files, error);
-	g_autoptr(Routes) first = routes_new();
-	g_autoptr(Routes) second = routes_new();
+	g_autoptr(Overview) first = outputs ? read_run(options, files[0], read_input, error) : NULL;
+	g_autoptr(Overview) second = first ? read_run(options, files[1], read_input, error) : NULL;
 
-	if (!outputs || !read_routes(options, files[0], read_input, first, error) ||
-	    !read_routes(options, files[1], read_input, second, error))
+	if (!second)
 		return false;
-	g_autoptr(Route) a = routes_typical(first, NULL);
-	g_autoptr(Route) b = routes_typical(second, a->name);
+	g_autoptr(Route) a = routes_typical(first->routes, NULL);
+	g_autoptr(Route) b = routes_typical(second->routes, a->name);
 	g_autoptr(Comparison) comparison = comparison_new(files[0], a, files[1], b);
 
 	return deliver(options, outputs, comparison, error);

@@ -6,7 +6,7 @@
 #include "trace/spans.h"
 
 struct options {
-	bool live;
+	bool live, comparing;
 	bool own_probes; /* the user wrote some, so each one that stays silent is worth a warning */
 	struct keep_options keep;
 	struct span_options spans;

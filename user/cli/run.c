@@ -1,5 +1,6 @@
 #include "cli/run.h"
 
+#include "cli/formats.h"
 #include "cli/messages.h"
 #include "exporter/graph_file.h"
 
@@ -33,11 +34,13 @@ struct run *run_new(const struct options *options, struct outputs *outputs)
 		.live = options->live,
 		.keep = options->keep,
 		.spans = { options->spans.min_wait, options->spans.remote_parents,
-			   outputs_want_lanes(outputs) },
+			   .lanes = outputs_want_lanes(outputs) },
 		.unfinished_after = options->unfinished_after,
 		.count = options->count,
 		.window = options->window,
 		.gap_threshold = options->gap_threshold,
+		.wants_routes = options->comparing || format_is_asked_for(options, "svg") ||
+				format_is_asked_for(options, "html"),
 		.on_event = outputs_want_events(outputs) ? on_event : NULL,
 		.on_trace = outputs_want_traces(outputs) ? on_trace : NULL,
 		.on_graph = streams->len ? on_graph : NULL,

@@ -13,6 +13,7 @@ struct pipeline_options {
 	uint64_t count; /* requests after which to stop; or 0 */
 	nanos_t window; /* for critical participation; or 0 */
 	nanos_t gap_threshold;
+	bool wants_routes; /* for pictures of a typical request */
 
 	/* Each may be NULL. Only `on_graph` is called on another thread than the caller's. */
 	event_fn *on_event; /* each event that the model gets */

@@ -12,31 +12,48 @@ static void deliver(struct pipeline *pipeline, struct trace *trace)
 		pipeline->options.on_trace(trace, pipeline->options.context);
 }
 
-static void request_decided(void *request, bool kept, void *context)
+/* Whatever is kept, what is called typical comes from a sample of all requests. */
+static bool is_sampled(struct pipeline *pipeline, const char *name)
+{
+	return pipeline->routes && routes_offer(pipeline->routes, name);
+}
+
+static void request_decided(void *candidate, bool kept, void *context)
 {
 	struct pipeline *pipeline = context;
+	struct request *request = candidate;
+	bool sampled = is_sampled(pipeline, request->root.name);
+	bool wanted = kept && (pipeline->options.on_trace ||
+			       summary_wants_worst(pipeline->summary, request_duration(request)));
 
 	pipeline->traces_kept += kept;
-	if (kept && (pipeline->options.on_trace ||
-		     summary_wants_worst(pipeline->summary, request_duration(request)))) {
+	if (wanted || sampled) {
+		struct span_options spans = pipeline->options.spans;
+
+		spans.lanes &= wanted;
+		spans.edges = sampled;
 		path_find(pipeline->path, pipeline->model, request);
 
-		g_autoptr(Trace) trace =
-			trace_from_path(pipeline->path, pipeline->model, &pipeline->options.spans);
+		g_autoptr(Trace) trace = trace_from_path(pipeline->path, pipeline->model, &spans);
 
-		deliver(pipeline, trace);
+		if (sampled)
+			routes_add(pipeline->routes, trace);
+		if (wanted)
+			deliver(pipeline, trace);
 	}
 	model_release(pipeline->model, request);
 }
 
-static void trace_decided(void *trace, bool kept, void *context)
+static void trace_decided(void *candidate, bool kept, void *context)
 {
 	struct pipeline *pipeline = context;
+	g_autoptr(Trace) trace = candidate;
 
 	pipeline->traces_kept += kept;
+	if (is_sampled(pipeline, trace_span(trace, 0)->name))
+		routes_add(pipeline->routes, trace);
 	if (kept)
 		deliver(pipeline, trace);
-	trace_unref(trace);
 }
 
 static void on_request(struct request *outermost, void *context)
@@ -76,12 +93,14 @@ struct pipeline *pipeline_new(const struct pipeline_options *options)
 	pipeline->request_keeper = keeper_new(&options->keep, request_decided, pipeline);
 	pipeline->trace_keeper = keeper_new(&options->keep, trace_decided, pipeline);
 	pipeline->graphs = graphs_new(&pipeline->options);
+	pipeline->routes = options->wants_routes ? routes_new() : NULL;
 	pipeline->path = path_new();
 	return pipeline;
 }
 
 void pipeline_free(struct pipeline *pipeline)
 {
+	g_clear_pointer(&pipeline->routes, routes_free);
 	keeper_free(pipeline->request_keeper);
 	keeper_free(pipeline->trace_keeper);
 	graphs_free(pipeline->graphs);
@@ -169,5 +188,9 @@ struct overview *pipeline_finish(struct pipeline *pipeline)
 	keeper_advance(pipeline->trace_keeper, NEVER);
 	add_totals(pipeline, overview);
 	graphs_report(pipeline->graphs, overview, false);
+	if (pipeline->routes) {
+		routes_free(overview->routes);
+		overview->routes = g_steal_pointer(&pipeline->routes);
+	}
 	return overview;
 }

@@ -13,6 +13,7 @@ struct pipeline {
 	struct summary *summary;
 	struct keeper *request_keeper, *trace_keeper;
 	struct graphs *graphs;
+	struct routes *routes; /* or NULL */
 	struct path *path;
 	uint64_t traces_kept, traces_imported;
 	bool saw_last_tick;

@@ -9,6 +9,7 @@ struct overview *overview_new(void)
 	overview->latencies = g_array_new(FALSE, FALSE, sizeof(struct latency_bucket));
 	overview->causes = g_array_new(FALSE, FALSE, sizeof(struct place_share));
 	overview->worst = g_ptr_array_new_with_free_func((GDestroyNotify)trace_unref);
+	overview->routes = routes_new();
 	overview->stuck = g_array_new(FALSE, FALSE, sizeof(struct open_request));
 	overview->blocked = g_array_new(FALSE, FALSE, sizeof(struct blocked_thread));
 	overview->participation = g_array_new(FALSE, FALSE, sizeof(struct participation));
@@ -21,6 +22,7 @@ void overview_free(struct overview *overview)
 	g_array_unref(overview->latencies);
 	g_array_unref(overview->causes);
 	g_ptr_array_unref(overview->worst);
+	routes_free(overview->routes);
 	g_array_unref(overview->stuck);
 	g_array_unref(overview->blocked);
 	g_array_unref(overview->participation);

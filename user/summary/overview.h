@@ -1,7 +1,7 @@
 /* What a run found so far, over every request and not only the kept ones. Plain data. */
 #pragma once
 
-#include "trace/trace.h"
+#include "summary/route.h"
 
 /* Requests that took at least `from` and less than `to`. Eight to an octave; none is empty. */
 struct latency_bucket {
@@ -70,11 +70,13 @@ struct overview {
 	GArray *latencies;              /* struct latency_bucket, fastest first */
 	GArray *causes;                 /* struct place_share, the largest in `slowest` first */
 	GPtrArray *worst;               /* the slowest few kept traces, slowest first */
-	GArray *stuck;                  /* struct open_request, oldest first */
-	GArray *blocked;                /* struct blocked_thread */
-	nanos_t window;                 /* 0 when participation was not asked for */
-	GArray *participation;          /* struct participation, by window */
-	GStringChunk *text;             /* holds every string above */
+	struct routes
+		*routes; /* a fair sample of all paths; empty until the end, and unless asked for */
+	GArray *stuck;   /* struct open_request, oldest first */
+	GArray *blocked; /* struct blocked_thread */
+	nanos_t window;  /* 0 when participation was not asked for */
+	GArray *participation; /* struct participation, by window */
+	GStringChunk *text;    /* holds every string above */
 };
 
 /* With every array empty. */

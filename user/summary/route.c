@@ -13,15 +13,15 @@ struct visit {
 	uint64_t identity; /* the same for the same step of another request */
 };
 
-struct journey {
+struct sampled_path {
 	const char *name;
 	nanos_t duration;
 	GArray *visits;
 };
 
 struct routes {
-	GPtrArray *journeys;
-	uint64_t offered;
+	GPtrArray *sample;
+	uint64_t offered, slot; /* the latest request takes that place in the sample */
 	GHashTable *text;
 	size_t text_bytes;
 	GHashTable *requests; /* the count for each name */
@@ -35,9 +35,9 @@ struct step_tally {
 	nanos_t votes[N_ACTIVITIES];
 };
 
-static void journey_free(void *data)
+static void path_free(void *data)
 {
-	g_array_unref(((struct journey *)data)->visits);
+	g_array_unref(((struct sampled_path *)data)->visits);
 	g_free(data);
 }
 
@@ -45,7 +45,7 @@ struct routes *routes_new(void)
 {
 	struct routes *routes = g_new0(struct routes, 1);
 
-	routes->journeys = g_ptr_array_new_with_free_func(journey_free);
+	routes->sample = g_ptr_array_new_with_free_func(path_free);
 	routes->text = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
 	routes->requests = g_hash_table_new(NULL, NULL);
 	return routes;
@@ -53,7 +53,7 @@ struct routes *routes_new(void)
 
 void routes_free(struct routes *routes)
 {
-	g_ptr_array_unref(routes->journeys);
+	g_ptr_array_unref(routes->sample);
 	g_hash_table_unref(routes->text);
 	g_hash_table_unref(routes->requests);
 	g_free(routes);
@@ -108,28 +108,36 @@ static void add_visit(struct routes *routes, GArray *visits, const struct stage 
 	g_array_append_val(visits, visit);
 }
 
-void routes_add(struct routes *routes, const struct trace *trace)
+/* Reservoir sampling, so that every request so far has the same chance to be in the sample. */
+bool routes_offer(struct routes *routes, const char *request_name)
 {
-	char *name = (char *)own_text(routes, trace_span(trace, 0)->name);
+	g_autofree char *repaired = g_utf8_validate(request_name, -1, NULL)
+					    ? NULL
+					    : g_utf8_make_valid(request_name, -1);
+	char *name = (char *)own_text(routes, repaired ?: request_name);
 	size_t count = GPOINTER_TO_SIZE(g_hash_table_lookup(routes->requests, name));
-	uint64_t slot = routes->offered++;
 
 	g_hash_table_insert(routes->requests, name, GSIZE_TO_POINTER(count + 1));
-	if (slot >= ROUTES_MAX_REQUESTS)
-		slot = hash_mix(0, slot) % routes->offered;
-	if (slot >= ROUTES_MAX_REQUESTS)
-		return;
-	g_autoptr(GArray) stages = stages_of(trace);
-	struct journey *journey = g_new(struct journey, 1);
+	routes->slot = routes->offered++;
+	if (routes->slot >= ROUTES_MAX_REQUESTS)
+		routes->slot = hash_mix(0, routes->slot) % routes->offered;
+	return routes->slot < ROUTES_MAX_REQUESTS;
+}
 
-	*journey = (struct journey){ name, trace_duration(trace),
-				     g_array_sized_new(FALSE, FALSE, sizeof(struct visit),
-						       stages->len) };
+void routes_add(struct routes *routes, const struct trace *trace)
+{
+	const char *name = own_text(routes, trace_span(trace, 0)->name);
+	g_autoptr(GArray) stages = stages_of(trace);
+	struct sampled_path *path = g_new(struct sampled_path, 1);
+
+	*path = (struct sampled_path){ name, trace_duration(trace),
+				       g_array_sized_new(FALSE, FALSE, sizeof(struct visit),
+							 stages->len) };
 	array_each(const struct stage, stage, stages)
-		add_visit(routes, journey->visits, stage);
-	if (slot < routes->journeys->len)
-		g_ptr_array_remove_index_fast(routes->journeys, slot);
-	g_ptr_array_add(routes->journeys, journey);
+		add_visit(routes, path->visits, stage);
+	if (routes->slot < routes->sample->len)
+		g_ptr_array_remove_index_fast(routes->sample, routes->slot);
+	g_ptr_array_add(routes->sample, path);
 }
 
 /* By time, and by the processes crossed: a client's request outranks the server's part of it. */
@@ -139,32 +147,32 @@ static const char *heaviest_name(const struct routes *routes)
 	const char *heaviest = "";
 	double most = -1;
 
-	for (guint i = 0; i < routes->journeys->len; i++) {
-		const struct journey *journey = routes->journeys->pdata[i];
-		double *weight = g_hash_table_lookup(weights, journey->name);
+	for (guint i = 0; i < routes->sample->len; i++) {
+		const struct sampled_path *path = routes->sample->pdata[i];
+		double *weight = g_hash_table_lookup(weights, path->name);
 		unsigned hops = 0;
 
 		if (!weight)
-			g_hash_table_insert(weights, (char *)journey->name,
+			g_hash_table_insert(weights, (char *)path->name,
 					    weight = g_new0(double, 1));
-		array_each(const struct visit, visit, journey->visits)
+		array_each(const struct visit, visit, path->visits)
 			hops = MAX(hops, visit->stage.hop);
-		*weight += (1.0 + hops) * journey->duration;
+		*weight += (1.0 + hops) * path->duration;
 		if (*weight > most) {
 			most = *weight;
-			heaviest = journey->name;
+			heaviest = path->name;
 		}
 	}
 	return heaviest;
 }
 
-static GPtrArray *journeys_named(const struct routes *routes, const char *name)
+static GPtrArray *paths_named(const struct routes *routes, const char *name)
 {
 	GPtrArray *chosen = g_ptr_array_new();
 
-	for (guint i = 0; i < routes->journeys->len; i++)
-		if (!g_strcmp0(((struct journey *)routes->journeys->pdata[i])->name, name))
-			g_ptr_array_add(chosen, routes->journeys->pdata[i]);
+	for (guint i = 0; i < routes->sample->len; i++)
+		if (!g_strcmp0(((struct sampled_path *)routes->sample->pdata[i])->name, name))
+			g_ptr_array_add(chosen, routes->sample->pdata[i]);
 	return chosen;
 }
 
@@ -203,24 +211,24 @@ static struct spread spread_of(GArray *times)
 				g_array_index(times, nanos_t, (times->len * 99 + 99) / 100 - 1) };
 }
 
-/* A step counts for a journey if most requests have it, and against it otherwise. */
-static const struct journey *most_typical(const GPtrArray *journeys, GHashTable *tallies)
+/* A step counts for a path if most requests have it, and against it otherwise. */
+static const struct sampled_path *most_typical(const GPtrArray *sample, GHashTable *tallies)
 {
-	const struct journey *best = NULL;
+	const struct sampled_path *best = NULL;
 	int64_t best_score = INT64_MIN;
 
-	for (guint i = 0; i < journeys->len; i++) {
-		const struct journey *journey = journeys->pdata[i];
+	for (guint i = 0; i < sample->len; i++) {
+		const struct sampled_path *path = sample->pdata[i];
 		int64_t score = 0;
 
-		array_each(const struct visit, visit, journey->visits) {
+		array_each(const struct visit, visit, path->visits) {
 			const struct step_tally *tally =
 				g_hash_table_lookup(tallies, &visit->identity);
 
-			score += 2 * (int64_t)tally->times->len - journeys->len;
+			score += 2 * (int64_t)tally->times->len - sample->len;
 		}
 		if (score > best_score) {
-			best = journey;
+			best = path;
 			best_score = score;
 		}
 	}
@@ -249,32 +257,32 @@ static struct route_step step_of(const struct visit *visit, struct step_tally *t
 struct route *routes_typical(const struct routes *routes, const char *preferred)
 {
 	struct route *route = g_new0(struct route, 1);
-	g_autoptr(GPtrArray) wanted = journeys_named(routes, preferred);
-	g_autoptr(GPtrArray) journeys = wanted->len ? g_steal_pointer(&wanted)
-						    : journeys_named(routes, heaviest_name(routes));
+	g_autoptr(GPtrArray) wanted = paths_named(routes, preferred);
+	g_autoptr(GPtrArray) sample =
+		wanted->len ? g_steal_pointer(&wanted) : paths_named(routes, heaviest_name(routes));
 	g_autoptr(GArray) durations = g_array_new(FALSE, FALSE, sizeof(nanos_t));
 	g_autoptr(GHashTable) tallies =
 		g_hash_table_new_full(g_int64_hash, g_int64_equal, NULL, tally_free);
 
 	route->name = "";
 	route->steps = g_array_new(FALSE, FALSE, sizeof(struct route_step));
-	if (!journeys->len)
+	if (!sample->len)
 		return route;
-	for (guint i = 0; i < journeys->len; i++) {
-		const struct journey *journey = journeys->pdata[i];
+	for (guint i = 0; i < sample->len; i++) {
+		const struct sampled_path *path = sample->pdata[i];
 
-		route->name = journey->name;
-		g_array_append_vals(durations, &journey->duration, 1);
-		array_each(const struct visit, visit, journey->visits)
+		route->name = path->name;
+		g_array_append_vals(durations, &path->duration, 1);
+		array_each(const struct visit, visit, path->visits)
 			tally_visit(tallies, visit);
 	}
 	route->requests = GPOINTER_TO_SIZE(g_hash_table_lookup(routes->requests, route->name));
 	route->time = spread_of(durations);
-	const struct journey *typical = most_typical(journeys, tallies);
+	const struct sampled_path *typical = most_typical(sample, tallies);
 
 	array_each(const struct visit, visit, typical->visits) {
-		struct route_step step = step_of(
-			visit, g_hash_table_lookup(tallies, &visit->identity), journeys->len);
+		struct route_step step =
+			step_of(visit, g_hash_table_lookup(tallies, &visit->identity), sample->len);
 
 		step.minor = !*step.call && !visit->stage.alone &&
 			     step.time.median < route->time.median * LEAST_UNNAMED;

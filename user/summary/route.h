@@ -11,7 +11,7 @@
 #include "trace/trace.h"
 
 /* Past these, a fair sample of the requests stands for all, and new names are "(other)". */
-#define ROUTES_MAX_REQUESTS 5000
+#define ROUTES_MAX_REQUESTS 1000
 #define ROUTES_MAX_TEXT ((size_t)4 << 20)
 
 struct spread {
@@ -43,8 +43,9 @@ struct routes;
 
 struct routes *routes_new(void);
 void routes_free(struct routes *routes);
-typedef struct routes Routes;
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(Routes, routes_free)
+
+/* Counts a request. True if it falls into the sample: then add its trace, with edges, at once. */
+bool routes_offer(struct routes *routes, const char *name);
 void routes_add(struct routes *routes, const struct trace *trace);
 
 /* Of the `preferred` name, if there is one and it occurs. Its text belongs to `routes`. */

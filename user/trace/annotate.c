@@ -72,21 +72,25 @@ static const struct resource *step_resource(const struct trace *trace, const str
 	return trace_resource(trace, trace_lane(trace, step->lane)->resource);
 }
 
+/* A trace stores equal text once. Lanes are only rows, so they tell no threads apart. */
+static uint64_t facet_of(const void *piece, enum facet facet, const void *trace)
+{
+	const struct step *step = piece;
+	const void *facets[N_FACETS] = { step_resource(trace, step), NULL, step->function,
+					 step->object };
+
+	return (uintptr_t)facets[facet];
+}
+
 static void find_culprit(struct cause *cause, const struct trace *trace)
 {
 	g_autofree struct suspect *suspects = g_new(struct suspect, trace->steps->len);
 	uint32_t count = 0;
 
-	/* A trace stores equal text once. Lanes are only rows, so they tell no threads apart. */
 	array_each(const struct step, step, trace->steps)
 		if (step->activity == cause->activity)
-			suspects[count++] = (struct suspect){
-				{ (uintptr_t)step_resource(trace, step), 0,
-				  (uintptr_t)step->function, (uintptr_t)step->object },
-				step->end - step->start,
-				step,
-			};
-	const struct step *step = cause_find_culprit(cause, suspects, count);
+			suspects[count++] = (struct suspect){ step, step->end - step->start, 0 };
+	const struct step *step = cause_find_culprit(cause, suspects, count, facet_of, trace);
 
 	if (!step)
 		return;

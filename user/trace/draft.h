@@ -15,7 +15,8 @@ struct trace_draft {
 
 /* The thread's lane, which is added, with its process's resource, on first use. */
 uint32_t draft_lane(struct trace_draft *draft, const struct timeline *timeline);
-/* Fills in each lane's states and calls, and the edges, between two of the model's times. */
+void draft_add_edges(struct trace_draft *draft);
+/* Fills in each lane's states and calls between two of the model's times. */
 void draft_fill_lanes(struct trace_draft *draft, const struct model *model, nanos_t from,
 		      nanos_t to);
 

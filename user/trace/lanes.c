@@ -134,7 +134,7 @@ static void add_edge(struct trace_draft *draft, struct edge edge, const struct t
 	g_array_append_val(draft->trace->edges, edge);
 }
 
-static void add_edges(struct trace_draft *draft)
+void draft_add_edges(struct trace_draft *draft)
 {
 	const struct path *path = draft->tree.path;
 	g_autoptr(GHashTable) taken = g_hash_table_new(NULL, NULL);
@@ -169,7 +169,6 @@ static void add_edges(struct trace_draft *draft)
 void draft_fill_lanes(struct trace_draft *draft, const struct model *model, nanos_t from,
 		      nanos_t to)
 {
-	add_edges(draft);
 	for (uint32_t i = 0; i < draft->timelines->len; i++) {
 		const struct timeline *timeline = draft->timelines->pdata[i];
 		struct slice slice = { draft, timeline, trace_lane(draft->trace, i),

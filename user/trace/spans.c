@@ -185,6 +185,8 @@ struct trace *trace_from_path(struct path *path, const struct model *model,
 			draft_describe_node(&draft, node);
 	draft_describe_root(&draft);
 	add_marks(&draft);
+	if (options->lanes || options->edges)
+		draft_add_edges(&draft);
 	if (options->lanes)
 		draft_fill_lanes(&draft, model, draft.outermost->root.start, latest_end(tree));
 	tree_clear(tree);

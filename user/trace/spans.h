@@ -10,6 +10,7 @@ struct span_options {
 	nanos_t min_wait;
 	bool remote_parents; /* a root names the parent that another tracer saw */
 	bool lanes;          /* with the threads' states and calls, and the edges between them */
+	bool edges;          /* with those alone */
 };
 
 /* The path is spent: its times are changed. */

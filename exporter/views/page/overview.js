@@ -34,7 +34,7 @@ function showVerdict() {
 	setChildren(
 		byId("verdict"),
 		`A typical request took ${duration(latency.p50_ns)}. `,
-		requests < 200 ? "The slowest took " : "The slowest 1% took up to ",
+		requests < 200 ? "The slowest few took up to " : "The slowest 1% took up to ",
 		duration(latency.max_ns),
 		cause.slowest < 0.5 ? ". The largest part was " : ", ",
 		element("mark", "", `${percent(cause.slowest)} ${MEANINGS[cause.activity]}`),
