@@ -8,6 +8,13 @@
 
 #define K_MAX_THREADS 32768
 #define K_MAX_FOLLOWED 256
+#define K_MAX_HOLDERS 64 /* followed beyond that, if they hold a lock */
+#define K_MAX_SOCKETS 16384
+#define K_FDS_PER_SCAN 32768
+#define K_MAX_UNREAD_REPORTS 1024 /* in a scan */
+#define K_UNREAD_AFTER 100000000
+#define K_LOCK_COPIES_PER_SCAN 512
+#define K_LOCK_BYTES 56
 #define K_OBJECT_IDS 65535
 #define K_NAME_LIFETIME 30000000000ULL /* a named thread is announced again after this long */
 #define K_FOREIGN_ID (1U << 30)        /* marks the id of a task outside our PID namespace */
@@ -51,6 +58,16 @@ enum {
 	K_FAULT = 1 << 2,
 	K_START_UNSEEN = 1 << 3,
 	K_END_UNSEEN = 1 << 4,
+	K_SIGNALLED = 1 << 5,
+};
+
+enum {
+	K_LOCK_NONE,
+	K_LOCK_MUTEX,
+	K_LOCK_RWLOCK,
+	K_LOCK_PI_FUTEX,
+	K_LOCK_FILE,
+	K_LOCK_JOIN,
 };
 
 enum {
@@ -58,20 +75,23 @@ enum {
 	K_EARLY = 1 << 1,
 	K_DRAINED = 1 << 2,
 	K_SERVER = 1 << 3,
+	K_UNACCEPTED = 1 << 4,
 };
 
 enum record_type {
 	RECORD_THREAD,
-	RECORD_EXEC,        /* a thread_record, whose `creator` is the thread's id before */
-	RECORD_THREAD_EXIT, /* the head alone, like the next two */
-	RECORD_REMAPPED,    /* its process has mapped or unmapped code */
-	RECORD_DROPS,       /* nothing but the count in the head */
+	RECORD_EXEC, /* a thread_record, whose `creator` is the thread's id before */
+	RECORD_THREAD_EXIT,
+	RECORD_REMAPPED, /* the head alone: its process has mapped or unmapped code */
+	RECORD_DROPS,    /* nothing but the count in the head */
 	RECORD_OBJECT,
 	RECORD_WAIT,
 	RECORD_OPEN_WAIT,
 	RECORD_STACK,
 	RECORD_SEND,
 	RECORD_RECEIVE,
+	RECORD_UNREAD,
+	RECORD_LOCK,
 	RECORD_ENTER,
 	RECORD_EXIT,
 	RECORD_VALUES, /* a call_record with values for the thread's next entry or exit */
@@ -88,8 +108,15 @@ struct record {
 struct thread_record {
 	struct record head;
 	__u32 pid, parent_pid, creator;
+	__u16 slot; /* of a watched thread, which keeps it until its exit has been sent */
 	__u8 standing;
 	char name[K_COMM_SIZE], process_name[K_COMM_SIZE];
+};
+
+/* It comes late if the ring was full, by when its id may be another thread's. */
+struct exit_record {
+	struct record head;
+	__u16 slot;
 };
 
 struct object_record {
@@ -109,10 +136,23 @@ struct object_record {
 struct wait_record {
 	struct record head;
 	__u64 start, woken, futex, stack_pointer;
-	__u32 waker, cpu_holder;
+	__u32 waker, cpu_holder, lock_holder;
 	__u16 object;
 	__s16 syscall;
-	__u8 state, wake, flags;
+	__u8 state, wake, flags, lock;
+};
+
+/* Asks for a copy of the lock that a thread waits for. */
+struct lock_record {
+	struct record head;
+	__u64 wait_start, address;
+	__u32 size, slot;
+};
+
+/* The answer, which goes into the map `lock_copies` under that slot. */
+struct lock_copy {
+	__u64 wait_start, read_at;
+	__u64 bytes[K_LOCK_BYTES / sizeof(__u64)];
 };
 
 enum stack_kind {
@@ -136,7 +176,7 @@ struct stack_record {
 
 struct message_record {
 	struct record head;
-	__u64 outgoing, incoming;
+	__u64 outgoing, incoming, arrived;
 	__u32 position, length;
 	__u16 object;
 	__u8 flags;
@@ -169,6 +209,16 @@ struct text_record {
 	char text[K_TEXT_SIZE]; /* the record may end after its NUL */
 };
 
+/* What is known of the futex that a thread waits on. */
+struct futex_wait {
+	__u64 read_at;  /* when `owner` was read; or 0 */
+	__u32 owner;    /* in the waiter's PID namespace; or 0 */
+	__u32 expected; /* the value that it waits on */
+	__u8 kind;      /* the lock that it may be */
+	__u8 is_private;
+	__u8 held_kind; /* the lock that find_lock_holder() found it to be */
+};
+
 /* The value in the array of threads. */
 struct thread_state {
 	__u64 task;     /* the address of its task_struct */
@@ -179,6 +229,8 @@ struct thread_state {
 	__u8 long_waits; /* a bit for each recent wait that deserved a stack */
 	__u8 skips_entry, sent_early;
 	__u8 needs_no_stack; /* for this wait */
+	__u8 is_signalled;   /* at its last wake-up */
+	__u8 has_exited;     /* and that is yet to be sent */
 
 	__u64 waiting_since; /* 0 while it runs */
 	__u64 ran_at;        /* when it was last known to run */
@@ -188,6 +240,11 @@ struct thread_state {
 	__u64 stack_due;                 /* the start of a long wait that has just ended */
 	__u64 outer_frame;               /* of its outermost probed call; or 0 */
 	__u64 idle_stack_at;
+	__u64 async_disk; /* the one disk to which its process sends asynchronous I/O */
+	struct futex_wait lock;
+	__u32 last_scan; /* the last that found it */
+	__u32 next_fd;   /* at which the scan of its process's sockets goes on */
+	__u16 filter_index;
 	__u32 waker;
 	__s32 fd;
 	__s16 syscall;
@@ -204,7 +261,9 @@ struct thread_state {
 
 struct counters {
 	__u64 events_lost, bad_reads, stacks_lost;
-	__u64 threads_refused; /* the map was full */
+	/* How often each limit was met. */
+	__u64 threads_refused, follows_refused;
+	__u64 sockets_over_limit, fds_put_off, unread_unreported, locks_put_off;
 	__u64 traced_threads;  /* as counted by the census under way */
 	__u64 probe_cost;      /* what the hits have taken from the targets, estimated */
 };

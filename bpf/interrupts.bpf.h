@@ -11,7 +11,7 @@
 #define SEVERAL_DISKS 1
 
 struct cpu_state {
-	__u32 softirq; /* the vector that began last */
+	__u32 softirq, softirq_task; /* the vector that began last, and the task that it runs on */
 	__u32 in_timer;
 	/* The task that raised NET_RX by sending, and the one for which it is being served. */
 	__u32 net_raiser, net_owner;
@@ -22,8 +22,12 @@ struct cpu_state {
 };
 
 DEFINE_MAP(cpus, BPF_MAP_TYPE_PERCPU_ARRAY, __u32, struct cpu_state, 1);
-/* By process: the one disk to which it has sent asynchronous I/O, or SEVERAL_DISKS. */
-DEFINE_MAP(async_disks, BPF_MAP_TYPE_LRU_HASH, __u32, __u64, 2048);
+
+/* The one disk to which its process has sent asynchronous I/O; SEVERAL_DISKS; or 0. */
+static __always_inline __u64 *async_disk_of(struct thread_state *thread, struct task_struct *task)
+{
+	return &(find_thread(task->group_leader) ?: thread)->async_disk;
+}
 
 static __always_inline struct cpu_state *this_cpu(void)
 {
@@ -34,6 +38,9 @@ static __always_inline struct cpu_state *this_cpu(void)
 
 static __always_inline __u8 softirq_source(const struct cpu_state *cpu, struct task_struct *current)
 {
+	/* On PREEMPT_RT, one softirq can be preempted by a task that serves another. */
+	if (cpu->softirq_task != current->pid)
+		return K_WAKE_INTERRUPT;
 	switch (cpu->softirq) {
 	case TIMER_SOFTIRQ:
 	case HRTIMER_SOFTIRQ:
@@ -54,7 +61,7 @@ static __always_inline __u8 softirq_source(const struct cpu_state *cpu, struct t
 static __always_inline __u8 wake_source(struct task_struct *current, __u64 now, __u64 *disk)
 {
 	struct cpu_state *cpu = this_cpu();
-	enum context context = current_context(current);
+	enum cpu_context context = current_context(current);
 	__u8 source = K_WAKE_NONE;
 
 	if (!cpu)
@@ -84,12 +91,12 @@ int BPF_PROG(on_softirq_raise, unsigned int vector)
 
 	struct task_struct *current = bpf_get_current_task_btf();
 	struct cpu_state *cpu = this_cpu();
-	enum context context = current_context(current);
+	enum cpu_context context = current_context(current);
 
 	if (!cpu)
 		return 0;
 	if (context == IN_TASK && !(current->flags & PF_KTHREAD))
-		cpu->net_raiser = current->pid;
+		cpu->net_raiser = bpf_get_current_pid_tgid();
 	else if (context == IN_SOFTIRQ && cpu->softirq == NET_RX_SOFTIRQ)
 		cpu->net_raiser = cpu->net_owner; /* its packet takes another hop, as over a veth */
 	else
@@ -105,6 +112,7 @@ int BPF_PROG(on_softirq, unsigned int vector)
 	if (!cpu)
 		return 0;
 	cpu->softirq = vector;
+	cpu->softirq_task = bpf_get_current_pid_tgid();
 	if (vector == NET_RX_SOFTIRQ) {
 		cpu->net_owner = cpu->net_raiser;
 		cpu->net_raiser = 0;
@@ -159,13 +167,9 @@ int BPF_PROG(on_disk_submission, struct bio *bio)
 	    PEEK(current, bio_list))
 		return 0;
 
-	__u32 pid = thread->pid;
 	__u64 disk = (__u64)PEEK(bio->bi_bdev, bd_disk);
-	__u64 *known = bpf_map_lookup_elem(&async_disks, &pid);
+	__u64 *known = async_disk_of(thread, current);
 
-	if (!known)
-		bpf_map_update_elem(&async_disks, &pid, &disk, BPF_NOEXIST);
-	else if (*known != disk)
-		*known = SEVERAL_DISKS;
+	*known = !*known || *known == disk ? disk : SEVERAL_DISKS;
 	return 0;
 }

@@ -1,6 +1,7 @@
 /* The kernel's constants, and every place where kernels differ. */
 #pragma once
 
+#include "event/syscall_table.h"
 #include "vmlinux/vmlinux.h"
 
 #include <linux/bpf.h>
@@ -12,7 +13,12 @@
 #define TASK_INTERRUPTIBLE 0x1
 #define TASK_STOPPED_OR_TRACED 0xc
 #define TASK_DEAD 0x80
+#define TASK_NEW 0x800
 #define TASK_FROZEN 0x8000
+
+#define SIGNAL_PENDING 0x4 /* _TIF_SIGPENDING */
+#define MAX_RT_PRIO 100
+#define XA_INTERNAL 2 /* the low bits of a pointer to an xa_node */
 
 #define PF_EXITING 0x4
 #define PF_KTHREAD 0x200000
@@ -32,8 +38,19 @@
 #define AF_INET6 10
 #define SOCK_STREAM 1
 #define IPPROTO_TCP 6
+#define TCP_LISTEN 10
+#define SOCK_DONE 1 /* a bit's number */
 #define MSG_PEEK 0x2
 #define MSG_ERRQUEUE 0x2000
+
+#define FUTEX_WAIT 0
+#define FUTEX_LOCK_PI 6
+#define FUTEX_WAIT_BITSET 9
+#define FUTEX_LOCK_PI2 13
+#define FUTEX_COMMAND 0x7f
+#define FUTEX_PRIVATE 0x80
+#define FUTEX_WAITERS 0x80000000
+#define FUTEX_TID 0x3fffffff
 
 /* The hard-interrupt count has moved within these bits. */
 #define HARDIRQ_BITS 0x0fff0000
@@ -87,7 +104,7 @@ static __always_inline __u64 address_of(const void *pointer)
 	return number;
 }
 
-enum context {
+enum cpu_context {
 	IN_TASK,
 	IN_SOFTIRQ,
 	IN_HARDIRQ,
@@ -95,7 +112,7 @@ enum context {
 };
 
 /* The count's own symbol needs KALLSYMS_ALL, so it is reached from the current task's run queue. */
-static __always_inline enum context current_context(struct task_struct *current)
+static __always_inline enum cpu_context current_context(struct task_struct *current)
 {
 	if (!bpf_core_field_exists(current->se.cfs_rq) || !preempt_count_offset)
 		return IN_UNKNOWN;
@@ -107,6 +124,9 @@ static __always_inline enum context current_context(struct task_struct *current)
 		return IN_UNKNOWN;
 	if (count & HARDIRQ_BITS)
 		return IN_HARDIRQ;
+	/* PREEMPT_RT runs softirqs in threads, and counts them there. No other kernel has this. */
+	if (bpf_core_field_exists(current->softirq_disable_cnt))
+		count = current->softirq_disable_cnt;
 	return count & SERVING_SOFTIRQ ? IN_SOFTIRQ : IN_TASK;
 }
 
@@ -151,62 +171,32 @@ static __always_inline struct pt_regs *user_registers(struct task_struct *task)
 	return (struct pt_regs *)bpf_task_pt_regs(task);
 }
 
-enum syscall_trait {
-	TAKES_FD = 1 << 0, /* as its first argument */
-	SENDS = 1 << 1,
-	TAKES_FUTEX = 1 << 2,
-	POLLS = 1 << 3,
-	ASYNC_IO = 1 << 4,
-};
+/* An interruptible sleeper with a signal pending is being woken for that signal. */
+static __always_inline bool is_signalled(struct task_struct *task)
+{
+	return (task->__state & TASK_INTERRUPTIBLE) && (task->thread_info.flags & SIGNAL_PENDING);
+}
 
-/* By x86-64 number. */
-static const __u8 syscall_traits[512] = {
-	[0] = TAKES_FD,           /* read */
-	[1] = TAKES_FD | SENDS,   /* write */
-	[5] = TAKES_FD,           /* fstat */
-	[7] = POLLS,              /* poll */
-	[8] = TAKES_FD,           /* lseek */
-	[16] = TAKES_FD,          /* ioctl */
-	[17] = TAKES_FD,          /* pread64 */
-	[18] = TAKES_FD,          /* pwrite64 */
-	[19] = TAKES_FD,          /* readv */
-	[20] = TAKES_FD | SENDS,  /* writev */
-	[40] = TAKES_FD | SENDS,  /* sendfile */
-	[42] = TAKES_FD,          /* connect */
-	[43] = TAKES_FD,          /* accept */
-	[44] = TAKES_FD | SENDS,  /* sendto */
-	[45] = TAKES_FD,          /* recvfrom */
-	[46] = TAKES_FD | SENDS,  /* sendmsg */
-	[47] = TAKES_FD,          /* recvmsg */
-	[72] = TAKES_FD,          /* fcntl */
-	[73] = TAKES_FD,          /* flock */
-	[74] = TAKES_FD,          /* fsync */
-	[75] = TAKES_FD,          /* fdatasync */
-	[77] = TAKES_FD,          /* ftruncate */
-	[187] = TAKES_FD,         /* readahead */
-	[202] = TAKES_FUTEX,      /* futex */
-	[208] = ASYNC_IO,         /* io_getevents */
-	[209] = ASYNC_IO,         /* io_submit */
-	[217] = TAKES_FD,         /* getdents64 */
-	[221] = TAKES_FD,         /* fadvise64 */
-	[232] = TAKES_FD,         /* epoll_wait */
-	[271] = POLLS,            /* ppoll */
-	[277] = TAKES_FD,         /* sync_file_range */
-	[281] = TAKES_FD,         /* epoll_pwait */
-	[285] = TAKES_FD,         /* fallocate */
-	[288] = TAKES_FD,         /* accept4 */
-	[295] = TAKES_FD,         /* preadv */
-	[296] = TAKES_FD,         /* pwritev */
-	[299] = TAKES_FD,         /* recvmmsg */
-	[306] = TAKES_FD,         /* syncfs */
-	[307] = TAKES_FD | SENDS, /* sendmmsg */
-	[327] = TAKES_FD,         /* preadv2 */
-	[328] = TAKES_FD,         /* pwritev2 */
-	[333] = ASYNC_IO,         /* io_pgetevents */
-	[426] = ASYNC_IO,         /* io_uring_enter */
-	[441] = TAKES_FD,         /* epoll_pwait2 */
-	[455] = TAKES_FUTEX,      /* futex_wait */
-};
+/* How long the task that is leaving a CPU has had it. Only the fair class keeps the second clock.
+ */
+static __always_inline __u64 length_of_turn(struct task_struct *task)
+{
+	if (task->prio >= MAX_RT_PRIO)
+		return task->se.sum_exec_runtime - task->se.prev_sum_exec_runtime;
+	if (!bpf_core_field_exists(task->sched_info.last_arrival) ||
+	    !bpf_core_field_exists(task->se.cfs_rq))
+		return 0;
+	return PEEK(PEEK(task->se.cfs_rq, rq), clock) - task->sched_info.last_arrival;
+}
+
+/* Linux 6.9 moved these members of a file's lock into a structure of their own, at its start. */
+#define FILE_LOCK_OFFSET(member)                                              \
+	(bpf_core_type_exists(struct file_lock_core)                          \
+		 ? bpf_core_field_offset(struct file_lock_core, flc_##member) \
+		 : bpf_core_field_offset(struct file_lock, fl_##member))
+
+#define TRAITS(number, name, class, traits) [number] = (traits),
+static const __u8 syscall_traits[MAX_SYSCALLS] = { SYSCALL_TABLE(TRAITS) };
 
 static __always_inline __u8 traits_of(__u64 syscall)
 {

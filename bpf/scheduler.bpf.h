@@ -20,9 +20,7 @@ static __always_inline void switch_out(void *ctx, struct thread_state *thread,
 		repair_wait(thread, task, now);
 	/* Not at sched_process_exit: a thread wakes its joiner after that. */
 	if (state & TASK_DEAD) {
-		if (!emit_head(thread, RECORD_THREAD_EXIT, now))
-			count_drop(thread);
-		remove_thread(thread);
+		remove_thread(thread->slot, now);
 		return;
 	}
 	check_mappings(thread, task, now);
@@ -34,13 +32,19 @@ static __always_inline void switch_out(void *ctx, struct thread_state *thread,
 		emit_current_stack(ctx, thread, STACK_AHEAD, now);
 }
 
+/* Only the thread itself can read who has the lock by now, so its wait ends at sched_exit_tp. */
+static __always_inline bool ends_wait_itself(const struct thread_state *thread)
+{
+	return has_sched_exit && thread->lock.kind && gave_up(thread, thread->waiting_since);
+}
+
 static __noinline void switch_watched(void *ctx, struct task_struct *previous,
 				      struct task_struct *next, unsigned int state)
 {
 	struct thread_state *arriving = find_thread(next);
 	__u64 now = 0;
 
-	if (arriving) {
+	if (arriving && !ends_wait_itself(arriving)) {
 		now = bpf_ktime_get_ns();
 		switch_in(arriving, next, previous, now);
 		if (!has_sched_exit && arriving->stack_due) {
@@ -62,7 +66,7 @@ SEC("tp_btf/sched_switch")
 int BPF_PROG(on_switch, bool preempted, struct task_struct *previous, struct task_struct *next,
 	     unsigned int state)
 {
-	if (*filter_slot(next) || *filter_slot(previous))
+	if (may_be_watched(next) || may_be_watched(previous))
 		switch_watched(ctx, previous, next, preempted ? 0 : state);
 	return 0;
 }
@@ -73,8 +77,13 @@ static __noinline void finish_switch(void *ctx, struct task_struct *current)
 
 	if (!thread)
 		return;
-	if (thread->waiting_since)
-		switch_in(thread, current, current, bpf_ktime_get_ns());
+	if (thread->waiting_since) {
+		__u64 now = bpf_ktime_get_ns();
+
+		if (ends_wait_itself(thread))
+			read_lock_owner(thread->slot, now);
+		switch_in(thread, current, current, now);
+	}
 	if (thread->stack_due) {
 		emit_current_stack(ctx, thread, STACK_WAIT, thread->stack_due);
 		thread->stack_due = 0;
@@ -86,7 +95,7 @@ int BPF_PROG(on_switched)
 {
 	struct task_struct *current = bpf_get_current_task_btf();
 
-	if (*filter_slot(current))
+	if (may_be_watched(current))
 		finish_switch(ctx, current);
 	return 0;
 }
@@ -102,11 +111,12 @@ static __always_inline __u32 identify_waker(struct thread_state *thread,
 	}
 	if (thread->standing == K_TRACED)
 		return follow_outsider(current, now);
-	return name_outsider(current, now);
+	return name_outsider(address_of(current), now);
 }
 
 /* For a wait on a disk whose system call names no file. */
-static __always_inline __u32 disk_waited_for(const struct thread_state *thread, __u64 completing)
+static __always_inline __u32 disk_waited_for(struct thread_state *thread, struct task_struct *task,
+					     __u64 completing)
 {
 	if (thread->fd >= 0)
 		return 0;
@@ -115,10 +125,9 @@ static __always_inline __u32 disk_waited_for(const struct thread_state *thread, 
 	if (completing)
 		return disk_object(completing);
 
-	__u32 pid = thread->pid;
-	__u64 *disk = bpf_map_lookup_elem(&async_disks, &pid);
+	__u64 disk = *async_disk_of(thread, task);
 
-	return disk && *disk != SEVERAL_DISKS ? disk_object(*disk) : 0;
+	return disk != SEVERAL_DISKS ? disk_object(disk) : 0;
 }
 
 static __noinline void wake_watched(void *ctx, struct task_struct *task)
@@ -132,6 +141,7 @@ static __noinline void wake_watched(void *ctx, struct task_struct *task)
 	__u64 now = bpf_ktime_get_ns(), start = thread->waiting_since, disk = 0;
 	__u8 source = wake_source(current, now, &disk);
 
+	note_futex_wake(current, now);
 	/* Nothing is woken twice without running in between. */
 	if (start && thread->state != K_RUNNABLE && thread->woken >= start) {
 		repair_wait(thread, task, now);
@@ -145,11 +155,12 @@ static __noinline void wake_watched(void *ctx, struct task_struct *task)
 		thread->waker = identify_waker(thread, current, now);
 	thread->wake = source;
 	thread->woken = now;
+	thread->is_signalled = is_signalled(task);
 	if (!start || thread->state == K_RUNNABLE)
 		return;
 
 	if (source == K_WAKE_BLOCK || source == K_WAKE_INTERRUPT || source == K_WAKE_KERNEL_THREAD)
-		thread->disk = disk_waited_for(thread, disk);
+		thread->disk = disk_waited_for(thread, task, disk);
 	if (source == K_WAKE_INTERRUPT && disk && thread->disk)
 		thread->wake = K_WAKE_BLOCK;
 	/* A sleeper is frozen where it lies, without running. */
@@ -168,7 +179,7 @@ static __noinline void wake_watched(void *ctx, struct task_struct *task)
 SEC("tp_btf/sched_waking")
 int BPF_PROG(on_waking, struct task_struct *task)
 {
-	if (*filter_slot(task))
+	if (may_be_watched(task))
 		wake_watched(ctx, task);
 	return 0;
 }

@@ -1,6 +1,7 @@
 /* Bytes sent and received on TCP and Unix stream sockets. */
 #pragma once
 
+#include "bpf/arrivals.bpf.h"
 #include "bpf/objects.bpf.h"
 #include "bpf/threads.bpf.h"
 
@@ -44,8 +45,8 @@ static __always_inline void describe_tcp(struct message_record *record, struct s
 	record->incoming = hash_mix(hash_mix(0, remote), local);
 
 	record->flags |= K_POSITIONED;
-	/* An accepted socket is a copy of its listener, backlog and all. */
-	if (PEEK(socket, sk_max_ack_backlog))
+	/* An accepted socket is a copy of its listener, backlog and all. But that may be 0. */
+	if (PEEK(socket, sk_max_ack_backlog) || listener_of(socket, STREAM_TCP))
 		record->flags |= K_SERVER;
 	if (record->head.type == RECORD_SEND) {
 		record->position = PEEK(tcp, write_seq);
@@ -69,25 +70,39 @@ static __always_inline void describe_unix_stream(struct message_record *record, 
 		record->flags |= K_DRAINED;
 }
 
-/* `record` comes with its head, length and flags. */
-static __noinline void emit_message(struct thread_state *thread, struct message_record *record,
-				    struct file *file)
+/* `record` comes with its head. */
+static __noinline void describe_stream(struct message_record *record, struct sock *socket,
+				       enum stream_kind kind)
 {
-	struct sock *socket = socket_of(file);
-	__u16 family = PEEK(socket, __sk_common.skc_family);
-
-	if (PEEK(socket, sk_type) != SOCK_STREAM)
-		return;
-	if (family == AF_UNIX)
+	if (kind == STREAM_UNIX)
 		describe_unix_stream(record, socket);
-	else if ((family == AF_INET || family == AF_INET6) &&
-		 PEEK(socket, sk_protocol) == IPPROTO_TCP)
-		describe_tcp(record, socket);
 	else
-		return;
-	record->object = file_object((__u64)file);
+		describe_tcp(record, socket);
+}
+
+static __always_inline void emit_message(struct thread_state *thread, struct message_record *record,
+					 __u64 file)
+{
+	record->object = file_object(file);
 	if (bpf_ringbuf_output(&ring, record, sizeof(*record), BPF_RB_NO_WAKEUP))
 		count_drop(thread);
+}
+
+/* A send or a receive. `record` comes with its head, length and flags. */
+static __always_inline void report_message(struct thread_state *thread,
+					   struct message_record *record, struct file *file,
+					   bool is_receive)
+{
+	struct sock *socket = socket_of(file);
+	enum stream_kind kind = stream_kind_of(socket);
+
+	if (kind == NOT_A_STREAM)
+		return;
+	describe_stream(record, socket, kind);
+	if (is_receive && record->length)
+		record->arrived = take_arrival(socket, kind, record->length,
+					       record->flags & K_SERVER, record->head.time);
+	emit_message(thread, record, (__u64)file);
 }
 
 /* A reader often preempts its sender, and has answered by the time that the send returns. */
@@ -108,7 +123,7 @@ static __always_inline void report_early_send(struct thread_state *sender,
 	sender->sent_early = 1;
 	fill_head(&record.head, sender, RECORD_SEND, now);
 	record.flags = K_EARLY;
-	emit_message(sender, &record, file);
+	report_message(sender, &record, file, false);
 }
 
 static __always_inline void report_bytes(struct thread_state *thread, enum record_type type,
@@ -119,7 +134,7 @@ static __always_inline void report_bytes(struct thread_state *thread, enum recor
 	fill_head(&record.head, thread, type, bpf_ktime_get_ns());
 	record.length = length;
 	/* The kernel's own sockets, such as those of NFS, have no file, and so come to nothing. */
-	emit_message(thread, &record, PEEK(socket->sk_socket, file));
+	report_message(thread, &record, PEEK(socket->sk_socket, file), type == RECORD_RECEIVE);
 }
 
 SEC("tp_btf/sock_send_length")

@@ -22,14 +22,15 @@ struct {
 __u64 n_slots_used;
 /* By thread id: the slot that was found last. It saves nearly every look-up in the hash map. */
 __u16 slot_hints[1 << 16];
-/* Set for each process with a watched thread, so that the others pay for no look-up. */
-__u8 maybe_watched[1 << 14];
+/* By process id: how many watched threads are alive, so that other processes pay for no look-up. */
+#define FILTER_SIZE (1 << 13)
+__u32 watched_threads[FILTER_SIZE];
 
 static const struct thread_state blank_thread;
 
-static __always_inline __u8 *filter_slot(struct task_struct *task)
+static __always_inline bool may_be_watched(struct task_struct *task)
 {
-	return &maybe_watched[(__u32)task->tgid % sizeof(maybe_watched)];
+	return watched_threads[(__u32)task->tgid % FILTER_SIZE];
 }
 
 /* Global, like the next, so that the verifier walks it only once. */
@@ -40,14 +41,16 @@ __noinline __u32 slot_of(__u64 task)
 	return slot ? *slot : NO_SLOT;
 }
 
-/* The task's slot, which is blank unless it had one; or NO_SLOT if all are taken. */
+/* A blank slot for the task. NO_SLOT if all are taken, or if another CPU was quicker to add it. */
 __noinline __u32 take_slot(__u64 task)
 {
 	__u32 slot;
 
 	if (bpf_map_pop_elem(&free_slots, &slot)) {
-		if (n_slots_used >= K_MAX_THREADS)
+		if (n_slots_used >= K_MAX_THREADS) {
+			__sync_fetch_and_add(&counters.threads_refused, 1);
 			return NO_SLOT;
+		}
 		slot = __sync_fetch_and_add(&n_slots_used, 1);
 	}
 	if (bpf_map_update_elem(&threads, &slot, &blank_thread, BPF_ANY))
@@ -55,7 +58,7 @@ __noinline __u32 take_slot(__u64 task)
 	if (!bpf_map_update_elem(&slots, &task, &slot, BPF_NOEXIST))
 		return slot;
 	bpf_map_push_elem(&free_slots, &slot, 0);
-	return slot_of(task);
+	return NO_SLOT;
 }
 
 static __always_inline struct thread_state *state_in(__u32 slot)
@@ -63,19 +66,9 @@ static __always_inline struct thread_state *state_in(__u32 slot)
 	return bpf_map_lookup_elem(&threads, &slot);
 }
 
-static __always_inline void free_slot(struct thread_state *thread)
-{
-	__u64 task = thread->task;
-	__u32 slot = thread->slot;
-
-	thread->tid = thread->task = thread->waiting_since = 0;
-	if (!bpf_map_delete_elem(&slots, &task))
-		bpf_map_push_elem(&free_slots, &slot, 0);
-}
-
 static __always_inline struct thread_state *find_thread(struct task_struct *task)
 {
-	if (!*filter_slot(task))
+	if (!may_be_watched(task))
 		return NULL;
 
 	__u16 *hint = &slot_hints[(__u16)task->pid];

@@ -5,6 +5,7 @@
 #include "bpf/states.bpf.h"
 
 __s64 n_followed;
+__u32 n_scans; /* that have ended */
 
 /* The tracer, as the census finds it. */
 struct {
@@ -25,20 +26,20 @@ static __noinline __u32 id_in_namespace(struct task_struct *task)
 
 	if (BPF_CORE_READ(pid, level) < tracer.level ||
 	    (__u64)BPF_CORE_READ(ours, ns) != tracer.namespace)
-		return task->pid | K_FOREIGN_ID;
+		return PEEK(task, pid) | K_FOREIGN_ID;
 	return BPF_CORE_READ(ours, nr);
 }
 
 /* A task's id in the tracer's PID namespace. */
 static __always_inline __u32 id_of(struct task_struct *task)
 {
-	return tracer.level ? id_in_namespace(task) : task->pid;
+	return tracer.level ? id_in_namespace(task) : PEEK(task, pid);
 }
 
 static __noinline void describe(struct thread_record *record, struct task_struct *task)
 {
-	record->pid = id_of(task->group_leader);
-	record->parent_pid = id_of(task->real_parent->group_leader);
+	record->pid = id_of(PEEK(task, group_leader));
+	record->parent_pid = id_of(PEEK(PEEK(task, real_parent), group_leader));
 	record->creator = 0;
 	BPF_CORE_READ_INTO(&record->name, task, comm);
 	BPF_CORE_READ_INTO(&record->process_name, task, group_leader, comm);
@@ -56,6 +57,7 @@ static __always_inline struct thread_record *introduce(struct thread_state *thre
 	thread->announced = 1;
 	describe(record, task);
 	record->standing = thread->standing;
+	record->slot = thread->slot;
 	return record;
 }
 
@@ -66,11 +68,13 @@ static __always_inline struct thread_state *add_thread(struct task_struct *task,
 	__u32 slot = take_slot(address_of(task));
 	struct thread_state *thread = state_in(slot);
 
-	if (!thread) {
-		__sync_fetch_and_add(&counters.threads_refused, 1);
+	if (!thread)
 		return NULL;
-	}
-	*filter_slot(task) = 1;
+	if (standing == K_FOLLOWED)
+		__sync_fetch_and_add(&n_followed, 1);
+	thread->filter_index = (__u32)task->tgid % FILTER_SIZE;
+	__sync_fetch_and_add(&watched_threads[thread->filter_index % FILTER_SIZE], 1);
+	thread->last_scan = n_scans;
 	thread->task = (__u64)task;
 	thread->slot = slot;
 	thread->pid = id_of(task->group_leader);
@@ -98,8 +102,9 @@ static __noinline void publish_thread(struct thread_state *thread, struct task_s
 }
 
 /* The id of a task that is not watched, once user space has its name; or 0. */
-static __noinline __u32 name_outsider(struct task_struct *task, __u64 now)
+__noinline __u32 name_outsider(__u64 address, __u64 now)
 {
+	struct task_struct *task = (void *)address;
 	__u32 tid = id_of(task);
 	__u64 key = hash_mix(hash_mix(tid, peek(task->comm, 8)), peek(task->comm + 8, 8));
 	__u32 second = now / SECOND, since;
@@ -119,27 +124,79 @@ static __noinline __u32 name_outsider(struct task_struct *task, __u64 now)
 	return tid;
 }
 
+static __always_inline bool may_follow(struct task_struct *task, __s64 limit)
+{
+	if (task->tgid == tracer.tgid || (task->flags & (PF_KTHREAD | PF_EXITING)) ||
+	    (id_of(task) & K_FOREIGN_ID))
+		return false;
+	if (n_followed >= limit)
+		counters.follows_refused++;
+	return n_followed < limit;
+}
+
 /* The same for the current task, which has woken a target; its waits are watched from now on. */
 static __always_inline __u32 follow_outsider(struct task_struct *current, __u64 now)
 {
-	if (n_followed >= K_MAX_FOLLOWED || current->tgid == tracer.tgid ||
-	    (current->flags & (PF_KTHREAD | PF_EXITING)) || (id_of(current) & K_FOREIGN_ID))
-		return name_outsider(current, now);
-
-	struct thread_state *thread = add_thread(current, K_FOLLOWED, now);
+	struct thread_state *thread =
+		may_follow(current, K_MAX_FOLLOWED) ? add_thread(current, K_FOLLOWED, now) : NULL;
 
 	if (!thread)
-		return name_outsider(current, now);
-	__sync_fetch_and_add(&n_followed, 1);
+		return name_outsider(address_of(current), now);
 	publish_thread(thread, current, 0, now);
 	return thread->tid;
 }
 
-static __always_inline void remove_thread(struct thread_state *thread)
+/* A task that is only an address can't be added. The scan does that, when it next meets it. */
+static __always_inline __u64 follow_key(__u64 task)
 {
+	return hash_mix(task, PEEK((struct task_struct *)task, pid));
+}
+
+static __always_inline void ask_to_follow(__u64 task)
+{
+	memo_put(follow_key(task), n_scans);
+}
+
+static __always_inline bool is_asked_for(struct task_struct *task)
+{
+	__u32 scan;
+
+	return memo_get(follow_key(address_of(task)), &scan) && n_scans - scan <= 1;
+}
+
+/* No exit is ever lost: if the ring is full, the slot stays taken and the next scan tries again. */
+static __always_inline void send_exit(struct thread_state *thread, __u64 now)
+{
+	struct exit_record record = { .slot = thread->slot };
+	__u32 slot = thread->slot;
+
+	fill_head(&record.head, thread, RECORD_THREAD_EXIT, now);
+	if (bpf_ringbuf_output(&ring, &record, sizeof(record), BPF_RB_NO_WAKEUP)) {
+		thread->has_exited = 1;
+		return;
+	}
+	thread->tid = thread->has_exited = 0;
+	bpf_map_push_elem(&free_slots, &slot, 0);
+}
+
+__noinline int remove_thread(__u32 slot, __u64 now)
+{
+	struct thread_state *thread = state_in(slot);
+
+	if (!thread)
+		return 0;
+
+	__u64 task = __sync_lock_test_and_set(&thread->task, 0);
+
+	if (!task)
+		return 0;
+	bpf_map_delete_elem(&slots, &task);
+	thread->waiting_since = 0;
+	__sync_fetch_and_add(&watched_threads[thread->filter_index % FILTER_SIZE], -1);
 	if (thread->standing == K_FOLLOWED)
 		__sync_fetch_and_add(&n_followed, -1);
-	free_slot(thread);
+	send_exit(thread, now);
+	return 0;
 }
 
 /* How user space learns of a dlopen, with no hook on mmap. */
@@ -159,7 +216,7 @@ int BPF_PROG(on_new_task, struct task_struct *child)
 	struct thread_state *stale = state_in(slot_of(address_of(child)));
 
 	if (stale)
-		remove_thread(stale);
+		remove_thread(stale->slot, bpf_ktime_get_ns());
 
 	struct thread_state *parent = find_traced(bpf_get_current_task_btf());
 

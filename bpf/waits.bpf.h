@@ -2,7 +2,7 @@
 #pragma once
 
 #include "bpf/guard.bpf.h"
-#include "bpf/objects.bpf.h"
+#include "bpf/locks.bpf.h"
 #include "bpf/stacks.bpf.h"
 
 /* A waker on another CPU may be ahead of the switch-out, by no more than this. */
@@ -23,7 +23,8 @@ static __always_inline void note_runnable(struct thread_state *thread, struct ta
 	thread->throttled_time = time_throttled(queue);
 }
 
-static __always_inline void note_syscall(struct thread_state *thread, struct task_struct *task)
+static __always_inline void note_syscall(struct thread_state *thread, struct task_struct *task,
+					 __u64 now)
 {
 	struct pt_regs *registers = user_registers(task);
 	__s64 syscall = registers->orig_ax;
@@ -37,6 +38,8 @@ static __always_inline void note_syscall(struct thread_state *thread, struct tas
 		thread->flags |= K_IOWAIT;
 	if (traits & TAKES_FUTEX)
 		thread->futex = registers->di;
+	if (syscall == SYSCALL_futex)
+		note_futex_wait(thread, registers, now);
 	if (traits & TAKES_FD)
 		thread->fd = registers->di;
 	/* The census can't read the memory of the tasks that it visits. */
@@ -53,13 +56,13 @@ static __noinline void begin_wait(struct thread_state *thread, struct task_struc
 	thread->futex = thread->stack_pointer = 0;
 	thread->syscall = -1;
 	thread->fd = -1;
-	thread->censuses = thread->needs_no_stack = 0;
+	thread->censuses = thread->needs_no_stack = thread->lock.kind = 0;
 	if (!state) {
 		thread->state = K_RUNNABLE;
 		note_runnable(thread, task);
 	} else {
 		thread->state = is_stopped(task, state) ? K_STOPPED : K_BLOCKED;
-		note_syscall(thread, task);
+		note_syscall(thread, task, now);
 		if (state & TASK_STOPPED_OR_TRACED)
 			report_debugger(thread, task);
 	}
@@ -69,6 +72,13 @@ static __noinline void begin_wait(struct thread_state *thread, struct task_struc
 static __always_inline bool was_woken(const struct thread_state *thread, __u64 start)
 {
 	return thread->state != K_RUNNABLE && thread->woken + EARLY_WAKE_UP >= start;
+}
+
+/* Its wait was ended by a timer or a signal, and not by what it waited for. */
+static __always_inline bool gave_up(const struct thread_state *thread, __u64 start)
+{
+	return start && was_woken(thread, start) &&
+	       (thread->wake == K_WAKE_TIMER || thread->is_signalled);
 }
 
 /* Only while the wait lasts: afterwards, the descriptor may stand for something else. */
@@ -96,6 +106,8 @@ static __noinline void emit_wait(struct thread_state *thread, struct task_struct
 		record->woken = thread->woken;
 		record->wake = thread->wake;
 		record->waker = thread->waker;
+		if (thread->is_signalled)
+			record->flags |= K_SIGNALLED;
 		if (thread->fd < 0)
 			record->object = thread->disk;
 	}
@@ -146,14 +158,14 @@ static __always_inline bool was_throttled(const struct thread_state *thread,
 /* The task that had the CPU last, unless it had it only for a moment. */
 static __always_inline __u32 cpu_holder(struct task_struct *previous, __u64 runnable_for, __u64 now)
 {
-	__u64 turn = previous->se.sum_exec_runtime - previous->se.prev_sum_exec_runtime;
+	__u64 turn = length_of_turn(previous);
 
 	if (!previous->pid || (turn < FULL_TURN && turn < runnable_for / 4))
 		return 0;
 
 	struct thread_state *holder = find_thread(previous);
 
-	return holder ? holder->tid : name_outsider(previous, now);
+	return holder ? holder->tid : name_outsider(address_of(previous), now);
 }
 
 static __always_inline void want_stack(struct thread_state *thread, __u64 start, __u64 now)
@@ -198,6 +210,8 @@ static __always_inline void end_wait(struct thread_state *thread, struct task_st
 	record.head.type = RECORD_WAIT;
 	record.start = start;
 	record.object = awaited_file(thread, task);
+	if (gave_up(thread, start))
+		add_lock_holder(&record, thread, task, ENDED_WAIT_ANSWER_AGE);
 	emit_wait(thread, task, &record);
 	want_stack(thread, start, now);
 	resume(thread, now);

@@ -24,9 +24,54 @@ struct __kernel_timespec {
 	long long tv_sec;
 };
 
-struct rq;
-struct pid_namespace;
 struct net;
+struct inet_bind_bucket;
+
+struct rq {
+	__u64 clock;
+};
+
+struct list_head {
+	struct list_head *next;
+};
+
+struct hlist_head {
+	struct hlist_node *first;
+};
+
+struct hlist_node {
+	struct hlist_node *next;
+};
+
+struct xa_node {
+	unsigned char shift;
+	void *slots[64];
+};
+
+struct xarray {
+	void *xa_head;
+};
+
+struct idr {
+	struct xarray idr_rt;
+};
+
+struct pid_namespace {
+	struct idr idr;
+	unsigned int level;
+};
+
+struct thread_info {
+	unsigned long flags;
+};
+
+struct sched_info {
+	unsigned long long last_arrival;
+};
+
+struct signal_struct {
+	int nr_threads;
+};
 
 struct cfs_rq {
 	struct rq *rq;
@@ -48,6 +93,7 @@ struct upid {
 
 struct pid {
 	unsigned int level;
+	struct hlist_head tasks[4];
 	struct upid numbers[1];
 };
 
@@ -86,7 +132,11 @@ struct thread_struct {
 struct task_struct {
 	unsigned int __state;
 	unsigned int flags;
+	struct thread_info thread_info;
 	int on_cpu;
+	int prio;
+	struct sched_info sched_info;
+	int softirq_disable_cnt;
 	struct sched_entity se;
 	struct mm_struct *mm;
 	int exit_state;
@@ -97,6 +147,9 @@ struct task_struct {
 	struct task_struct *real_parent;
 	struct task_struct *group_leader;
 	struct pid *thread_pid;
+	struct hlist_node pid_links[4];
+	int *clear_child_tid;
+	struct signal_struct *signal;
 	char comm[16];
 	struct files_struct *files;
 	struct bio_list *bio_list;
@@ -158,7 +211,40 @@ struct super_block {
 	char s_id[32];
 };
 
+struct wait_queue_head {
+	struct list_head head;
+};
+
+struct wait_queue_entry {
+	void *private;
+	struct list_head entry;
+};
+
+struct file_lock_core {
+	struct file_lock_core *flc_blocker;
+	struct list_head flc_list, flc_blocked_requests, flc_blocked_member;
+	void *flc_owner;
+	int flc_pid;
+	struct wait_queue_head flc_wait;
+	struct file *flc_file;
+};
+
+/* Before Linux 6.9. */
+struct file_lock {
+	struct file_lock *fl_blocker;
+	struct list_head fl_list, fl_blocked_requests, fl_blocked_member;
+	void *fl_owner;
+	int fl_pid;
+	struct wait_queue_head fl_wait;
+	struct file *fl_file;
+};
+
+struct file_lock_context {
+	struct list_head flc_flock, flc_posix;
+};
+
 struct inode {
+	struct file_lock_context *i_flctx;
 	unsigned short i_mode;
 	struct super_block *i_sb;
 	unsigned long i_ino;
@@ -206,18 +292,36 @@ struct sock_common {
 	__u16 skc_dport;
 	__u16 skc_num;
 	unsigned short skc_family;
+	unsigned char skc_state;
+	unsigned long skc_flags;
 	possible_net_t skc_net;
 	struct in6_addr skc_v6_daddr;
 	struct in6_addr skc_v6_rcv_saddr;
 };
 
+struct sk_buff {
+	struct sk_buff *next;
+	char cb[48];
+	unsigned int len;
+};
+
+struct unix_skb_parms {
+	__u32 consumed;
+};
+
+typedef struct {
+	int owned;
+} socket_lock_t;
+
 struct sk_buff_head {
+	struct sk_buff *next;
 	__u32 qlen;
 };
 
 struct sock {
 	struct sock_common __sk_common;
 	struct sk_buff_head sk_receive_queue;
+	socket_lock_t sk_lock;
 	__u16 sk_type;
 	__u16 sk_protocol;
 	__u32 sk_max_ack_backlog;
@@ -227,6 +331,23 @@ struct sock {
 struct socket {
 	struct file *file;
 	struct sock *sk;
+};
+
+struct request_sock {
+	struct request_sock *dl_next;
+	struct sock *sk;
+};
+
+struct request_sock_queue {
+	struct request_sock *rskq_accept_head;
+};
+
+struct inet_connection_sock {
+	struct request_sock_queue icsk_accept_queue;
+	struct inet_bind_bucket *icsk_bind_hash;
+	struct {
+		__u32 lrcvtime;
+	} icsk_ack;
 };
 
 struct tcp_sock {

@@ -25,6 +25,15 @@ static int collect_complaint(enum libbpf_print_level level, const char *format, 
 	return 0;
 }
 
+/* The coarse clock moves once a jiffy. */
+static nanos_t jiffy_length(void)
+{
+	struct timespec resolution = { 0 };
+
+	clock_getres(CLOCK_MONOTONIC_COARSE, &resolution);
+	return resolution.tv_nsec;
+}
+
 static void configure(struct waitspan_bpf *object, const struct kernel_options *options)
 {
 	const struct kernel_features *features = &options->features;
@@ -34,6 +43,8 @@ static void configure(struct waitspan_bpf *object, const struct kernel_options *
 	object->rodata->has_sched_exit = features->sched_exit;
 	object->rodata->user_reads_can_deadlock = features->user_reads_can_deadlock;
 	object->rodata->trace_sockets = sockets;
+	object->rodata->has_data_ready = features->socket_events;
+	object->rodata->jiffy_ns = jiffy_length();
 	object->rodata->requests_are_calls = options->requests_are_calls;
 	object->rodata->address_salt = (uint64_t)g_random_int() << 32 | g_random_int();
 
@@ -42,6 +53,7 @@ static void configure(struct waitspan_bpf *object, const struct kernel_options *
 	bpf_map__set_max_entries(object->maps.ops, MAX(options->max_sites, 1));
 
 	bpf_program__set_autoload(object->progs.on_switched, features->sched_exit);
+	bpf_program__set_autoload(object->progs.on_data_ready, features->socket_events);
 	bpf_program__set_autoload(object->progs.on_send, sockets);
 	bpf_program__set_autoload(object->progs.on_receive, sockets);
 	bpf_program__set_autoload(object->progs.on_disk_completion, features->disk_events);

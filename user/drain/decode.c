@@ -22,6 +22,15 @@ SAME(K_THROTTLED, WAIT_THROTTLED);
 SAME(K_FAULT, WAIT_FAULT);
 SAME(K_START_UNSEEN, WAIT_START_UNSEEN);
 SAME(K_END_UNSEEN, WAIT_END_UNSEEN);
+SAME(K_SIGNALLED, WAIT_SIGNALLED);
+SAME(K_LOCK_NONE, LOCK_NONE);
+SAME(K_LOCK_MUTEX, LOCK_MUTEX);
+SAME(K_LOCK_RWLOCK, LOCK_RWLOCK);
+SAME(K_LOCK_PI_FUTEX, LOCK_PI_FUTEX);
+SAME(K_LOCK_FILE, LOCK_FILE);
+SAME(K_LOCK_JOIN, LOCK_JOIN);
+SAME(K_UNREAD_AFTER, UNREAD_AFTER);
+SAME(K_UNACCEPTED, MESSAGE_UNACCEPTED);
 SAME(K_POSITIONED, MESSAGE_POSITIONED);
 SAME(K_EARLY, MESSAGE_EARLY);
 SAME(K_DRAINED, MESSAGE_DRAINED);
@@ -117,10 +126,14 @@ static void decode_wait(struct decoder *decoder, struct member *member,
 		.state = record->state,
 		.wake = record->wake,
 		.flags = record->flags,
+		.lock = record->lock,
+		.lock_holder = record->lock_holder,
 	};
 	/* Their definitions may have found the ring full. */
 	if (wait->cpu_holder && !thread_table_find(decoder->threads, wait->cpu_holder))
 		wait->cpu_holder = 0;
+	if (wait->lock && !thread_table_find(decoder->threads, wait->lock_holder))
+		wait->lock_holder = wait->lock = LOCK_NONE;
 	if ((wait->wake == WAKE_TASK || wait->wake == WAKE_KERNEL_THREAD) &&
 	    !thread_table_find(decoder->threads, wait->waker))
 		wait->woken = wait->waker = wait->wake = WAKE_NONE;
@@ -135,8 +148,10 @@ static void decode_wait(struct decoder *decoder, struct member *member,
 
 static void decode_message(struct decoder *decoder, const struct message_record *record)
 {
-	struct event event = event_at(
-		&record->head, record->head.type == RECORD_SEND ? EVENT_SEND : EVENT_RECEIVE);
+	struct event event =
+		event_at(&record->head, record->head.type == RECORD_SEND     ? EVENT_SEND
+					: record->head.type == RECORD_UNREAD ? EVENT_UNREAD
+									     : EVENT_RECEIVE);
 
 	event.message = (struct message_event){ record->outgoing,
 						record->incoming,
@@ -144,7 +159,7 @@ static void decode_message(struct decoder *decoder, const struct message_record 
 						record->length,
 						record->object,
 						record->flags,
-						0 };
+						MIN(record->arrived, record->head.time) };
 	stream_hold(decoder->stream, &event);
 }
 
@@ -176,6 +191,7 @@ static void decode_for(struct decoder *decoder, struct member *member, const str
 		return decode_text(member, whole);
 	case RECORD_SEND:
 	case RECORD_RECEIVE:
+	case RECORD_UNREAD:
 		return decode_message(decoder, whole);
 	case RECORD_STACK:
 		return decode_stack(decoder, member, whole);
