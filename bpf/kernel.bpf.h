@@ -78,13 +78,22 @@ static __always_inline __u64 peek(const void *address, const int size)
 		return value;
 	}
 
-	const volatile void *word =
+	const void *word =
 		bpf_rdonly_cast(address, bpf_core_type_id_kernel(struct __kernel_timespec));
 
-	return size == 8   ? *(const volatile __u64 *)word
-	       : size == 4 ? *(const volatile __u32 *)word
-	       : size == 2 ? *(const volatile __u16 *)word
-			   : *(const volatile __u8 *)word;
+	/*
+	 * In assembly, or clang 19 shares the instruction with another load. The verifier refuses
+	 * one that sees two kinds of pointer, since it must make only this kind safe from faults.
+	 */
+	if (size == 8)
+		asm volatile("%0 = *(u64 *)(%1 + 0)" : "=r"(value) : "r"(word));
+	else if (size == 4)
+		asm volatile("%0 = *(u32 *)(%1 + 0)" : "=r"(value) : "r"(word));
+	else if (size == 2)
+		asm volatile("%0 = *(u16 *)(%1 + 0)" : "=r"(value) : "r"(word));
+	else
+		asm volatile("%0 = *(u8 *)(%1 + 0)" : "=r"(value) : "r"(word));
+	return value;
 }
 
 /* BPF_CORE_READ of one member, for the paths that run on every event. */
