@@ -211,10 +211,11 @@ struct text_record {
 
 /* What is known of the futex that a thread waits on. */
 struct futex_wait {
-	__u64 read_at;  /* when `owner` was read; or 0 */
-	__u32 owner;    /* in the waiter's PID namespace; or 0 */
-	__u32 expected; /* the value that it waits on */
-	__u8 kind;      /* the lock that it may be */
+	__u64 read_at;     /* when `owner` was read; or 0 */
+	__u32 owner;       /* in the waiter's PID namespace; or 0 */
+	__u32 expected;    /* the value that it waits on */
+	__u8 kind;         /* the lock that it may be */
+	__u8 evident_kind; /* the lock that it is, by the system call alone */
 	__u8 is_private;
 	__u8 held_kind; /* the lock that find_lock_holder() found it to be */
 };
@@ -264,6 +265,6 @@ struct counters {
 	/* How often each limit was met. */
 	__u64 threads_refused, follows_refused;
 	__u64 sockets_over_limit, fds_put_off, unread_unreported, locks_put_off;
-	__u64 traced_threads;  /* as counted by the census under way */
-	__u64 probe_cost;      /* what the hits have taken from the targets, estimated */
+	__u64 traced_threads; /* as counted by the census under way */
+	__u64 probe_cost;     /* what the hits have taken from the targets, estimated */
 };

@@ -144,6 +144,11 @@ static __always_inline void note_futex_wait(struct thread_state *thread,
 					    const struct pt_regs *registers, __u64 now)
 {
 	thread->lock.kind = futex_lock_kind(registers);
+	if (thread->lock.kind == K_LOCK_PI_FUTEX)
+		thread->lock.evident_kind = K_LOCK_PI_FUTEX;
+	else if ((registers->si & FUTEX_COMMAND) == FUTEX_WAIT &&
+		 (__u32)registers->dx == MUTEX_CONTENDED)
+		thread->lock.evident_kind = K_LOCK_MUTEX;
 	thread->lock.is_private = !!(registers->si & FUTEX_PRIVATE);
 	thread->lock.expected = registers->dx;
 	thread->lock.read_at = thread->lock.owner = 0;
@@ -404,5 +409,6 @@ static __always_inline void add_lock_holder(struct wait_record *record, struct t
 		return;
 	record->lock_holder = find_lock_holder(
 		thread->slot, thread->fd >= 0 ? file_at(task, thread->fd) : 0, now - max_age, now);
-	record->lock = record->lock_holder ? thread->lock.held_kind : K_LOCK_NONE;
+	if (record->lock_holder)
+		record->lock = thread->lock.held_kind;
 }

@@ -56,7 +56,8 @@ static __noinline void begin_wait(struct thread_state *thread, struct task_struc
 	thread->futex = thread->stack_pointer = 0;
 	thread->syscall = -1;
 	thread->fd = -1;
-	thread->censuses = thread->needs_no_stack = thread->lock.kind = 0;
+	thread->censuses = thread->needs_no_stack = 0;
+	thread->lock.kind = thread->lock.evident_kind = K_LOCK_NONE;
 	if (!state) {
 		thread->state = K_RUNNABLE;
 		note_runnable(thread, task);
@@ -98,6 +99,8 @@ static __noinline void emit_wait(struct thread_state *thread, struct task_struct
 	record->flags |= thread->flags;
 	record->syscall = thread->syscall;
 	record->futex = thread->futex;
+	if (!record->lock && thread->futex)
+		record->lock = thread->lock.evident_kind;
 	record->stack_pointer = thread->stack_pointer;
 	/* An early wake-up that left the thread asleep was for the time before, when it never
 	 * slept. */

@@ -132,8 +132,8 @@ static void decode_wait(struct decoder *decoder, struct member *member,
 	/* Their definitions may have found the ring full. */
 	if (wait->cpu_holder && !thread_table_find(decoder->threads, wait->cpu_holder))
 		wait->cpu_holder = 0;
-	if (wait->lock && !thread_table_find(decoder->threads, wait->lock_holder))
-		wait->lock_holder = wait->lock = LOCK_NONE;
+	if (wait->lock_holder && !thread_table_find(decoder->threads, wait->lock_holder))
+		wait->lock_holder = 0;
 	if ((wait->wake == WAKE_TASK || wait->wake == WAKE_KERNEL_THREAD) &&
 	    !thread_table_find(decoder->threads, wait->waker))
 		wait->woken = wait->waker = wait->wake = WAKE_NONE;

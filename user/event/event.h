@@ -238,7 +238,10 @@ enum wait_flag {
 	WAIT_SIGNALLED = 1 << 5,    /* a signal cut it short, and the waker only sent that */
 };
 
-/* The lock that a wait is for. It is told only together with its holder. */
+/*
+ * The lock that a wait is for. With no holder it goes by the system call alone, which shows
+ * only an untimed mutex (or a futex that is used just like one) and a PI futex.
+ */
 enum lock_kind {
 	LOCK_NONE,
 	LOCK_MUTEX,    /* glibc's, and so std::mutex */
@@ -260,12 +263,12 @@ struct wait_event {
 	uint32_t cpu_holder;    /* the thread that had the CPU meanwhile, or 0 */
 	int16_t syscall;        /* its x86-64 number */
 	uint8_t state, wake, flags;
+	uint8_t lock; /* enum lock_kind */
 	/*
 	 * For an open wait, and one that a timer or a signal ended: the thread that held the lock
 	 * at `time`; or 0. It is `tid` itself in a self-deadlock. Each report of an open wait
 	 * replaces the last, and the first may have no holder yet.
 	 */
-	uint8_t lock; /* enum lock_kind */
 	uint32_t lock_holder;
 };
 
