@@ -13,6 +13,9 @@ function showFacts() {
 		counters.requests_incomplete > 0 &&
 			`${counted(counters.requests_incomplete, "request")} incomplete`,
 		counters.requests_dropped > 0 && `${counted(counters.requests_dropped, "request")} dropped`,
+		counters.requests_lost > 0 && `${counted(counters.requests_lost, "request")} lost`,
+		counters.multiplexed_connections > 0 &&
+			`${counted(counters.multiplexed_connections, "multiplexed connection")}, so these are stalls and guesses`,
 		coverage < 0.995 && `calls probed ${percent(coverage)} of the time`,
 	]);
 	document.title = joined(["waitspan", description], ": ");
