@@ -96,8 +96,8 @@ Otlp__KeyValue **attributes_encode(struct arena *arena, const GArray *attrs,
 	return list;
 }
 
-Otlp__Resource *resource_encode(struct arena *arena, const struct resource *resource,
-				const struct otlp_settings *settings)
+Otlp__Resource *attributes_encode_resource(struct arena *arena, const struct resource *resource,
+					   const struct otlp_settings *settings)
 {
 	g_autoptr(GArray) attrs = g_array_copy(resource->attrs);
 	Otlp__Resource *message = arena_message(arena, Otlp__Resource, OTLP__RESOURCE__INIT);

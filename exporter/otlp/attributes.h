@@ -11,5 +11,5 @@ Otlp__KeyValue **attributes_encode(struct arena *arena, const GArray *attrs,
 				   const struct attr_limits *limits, size_t *count);
 
 /* Limits do not apply to a resource, and the settings' attributes outrank its own. */
-Otlp__Resource *resource_encode(struct arena *arena, const struct resource *resource,
-				const struct otlp_settings *settings);
+Otlp__Resource *attributes_encode_resource(struct arena *arena, const struct resource *resource,
+					   const struct otlp_settings *settings);

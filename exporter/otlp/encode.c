@@ -14,7 +14,7 @@ struct encoder {
 	struct arena *arena;
 };
 
-GArray *span_refs(struct trace *const *traces, size_t n_traces)
+GArray *otlp_span_refs(struct trace *const *traces, size_t n_traces)
 {
 	GArray *refs = g_array_new(FALSE, FALSE, sizeof(struct span_ref));
 
@@ -145,8 +145,8 @@ static Otlp__ResourceSpans *encode_group(const struct encoder *encoder, const st
 	for (size_t i = 0; i < count; i++)
 		scoped->spans[scoped->n_spans++] =
 			encode_span(encoder, refs->trace, span_of(refs + i));
-	group->resource = resource_encode(arena, trace_resource(refs->trace, first->resource),
-					  encoder->settings);
+	group->resource = attributes_encode_resource(
+		arena, trace_resource(refs->trace, first->resource), encoder->settings);
 	group->scope_spans = arena_array(arena, Otlp__ScopeSpans *, 1);
 	group->scope_spans[group->n_scope_spans++] = scoped;
 	return group;

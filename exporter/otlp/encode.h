@@ -10,7 +10,7 @@ struct span_ref {
 };
 
 /* A struct span_ref for each span of the traces. */
-GArray *span_refs(struct trace *const *traces, size_t n_traces);
+GArray *otlp_span_refs(struct trace *const *traces, size_t n_traces);
 
 /* Protobuf, or with `json` one line of OTLP/JSON without its line break. */
 GBytes *otlp_encode(const struct otlp_settings *settings, const struct span_ref *spans,

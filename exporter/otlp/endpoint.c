@@ -18,8 +18,9 @@ static GUri *parse(const char *endpoint, GError **error)
 	g_autoptr(GUri) uri = g_uri_parse(text, G_URI_FLAGS_ENCODED, NULL);
 	static const char *const schemes[] = { "http", "https", "grpc", "none", NULL };
 
-	if (uri && choice_index(g_uri_get_scheme(uri), schemes) >= 0 && g_uri_get_host(uri) &&
-	    *g_uri_get_host(uri) && g_uri_get_port(uri) && !strpbrk(trimmed, " \t\r\n"))
+	if (uri && variable_choice_index(g_uri_get_scheme(uri), schemes) >= 0 &&
+	    g_uri_get_host(uri) && *g_uri_get_host(uri) && g_uri_get_port(uri) &&
+	    !strpbrk(trimmed, " \t\r\n"))
 		return g_steal_pointer(&uri);
 	/* Not quoted: where its password is, we cannot tell. */
 	(void)fail_usage(error, "the OTLP endpoint is not an http:// or https:// URL with a host\n"

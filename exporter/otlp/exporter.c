@@ -50,12 +50,12 @@ static bool otlp_finish(struct sink *sink, G_GNUC_UNUSED const struct overview *
 	if (self->worker)
 		worker_finish(self->worker);
 	struct sink_counts counts = otlp_counts(sink);
-	const char *trouble = sender_trouble(self->sender);
+	const char *last_error = sender_last_error(self->sender);
 
 	return !counts.spans_dropped ||
 	       fail(error, "%" PRIu64 " of %" PRIu64 " spans did not reach %s: %s%s",
 		    counts.spans_dropped, counts.spans_dropped + counts.spans_exported,
-		    settings->shown_url, trouble ?: "they came faster than it took them",
+		    settings->shown_url, last_error ?: "they came faster than it took them",
 		    settings->live
 			    ? "\n  to lose nothing, record with -o FILE.wspan, and send that "
 			      "later with \"waitspan report FILE.wspan --otlp URL\""

@@ -16,7 +16,7 @@ static void jsonl_add(struct sink *sink, struct trace *trace)
 
 	if (self->failure)
 		return;
-	g_autoptr(GArray) spans = span_refs(&trace, 1);
+	g_autoptr(GArray) spans = otlp_span_refs(&trace, 1);
 	g_autoptr(GBytes) line = otlp_encode(self->settings, (void *)spans->data, spans->len, true);
 
 	/* Line by line, so that "tail -f" works and a killed tracer leaves whole lines. */

@@ -59,30 +59,31 @@ static bool has_type(const struct reply *reply, const char *type)
 	return reply->content_type && strcasestr(reply->content_type, type);
 }
 
-static struct verdict garbled(void)
+static struct post_result garbled(void)
 {
-	return (struct verdict){ OUTCOME_GARBLED, .reason = g_strdup("the reply is not OTLP") };
+	return (struct post_result){ OUTCOME_GARBLED, .reason = g_strdup("the reply is not OTLP") };
 }
 
 /* OTLP forbids another try, whatever the status. */
-static struct verdict oversized(void)
+static struct post_result oversized(void)
 {
-	return (struct verdict){ OUTCOME_REFUSED, .reason = g_strdup("the reply is over 4 MiB") };
+	return (struct post_result){ OUTCOME_REFUSED,
+				     .reason = g_strdup("the reply is over 4 MiB") };
 }
 
 /* A message without rejected spans is a warning. */
-static struct verdict accepted(int64_t rejected, const char *message)
+static struct post_result accepted(int64_t rejected, const char *message)
 {
-	struct verdict verdict = { OUTCOME_ACCEPTED, .rejected = MAX(rejected, 0) };
+	struct post_result result = { OUTCOME_ACCEPTED, .rejected = MAX(rejected, 0) };
 
 	if (message && *message)
-		verdict.reason = g_strdup(message);
-	else if (verdict.rejected)
-		verdict.reason = g_strdup("it gave no reason");
-	return verdict;
+		result.reason = g_strdup(message);
+	else if (result.rejected)
+		result.reason = g_strdup("it gave no reason");
+	return result;
 }
 
-static struct verdict judge_protobuf(const uint8_t *data, size_t size)
+static struct post_result judge_protobuf(const uint8_t *data, size_t size)
 {
 	auto_message Otlp__Response *response = otlp__response__unpack(NULL, size, data);
 
@@ -99,7 +100,7 @@ static json_t *body_json(const struct reply *reply)
 	return json_loadb((const char *)reply->body->data, reply->body->len, 0, NULL);
 }
 
-static struct verdict judge_json(const struct reply *reply)
+static struct post_result judge_json(const struct reply *reply)
 {
 	json_auto_t *response = body_json(reply);
 	json_t *partial = json_object_get(response, "partialSuccess");
@@ -112,12 +113,12 @@ static struct verdict judge_json(const struct reply *reply)
 			json_string_value(json_object_get(partial, "errorMessage")));
 }
 
-static struct verdict judge_http_success(const struct reply *reply)
+static struct post_result judge_http_success(const struct reply *reply)
 {
 	/* A web server that answers every path with its front page, as Jaeger's does. */
 	if (has_type(reply, "html"))
-		return (struct verdict){ OUTCOME_REFUSED,
-					 .reason = g_strdup("it answers with a web page") };
+		return (struct post_result){ OUTCOME_REFUSED,
+					     .reason = g_strdup("it answers with a web page") };
 	if (reply->body->len && has_type(reply, "protobuf"))
 		return judge_protobuf(reply->body->data, reply->body->len);
 	if (reply->body->len && has_type(reply, "json"))
@@ -149,26 +150,26 @@ static char *reason_with(const char *status, char *text)
 	return text && *g_strstrip(text) ? g_strconcat(status, ": ", text, NULL) : g_strdup(status);
 }
 
-static struct verdict judge_http_error(const struct reply *reply)
+static struct post_result judge_http_error(const struct reply *reply)
 {
 	long code = reply->status;
 	g_autofree char *status = g_strdup_printf("HTTP %ld", code);
 	g_autofree char *text = http_error_text(reply);
-	struct verdict verdict = { OUTCOME_REFUSED, .reason = reason_with(status, text) };
+	struct post_result result = { OUTCOME_REFUSED, .reason = reason_with(status, text) };
 
 	if (code == 429 || (code >= 502 && code <= 504)) {
-		verdict.outcome = OUTCOME_RETRY;
-		verdict.delay = CLAMP(reply->retry_after, 0, MAX_RETRY_DELAY);
-		verdict.advice = "the backend is overloaded, or away from behind its proxy";
+		result.outcome = OUTCOME_RETRY;
+		result.delay = CLAMP(reply->retry_after, 0, MAX_RETRY_DELAY);
+		result.advice = "the backend is overloaded, or away from behind its proxy";
 	} else if (code == 413 || (code == 400 && text && strstr(text, "too large"))) {
 		/* The Collector says 400 for a body over its limit. */
-		verdict.outcome = OUTCOME_TOO_LARGE;
+		result.outcome = OUTCOME_TOO_LARGE;
 	} else if (code == 401 || code == 403) {
-		verdict.advice = ASK_FOR_CREDENTIALS;
+		result.advice = ASK_FOR_CREDENTIALS;
 	} else if (code / 100 == 3) {
-		verdict.advice = "redirects are not followed: give the URL that it leads to";
+		result.advice = "redirects are not followed: give the URL that it leads to";
 	}
-	return verdict;
+	return result;
 }
 
 /* The delay of a google.rpc.RetryInfo among the status details, or -1 if there is none. */
@@ -197,7 +198,7 @@ static nanos_t grpc_retry_delay(const char *base64)
 
 static const struct {
 	const char *name;
-	enum outcome outcome;
+	enum post_outcome outcome;
 	const char *advice;
 } grpc_codes[] = {
 	[1] = { "CANCELLED", OUTCOME_RETRY, NULL },
@@ -218,15 +219,15 @@ static const struct {
 	[16] = { "UNAUTHENTICATED", OUTCOME_REFUSED, ASK_FOR_CREDENTIALS },
 };
 
-static struct verdict judge_grpc_error(const struct reply *reply, unsigned code)
+static struct post_result judge_grpc_error(const struct reply *reply, unsigned code)
 {
 	g_autofree char *status = g_strconcat("gRPC ", grpc_codes[code].name, NULL);
 	g_autofree char *text =
 		g_uri_unescape_string(reply->grpc_message, NULL) ?: g_strdup(reply->grpc_message);
 	nanos_t delay = reply->grpc_details ? grpc_retry_delay(reply->grpc_details) : -1;
-	enum outcome outcome = grpc_codes[code].outcome;
+	enum post_outcome outcome = grpc_codes[code].outcome;
 
-	return (struct verdict){
+	return (struct post_result){
 		.outcome = outcome == OUTCOME_TOO_LARGE && delay >= 0 ? OUTCOME_RETRY : outcome,
 		.delay = MAX(delay, 0),
 		.reason = reason_with(status, text),
@@ -234,7 +235,7 @@ static struct verdict judge_grpc_error(const struct reply *reply, unsigned code)
 	};
 }
 
-static struct verdict judge_grpc(const struct reply *reply)
+static struct post_result judge_grpc(const struct reply *reply)
 {
 	guint64 code;
 
@@ -243,8 +244,9 @@ static struct verdict judge_grpc(const struct reply *reply)
 	if (!reply->grpc_status ||
 	    !g_ascii_string_to_unsigned(reply->grpc_status, 10, 0, G_N_ELEMENTS(grpc_codes) - 1,
 					&code, NULL))
-		return (struct verdict){ OUTCOME_REFUSED,
-					 .reason = g_strdup("the reply has no valid gRPC status") };
+		return (struct post_result){
+			OUTCOME_REFUSED, .reason = g_strdup("the reply has no valid gRPC status")
+		};
 	if (code)
 		return judge_grpc_error(reply, code);
 	g_autoptr(GBytes) message = body_unwrap_grpc(reply->body->data, reply->body->len);
@@ -256,7 +258,7 @@ static struct verdict judge_grpc(const struct reply *reply)
 	return judge_protobuf(g_bytes_get_data(message, NULL), g_bytes_get_size(message));
 }
 
-struct verdict reply_judge(const struct reply *reply)
+struct post_result reply_judge(const struct reply *reply)
 {
 	if (reply->oversized)
 		return oversized();

@@ -14,7 +14,7 @@ struct reply {
 	char *content_type, *grpc_status, *grpc_message, *grpc_details; /* each may be NULL */
 };
 
-enum outcome {
+enum post_outcome {
 	OUTCOME_ACCEPTED,  /* but for `rejected` spans */
 	OUTCOME_RETRY,     /* the backend is away or busy */
 	OUTCOME_GARBLED,   /* we cannot tell, and asking again may get the same for ever */
@@ -22,8 +22,8 @@ enum outcome {
 	OUTCOME_REFUSED,
 };
 
-struct verdict {
-	enum outcome outcome;
+struct post_result {
+	enum post_outcome outcome;
 	bool reset; /* to be retried, since its HTTP/2 stream was reset */
 	uint64_t rejected;
 	nanos_t delay;      /* how long the backend asks us to wait; or 0 */
@@ -38,4 +38,4 @@ void reply_add_header(struct reply *reply, const char *line, size_t length);
 bool reply_add_body(struct reply *reply, const void *data, size_t size);
 
 /* The caller frees the reason. */
-struct verdict reply_judge(const struct reply *reply);
+struct post_result reply_judge(const struct reply *reply);

@@ -25,7 +25,7 @@ struct sender {
 	bool reached; /* it has taken something, or told us when to come back */
 	bool outage_told;
 	nanos_t next_notice;
-	char *trouble;
+	char *last_error;
 	_Atomic uint64_t exported, dropped;
 };
 
@@ -42,7 +42,7 @@ struct sender *sender_new(const struct otlp_settings *settings)
 void sender_free(struct sender *sender)
 {
 	transport_free(sender->transport);
-	g_free(sender->trouble);
+	g_free(sender->last_error);
 	g_free(sender);
 }
 
@@ -61,37 +61,37 @@ static bool tell(struct sender *sender, const char *what, const char *detail)
 	return true;
 }
 
-static char *describe(const struct otlp_settings *settings, const struct verdict *verdict)
+static char *describe(const struct otlp_settings *settings, const struct post_result *result)
 {
-	const char *advice = verdict->outcome == OUTCOME_ACCEPTED ? "the backend's log may say more"
-								  : endpoint_advice(settings);
+	const char *advice = result->outcome == OUTCOME_ACCEPTED ? "the backend's log may say more"
+								 : endpoint_advice(settings);
 
-	return g_strdup_printf("%s\n  %s", verdict->reason, verdict->advice ?: advice);
+	return g_strdup_printf("%s\n  %s", result->reason, result->advice ?: advice);
 }
 
 /* Only a live run has trouble told as it happens; any other is about to end with an error. */
-static void note(struct sender *sender, const struct verdict *verdict)
+static void note(struct sender *sender, const struct post_result *result)
 {
-	bool accepted = verdict->outcome == OUTCOME_ACCEPTED;
+	bool accepted = result->outcome == OUTCOME_ACCEPTED;
 
-	sender->reached |= accepted || verdict->delay;
+	sender->reached |= accepted || result->delay;
 	if (accepted && sender->outage_told) {
 		sender->outage_told = false;
 		sender->settings->notice("export has resumed");
 	}
-	if (accepted && !verdict->rejected) {
-		if (verdict->reason)
-			tell(sender, "a warning from", verdict->reason);
+	if (accepted && !result->rejected) {
+		if (result->reason)
+			tell(sender, "a warning from", result->reason);
 		return;
 	}
-	g_free(sender->trouble);
-	sender->trouble = describe(sender->settings, verdict);
+	g_free(sender->last_error);
+	sender->last_error = describe(sender->settings, result);
 	if (!sender->settings->live || transport_stopped(sender->transport))
 		return;
-	if (verdict->outcome == OUTCOME_RETRY && !sender->outage_told)
-		sender->outage_told = tell(sender, "holding traces back for", sender->trouble);
-	else if (accepted || verdict->outcome == OUTCOME_REFUSED)
-		tell(sender, "spans were refused by", sender->trouble);
+	if (result->outcome == OUTCOME_RETRY && !sender->outage_told)
+		sender->outage_told = tell(sender, "holding traces back for", sender->last_error);
+	else if (accepted || result->outcome == OUTCOME_REFUSED)
+		tell(sender, "spans were refused by", sender->last_error);
 }
 
 /* How long one request may be retried. An endpoint that never worked is likely a mistake. */
@@ -114,7 +114,8 @@ static void give_up(struct sender *sender)
 	transport_stop_in(sender->transport, 0);
 }
 
-static struct verdict post_empty(struct transport *transport, const struct otlp_settings *settings)
+static struct post_result post_empty(struct transport *transport,
+				     const struct otlp_settings *settings)
 {
 	g_autoptr(GBytes) message =
 		otlp_encode(settings, NULL, 0, settings->protocol == PROTOCOL_JSON);
@@ -128,41 +129,40 @@ static struct verdict post_empty(struct transport *transport, const struct otlp_
  * A gRPC server that finds a request too large part way may only reset the stream, as a proxy that
  * restarts does. Only the first takes an empty request meanwhile.
  */
-static bool size_may_be_the_cause(struct sender *sender, const struct verdict *verdict)
+static bool size_may_be_the_cause(struct sender *sender, const struct post_result *result)
 {
-	if (!verdict->reset)
+	if (!result->reset)
 		return false;
-	struct verdict probe = post_empty(sender->transport, sender->settings);
+	struct post_result probe = post_empty(sender->transport, sender->settings);
 
 	g_free(probe.reason);
 	return probe.outcome == OUTCOME_ACCEPTED;
 }
 
 /* Posts until there is an outcome that another try would not change, or time is up. */
-static struct verdict post_with_retries(struct sender *sender, GBytes *body, bool can_split)
+static struct post_result post_with_retries(struct sender *sender, GBytes *body, bool can_split)
 {
 	nanos_t started = clock_now();
 	int garbled = 0, resets = 0;
 
 	for (nanos_t backoff = FIRST_BACKOFF;; backoff = MIN(2 * backoff, LAST_BACKOFF)) {
-		struct verdict verdict = transport_post(sender->transport, body);
+		struct post_result result = transport_post(sender->transport, body);
 
-		resets = can_split && size_may_be_the_cause(sender, &verdict) ? resets + 1 : 0;
+		resets = can_split && size_may_be_the_cause(sender, &result) ? resets + 1 : 0;
 		if (resets == RESETS_TO_BLAME_SIZE)
-			verdict.outcome = OUTCOME_TOO_LARGE;
-		note(sender, &verdict);
-		g_clear_pointer(&verdict.reason, g_free);
-		garbled = verdict.outcome == OUTCOME_GARBLED ? garbled + 1 : 0;
-		if (verdict.outcome != OUTCOME_RETRY &&
-		    (!garbled || garbled == MAX_GARBLED_REPLIES))
-			return verdict;
+			result.outcome = OUTCOME_TOO_LARGE;
+		note(sender, &result);
+		g_clear_pointer(&result.reason, g_free);
+		garbled = result.outcome == OUTCOME_GARBLED ? garbled + 1 : 0;
+		if (result.outcome != OUTCOME_RETRY && (!garbled || garbled == MAX_GARBLED_REPLIES))
+			return result;
 		/* With jitter, or a cluster's tracers would all return at the same moment. */
 		nanos_t pause = (nanos_t)(backoff * g_random_double_range(0.5, 1));
 
-		if (clock_now() - started + verdict.delay + pause > patience(sender) ||
-		    !transport_pause(sender->transport, verdict.delay, pause)) {
+		if (clock_now() - started + result.delay + pause > patience(sender) ||
+		    !transport_pause(sender->transport, result.delay, pause)) {
 			give_up(sender);
-			return verdict;
+			return result;
 		}
 	}
 }
@@ -186,16 +186,16 @@ static bool send_request(struct sender *sender, const struct span_ref *spans, si
 	g_autoptr(GBytes) body =
 		body_wrap(message, settings->protocol == PROTOCOL_GRPC, settings->gzip);
 	bool can_split = size > SMALLEST_SPLIT && count > 1;
-	struct verdict verdict = post_with_retries(sender, body, can_split);
+	struct post_result result = post_with_retries(sender, body, can_split);
 
-	if (verdict.outcome == OUTCOME_TOO_LARGE && can_split) {
-		*(verdict.reset ? &sender->guessed_bytes : &sender->max_bytes) = size * 3 / 4;
-		sender->guess_requests_left = verdict.reset ? GUESS_LIFETIME : 0;
+	if (result.outcome == OUTCOME_TOO_LARGE && can_split) {
+		*(result.reset ? &sender->guessed_bytes : &sender->max_bytes) = size * 3 / 4;
+		sender->guess_requests_left = result.reset ? GUESS_LIFETIME : 0;
 		return false;
 	}
 	if (sender->guess_requests_left)
 		sender->guess_requests_left--;
-	uint64_t lost = verdict.outcome == OUTCOME_ACCEPTED ? MIN(verdict.rejected, count) : count;
+	uint64_t lost = result.outcome == OUTCOME_ACCEPTED ? MIN(result.rejected, count) : count;
 
 	sender->exported += count - lost;
 	sender->dropped += lost;
@@ -212,14 +212,14 @@ static void send_spans(struct sender *sender, const struct span_ref *spans, size
 
 void sender_send(struct sender *sender, struct trace *const *traces, size_t n_traces)
 {
-	g_autoptr(GArray) spans = span_refs(traces, n_traces);
+	g_autoptr(GArray) spans = otlp_span_refs(traces, n_traces);
 
 	send_spans(sender, (const void *)spans->data, spans->len);
 }
 
-const char *sender_trouble(const struct sender *sender)
+const char *sender_last_error(const struct sender *sender)
 {
-	return sender->trouble;
+	return sender->last_error;
 }
 
 void sender_stop_in(struct sender *sender, nanos_t timeout)
@@ -235,11 +235,12 @@ struct sink_counts sender_counts(struct sender *sender)
 bool otlp_check(const struct otlp_settings *settings, GError **error)
 {
 	struct transport *transport = transport_new(settings);
-	struct verdict verdict = post_empty(transport, settings);
-	g_autofree char *trouble =
-		verdict.outcome == OUTCOME_ACCEPTED ? NULL : describe(settings, &verdict);
+	struct post_result result = post_empty(transport, settings);
+	g_autofree char *last_error =
+		result.outcome == OUTCOME_ACCEPTED ? NULL : describe(settings, &result);
 
-	g_free(verdict.reason);
+	g_free(result.reason);
 	transport_free(transport);
-	return !trouble || fail(error, "cannot export to %s: %s", settings->shown_url, trouble);
+	return !last_error ||
+	       fail(error, "cannot export to %s: %s", settings->shown_url, last_error);
 }

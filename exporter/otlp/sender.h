@@ -18,7 +18,7 @@ void sender_free(struct sender *sender);
 void sender_send(struct sender *sender, struct trace *const *traces, size_t n_traces);
 
 /* Why spans were last dropped or held up, with a remedy on a second line; or NULL. */
-const char *sender_trouble(const struct sender *sender);
+const char *sender_last_error(const struct sender *sender);
 
 /* Any thread may call these two. Once stopped, it drops whatever it is given. */
 void sender_stop_in(struct sender *sender, nanos_t timeout);

@@ -40,7 +40,7 @@ static void read_resource(struct otlp_settings *settings, const char *service_fl
 
 	settings->resource = variable_pairs("OTEL_RESOURCE_ATTRIBUTES", false, settings->notice);
 	if (service)
-		pairs_set(settings->resource, "service.name", service);
+		variable_pairs_set(settings->resource, "service.name", service);
 }
 
 static nanos_t read_timeout(const char *name, size_t fallback_ms, notice_fn *notice)
@@ -124,8 +124,8 @@ static bool read_export(struct otlp_settings *settings, const char *flag, GError
 static bool read_flags(struct otlp_settings *settings, const struct otlp_flags *flags,
 		       GError **error)
 {
-	int mode = choice_index(flags->export_mode ?: "batch",
-				(const char *[]){ "batch", "simple", NULL });
+	int mode = variable_choice_index(flags->export_mode ?: "batch",
+					 (const char *[]){ "batch", "simple", NULL });
 
 	settings->live = flags->live;
 	settings->simple = mode == 1;
@@ -135,7 +135,7 @@ static bool read_flags(struct otlp_settings *settings, const struct otlp_flags *
 	if (!flags->protocol)
 		return true;
 	settings->protocol = g_ascii_strcasecmp(flags->protocol, "http")
-				     ? 1 + choice_index(flags->protocol, protocols)
+				     ? 1 + variable_choice_index(flags->protocol, protocols)
 				     : PROTOCOL_PROTOBUF;
 	return settings->protocol ||
 	       fail_usage(error, "--otlp-protocol is http/protobuf, http/json or grpc, not \"%s\"",

@@ -215,7 +215,7 @@ static CURLcode perform(struct transport *transport)
 	return code;
 }
 
-static struct verdict judge_failure(const struct transport *transport, CURLcode code)
+static struct post_result judge_failure(const struct transport *transport, CURLcode code)
 {
 	const char *text = *transport->error ? transport->error : curl_easy_strerror(code);
 
@@ -224,8 +224,8 @@ static struct verdict judge_failure(const struct transport *transport, CURLcode 
 		text = "cannot connect";
 	else if (code == CURLE_ABORTED_BY_CALLBACK || code == CURLE_OPERATION_TIMEDOUT)
 		text = "no answer in time";
-	return (struct verdict){ OUTCOME_RETRY, .reset = code == CURLE_HTTP2_STREAM,
-				 .reason = g_strdup(text) };
+	return (struct post_result){ OUTCOME_RETRY, .reset = code == CURLE_HTTP2_STREAM,
+				     .reason = g_strdup(text) };
 }
 
 /* A backend may quote the credentials that it refuses, with or without their "Bearer". */
@@ -248,7 +248,7 @@ static char *safe_text(const struct otlp_settings *settings, const char *raw)
 	return printable;
 }
 
-struct verdict transport_post(struct transport *transport, GBytes *body)
+struct post_result transport_post(struct transport *transport, GBytes *body)
 {
 	struct reply *reply = &transport->reply;
 	curl_off_t retry_after = 0;
@@ -267,12 +267,12 @@ struct verdict transport_post(struct transport *transport, GBytes *body)
 	reply->retry_after = CLAMP(retry_after, 0, MAX_RETRY_DELAY / SECOND) * SECOND;
 	/* A refusal counts even if the server then hung up on the rest of our request. */
 	bool answered = !code || reply->oversized || reply->grpc_status || reply->status >= 400;
-	struct verdict verdict = answered ? reply_judge(reply) : judge_failure(transport, code);
-	g_autofree char *raw = verdict.reason;
+	struct post_result result = answered ? reply_judge(reply) : judge_failure(transport, code);
+	g_autofree char *raw = result.reason;
 
-	verdict.reason = raw ? safe_text(transport->settings, raw) : NULL;
-	if (verdict.outcome != OUTCOME_RETRY)
+	result.reason = raw ? safe_text(transport->settings, raw) : NULL;
+	if (result.outcome != OUTCOME_RETRY)
 		transport->stalled_since = NEVER;
 	reply_clear(reply);
-	return verdict;
+	return result;
 }

@@ -10,7 +10,7 @@ struct transport *transport_new(const struct otlp_settings *settings);
 void transport_free(struct transport *transport);
 
 /* Tries once to send what body_wrap() made. The reason is fit to show: printable, no secrets. */
-struct verdict transport_post(struct transport *transport, GBytes *body);
+struct post_result transport_post(struct transport *transport, GBytes *body);
 
 /*
  * Waits for both times, or only for `required` if a stop is asked for meanwhile, so that there is

@@ -43,7 +43,7 @@ size_t variable_number(const char *name, size_t least, size_t fallback, notice_f
 	return fallback;
 }
 
-int choice_index(const char *text, const char *const *choices)
+int variable_choice_index(const char *text, const char *const *choices)
 {
 	for (int i = 0; choices[i]; i++)
 		if (!g_ascii_strcasecmp(text, choices[i]))
@@ -54,7 +54,7 @@ int choice_index(const char *text, const char *const *choices)
 int variable_choice(const char *name, const char *const *choices, notice_fn *notice)
 {
 	g_autofree char *value = variable_text(name);
-	int index = value ? choice_index(value, choices) : -1;
+	int index = value ? variable_choice_index(value, choices) : -1;
 
 	if (value && index < 0) {
 		g_autofree char *expected = g_strjoinv(" or ", (char **)choices);
@@ -77,7 +77,7 @@ static void pair_clear(void *data)
 	g_free(pair->value);
 }
 
-void pairs_set(GArray *pairs, const char *key, const char *value)
+void variable_pairs_set(GArray *pairs, const char *key, const char *value)
 {
 	struct otlp_pair pair = { g_utf8_make_valid(key, -1), g_utf8_make_valid(value, -1) };
 
@@ -118,7 +118,7 @@ static const char *add_pair(GArray *pairs, char *entry, bool header)
 		return "has a bad % escape (write % itself as %25)";
 	if (header && !is_header(key, value))
 		return "has a character that a header cannot hold";
-	pairs_set(pairs, key, value);
+	variable_pairs_set(pairs, key, value);
 	return NULL;
 }
 

@@ -20,7 +20,7 @@ bool variable_flag(const char *name, notice_fn *notice);
 
 /* The value's index among `choices`, which ends with NULL, whatever its letter case; or -1. */
 int variable_choice(const char *name, const char *const *choices, notice_fn *notice);
-int choice_index(const char *text, const char *const *choices);
+int variable_choice_index(const char *text, const char *const *choices);
 
 /*
  * The struct otlp_pair of "k=v,k=v", percent-decoded. One bad entry voids them all. The notice
@@ -28,4 +28,4 @@ int choice_index(const char *text, const char *const *choices);
  */
 GArray *variable_pairs(const char *name, bool headers, notice_fn *notice);
 /* Replaces the key's earlier value. */
-void pairs_set(GArray *pairs, const char *key, const char *value);
+void variable_pairs_set(GArray *pairs, const char *key, const char *value);

@@ -286,12 +286,19 @@ def test_pipes_devices_and_descriptors_are_written_to(processes, recording, fold
     assert (folder / "log").read_text().startswith(EARLIER + traces)
 
 
-def test_outputs_are_copied_into_place_where_they_cannot_be_linked(recording, folder):
-    """Without /proc, as on a file system that has no nameless files."""
-    script = 'mount -t tmpfs none /proc && exec "$@"'
-    command = [WAITSPAN, "report", recording, "-o", earlier(folder / "a.jsonl")]
-    subprocess.run(["unshare", "--mount", "sh", "-c", script, "sh", *command], check=True)
-    assert contents(folder) == {"a.jsonl": waitspan("report", recording, "-o", "-").stdout}
+def test_outputs_work_alike_where_files_cannot_be_nameless(processes, trace, folder):
+    refusal = build_target("no_nameless_files.c", "-shared", "-fPIC")
+    target = start_target(processes, "causes/computes.c")
+    probes = ["-p", target.pid, "--root", "request"]
+    outputs = every_output(folder, ["jsonl", "html"])
+    tracer = trace(*probes, *outputs, env=os.environ | {"LD_PRELOAD": str(refusal)})
+    assert contents(folder) == {"a.html": EARLIER, "a.jsonl.earlier": EARLIER, "a.jsonl": ""}
+    for path in (folder / "a.jsonl", tracer.recording):
+        assert "another waitspan" in waitspan("trace", *probes, "-o", path, status=1).stderr
+    cue(target)
+    assert len(tracer.wait()) == len(read_jsonl(folder / "a.jsonl")) == 20
+    assert sorted(contents(folder)) == ["a.html", "a.jsonl"]
+    assert contents(folder)["a.html"].rstrip().endswith("</html>")
 
 
 @pytest.mark.parametrize(

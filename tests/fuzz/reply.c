@@ -20,11 +20,11 @@ static void judge(const char *text, size_t size, bool grpc)
 		reply_add_header(&reply, line, length);
 	}
 	reply_add_body(&reply, text, end - text);
-	struct verdict verdict = reply_judge(&reply);
+	struct post_result result = reply_judge(&reply);
 
-	g_assert(verdict.delay >= 0 && verdict.delay <= MAX_RETRY_DELAY);
-	g_assert(verdict.reason || (verdict.outcome == OUTCOME_ACCEPTED && !verdict.rejected));
-	g_free(verdict.reason);
+	g_assert(result.delay >= 0 && result.delay <= MAX_RETRY_DELAY);
+	g_assert(result.reason || (result.outcome == OUTCOME_ACCEPTED && !result.rejected));
+	g_free(result.reason);
 	reply_clear(&reply);
 }
 

@@ -1,5 +1,4 @@
-/* The clock of deadlines, and of every record from the kernel. Analysis runs on event time alone.
- */
+/* The clock of deadlines and of every kernel record. Analysis runs on event time alone. */
 #pragma once
 
 #include <time.h>
