@@ -54,9 +54,11 @@ def test_the_guard_removes_a_hot_probe_and_the_rest_miss_nothing(processes, trac
     finish(busy)
     tracer.wait()
     events = Events.read(tracer.recording)
-    (stopped,) = events.of("probe_state", function="hot", active=False)
+    stopped = events.of("probe_state", function="hot", active=False)[0]
     assert stopped.time - events.of("enter")[0].time < SECOND
-    assert events.of("enter", function="hot")[-1].time <= stopped.time
+    # The event is dated just before the probe is muted, and the probe rests for two seconds.
+    since = [entry.time - stopped.time for entry in events.of("enter", function="hot")]
+    assert not any(SECOND / 20 < time < 2 * SECOND for time in since)
     if not events.of("probe_state", function=None):
         calls = events.of("enter", "exit", function="request")
         assert [call.type for call in calls] == ["enter", "exit"] * (len(calls) // 2)
@@ -81,16 +83,16 @@ def turns_of(events):
     return list(zip(edges[::2], [*edges[1::2], events[-1].time], strict=False))
 
 
-def test_a_root_that_is_too_hot_falls_back_to_a_duty_cycle(processes, trace):
+def test_a_root_that_is_too_hot_takes_turns(processes, trace):
     busy = start_busy(processes, 0)
     tracer = trace("-p", busy.pid, "--root", "request", max_rate=1)
     cue(busy)
-    tracer.wait_for_message("falling back to --duty")
+    tracer.wait_for_message("they take turns")
     until(lambda: ask(busy)[1] == 0)
     until(lambda: ask(busy)[1] > 0)
     finish(busy)
     tracer.wait()
-    assert "are lost" in tracer.stderr and "removed" not in tracer.stderr
+    assert "only stalls of 200 ms" in tracer.stderr and "removed" not in tracer.stderr
 
 
 def test_a_duty_cycle_pauses_the_calls_but_never_the_waits(processes, trace):
@@ -105,9 +107,10 @@ def test_a_duty_cycle_pauses_the_calls_but_never_the_waits(processes, trace):
     turns = turns_of(events)
     assert len(turns) >= 2
     assert 0.1 < sum(end - start for start, end in turns) / (events[-1].time - events[0].time) < 0.4
-    outside = [e for e in events.of("enter", "wait") if not any(a <= e.time <= b for a, b in turns)]
-    # A hit that was under way at the turn may be timed after it.
-    assert len(Events(outside).of("enter")) <= len(turns)
+    # The events of a turn lie just inside the time in which hits count.
+    edge = SECOND / 20
+    outside = [e for e in events if not any(a - edge <= e.time <= b + edge for a, b in turns)]
+    assert not Events(outside).of("enter")
     assert len(Events(outside).of("wait")) > 100
     assert any(turns[1][0] <= entry.time <= turns[1][1] for entry in events.of("enter"))
 

@@ -1,7 +1,5 @@
 """A traced program prints what it prints untraced, however its calls end, and each is counted."""
 
-import os
-
 import pytest
 from support.programs import TARGETS, waitspan
 from support.rounds import build, call_counts, compiler, run, start, trace_round, untraced
@@ -9,8 +7,8 @@ from support.rounds import build, call_counts, compiler, run, start, trace_round
 MILLISECOND = 1_000_000
 
 
-def probes(root, *spans):
-    return ["--root", root, *(word for span in spans for word in ("--span", span))]
+def probes(root, *spans, fields=""):
+    return ["--root", root + fields, *(w for span in spans for w in ("--span", span + fields))]
 
 
 def ends_before_the_nap(span, root, nap=20 * MILLISECOND):
@@ -18,18 +16,18 @@ def ends_before_the_nap(span, root, nap=20 * MILLISECOND):
     return root.end - span.end >= nap
 
 
-@pytest.fixture(params=["cheap", "plain"])
-def sites(request):
-    """Options that run the tracer with each kind of probe site."""
-    return {"env": os.environ | {"WAITSPAN_PLAIN_SITES": "1"}} if request.param == "plain" else {}
+@pytest.fixture(params=["", " attr.result=ret"], ids=["branches", "returns"])
+def fields(request):
+    """A function whose result is read is probed at each `ret`, not at the branches to it."""
+    return request.param
 
 
 @pytest.mark.parametrize("mode", [[], ["seccomp"]])
-def test_recursion_longjmp_and_tail_calls(trace, processes, sites, mode):
+def test_recursion_longjmp_and_tail_calls(trace, processes, fields, mode):
     command = [build("leaves_oddly.c"), *mode]
     spans = ["recurse", "jump_out", "tail_call", "indirect_tail_call", "nap"]
     target = start(processes, *command)
-    tracer, [root] = trace_round(trace, target, *probes("request", *spans), **sites)
+    tracer, [root] = trace_round(trace, target, *probes("request", *spans, fields=fields))
     assert tracer.target_output == untraced(*command)
     assert call_counts([root]) == dict(zip(["request", *spans], [1, 100, 3, 1, 1, 2], strict=True))
     assert [len(span.named("recurse")) for span in root.named("recurse")] == [*range(100, 0, -1)]
@@ -50,10 +48,10 @@ def test_a_root_that_ends_in_a_tail_call_lasts_until_that_returns(trace, process
 
 
 @pytest.mark.parametrize("linking", ["-pie", "-static"])
-def test_cpp_exceptions_and_thread_exit_run_their_destructors(trace, processes, sites, linking):
+def test_cpp_exceptions_and_thread_exit_run_their_destructors(trace, processes, fields, linking):
     program = build("throws.cc", linking, name=f"throws{linking}")
-    arguments = probes("shop::request", "checkout", "pay")
-    tracer, roots = trace_round(trace, start(processes, program), *arguments, **sites)
+    arguments = probes("shop::request", "checkout", "pay", fields=fields)
+    tracer, roots = trace_round(trace, start(processes, program), *arguments)
     assert tracer.target_output == untraced(program)
     assert len(roots) == 4
     for root in roots:

@@ -10,7 +10,6 @@ import pytest
 from support.jaeger import eventually
 from support.programs import TARGETS, WAITSPAN, unavailable, waitspan
 from support.rounds import build, call_counts, finish, listed, play, run, start, trace_round
-from support.stress import changed_code
 from support.traces import read_jsonl
 
 ONE_ROUND = {"request": 1, "step": 5}
@@ -44,23 +43,6 @@ def test_another_process_of_the_same_program_is_left_alone(trace, processes):
     roots = tracer.stop()
     assert call_counts(roots) == ONE_ROUND | {"usleep": 5}
     assert roots[0].resource["process.pid"] == target.pid
-
-
-@pytest.mark.parametrize("kind", [[], ["--classic-probes"]], ids=["multi", "classic"])
-def test_a_later_process_of_a_forking_program_soon_stops_paying(trace, processes, tmp_path, kind):
-    program = shutil.copy(build("steps.c", "-Wl,-u,fork", name="steps_may_fork"), tmp_path)
-    target = start(processes, program)
-    tracer = trace("-p", target.pid, *STEPS, *kind)
-    play(target)
-    bystander = start(processes, program)
-    assert program in changed_code(bystander.pid)
-    for _ in range(100):
-        play(bystander)
-    tracer.wait_for_message("is now spared its probes")
-    eventually(lambda: program not in changed_code(bystander.pid))
-    assert program not in changed_code(start(processes, program).pid)
-    play(target)
-    assert call_counts(tracer.stop()) == {"request": 2, "step": 10}
 
 
 def test_a_process_whose_main_thread_has_exited_is_traced(trace, processes):

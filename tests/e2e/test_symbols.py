@@ -3,7 +3,7 @@
 import subprocess
 
 import pytest
-from support.programs import TARGETS, waitspan
+from support.programs import TARGETS, build_target, waitspan
 from support.rounds import build, call_counts, listed, play, run, start, trace_round, untraced
 
 ONE_ROUND = {"request": 1, "step": 5}
@@ -137,3 +137,22 @@ def test_a_glob_for_everything_gives_the_call_tree_and_skips_the_unsafe(trace, p
     [request] = [span for root in roots for span in root.named("request")]
     assert call_counts([request]) == ONE_ROUND
     assert "skipped" in tracer.stderr
+
+
+def test_a_librarys_private_namesake_gives_way_to_the_programs_own(trace, processes, tmp_path):
+    library, program = tmp_path / "private.c", tmp_path / "namesake.cc"
+    library.write_text(
+        'asm(".type compare,@function; compare: lock incl (%rdi); jmp *%rsi;'
+        ' .size compare,.-compare");'
+        "static int sort(void) { return 1; } int sorted(void) { return sort(); }"
+    )
+    program.write_text(
+        '#include <cstdio>\nextern "C" int sorted();'
+        "namespace db { int compare() { return sorted(); } int sort() { return compare(); } }"
+        'int main() { while (puts("ready"), fflush(stdout), getchar() > 0) db::sort(); }'
+    )
+    built = build_target(library, "-O0", "-shared", "-fPIC", name="libprivate.so")
+    target = start(processes, build_target(program, "-O0", str(built)))
+    _, roots = trace_round(trace, target, "--root", "sort", "--span", "compare")
+    assert call_counts(roots) == {"db::sort": 1, "db::compare": 1}
+    assert [name for _, name, _ in listed(built, "sort")] == ["libprivate.so:sort"]

@@ -72,6 +72,7 @@ static char *own_frames(struct unwinder *unwinder)
 		if (frames[i].function && strcmp(frames[i].module, frames[0].module) == 0)
 			g_string_append_printf(names, "%s ", frames[i].function);
 	}
+	unwind_release_frames(frames, count);
 	return g_string_free(names, false);
 }
 

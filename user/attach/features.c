@@ -126,7 +126,7 @@ bool kernel_detect(struct kernel_features *features, GError **error)
 		btf__find_by_name_kind(btf, "arch_uprobe_exception_notify", BTF_KIND_FUNC) > 0;
 	features->sched_exit = has_tracepoint(btf, "sched_exit_tp");
 	features->user_reads_can_deadlock =
-		release_locks_on_user_reads(release_running()) &&
+		kernel_version_locks_on_user_reads(kernel_version_running()) &&
 		btf__find_by_name_kind(btf, "__check_object_size", BTF_KIND_FUNC) > 0;
 	features->preempt_count_offset = find_preempt_count(btf);
 	return true;

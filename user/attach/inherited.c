@@ -5,7 +5,7 @@
 #include "base/each.h"
 #include "base/log.h"
 
-struct layout {
+struct inherited_layout {
 	uint64_t hash;
 	struct inherited_key key; /* without an address */
 	GHashTable *hooks;        /* struct entered_hook, by hook */
@@ -53,14 +53,15 @@ void inherited_enable(struct inherited *inherited)
 			  : "a forked child's hits will be seen from its start");
 }
 
-struct layout *inherited_layout(struct inherited *inherited, const struct process_layout *found)
+struct inherited_layout *inherited_layout(struct inherited *inherited,
+					  const struct process_layout *found)
 {
 	uint64_t hash = hash_mix(hash_mix(found->start_code, found->end_code), found->start_stack);
-	struct layout *layout = g_hash_table_lookup(inherited->layouts, &hash);
+	struct inherited_layout *layout = g_hash_table_lookup(inherited->layouts, &hash);
 
 	if (!layout) {
-		layout = g_new(struct layout, 1);
-		*layout = (struct layout){
+		layout = g_new(struct inherited_layout, 1);
+		*layout = (struct inherited_layout){
 			.hash = hash,
 			.key = { found->start_code, found->end_code, found->start_stack, 0 },
 			.hooks = g_hash_table_new_full(NULL, NULL, NULL, g_free),
@@ -70,13 +71,13 @@ struct layout *inherited_layout(struct inherited *inherited, const struct proces
 	return inherited_layout_ref(layout);
 }
 
-struct layout *inherited_layout_ref(struct layout *layout)
+struct inherited_layout *inherited_layout_ref(struct inherited_layout *layout)
 {
 	layout->n_references++;
 	return layout;
 }
 
-static bool write_sites(struct inherited *inherited, const struct layout *layout,
+static bool write_sites(struct inherited *inherited, const struct inherited_layout *layout,
 			const struct entered_hook *entered, bool is_wanted)
 {
 	const struct hook *hook = entered->hook;
@@ -92,7 +93,7 @@ static bool write_sites(struct inherited *inherited, const struct layout *layout
 	return ok;
 }
 
-void inherited_layout_unref(struct inherited *inherited, struct layout *layout)
+void inherited_layout_unref(struct inherited *inherited, struct inherited_layout *layout)
 {
 	if (!layout || --layout->n_references)
 		return;
@@ -103,8 +104,8 @@ void inherited_layout_unref(struct inherited *inherited, struct layout *layout)
 	g_free(layout);
 }
 
-void inherited_add(struct inherited *inherited, struct layout *layout, const GPtrArray *hooks,
-		   const GArray *modules)
+void inherited_add(struct inherited *inherited, struct inherited_layout *layout,
+		   const GPtrArray *hooks, const GArray *modules)
 {
 	if (!inherited->kernel->options.features.inherited_hits)
 		return;
@@ -124,7 +125,7 @@ void inherited_add(struct inherited *inherited, struct layout *layout, const GPt
 
 void inherited_remove_file(struct inherited *inherited, uint64_t file_id)
 {
-	hash_each(struct layout, layout, inherited->layouts)
+	hash_each(struct inherited_layout, layout, inherited->layouts)
 		hash_each(struct entered_hook, entered, layout->hooks)
 			if (entered->hook->file_id == file_id) {
 				write_sites(inherited, layout, entered, false);
@@ -132,7 +133,7 @@ void inherited_remove_file(struct inherited *inherited, uint64_t file_id)
 			}
 }
 
-bool inherited_covers(const struct inherited *inherited, const struct layout *layout,
+bool inherited_covers(const struct inherited *inherited, const struct inherited_layout *layout,
 		      const struct hook *hook, nanos_t forked_at)
 {
 	const struct entered_hook *entered =

@@ -47,7 +47,7 @@ static uint32_t release_in_text(const char *text)
 	return KERNEL_VERSION(numbers[0], numbers[1], numbers[2]);
 }
 
-uint32_t release_running(void)
+uint32_t kernel_version_running(void)
 {
 	struct utsname system;
 
@@ -57,7 +57,7 @@ uint32_t release_running(void)
 		       ?: release_in_text(system.release);
 }
 
-bool release_locks_on_user_reads(uint32_t release)
+bool kernel_version_locks_on_user_reads(uint32_t release)
 {
 	return release < KERNEL_VERSION(6, 1, 36) ||
 	       (release >= KERNEL_VERSION(6, 2, 0) && release < KERNEL_VERSION(6, 4, 0));

@@ -364,7 +364,7 @@ static bool has_only_unwinding_helpers(const struct batch *batch)
 
 /* When any link closes, the kernel takes its breakpoints out of all who have no link for them. */
 static bool was_inherited(struct link_table *table, const struct batch *parents,
-			  const struct layout *layout, nanos_t forked_at)
+			  const struct inherited_layout *layout, nanos_t forked_at)
 {
 	if (!parents->placed || parents->placed_at > forked_at ||
 	    closer_busy_until(table->closer) > forked_at)
@@ -376,7 +376,7 @@ static bool was_inherited(struct link_table *table, const struct batch *parents,
 }
 
 void link_table_fork(struct link_table *table, pid_t parent, pid_t child,
-		     const struct layout *layout, nanos_t forked_at)
+		     const struct inherited_layout *layout, nanos_t forked_at)
 {
 	LOCKED(&table->lock);
 

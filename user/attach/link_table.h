@@ -73,7 +73,7 @@ bool link_table_add(struct link_table *table, pid_t pid, const GPtrArray *hooks,
 		    GError **error);
 /* The child should have what its parent has. `layout` is theirs, or NULL. */
 void link_table_fork(struct link_table *table, pid_t parent, pid_t child,
-		     const struct layout *layout, nanos_t forked_at);
+		     const struct inherited_layout *layout, nanos_t forked_at);
 void link_table_remove_process(struct link_table *table, pid_t pid);
 void link_table_remove_file(struct link_table *table, uint64_t file_id);
 

@@ -20,8 +20,8 @@
 struct traced_process {
 	pid_t pid;
 	GArray *modules;
-	struct layout *layout; /* or NULL */
-	nanos_t started_at;    /* its program */
+	struct inherited_layout *layout; /* or NULL */
+	nanos_t started_at;              /* its program */
 };
 
 struct processes {

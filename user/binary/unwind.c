@@ -15,7 +15,7 @@
 struct code_place {
 	uint64_t binary_id, address;
 	char *function, *module; /* GRefStrings; the first may be NULL */
-	struct step step;
+	struct unwind_step step;
 };
 
 struct watched {

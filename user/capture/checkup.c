@@ -142,7 +142,7 @@ static void check_features(GArray *findings, const struct kernel *kernel)
 	      "user frames only for threads that have lately had another long wait");
 	grade(findings, "user stacks", !features->user_reads_can_deadlock, "copied and unwound",
 	      "not copied, since that could deadlock this kernel: most have one "
-	      "frame\n" RELEASE_REMEDY);
+	      "frame\n" KERNEL_VERSION_REMEDY);
 	grade(findings, "CPU stacks", kernel->samples_cpu, "sampled 99 times a second",
 	      "perf_event_open is refused, so time on a CPU names no function");
 }

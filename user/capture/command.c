@@ -105,7 +105,7 @@ static bool explain_launch(const struct launch_failure *failure, const char *nam
 		    cause);
 }
 
-static bool spawn(struct command *command, const struct launch *launch, GError **error)
+static bool spawn(struct held_command *command, const struct launch *launch, GError **error)
 {
 	struct launch_failure failure = { .step = STEP_EXEC };
 	int report[2];
@@ -130,7 +130,7 @@ static bool spawn(struct command *command, const struct launch *launch, GError *
 }
 
 /* Passes other signals on. False if it ends first. */
-static bool await_trap(struct command *command, enum __ptrace_request resume)
+static bool await_trap(struct held_command *command, enum __ptrace_request resume)
 {
 	int status;
 
@@ -147,12 +147,12 @@ static bool await_trap(struct command *command, enum __ptrace_request resume)
 	return false;
 }
 
-static bool resume_until_trap(struct command *command, enum __ptrace_request resume)
+static bool resume_until_trap(struct held_command *command, enum __ptrace_request resume)
 {
 	return !ptrace(resume, command->pid, NULL, NULL) && await_trap(command, resume);
 }
 
-static bool run_to(struct command *command, uint64_t address)
+static bool run_to(struct held_command *command, uint64_t address)
 {
 	struct user_regs_struct registers;
 	long code = ptrace(PTRACE_PEEKTEXT, command->pid, address, NULL);
@@ -167,7 +167,7 @@ static bool run_to(struct command *command, uint64_t address)
 }
 
 /* The loader calls `hook` for debuggers: before it adds libraries, and when it has done so. */
-static bool run_loader(struct command *command, uint64_t hook, uint64_t debug_state)
+static bool run_loader(struct held_command *command, uint64_t hook, uint64_t debug_state)
 {
 	bool has_added = false;
 
@@ -188,7 +188,7 @@ static bool run_loader(struct command *command, uint64_t hook, uint64_t debug_st
 }
 
 /* Just after an exec, the only modules are the program and its loader, if it has one. */
-static bool load_libraries(struct command *command, const GArray *modules)
+static bool load_libraries(struct held_command *command, const GArray *modules)
 {
 	if (modules->len < 2)
 		return true;
@@ -209,7 +209,7 @@ static bool load_libraries(struct command *command, const GArray *modules)
 	return run_loader(command, loader->bias + hook->address, debug_state);
 }
 
-static bool hold(struct command *command, const char *name, GError **error)
+static bool hold(struct held_command *command, const char *name, GError **error)
 {
 	if (await_trap(command, PTRACE_CONT)) {
 		/* Or our death would leave it to run into a breakpoint. */
@@ -227,11 +227,11 @@ static bool hold(struct command *command, const char *name, GError **error)
 		    name);
 }
 
-bool command_start(struct command *command, char **arguments, GError **error)
+bool command_start(struct held_command *command, char **arguments, GError **error)
 {
 	struct launch launch = { .arguments = arguments, .environment = g_get_environ() };
 
-	*command = (struct command){ .status = -1 };
+	*command = (struct held_command){ .status = -1 };
 	prepare_user(&launch);
 
 	bool held = spawn(command, &launch, error) && hold(command, arguments[0], error);
@@ -242,14 +242,14 @@ bool command_start(struct command *command, char **arguments, GError **error)
 	return held;
 }
 
-void command_release(struct command *command)
+void command_release(struct held_command *command)
 {
 	if (command->is_held)
 		ptrace(PTRACE_DETACH, command->pid, NULL, NULL);
 	command->is_held = false;
 }
 
-int command_status(struct command *command)
+int command_status(struct held_command *command)
 {
 	int status;
 
@@ -260,7 +260,7 @@ int command_status(struct command *command)
 	return command->status;
 }
 
-void command_abandon(struct command *command)
+void command_abandon(struct held_command *command)
 {
 	if (!command->is_held)
 		return;

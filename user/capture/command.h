@@ -8,7 +8,7 @@
 
 #include "base/base.h"
 
-struct command {
+struct held_command {
 	pid_t pid;
 	bool is_held;
 	int status; /* -1 until it has been reaped */
@@ -18,11 +18,11 @@ struct command {
 bool sudo_caller(uid_t *uid, gid_t *gid);
 
 /* Under sudo it runs as the user who called that. */
-bool command_start(struct command *command, char **arguments, GError **error);
-void command_release(struct command *command);
+bool command_start(struct held_command *command, char **arguments, GError **error);
+void command_release(struct held_command *command);
 
 /* As from waitpid(), or -1 while it runs. */
-int command_status(struct command *command);
+int command_status(struct held_command *command);
 
 /* Ends it if it was never released. */
-void command_abandon(struct command *command);
+void command_abandon(struct held_command *command);

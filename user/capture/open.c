@@ -65,7 +65,7 @@ static void choose_mode(struct capture *capture, const GArray *targets,
 	if (features->user_reads_can_deadlock)
 		notice_once(capture->notices,
 			    "copying a user stack could deadlock this kernel, so most stacks have "
-			    "one user frame\n  " RELEASE_REMEDY);
+			    "one user frame\n  " KERNEL_VERSION_REMEDY);
 }
 
 /* Without keys, a root that waits for an end stays with its thread after its call. */

@@ -10,7 +10,7 @@ struct capture {
 	struct start_event start;
 	char *description;
 	nanos_t start_time;
-	struct command command;
+	struct held_command command;
 	GPtrArray *profiles;
 	struct notices *notices;
 	struct kernel *kernel;

@@ -128,7 +128,7 @@ static char *pattern_of(const struct spec_line *line)
 }
 
 /* One process, as it is being looked at. */
-struct search {
+struct process_search {
 	struct chooser *chooser;
 	const GArray *modules;
 	GPtrArray *named;
@@ -140,7 +140,8 @@ static const GArray *unloaded_file(const struct chooser *chooser, const struct s
 	return line->file ? g_hash_table_lookup(chooser->unloaded, line->file) : NULL;
 }
 
-static GPtrArray *look_up(const struct search *search, const struct spec_line *line, GError **error)
+static GPtrArray *look_up(const struct process_search *search, const struct spec_line *line,
+			  GError **error)
 {
 	g_autofree char *pattern = pattern_of(line);
 	const GArray *unloaded = unloaded_file(search->chooser, line);
@@ -161,7 +162,8 @@ static bool members_resolve_here(const struct spec_line *line, const struct expr
 	return functions != NULL;
 }
 
-static const struct profile *variant_for(struct search *search, const struct profile *profile,
+static const struct profile *variant_for(struct process_search *search,
+					 const struct profile *profile,
 					 const struct binary *unknown)
 {
 	struct chooser *chooser = search->chooser;
@@ -180,7 +182,7 @@ static const struct profile *variant_for(struct search *search, const struct pro
 }
 
 /* The profile itself, or what is left of it for a build that it doesn't know. */
-static const struct profile *fit(struct search *search, const struct profile *profile,
+static const struct profile *fit(struct process_search *search, const struct profile *profile,
 				 GError **error)
 {
 	const struct binary *unknown = NULL;
@@ -210,7 +212,7 @@ static void free_named(void *data)
 	g_free(named);
 }
 
-static void add_use(struct search *search, const struct function *function, struct use use)
+static void add_use(struct process_search *search, const struct function *function, struct use use)
 {
 	struct chosen_function *named = g_hash_table_lookup(search->by_function, function);
 
@@ -225,7 +227,7 @@ static void add_use(struct search *search, const struct function *function, stru
 }
 
 /* Whether it named anything. */
-static bool add_uses(struct search *search, const struct profile *profile)
+static bool add_uses(struct process_search *search, const struct profile *profile)
 {
 	bool any = false;
 
@@ -246,7 +248,7 @@ GPtrArray *chooser_apply(struct chooser *chooser, const GArray *modules,
 {
 	g_autoptr(GPtrArray) named = g_ptr_array_new_with_free_func(free_named);
 	g_autoptr(GHashTable) by_function = g_hash_table_new(NULL, NULL);
-	struct search search = { chooser, modules, named, by_function };
+	struct process_search search = { chooser, modules, named, by_function };
 
 	*service = NULL;
 	for (unsigned i = 0; i < chooser->profiles->len; i++) {

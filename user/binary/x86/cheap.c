@@ -5,7 +5,7 @@
 #define MAX_BRANCH_EDGES 4   /* for one `ret`: each also fires on calls that leave elsewhere */
 #define MAX_LOOP_SEARCHES 64 /* for one function, since each may cross all of it */
 
-static bool is_stack_access(const struct flow *flow, const struct node *node,
+static bool is_stack_access(const struct flow *flow, const struct flow_node *node,
 			    const ZydisDecodedOperand *operand)
 {
 	struct frame_rule rule;
@@ -24,7 +24,7 @@ static bool is_canary_access(const ZydisDecodedOperand *operand)
 }
 
 /* Its hits must stay between the function's entry and exit. */
-static bool is_usdt_site(const struct flow *flow, const struct node *node)
+static bool is_usdt_site(const struct flow *flow, const struct flow_node *node)
 {
 	if (!node->instruction->is_padding || node->instruction->length != 1)
 		return false;
@@ -40,7 +40,8 @@ static bool is_usdt_site(const struct flow *flow, const struct node *node)
 }
 
 /* Whether leaving it outside the span loses nothing: it can't block, or fault a page in. */
-static bool is_negligible(const struct flow *flow, const struct node *node, struct decoded *decoded)
+static bool is_negligible(const struct flow *flow, const struct flow_node *node,
+			  struct decoded *decoded)
 {
 	if (node->instruction->control != CONTROL_NEXT ||
 	    !instruction_decode(node->instruction, decoded))
@@ -83,7 +84,7 @@ static bool changes_an_argument(const struct decoded *decoded)
 
 bool slide_entry(const struct flow *flow, enum probe_support wanted, struct site *site)
 {
-	const struct node *node = flow->parts[0].nodes;
+	const struct flow_node *node = flow->parts[0].nodes;
 	struct frame_rule rule = BARE_FRAME;
 	bool frame_moved = false;
 	struct decoded decoded;
@@ -105,7 +106,7 @@ bool slide_entry(const struct flow *flow, enum probe_support wanted, struct site
 }
 
 /* A failed check calls a function that never returns, which looks like a way onwards. */
-static bool checks_the_canary(const struct node *branch)
+static bool checks_the_canary(const struct flow_node *branch)
 {
 	struct decoded decoded;
 
@@ -113,7 +114,7 @@ static bool checks_the_canary(const struct node *branch)
 	       decoded.info.operand_count_visible == 2 && is_canary_access(&decoded.operands[1]);
 }
 
-static bool may_repeat(struct flow *flow, struct node *branch)
+static bool may_repeat(struct flow *flow, struct flow_node *branch)
 {
 	if (checks_the_canary(branch))
 		return false;
@@ -126,7 +127,7 @@ static bool may_repeat(struct flow *flow, struct node *branch)
 	g_ptr_array_add(pending, branch->next);
 	g_ptr_array_add(pending, branch->taken);
 	while (pending->len > 0) {
-		struct node *node = g_ptr_array_steal_index_fast(pending, pending->len - 1);
+		struct flow_node *node = g_ptr_array_steal_index_fast(pending, pending->len - 1);
 
 		for (; node && node->visit != visit;
 		     node = falls_through(node) ? node->next : NULL) {
@@ -147,7 +148,7 @@ struct edges {
 	unsigned n_branches;
 };
 
-static bool add_edge(struct edges *edges, struct node *from, bool when_taken, bool frame_moves)
+static bool add_edge(struct edges *edges, struct flow_node *from, bool when_taken, bool frame_moves)
 {
 	const struct instruction *instruction = from->instruction;
 	struct frame_rule rule;
@@ -172,15 +173,15 @@ static bool add_edge(struct edges *edges, struct node *from, bool when_taken, bo
 	return true;
 }
 
-static bool gather_edges(struct edges *edges, const struct node *node)
+static bool gather_edges(struct edges *edges, const struct flow_node *node)
 {
 	bool frame_moves = false;
 	struct decoded decoded;
 
 	for (int i = 0; i < MAX_SKIPPED && node != edges->flow->parts[0].nodes; i++) {
-		struct node *previous = node->previous;
+		struct flow_node *previous = node->previous;
 
-		for (struct node *source = node->first_source; source;
+		for (struct flow_node *source = node->first_source; source;
 		     source = source->next_source) {
 			if (!add_edge(edges, source, true, frame_moves))
 				return false;
@@ -197,7 +198,7 @@ static bool gather_edges(struct edges *edges, const struct node *node)
 	return false;
 }
 
-bool add_exit_edges(struct flow *flow, const struct node *ret, GArray *sites)
+bool add_exit_edges(struct flow *flow, const struct flow_node *ret, GArray *sites)
 {
 	struct edges edges = { .flow = flow, .sites = sites };
 	unsigned before = sites->len;

@@ -14,4 +14,4 @@ bool slide_entry(const struct flow *flow, enum probe_support wanted, struct site
  * Appends a site for each branch into the straight run that ends in this `ret`, so that exactly
  * one of them exits whenever the `ret` runs. False, with nothing appended, if that can't be done.
  */
-bool add_exit_edges(struct flow *flow, const struct node *ret, GArray *sites);
+bool add_exit_edges(struct flow *flow, const struct flow_node *ret, GArray *sites);

@@ -15,7 +15,7 @@ static bool add_part(struct flow *flow, struct code_range range, GError **error)
 	if (!code_read(&part->code, flow->binary, range.start, range.end - range.start))
 		return fail(error, "its code is outside the file, or over %d MiB",
 			    MAX_CODE_BYTES >> 20);
-	part->nodes = g_new0(struct node, part->code.count);
+	part->nodes = g_new0(struct flow_node, part->code.count);
 	for (size_t i = 0; i < part->code.count; i++) {
 		part->nodes[i].instruction = &part->code.instructions[i];
 		part->nodes[i].previous = i > 0 ? &part->nodes[i - 1] : NULL;
@@ -35,7 +35,7 @@ static struct part *part_holding(struct flow *flow, uint64_t address)
 	return NULL;
 }
 
-static bool follow_far_jump(struct flow *flow, struct node *node, GError **error)
+static bool follow_far_jump(struct flow *flow, struct flow_node *node, GError **error)
 {
 	struct code_range range;
 
@@ -52,7 +52,7 @@ static bool follow_far_jump(struct flow *flow, struct node *node, GError **error
 	}
 }
 
-static bool follow_direct_jump(struct flow *flow, struct node *node, GError **error)
+static bool follow_direct_jump(struct flow *flow, struct flow_node *node, GError **error)
 {
 	uint64_t target = node->instruction->target;
 
@@ -77,7 +77,7 @@ static bool follow_direct_jump(struct flow *flow, struct node *node, GError **er
 }
 
 /* Only a call that never returns may be last. */
-static bool runs_off_the_end(const struct node *node)
+static bool runs_off_the_end(const struct flow_node *node)
 {
 	if (node->next || !falls_through(node))
 		return false;
@@ -86,7 +86,7 @@ static bool runs_off_the_end(const struct node *node)
 	return falls_through(node) && node->instruction->control != CONTROL_CALL;
 }
 
-static bool visit(struct flow *flow, struct node *node, GError **error)
+static bool visit(struct flow *flow, struct flow_node *node, GError **error)
 {
 	node->is_live = true;
 	if (runs_off_the_end(node))
@@ -117,7 +117,7 @@ static bool visit_reachable(struct flow *flow, GError **error)
 
 	g_ptr_array_add(pending, flow->parts[0].nodes);
 	while (pending->len > 0) {
-		struct node *node = g_ptr_array_steal_index_fast(pending, pending->len - 1);
+		struct flow_node *node = g_ptr_array_steal_index_fast(pending, pending->len - 1);
 
 		for (; node && !node->is_live; node = falls_through(node) ? node->next : NULL) {
 			if (!visit(flow, node, error))
@@ -145,7 +145,7 @@ static bool check_indirect_tails(struct flow *flow, GError **error)
 {
 	bool has_indirect_tail = false, has_dead_code = false;
 
-	for (const struct node *node = flow->parts[0].nodes; node; node = node->next) {
+	for (const struct flow_node *node = flow->parts[0].nodes; node; node = node->next) {
 		has_indirect_tail |= node->exit == SITE_TAIL &&
 				     node->instruction->control == CONTROL_INDIRECT_JUMP;
 		has_dead_code |= !node->is_live && !node->instruction->is_padding &&

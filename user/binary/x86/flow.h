@@ -5,12 +5,13 @@
 
 #define MAX_PARTS 8
 
-struct node {
+struct flow_node {
 	const struct instruction *instruction;
-	struct node *previous, *next; /* its neighbours in memory, within its part */
-	struct node *taken;        /* where its direct branch or jump lands, within the function */
-	struct node *first_source; /* a node whose `taken` this is; the others follow from there */
-	struct node *next_source;
+	struct flow_node *previous, *next; /* its neighbours in memory, within its part */
+	struct flow_node *taken; /* where its direct branch or jump lands, within the function */
+	struct flow_node
+		*first_source; /* a node whose `taken` this is; the others follow from there */
+	struct flow_node *next_source;
 	uint8_t exit; /* enum site_exit */
 	bool is_live;
 	unsigned visit; /* scratch for searches */
@@ -18,7 +19,7 @@ struct node {
 
 struct part {
 	struct code code;
-	struct node *nodes; /* one for each instruction */
+	struct flow_node *nodes; /* one for each instruction */
 };
 
 struct flow {
@@ -41,9 +42,9 @@ G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Flow, flow_clear)
 /* Visits every node, also those of parts that are added meanwhile. `break` leaves only one part. */
 #define flow_each(node, flow)                                                                      \
 	for (struct part *part_ = (flow)->parts; part_ < (flow)->parts + (flow)->n_parts; part_++) \
-		for (struct node *node = part_->nodes; node; node = node->next)
+		for (struct flow_node *node = part_->nodes; node; node = node->next)
 
-static inline bool falls_through(const struct node *node)
+static inline bool falls_through(const struct flow_node *node)
 {
 	uint8_t control = node->instruction->control;
 

@@ -92,10 +92,10 @@ static bool is_table_of_labels(const struct flow *flow, const ZydisDecodedOperan
 
 /* Position-independent tables hold offsets, so the target is a sum. A function pointer is loaded.
  */
-static bool register_is_from_table(const struct flow *flow, const struct node *jump,
+static bool register_is_from_table(const struct flow *flow, const struct flow_node *jump,
 				   ZydisRegister target)
 {
-	const struct node *node = jump->previous;
+	const struct flow_node *node = jump->previous;
 	struct decoded decoded;
 
 	for (int i = 0; i < MAX_LOOK_BACK && node && node->instruction->control == CONTROL_NEXT;
@@ -115,7 +115,7 @@ static bool register_is_from_table(const struct flow *flow, const struct node *j
 	return false;
 }
 
-bool jump_stays_inside(const struct flow *flow, const struct node *jump)
+bool jump_stays_inside(const struct flow *flow, const struct flow_node *jump)
 {
 	struct decoded decoded;
 	const ZydisDecodedOperand *operand = &decoded.operands[0];

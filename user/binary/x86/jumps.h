@@ -15,4 +15,4 @@ enum jump_kind classify_far_jump(const struct flow *flow, const struct instructi
 				 struct code_range *part);
 
 /* Whether an indirect jump is a switch or a computed goto, and not a tail call. */
-bool jump_stays_inside(const struct flow *flow, const struct node *jump);
+bool jump_stays_inside(const struct flow *flow, const struct flow_node *jump);

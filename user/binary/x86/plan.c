@@ -58,7 +58,7 @@ static bool add_entry(const struct flow *flow, bool flow_is_known, bool cheap, G
 	return true;
 }
 
-static bool add_exit(struct flow *flow, const struct node *node, unsigned flags, GArray *sites,
+static bool add_exit(struct flow *flow, const struct flow_node *node, unsigned flags, GArray *sites,
 		     GError **error)
 {
 	struct site site;

@@ -28,15 +28,16 @@ static bool is_realigned(Dwarf_Frame *row, struct frame_rule *rule)
 	return true;
 }
 
-struct step step_at(struct binary *binary, uint64_t address)
+struct unwind_step step_at(struct binary *binary, uint64_t address)
 {
 	g_autofree Dwarf_Frame *row = cfi_row(binary, address);
-	struct step step = { STEP_NONE };
+	struct unwind_step step = { STEP_NONE };
 	bool is_signal = false;
 
 	/* Go has no .eh_frame, but always keeps a frame pointer. */
 	if (!row)
-		return binary->is_go ? (struct step){ STEP_PLAIN, { FRAME_BP, 16 }, -16 } : step;
+		return binary->is_go ? (struct unwind_step){ STEP_PLAIN, { FRAME_BP, 16 }, -16 }
+				     : step;
 	dwarf_frame_info(row, NULL, NULL, &is_signal);
 	if (is_signal)
 		step.kind = STEP_SIGNAL;
@@ -70,7 +71,8 @@ static bool leave_signal_frame(const struct stack_copy *stack, struct registers 
 	       read_word(stack, saved + REG_RBP * sizeof(greg_t), &now->bp);
 }
 
-bool step_apply(const struct step *step, const struct stack_copy *stack, struct registers *now)
+bool step_apply(const struct unwind_step *step, const struct stack_copy *stack,
+		struct registers *now)
 {
 	uint64_t frame = (step->frame.base == FRAME_SP ? now->sp : now->bp) + step->frame.offset;
 

@@ -12,7 +12,7 @@ enum step_kind {
 };
 
 /* The rules at one address, boiled down so that they can be kept and applied quickly. */
-struct step {
+struct unwind_step {
 	enum step_kind kind;
 	struct frame_rule frame;
 	int32_t bp_offset; /* from the frame address to the caller's bp; 0 if it is unchanged */
@@ -23,7 +23,8 @@ struct registers {
 	bool interrupted; /* ip is the next instruction to run, not a return address */
 };
 
-struct step step_at(struct binary *binary, uint64_t address);
+struct unwind_step step_at(struct binary *binary, uint64_t address);
 
 /* False if the caller's frame isn't within the copy. */
-bool step_apply(const struct step *step, const struct stack_copy *stack, struct registers *now);
+bool step_apply(const struct unwind_step *step, const struct stack_copy *stack,
+		struct registers *now);

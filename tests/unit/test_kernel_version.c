@@ -10,7 +10,7 @@
 static bool locks(const char *release)
 {
 	g_setenv("WAITSPAN_KERNEL_RELEASE", release, true);
-	return release_locks_on_user_reads(release_running());
+	return kernel_version_locks_on_user_reads(kernel_version_running());
 }
 
 static void test_only_releases_without_the_fix_lock_on_user_reads(void **state G_GNUC_UNUSED)
