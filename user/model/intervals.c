@@ -1,5 +1,9 @@
 #include "model/intervals.h"
 
+#include "event/syscalls.h"
+#include "model/idle.h"
+#include "model/waits.h"
+
 /* A CPU sample speaks for this much on either side of it. */
 #define SAMPLE_REACH (10 * MILLISECOND)
 /* A run has this many contexts, or more. */
@@ -162,6 +166,48 @@ bool intervals_previous(struct interval_reader *reader, struct interval *interva
 	}
 	reader->to = interval->start;
 	return true;
+}
+
+const struct wait *intervals_wait_before(const struct timeline *timeline, const struct wait *wait,
+					 nanos_t *worked)
+{
+	uint32_t count =
+		wait == &timeline->open_wait ? timeline->waits.len : wait - timeline->waits.data;
+
+	for (; count; count--) {
+		const struct wait *earlier = timeline_wait(timeline, count - 1);
+
+		*worked += wait->start - earlier->end;
+		if (earlier->woken > earlier->start)
+			return earlier;
+		wait = earlier;
+	}
+	return NULL;
+}
+
+const struct wait *intervals_wait_at(const struct timeline *timeline, nanos_t when)
+{
+	const struct wait *wait = wait_before(timeline, when);
+	nanos_t worked = 0;
+
+	return !wait || wait->woken > wait->start ? wait
+						  : intervals_wait_before(timeline, wait, &worked);
+}
+
+bool intervals_is_idle(const struct timeline *timeline, const struct wait *wait)
+{
+	bool polls = syscall_class(wait->syscall) == CLASS_POLL;
+
+	if (!(polls || wait->futex || wait_is_for_message(wait) ||
+	      (wait->object && wait->object->kind == OBJECT_PIPE)) ||
+	    wait->marks & (MARK_LOST | MARK_COARSE) || !idle_is_possible(wait))
+		return false;
+	const struct context *context = timeline_context_at(timeline, wait->start);
+
+	if (context->carrying || (context->call && !polls))
+		return false;
+	return !wait->futex ||
+	       !idle_stack_shows_lock(timeline_wait_stack(timeline, wait, SAMPLE_WAIT));
 }
 
 GArray *intervals_read_all(struct interval_reader reader)

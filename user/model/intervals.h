@@ -63,5 +63,20 @@ struct interval_reader intervals_open_context(const struct timeline *timeline, u
 /* The latest interval that is left, which is never empty. False if there is none. */
 bool intervals_previous(struct interval_reader *reader, struct interval *interval);
 
+/*
+ * The last wait before this one in which the thread blocked, or NULL. Adds the time for which it
+ * ran between the two to `worked`.
+ */
+const struct wait *intervals_wait_before(const struct timeline *timeline, const struct wait *wait,
+					 nanos_t *worked);
+/* The last in which it blocked before `when`, or NULL. */
+const struct wait *intervals_wait_at(const struct timeline *timeline, nanos_t when);
+
+/*
+ * Whether the thread was waiting for work: it carried no request, and was in a poll, or outside any
+ * probed call on a futex, a pipe or a socket. A lock, a stop or a wait for storage is never idle.
+ */
+bool intervals_is_idle(const struct timeline *timeline, const struct wait *wait);
+
 /* All that are left, as an array of struct interval in time order. */
 GArray *intervals_read_all(struct interval_reader reader);

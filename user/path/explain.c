@@ -1,14 +1,18 @@
 #include "path/explain.h"
 
 #include "model/waits.h"
+#include "path/long_waits.h"
 
 /* Longer chains of wakers end in `peer`. */
 #define MAX_CHAIN 500
-/* A wait that goes on after a timer does so this soon, and is looked for this many waits ahead. */
-#define MAX_RESUME_GAP (10 * MILLISECOND)
-#define MAX_RESUMPTIONS 64
 /* A thread wakes its joiner at most this long before its exit is reported. */
 #define EXIT_LAG MILLISECOND
+
+/* A hand-off, while the wake-ups that ended it are followed back. */
+struct gap {
+	const struct hop *hop;
+	const struct timeline *peer; /* the thread that sent the reply, once that is found */
+};
 
 /* One hop, while it is given its segments. */
 struct walk {
@@ -18,9 +22,10 @@ struct walk {
 	uint32_t hop;
 	int depth;
 	struct position *moved; /* NULL where the spine may not move */
+	struct gap *gap; /* set if this thread had, or was passing on, what the gap waited for */
 };
 
-static bool explain(const struct walk *walk);
+static nanos_t explain(const struct walk *walk);
 
 static void emit(const struct walk *walk, const struct interval *segment)
 {
@@ -56,13 +61,20 @@ static bool joins_branch(const struct timeline *waker, const struct request *out
 	       context_is_of(timeline_context_at(waker, blocked->start), outermost);
 }
 
-static bool move_spine(const struct walk *walk, const struct timeline *waker,
-		       const struct interval *blocked)
+/* A sum of waits has no one time at which to look at its waker. */
+static bool has_waker_to_follow(const struct wait *wait)
 {
+	return wait->marks & MARK_BY_TASK && !(wait->marks & (MARK_COARSE | MARK_OPEN));
+}
+
+static bool move_spine(const struct walk *walk, const struct interval *blocked)
+{
+	const struct timeline *waker = blocked->other;
 	const struct request *outermost = walk->path->outermost;
 	const struct call *waiting = blocked->context->call;
 
-	if (!walk->moved || !outermost->n_calls ||
+	if (!waker || !outermost->n_calls || !has_waker_to_follow(blocked->wait) ||
+	    blocked->end != blocked->wait->woken ||
 	    (waiting && call_is_of(waiting, outermost) && !waiting->is_root))
 		return false;
 	const struct call *own = own_call_on(waker, outermost, blocked->start, blocked->end);
@@ -71,8 +83,11 @@ static bool move_spine(const struct walk *walk, const struct timeline *waker,
 	return own || (!waker->process->source->keyed && joins_branch(waker, outermost, blocked));
 }
 
-/* The waker explains the time for which it is known; before that it is a peer. */
-static void explain_waker(const struct walk *walk, struct interval blocked)
+/*
+ * The waker explains the time for which it is known; before that it is a peer. Returns the time
+ * back to which that went, which is the interval's start unless a gap's trail is lost.
+ */
+static nanos_t explain_waker(const struct walk *walk, struct interval blocked, struct gap *gap)
 {
 	const struct timeline *waker = blocked.other;
 	nanos_t known = !waker || waker == walk->timeline || walk->depth >= MAX_CHAIN ? NEVER
@@ -88,80 +103,105 @@ static void explain_waker(const struct walk *walk, struct interval blocked)
 				   .request = path_hop(walk->path, walk->hop)->request,
 				   .wait = blocked.wait,
 				   .context = blocked.context };
-		struct walk inner = { walk->path,           walk->model,     waker,
-				      walk->path->hops.len, walk->depth + 1, NULL };
+		struct walk inner = { walk->path,      walk->model, waker, walk->path->hops.len,
+				      walk->depth + 1, NULL,        gap };
 
 		*vector_push(&walk->path->hops) = hop;
-		explain(&inner);
-		blocked.end = hop.start;
+		blocked.end = explain(&inner);
+		if (blocked.end > hop.start)
+			return blocked.end;
 	}
+	/* Within the peer that answered, the thread that we followed first may still show a stop.
+	 */
+	if (gap && gap->peer && walk->depth)
+		return blocked.end;
 	blocked.activity = ACTIVITY_PEER;
 	emit(walk, &blocked);
+	return blocked.start;
 }
 
-/* Whether a timer only interrupted the wait: the same probed call at once waited there again. */
-static bool is_resumed_by(const struct timeline *timeline, const struct wait *wait,
-			  const struct wait *next)
+/* Whether the thread, once woken, handled nothing but messages like the reply until that came. */
+static bool was_woken_for(const struct call *reply, const struct interval *blocked)
 {
-	if (wait->blocked != ACTIVITY_SLEEP || !wait->object || wait->object != next->object ||
-	    wait->syscall != next->syscall || next->start - wait->end > MAX_RESUME_GAP ||
-	    (wait->marks | next->marks) & (MARK_COARSE | MARK_LOST))
-		return false;
-	const struct call *call = timeline_context_at(timeline, wait->start)->call;
-	const struct call *again = timeline_context_at(timeline, next->start)->call;
+	const struct timeline *timeline = blocked->timeline;
 
-	return call && again && !call->is_root && call->request &&
-	       call->request == again->request && call->name == again->name &&
-	       call->caller == again->caller;
-}
+	for (uint32_t i = history_before(&timeline->contexts, blocked->end);
+	     i < timeline->contexts.len && timeline_context(timeline, i)->since < reply->start;
+	     i++) {
+		const struct call *call = timeline_context(timeline, i)->call;
 
-/* The wait whose end says what this one was for: itself, or the last that resumed it. */
-static const struct wait *last_resumption(const struct timeline *timeline, const struct wait *wait)
-{
-	if (wait->blocked != ACTIVITY_SLEEP || !wait->object || wait == &timeline->open_wait)
-		return wait;
-	const struct wait *end = timeline_wait(timeline, timeline->waits.len), *last = wait;
-
-	for (const struct wait *next = wait + 1; next < end && next < wait + MAX_RESUMPTIONS;
-	     next++) {
-		if (next->woken == next->start)
-			continue; /* it was only preempted */
-		if (!is_resumed_by(timeline, last, next))
-			return last;
-		last = next;
+		if (call && call->start >= blocked->end)
+			return call->name == reply->name;
 	}
-	return timeline->open_wait.marks && is_resumed_by(timeline, last, &timeline->open_wait)
-		       ? &timeline->open_wait
-		       : last;
+	return true;
 }
 
-/* True if the spine moved. */
-static bool explain_blocked(const struct walk *walk, struct interval *blocked)
+/*
+ * Whether the wake-up that ended an idle wait can have brought the request. One from outside the
+ * process counts only on the thread that took the request's own message, and as that message came.
+ */
+static bool is_tied_to_request(const struct walk *walk, const struct interval *blocked)
 {
-	const struct wait *wait = last_resumption(walk->timeline, blocked->wait);
+	const struct hop *gap = walk->gap->hop;
+	const struct wait *wait = blocked->wait;
+	const struct process *waker = blocked->other ? blocked->other->process : NULL;
 
-	blocked->activity = wait->blocked;
-	if (wait != blocked->wait && wait->marks & MARK_BY_TASK)
-		blocked->other = timeline_other(walk->timeline, wait->waker, wait->woken);
-	/* A sum of waits has no one time at which to look at its waker. */
-	if (!(wait->marks & MARK_BY_TASK) || wait->marks & (MARK_COARSE | MARK_OPEN)) {
-		emit(walk, blocked);
+	if (wait->marks & (MARK_SIGNALLED | MARK_OPEN) ||
+	    !(wait->marks & MARK_BY_TASK || wait->blocked == ACTIVITY_NETWORK))
 		return false;
-	}
-	if (blocked->other && blocked->end == wait->woken &&
-	    move_spine(walk, blocked->other, blocked))
+	if (waker == walk->timeline->process)
 		return true;
-	explain_waker(walk, *blocked);
-	return false;
+	if (gap->reply)
+		return !walk->depth && wait_is_for_message(wait) &&
+		       was_woken_for(gap->reply, blocked);
+	if (!gap->handoff.message)
+		return false;
+	if (wait->blocked == ACTIVITY_NETWORK)
+		return !walk->depth;
+	return waker == gap->handoff.from->timeline->process;
 }
 
-static bool explain(const struct walk *walk)
+/* The item was not yet there, so whatever ended this wait explains all the rest of the gap. */
+static nanos_t explain_idle(const struct walk *walk, struct interval *blocked, nanos_t from)
+{
+	if (!is_tied_to_request(walk, blocked))
+		return blocked->end;
+	blocked->start = from;
+	if (blocked->activity == ACTIVITY_NETWORK) {
+		emit(walk, blocked);
+		return from;
+	}
+	if (walk->gap->hop->reply && blocked->other &&
+	    blocked->other->process != walk->timeline->process)
+		walk->gap->peer = blocked->other;
+	return explain_waker(walk, *blocked, walk->gap);
+}
+
+/* Returns the time back to which it explained, which is not before `from`. */
+static nanos_t explain_blocked(const struct walk *walk, struct interval *blocked, nanos_t from,
+			       bool before_stop)
+{
+	blocked->start = MAX(from, long_wait_start(blocked, walk->path->outermost->root.start));
+	/* Whoever sent the signal that stopped the thread is not whom it was waiting for. */
+	if (before_stop && blocked->wait->marks & MARK_SIGNALLED) {
+		blocked->activity = ACTIVITY_UNKNOWN;
+		blocked->other = NULL;
+	} else if (has_waker_to_follow(blocked->wait)) {
+		return explain_waker(walk, *blocked, NULL);
+	}
+	emit(walk, blocked);
+	return blocked->start;
+}
+
+/* Goes back from the hop's end, and returns where it stopped. The hop then starts there. */
+static nanos_t explain(const struct walk *walk)
 {
 	struct path *path = walk->path;
 	const struct hop *hop = path_hop(path, walk->hop);
 	struct interval_reader reader =
 		intervals_open(walk->model, walk->timeline, hop->start, hop->end,
 			       hop_ran_at(path, hop), path->is_sketch ? DETAIL_RUNS : DETAIL_ALL);
+	bool before_stop = false;
 
 	for (struct interval interval; intervals_previous(&reader, &interval);) {
 		interval.hop = walk->hop;
@@ -169,28 +209,78 @@ static bool explain(const struct walk *walk)
 			path->incomplete |= interval.wait->marks & MARK_LOST;
 			path->coarse |= interval.wait->marks & MARK_COARSE;
 		}
-		if (interval.state == INTERVAL_UNBORN)
-			explain_waker(walk, interval);
-		else if (interval.state != INTERVAL_BLOCKED)
+		if (interval.state == INTERVAL_UNBORN) {
+			reader.to = explain_waker(walk, interval, walk->gap);
+			break;
+		}
+		if (interval.state != INTERVAL_BLOCKED) {
 			emit(walk, &interval);
-		else if (explain_blocked(walk, &interval))
-			return true;
+			continue;
+		}
+		if (walk->gap && intervals_is_idle(walk->timeline, interval.wait)) {
+			reader.to = explain_idle(walk, &interval, reader.from);
+			break;
+		}
+		if (walk->moved && move_spine(walk, &interval)) {
+			reader.to = interval.end;
+			break;
+		}
+		reader.to = explain_blocked(walk, &interval, reader.from, before_stop);
+		before_stop = interval.activity == ACTIVITY_STOPPED;
 	}
-	return false;
+	return path_hop(path, walk->hop)->start = reader.to;
+}
+
+/*
+ * No wake-up says where the request was before `to`. It was with the peer that then answered, if
+ * there is one. Either way, a stop of the process that had it needs no wake-up to be seen.
+ */
+static void explain_lost_trail(const struct walk *walk, nanos_t to)
+{
+	const struct gap *gap = walk->gap;
+	const struct timeline *holder = gap->peer ?: gap->hop->handoff.from->timeline;
+	struct interval_reader reader =
+		intervals_open(walk->model, holder, gap->hop->start, to, 0, DETAIL_STATES);
+	struct interval rest = { gap->hop->start,    to,
+				 INTERVAL_UNSEEN,    gap->peer ? ACTIVITY_PEER : ACTIVITY_UNKNOWN,
+				 walk->timeline,     &timeline_no_context,
+				 .other = gap->peer, .hop = walk->hop };
+
+	for (struct interval stop; intervals_previous(&reader, &stop);) {
+		if (stop.activity != ACTIVITY_STOPPED)
+			continue;
+		rest.start = stop.end;
+		emit(walk, &rest);
+		stop.hop = walk->hop;
+		stop.context = &timeline_no_context;
+		emit(walk, &stop);
+		rest.end = stop.start;
+	}
+	rest.start = path_hop(walk->path, walk->hop)->start = gap->hop->start;
+	emit(walk, &rest);
 }
 
 bool explain_hop(struct path *path, const struct model *model, const struct hop *hop,
 		 struct position *moved)
 {
-	struct walk walk = { path, model, hop->timeline, path->hops.len, 0, moved };
+	struct gap gap = { hop, NULL };
+	struct walk walk = { path,
+			     model,
+			     hop->timeline,
+			     path->hops.len,
+			     0,
+			     moved,
+			     hop->kind == HOP_HANDOFF ? &gap : NULL };
 
 	if (hop->start >= hop->end)
 		return false;
 	*vector_push(&path->hops) = *hop;
-	if (!explain(&walk))
-		return false;
-	path_hop(path, walk.hop)->start = moved->time;
-	return true;
+
+	nanos_t reached = explain(&walk);
+
+	if (walk.gap && reached > hop->start)
+		explain_lost_trail(&walk, reached);
+	return !walk.gap && reached > hop->start;
 }
 
 void explain_as_unknown(struct path *path, const struct hop *hop)

@@ -13,6 +13,9 @@ struct position {
 /*
  * Adds the hop, and segments for it from its end back to its start, latest first.
  *
+ * In a hand-off, each thread explains only its last unbroken busy stretch: an idle wait before that
+ * proves that the request had not come, so its waker explains the rest.
+ *
  * A stretch stops early at a wait in which the request itself was running on the waker. Then this
  * returns true, and `moved` is that waker at the wake-up.
  */

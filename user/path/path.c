@@ -2,6 +2,9 @@
 #include "path/explain.h"
 #include "path/unfinished.h"
 
+/* How far before a reply its question is looked for. */
+#define MAX_CALLS_TO_REPLY 256
+
 struct path *path_new(void)
 {
 	return g_new0(struct path, 1);
@@ -63,23 +66,91 @@ static const struct request *outer_of(const struct request *a, const struct requ
 	return a;
 }
 
-/* Jaeger's walk misses a call that overlaps the hand-off after it, so that part is a hop apart. */
-static void explain_gap(struct path *path, const struct model *model, struct hop gap)
+/* Cuts the latest gap, which is hop `gap` with the segments from `first` on, in two at `when`. */
+static void split_gap(struct path *path, uint32_t gap, uint32_t first, nanos_t when)
 {
+	uint32_t n_hops = path->hops.len;
+	g_autofree uint32_t *earlier = g_new0(uint32_t, n_hops - gap); /* each hop's part before */
+
+	for (uint32_t i = gap; i < n_hops; i++) {
+		struct hop hop = *path_hop(path, i);
+
+		if (hop.start >= when)
+			continue;
+		/* A hop that is wholly earlier moves too, to stay after its parent, and leaves an
+		 * empty one. */
+		path_hop(path, i)->start = MIN(when, hop.end);
+		hop.end = MIN(when, hop.end);
+		hop.parent = i == gap ? NO_HOP : earlier[hop.parent - gap];
+		earlier[i - gap] = path->hops.len;
+		*vector_push(&path->hops) = hop;
+	}
+	for (uint32_t i = first; i < path->segments.len; i++) {
+		struct interval segment = *path_segment(path, i);
+
+		if (segment.start < when && segment.end > when) {
+			vector_push(&path->segments);
+			memmove(path_segment(path, i + 1), path_segment(path, i),
+				(path->segments.len - 1 - i) * sizeof(segment));
+			path_segment(path, i)->start = path_segment(path, i + 1)->end = when;
+		} else if (segment.end <= when) {
+			path_segment(path, i)->hop = earlier[segment.hop - gap];
+		}
+	}
+}
+
+/* Jaeger's walk misses a call that overlaps the hand-off after it, so that part is a hop apart. */
+static void explain_gap(struct path *path, const struct model *model, const struct hop *gap)
+{
+	uint32_t first_hop = path->hops.len, first_segment = path->segments.len;
 	const struct call *sender = NULL;
 
-	for (const struct call *call = gap.handoff.from;
+	explain_hop(path, model, gap, NULL);
+	if (path->is_sketch)
+		return;
+	for (const struct call *call = gap->handoff.from;
 	     call && call_is_of(call, path->outermost) && !call->is_root; call = call->caller)
 		if (call->kind == CALL_TIMED && call->index != UNLISTED)
 			sender = call;
-	if (sender && sender->end > gap.start && sender->end < gap.end) {
-		struct hop rest = gap;
+	if (sender && sender->end > gap->start && sender->end < gap->end) {
+		uint32_t copy = path->hops.len;
 
-		rest.start = gap.end = sender->end;
-		gap.sender = sender;
-		explain_hop(path, model, &rest, NULL);
+		split_gap(path, first_hop, first_segment, sender->end);
+		path_hop(path, copy)->sender = sender;
 	}
-	explain_hop(path, model, &gap, NULL);
+}
+
+static bool is_received(const struct request *outermost, const struct call *send, uint32_t from,
+			uint32_t to)
+{
+	for (uint32_t i = from; i < to; i++)
+		if (outermost->calls[i]->handoff.from == send &&
+		    outermost->calls[i]->handoff.message)
+			return true;
+	return false;
+}
+
+/*
+ * A hit that takes a message, but found no `send` for it, is a reply from a peer that we don't
+ * trace. Returns the request's last message from this process to such a peer; or NULL.
+ */
+static const struct call *unseen_peer_asked_by(const struct call *reply)
+{
+	const struct request *outermost = reply->request->outermost;
+	const struct known_probe *probe = reply->probe;
+	uint32_t end = MIN(reply->index, outermost->n_calls);
+
+	if (reply->handoff.message || !probe || probe->from_lines & ~probe->recv_lines)
+		return NULL;
+	for (uint32_t i = end + 1; i-- && end - i < MAX_CALLS_TO_REPLY;) {
+		const struct call *call = i ? outermost->calls[i - 1] : &outermost->root;
+
+		if (call->handed_on && call->handed_on->kind == FIELD_SEND &&
+		    call->timeline->process == reply->timeline->process &&
+		    !is_received(outermost, call, i, end))
+			return call;
+	}
+	return NULL;
 }
 
 /* Explains one stretch and the gap before it, and steps `at` to where the request was before. */
@@ -106,14 +177,20 @@ static void step_back(struct path *path, const struct model *model, struct posit
 	at->time = hop.start;
 	if (!joined)
 		return;
-	const struct call *from = joined->handoff.from;
+	const struct call *asked = unseen_peer_asked_by(joined),
+			  *from = asked ?: joined->handoff.from;
 
 	hop.kind = HOP_HANDOFF;
-	hop.end = hop.start;
-	hop.start = CLAMP(joined->handoff.time, begin, hop.end);
 	hop.handoff = joined->handoff;
+	if (asked) {
+		hop.handoff = (struct handoff){ (struct call *)asked, asked->start, hop.handoff.key,
+						true };
+		hop.reply = joined;
+	}
+	hop.end = hop.start;
+	hop.start = CLAMP(hop.handoff.time, begin, hop.end);
 	hop.request = outer_of(from->request, joined->request);
-	explain_gap(path, model, hop);
+	explain_gap(path, model, &hop);
 	*at = (struct position){ from->timeline, hop.start, from };
 }
 

@@ -23,6 +23,8 @@ struct hop {
 	const struct request *request; /* where the spine was; of a hand-off's two, the outer */
 	struct handoff handoff;        /* HOP_HANDOFF */
 	const struct call
+		*reply; /* HOP_HANDOFF: the hit that ends it, if an unseen peer answered */
+	const struct call
 		*sender;         /* HOP_HANDOFF: the call that made it, if that is still running */
 	const struct wait *wait; /* HOP_WAKE; NULL if the parent's thread was yet to be made */
 	const struct context *context; /* HOP_WAKE: the parent's thread's, as it waited */

@@ -143,7 +143,8 @@ void draft_add_edges(struct trace_draft *draft)
 		if (hop->kind == HOP_HANDOFF)
 			g_hash_table_insert(taken, GSIZE_TO_POINTER(hop->end),
 					    (void *)hop->timeline);
-		if (hop->kind == HOP_WAKE && (!hop->wait || hop->wait->woken == hop->end))
+		if (hop->kind == HOP_WAKE && hop->start < hop->end &&
+		    (!hop->wait || hop->wait->woken == hop->end))
 			add_edge(draft,
 				 (struct edge){ EDGE_WAKE, .from_time = hop->end,
 						.to_time = hop->end, .on_path = true },

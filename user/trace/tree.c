@@ -138,9 +138,14 @@ static uint32_t enter_wait(struct tree_builder *builder, uint32_t parent, struct
 	return enter(builder, parent, node);
 }
 
-static bool is_brief(const struct tree_builder *builder, const struct wait *wait, bool runnable)
+/* A segment may be a part of its wait, or stand for the earlier ones too. */
+static bool is_brief(const struct tree_builder *builder, const struct interval *segment)
 {
-	return (runnable ? wait->end - wait->woken : wait->woken - wait->start) < builder->min_wait;
+	const struct wait *wait = segment->wait;
+	nanos_t length = segment->state == INTERVAL_RUNNABLE ? wait->end - wait->woken
+							     : wait->woken - wait->start;
+
+	return length < builder->min_wait && segment->end - segment->start <= builder->min_wait;
 }
 
 static uint32_t open_wake(struct tree_builder *builder, uint32_t index)
@@ -205,8 +210,7 @@ static uint32_t place_segment(struct tree_builder *builder, const struct interva
 
 	uint32_t holder = place(builder, segment->hop, segment->context);
 
-	if (segment->wait && !builder->hop_folded[segment->hop] &&
-	    !is_brief(builder, segment->wait, segment->state == INTERVAL_RUNNABLE))
+	if (segment->wait && !builder->hop_folded[segment->hop] && !is_brief(builder, segment))
 		holder = enter_wait(
 			builder, holder,
 			(struct node){ .wait = segment->wait,

@@ -1,0 +1,505 @@
+/* Only the last wake-up counts, and it must be tied to the request. Each scene has a bystander. */
+#include "tests/unit/scene.h"
+
+#include <setjmp.h>
+
+#undef fail
+#include <cmocka.h>
+
+#include "base/compare.h"
+
+#define NANOSLEEP 35
+#define FDATASYNC 75
+#define FUTEX 202
+#define RESTART_SYSCALL 219
+#define EPOLL_WAIT 232
+#define MS 1000
+#define SEEDS 200
+
+/* A process is its threads' id divided by 100. */
+enum {
+	FRONT = 101,
+	WORKER,
+	HELPER,
+	TICKER,
+	REPLICA = 201,
+	CLIENT = 301
+};
+enum {
+	SUBMIT,
+	COMPLETE,
+	EXECUTE,
+	ASK,
+	ACKED,
+	SERVE,
+	ANSWER,
+	CALL,
+	ARRIVE
+};
+
+/* Events may be planned in any order. A probe hit has `probe`, and else `event` is whole. */
+struct planned {
+	int64_t time;
+	struct event event;
+	uint32_t probe;
+	uint64_t value;
+};
+
+struct play {
+	struct scene *scene;
+	GArray *events;
+};
+
+static struct play play_new(void)
+{
+	static const struct {
+		uint32_t tid;
+		const char *name;
+	} threads[] = {
+		{ FRONT, "front" },   { WORKER, "worker" },   { HELPER, "helper" },
+		{ TICKER, "ticker" }, { REPLICA, "replica" }, { CLIENT, "client" },
+	};
+	struct scene *scene = scene_new(MODE_ROOTS, true);
+
+	for (size_t i = 0; i < G_N_ELEMENTS(threads); i++)
+		scene_thread(scene, threads[i].tid, threads[i].name);
+	scene_probe(scene, "root+", "submit", "to.job");
+	scene_probe(scene, "end", "complete", "from.job");
+	scene_probe(scene, "span", "execute", "from.job");
+	scene_probe(scene, "mark", "ask", "from.job send.copy");
+	scene_probe(scene, "end", "acked", "from.job recv.ack");
+	scene_probe(scene, "root+", "serve", "recv.copy to.work");
+	scene_probe(scene, "end", "answer", "from.work send.ack");
+	scene_probe(scene, "root", "call", "");
+	scene_probe(scene, "span", "arrive", "");
+	return (struct play){ scene, g_array_new(FALSE, FALSE, sizeof(struct planned)) };
+}
+
+static void play_clear(struct play *play)
+{
+	scene_free(play->scene);
+	g_array_unref(play->events);
+}
+
+typedef struct play Play;
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Play, play_clear)
+
+static void plan(struct play *play, struct planned planned)
+{
+	g_array_append_val(play->events, planned);
+}
+
+static void hit(struct play *play, int64_t time, uint32_t tid, uint32_t probe, uint64_t value)
+{
+	plan(play, (struct planned){ time, { .tid = tid, .type = EVENT_ENTER }, probe, value });
+}
+
+static void call(struct play *play, int64_t from, int64_t to, uint32_t tid, uint32_t probe,
+		 uint64_t value)
+{
+	hit(play, from, tid, probe, value);
+	plan(play, (struct planned){ to, { .tid = tid, .type = EVENT_EXIT }, probe, 0 });
+}
+
+static void block(struct play *play, int64_t from, int64_t to, uint32_t tid, struct wait_event wait)
+{
+	wait.start = at(from);
+	wait.woken = at(to);
+	wait.state = wait.state ?: WAIT_BLOCKED;
+	wait.wake = wait.wake ?: wait.waker ? WAKE_TASK : WAKE_TIMER;
+	plan(play,
+	     (struct planned){ to, .event = { .tid = tid, .type = EVENT_WAIT, .wait = wait } });
+}
+
+#define WAIT(...) ((struct wait_event){ __VA_ARGS__ })
+#define POLL(...) WAIT(.syscall = EPOLL_WAIT, __VA_ARGS__)
+#define ON_FUTEX(address, ...) WAIT(.syscall = FUTEX, .futex = (address), __VA_ARGS__)
+#define ASLEEP WAIT(.syscall = NANOSLEEP)
+#define ON_DISK WAIT(.syscall = FDATASYNC, .wake = WAKE_BLOCK)
+#define STOPPED WAIT(.state = WAIT_STOPPED, .waker = CLIENT)
+
+static int compare_times(const void *a, const void *b)
+{
+	return ORDER(((struct planned *)a)->time, ((struct planned *)b)->time);
+}
+
+/* Returns the slowest request. */
+static const struct trace *perform(struct play *play)
+{
+	const struct trace *slowest = NULL;
+
+	g_array_sort(play->events, compare_times);
+	array_each(struct planned, next, play->events) {
+		if (next->event.type == EVENT_ENTER)
+			scene_enter(play->scene, next->time, next->event.tid, next->probe, 1,
+				    next->value);
+		else if (next->event.type == EVENT_EXIT)
+			scene_exit(play->scene, next->time, next->event.tid, next->probe, 1);
+		else
+			scene_add(play->scene, next->time, next->event);
+	}
+	for (uint32_t i = scene_finish(play->scene); i--;)
+		if (!slowest ||
+		    trace_duration(scene_trace(play->scene, i)) > trace_duration(slowest))
+			slowest = scene_trace(play->scene, i);
+	assert_non_null(slowest);
+	return slowest;
+}
+
+/* The slowest request spent `least` microseconds or more on that activity in that thread. */
+static void assert_blames(struct play *play, enum activity activity, const char *thread,
+			  int64_t least)
+{
+	const struct trace *trace = perform(play);
+	const struct cause *cause = &trace->cause;
+
+	if (cause->activity != activity || !g_str_equal(cause->culprit.place.thread, thread) ||
+	    cause->culprit_time < least * MICROSECOND)
+		fail_msg("not %s in %s: %s", activity_name(activity), thread, trace->summary);
+}
+
+/*
+ * The thread waits from `from` to `to`, and `last` ends that. If there is a `noise`, it is woken in
+ * between: by timeouts and signals, and if it `serves` also by others, whose requests it handles.
+ */
+static void long_wait(struct play *play, GRand *noise, int64_t from, int64_t to, uint32_t tid,
+		      struct wait_event last, bool serves)
+{
+	for (int left = noise ? g_rand_int_range(noise, 1, 9) : 0; left && to - from > 4 * MS;
+	     left--) {
+		int64_t woken = g_rand_int_range(noise, from + MS, to - 2 * MS);
+		struct wait_event wait = { .syscall = last.syscall, .futex = last.futex };
+		int kind = g_rand_int_range(noise, 0, serves ? 5 : 2);
+
+		wait.waker = kind == 1 || kind == 2 ? CLIENT : kind == 3 ? TICKER : 0;
+		wait.wake = kind == 4 && !last.futex ? WAKE_NETWORK : WAKE_NONE;
+		wait.flags = kind == 1 ? WAIT_SIGNALLED : 0;
+		block(play, from, woken, tid, wait);
+		if (kind >= 2) {
+			uint64_t job = 1000 + play->events->len;
+
+			call(play, woken + 10, woken + 20, tid, SUBMIT, job);
+			hit(play, woken + 30, tid, COMPLETE, job);
+		}
+		from = woken + 50;
+		last.futex ^= last.futex ? 4 : 0;
+	}
+	block(play, from, to, tid, last);
+}
+
+/* The bystanders sleep throughout, so any time that is given to them shows as `sleep`. */
+static void add_bystanders(struct play *play)
+{
+	block(play, 1, 200 * MS, CLIENT, ASLEEP);
+	block(play, 1, 200 * MS, TICKER, ASLEEP);
+}
+
+/* Each of these plants a cause of about 100 ms, with or without noise. */
+
+static void slow_stage(struct play *play, GRand *noise)
+{
+	call(play, 100, 110, FRONT, SUBMIT, 1);
+	block(play, 1, 120, HELPER, ON_FUTEX(0x100, .waker = FRONT));
+	block(play, 130, 100 * MS, HELPER, ON_DISK);
+	long_wait(play, noise, 1, 100 * MS + 10, WORKER, ON_FUTEX(0x200, .waker = HELPER), true);
+	long_wait(play, noise, 120, 100 * MS + 20, FRONT, POLL(.waker = WORKER), true);
+	hit(play, 100 * MS + 30, FRONT, COMPLETE, 1);
+}
+
+static void lost_packet(struct play *play, GRand *noise)
+{
+	call(play, 100, 110, FRONT, SUBMIT, 1);
+	hit(play, 120, FRONT, ASK, 1);
+	long_wait(play, noise, 1, 100 * MS, REPLICA, POLL(.wake = WAKE_NETWORK), true);
+	call(play, 100 * MS + 10, 100 * MS + 20, REPLICA, SERVE, 1);
+	hit(play, 100 * MS + 30, REPLICA, ANSWER, 1);
+	long_wait(play, noise, 130, 100 * MS + 40, FRONT, POLL(.waker = REPLICA), true);
+	hit(play, 100 * MS + 50, FRONT, ACKED, 1);
+}
+
+static void frozen_unprobed_replica(struct play *play, GRand *noise)
+{
+	call(play, 100, 110, FRONT, SUBMIT, 1);
+	hit(play, 120, FRONT, ASK, 1);
+	block(play, 50, 99 * MS, REPLICA, STOPPED);
+	/* It is awake for another reason as it finds the reply to send. */
+	block(play, 99 * MS + 10, 100 * MS, REPLICA, POLL(.waker = CLIENT));
+	long_wait(play, noise, 130, 100 * MS + 40, FRONT, POLL(.waker = REPLICA), true);
+	hit(play, 100 * MS + 50, FRONT, ACKED, 1);
+}
+
+static void timed_waits_for_a_holder(struct play *play, GRand *noise)
+{
+	call(play, 100, 100 * MS + 50, FRONT, CALL, 0);
+	block(play, 50, 100 * MS, HELPER, ON_DISK);
+	long_wait(play, noise, 110, 100 * MS + 10, FRONT, ON_FUTEX(0x100, .waker = HELPER), false);
+}
+
+static void join_of_pooled_workers(struct play *play, GRand *noise)
+{
+	call(play, 100, 100 * MS + 50, FRONT, CALL, 0);
+	block(play, 1, 110, WORKER, ON_FUTEX(0x100, .waker = FRONT));
+	block(play, 1, 120, HELPER, ON_FUTEX(0x100, .waker = FRONT));
+	block(play, 130, 80 * MS, WORKER, ASLEEP);
+	block(play, 130, 100 * MS, HELPER, ON_DISK);
+	long_wait(play, noise, 140, 80 * MS + 10, FRONT, ON_FUTEX(0x200, .waker = WORKER), false);
+	long_wait(play, noise, 81 * MS, 100 * MS + 10, FRONT, ON_FUTEX(0x300, .waker = HELPER),
+		  false);
+}
+
+static const struct planted {
+	void (*write)(struct play *play, GRand *noise);
+	enum activity activity;
+	const char *thread;
+} planted[] = {
+	{ slow_stage, ACTIVITY_DISK, "helper" },
+	{ lost_packet, ACTIVITY_NETWORK, "replica" },
+	{ frozen_unprobed_replica, ACTIVITY_STOPPED, "replica" },
+	{ timed_waits_for_a_holder, ACTIVITY_DISK, "helper" },
+	{ join_of_pooled_workers, ACTIVITY_DISK, "helper" },
+};
+
+static void test_unrelated_wake_ups_and_requests_never_change_a_cause(void **state G_GNUC_UNUSED)
+{
+	for (size_t i = 0; i < G_N_ELEMENTS(planted); i++) {
+		for (uint32_t seed = 0; seed < SEEDS; seed++) {
+			g_autoptr(GRand) noise = seed ? g_rand_new_with_seed(seed) : NULL;
+			g_auto(Play) play = play_new();
+
+			add_bystanders(&play);
+			planted[i].write(&play, noise);
+			assert_blames(&play, planted[i].activity, planted[i].thread, 98 * MS);
+		}
+	}
+}
+
+/* The worker idles for 90 ms of the gap, is woken by a client, and then waits as given. */
+static void gap_that_ends_with(struct play *play, struct wait_event last)
+{
+	add_bystanders(play);
+	call(play, 100, 110, FRONT, SUBMIT, 1);
+	block(play, 1, 90 * MS, WORKER, POLL(.waker = CLIENT));
+	block(play, 90 * MS + 10, 100 * MS, WORKER, last);
+	hit(play, 100 * MS + 10, WORKER, COMPLETE, 1);
+}
+
+static void test_a_gap_that_no_tied_wake_up_ends_is_unknown(void **state G_GNUC_UNUSED)
+{
+	const struct wait_event untied[] = {
+		POLL(.wake = WAKE_TIMER),
+		POLL(.waker = CLIENT),
+		POLL(.wake = WAKE_NETWORK),
+		ON_FUTEX(0x100, .wake = WAKE_TIMER),
+		POLL(.waker = TICKER, .flags = WAIT_SIGNALLED),
+	};
+
+	for (size_t i = 0; i < G_N_ELEMENTS(untied); i++) {
+		g_auto(Play) play = play_new();
+
+		gap_that_ends_with(&play, untied[i]);
+		assert_blames(&play, ACTIVITY_UNKNOWN, "worker", 99 * MS);
+	}
+}
+
+static void
+test_a_lock_or_a_stop_does_not_prove_that_the_queue_was_empty(void **state G_GNUC_UNUSED)
+{
+	const struct wait_event busy[] = {
+		ON_FUTEX(0x100, .waker = TICKER, .lock = LOCK_MUTEX),
+		POLL(.state = WAIT_STOPPED, .waker = TICKER),
+	};
+
+	for (size_t i = 0; i < G_N_ELEMENTS(busy); i++) {
+		g_auto(Play) play = play_new();
+
+		add_bystanders(&play);
+		call(&play, 100, 110, FRONT, SUBMIT, 1);
+		block(&play, 1, 90 * MS, WORKER, ON_DISK);
+		block(&play, 90 * MS + 10, 100 * MS, WORKER, busy[i]);
+		hit(&play, 100 * MS + 10, WORKER, COMPLETE, 1);
+		assert_blames(&play, ACTIVITY_DISK, "worker", 89 * MS);
+	}
+}
+
+static void test_a_poll_for_the_request_ahead_is_not_idle(void **state G_GNUC_UNUSED)
+{
+	g_auto(Play) play = play_new();
+
+	add_bystanders(&play);
+	call(&play, 100, 110, FRONT, SUBMIT, 1);
+	call(&play, 200, 99 * MS, WORKER, CALL, 0);
+	block(&play, 210, 98 * MS, WORKER, POLL(.wake = WAKE_NETWORK));
+	hit(&play, 100 * MS, WORKER, COMPLETE, 1);
+	assert_blames(&play, ACTIVITY_NETWORK, "worker", 97 * MS);
+}
+
+static void test_a_gap_is_one_wait_though_its_sender_returns_inside_it(void **state G_GNUC_UNUSED)
+{
+	g_auto(Play) play = play_new();
+	uint32_t pass = scene_probe(play.scene, "span", "pass", "from.job to.next");
+	uint32_t done = scene_probe(play.scene, "end", "done", "from.next");
+
+	add_bystanders(&play);
+	call(&play, 100, 110, FRONT, SUBMIT, 1);
+	call(&play, 120, 60 * MS, FRONT, pass, 1);
+	block(&play, 1, 100 * MS, HELPER, ON_DISK);
+	block(&play, 1, 70 * MS, WORKER, POLL(.waker = TICKER));
+	block(&play, 70 * MS + 10, 100 * MS + 10, WORKER, POLL(.waker = HELPER));
+	hit(&play, 100 * MS + 20, WORKER, done, 1);
+	assert_blames(&play, ACTIVITY_DISK, "helper", 99 * MS);
+	assert_non_null(strstr(outline_of(scene_trace(play.scene, 0)),
+			       "pass[120,59999]{handoff next[120,59999]{wait disk"));
+}
+
+static void
+test_a_message_is_not_blamed_on_another_process_that_woke_its_reader(void **state G_GNUC_UNUSED)
+{
+	g_auto(Play) play = play_new();
+
+	add_bystanders(&play);
+	call(&play, 100, 110, FRONT, SUBMIT, 1);
+	hit(&play, 120, FRONT, ASK, 1);
+	block(&play, 1, 100 * MS, REPLICA, POLL(.waker = CLIENT));
+	call(&play, 100 * MS + 10, 100 * MS + 20, REPLICA, SERVE, 1);
+	hit(&play, 100 * MS + 30, REPLICA, ANSWER, 1);
+	hit(&play, 100 * MS + 50, FRONT, ACKED, 1);
+	assert_blames(&play, ACTIVITY_UNKNOWN, "replica", 99 * MS);
+}
+
+static void test_a_peer_is_named_only_if_its_wake_up_brought_the_reply(void **state G_GNUC_UNUSED)
+{
+	for (int served_another = 0; served_another < 2; served_another++) {
+		g_auto(Play) play = play_new();
+
+		add_bystanders(&play);
+		call(&play, 100, 110, FRONT, SUBMIT, 1);
+		hit(&play, 120, FRONT, ASK, 1);
+		block(&play, 1, 99 * MS, REPLICA, POLL(.waker = CLIENT));
+		block(&play, 130, 100 * MS, FRONT, POLL(.waker = REPLICA));
+		if (served_another)
+			call(&play, 100 * MS + 10, 100 * MS + 20, FRONT, ARRIVE, 0);
+		hit(&play, 100 * MS + 50, FRONT, ACKED, 1);
+		assert_blames(&play, served_another ? ACTIVITY_UNKNOWN : ACTIVITY_PEER,
+			      served_another ? "front" : "replica", 98 * MS);
+	}
+}
+
+static void test_a_peer_has_only_the_time_since_it_was_asked(void **state G_GNUC_UNUSED)
+{
+	g_auto(Play) play = play_new();
+
+	call(&play, 100, 110, FRONT, SUBMIT, 1);
+	block(&play, 120, 90 * MS, WORKER, ON_DISK);
+	hit(&play, 90 * MS + 10, WORKER, ASK, 1);
+	block(&play, 130, 100 * MS, FRONT, POLL(.waker = 999));
+	hit(&play, 100 * MS + 50, FRONT, ACKED, 1);
+	assert_blames(&play, ACTIVITY_DISK, "worker", 89 * MS);
+	assert_in_range(total_of(scene_trace(play.scene, 0), ACTIVITY_PEER), 9 * MS, 10 * MS);
+}
+
+static void
+test_a_timeout_stays_sleep_unless_the_same_wait_goes_on_at_once(void **state G_GNUC_UNUSED)
+{
+	const struct {
+		int64_t work;
+		uint64_t futex;
+	} others[] = { { 5 * MS, 0x100 }, { 10, 0x200 } };
+
+	for (size_t i = 0; i < G_N_ELEMENTS(others); i++) {
+		g_auto(Play) play = play_new();
+
+		call(&play, 100, 100 * MS + 50, FRONT, CALL, 0);
+		block(&play, 50, 100 * MS, HELPER, ON_DISK);
+		block(&play, 110, 90 * MS, FRONT, ON_FUTEX(0x100, .wake = WAKE_TIMER));
+		block(&play, 90 * MS + others[i].work, 100 * MS + 10, FRONT,
+		      ON_FUTEX(others[i].futex, .waker = HELPER));
+		assert_blames(&play, ACTIVITY_SLEEP, "front", 89 * MS);
+	}
+}
+
+static void test_a_sleep_that_a_signal_cuts_is_not_the_senders(void **state G_GNUC_UNUSED)
+{
+	g_auto(Play) play = play_new();
+
+	call(&play, 100, 100 * MS + 50, FRONT, CALL, 0);
+	block(&play, 50, 89 * MS, HELPER, ON_DISK);
+	block(&play, 110, 90 * MS, FRONT,
+	      WAIT(.syscall = NANOSLEEP, .waker = HELPER, .flags = WAIT_SIGNALLED));
+	block(&play, 90 * MS + 10, 100 * MS, FRONT, WAIT(.syscall = RESTART_SYSCALL));
+	assert_blames(&play, ACTIVITY_SLEEP, "front", 99 * MS);
+}
+
+static void test_a_wait_that_a_stop_cuts_is_not_the_senders(void **state G_GNUC_UNUSED)
+{
+	for (int resumed = 0; resumed < 2; resumed++) {
+		g_auto(Play) play = play_new();
+
+		add_bystanders(&play);
+		call(&play, 100, 100 * MS + 50, FRONT, CALL, 0);
+		block(&play, 50, 100 * MS, HELPER, ON_DISK);
+		block(&play, 110, 90 * MS, FRONT,
+		      ON_FUTEX(0x100, .waker = CLIENT, .flags = WAIT_SIGNALLED));
+		block(&play, 90 * MS + 10, 95 * MS, FRONT, STOPPED);
+		if (resumed)
+			block(&play, 95 * MS + 10, 100 * MS + 10, FRONT,
+			      ON_FUTEX(0x100, .waker = HELPER));
+		assert_blames(&play, resumed ? ACTIVITY_DISK : ACTIVITY_UNKNOWN,
+			      resumed ? "helper" : "front", 89 * MS);
+	}
+}
+
+static void test_it_is_no_join_unless_this_thread_set_the_waker_to_work(void **state G_GNUC_UNUSED)
+{
+	const struct {
+		uint32_t boss;
+		enum lock_kind lock;
+	} others[] = { { TICKER, LOCK_NONE }, { FRONT, LOCK_MUTEX } };
+
+	for (size_t i = 0; i < G_N_ELEMENTS(others); i++) {
+		g_auto(Play) play = play_new();
+
+		call(&play, 100, 100 * MS + 50, FRONT, CALL, 0);
+		block(&play, 1, 120, HELPER, ON_FUTEX(0x100, .waker = others[i].boss));
+		block(&play, 130, 100 * MS, HELPER, ON_DISK);
+		block(&play, 130, 80 * MS, WORKER, ASLEEP);
+		block(&play, 140, 80 * MS + 10, FRONT, ON_FUTEX(0x200, .waker = WORKER));
+		block(&play, 81 * MS, 100 * MS + 10, FRONT,
+		      ON_FUTEX(0x300, .waker = HELPER, .lock = others[i].lock));
+		assert_blames(&play, ACTIVITY_SLEEP, "worker", 79 * MS);
+	}
+}
+
+static void test_a_sentence_gives_a_place_only_its_own_time(void **state G_GNUC_UNUSED)
+{
+	g_auto(Play) play = play_new();
+
+	call(&play, 0, 100 * MS, FRONT, CALL, 0);
+	block(&play, 0, 30 * MS, FRONT, ON_DISK);
+	block(&play, 0, 90 * MS, HELPER, ON_DISK);
+	block(&play, 30 * MS, 90 * MS, FRONT, ON_FUTEX(0x100, .waker = HELPER));
+	assert_string_equal(perform(&play)->summary,
+			    "90.0 ms of 100 ms was disk, 60.0 ms of it in one place: helper, "
+			    "awaited by front in call.");
+}
+
+int main(void)
+{
+	const struct CMUnitTest tests[] = {
+		cmocka_unit_test(test_unrelated_wake_ups_and_requests_never_change_a_cause),
+		cmocka_unit_test(test_a_gap_that_no_tied_wake_up_ends_is_unknown),
+		cmocka_unit_test(test_a_lock_or_a_stop_does_not_prove_that_the_queue_was_empty),
+		cmocka_unit_test(test_a_poll_for_the_request_ahead_is_not_idle),
+		cmocka_unit_test(test_a_gap_is_one_wait_though_its_sender_returns_inside_it),
+		cmocka_unit_test(
+			test_a_message_is_not_blamed_on_another_process_that_woke_its_reader),
+		cmocka_unit_test(test_a_peer_is_named_only_if_its_wake_up_brought_the_reply),
+		cmocka_unit_test(test_a_peer_has_only_the_time_since_it_was_asked),
+		cmocka_unit_test(test_a_timeout_stays_sleep_unless_the_same_wait_goes_on_at_once),
+		cmocka_unit_test(test_a_sleep_that_a_signal_cuts_is_not_the_senders),
+		cmocka_unit_test(test_a_wait_that_a_stop_cuts_is_not_the_senders),
+		cmocka_unit_test(test_it_is_no_join_unless_this_thread_set_the_waker_to_work),
+		cmocka_unit_test(test_a_sentence_gives_a_place_only_its_own_time),
+	};
+
+	return cmocka_run_group_tests(tests, NULL, NULL);
+}

@@ -1,0 +1,131 @@
+#include "path/long_waits.h"
+
+#include "event/syscalls.h"
+#include "model/idle.h"
+
+/* "Next to no work" is a fiftieth of the wait before it, within these bounds. */
+#define LEAST_WORK (100 * MICROSECOND)
+#define MOST_WORK MILLISECOND
+/* A span around a wait on a descriptor shows that it is the same wait, after this much work too. */
+#define MOST_WORK_IN_SPAN (10 * MILLISECOND)
+/* glibc's condition variable alternates between two words this far apart. */
+#define CONDITION_WORDS 4
+/* How many of a worker's waits are searched for the one in which it got its job. */
+#define MAX_JOB_WAITS 1024
+
+static bool is_same_subject(const struct wait *wait, const struct wait *next)
+{
+	/* The kernel resumes some calls under another number, and without their arguments. */
+	if (wait->marks & MARK_SIGNALLED &&
+	    !g_strcmp0(syscall_name(next->syscall), "restart_syscall"))
+		return true;
+	if (wait->syscall != next->syscall || wait->object != next->object)
+		return false;
+	if (wait->futex)
+		return next->futex == wait->futex || next->futex == wait->futex + CONDITION_WORDS ||
+		       next->futex == wait->futex - CONDITION_WORDS;
+	return wait->object || wait->marks & MARK_SIGNALLED ||
+	       syscall_class(wait->syscall) == CLASS_POLL;
+}
+
+/* Whether a timeout or a signal only cut `wait` short, and `next` took it up again. */
+static bool is_resumed_by(const struct timeline *timeline, const struct wait *wait,
+			  const struct wait *next, nanos_t worked)
+{
+	if (!(wait->blocked == ACTIVITY_SLEEP || wait->marks & MARK_SIGNALLED) ||
+	    (wait->marks | next->marks) & (MARK_COARSE | MARK_LOST) || !is_same_subject(wait, next))
+		return false;
+	const struct context *before = timeline_context_at(timeline, wait->start);
+	const struct context *after = timeline_context_at(timeline, next->start);
+	const struct call *call = before->call, *again = after->call;
+
+	if (before->request != after->request || before->carrying != after->carrying ||
+	    (call != again &&
+	     !(call && again && call->name == again->name && call->caller == again->caller)))
+		return false;
+	if (call && !call->is_root && wait->object)
+		return worked <= MOST_WORK_IN_SPAN;
+	return worked <= CLAMP((wait->woken - wait->start) / 50, LEAST_WORK, MOST_WORK);
+}
+
+static const struct wait *first_of_resumed(const struct timeline *timeline, const struct wait *wait,
+					   nanos_t horizon)
+{
+	/* A loop of timeouts is `sleep` either way, and its work between them is then worth seeing.
+	 */
+	bool ends_in_timeout = wait->blocked == ACTIVITY_SLEEP;
+
+	while (wait->start > horizon) {
+		nanos_t worked = 0;
+		const struct wait *earlier = intervals_wait_before(timeline, wait, &worked);
+		bool was_stopped = earlier && earlier->blocked == ACTIVITY_STOPPED;
+
+		/* A thread that has to wait on after a stop lost nothing by it. */
+		if (was_stopped)
+			earlier = intervals_wait_before(timeline, earlier, &worked);
+		if (!earlier || earlier->blocked == ACTIVITY_STOPPED ||
+		    ((was_stopped || ends_in_timeout) && !(earlier->marks & MARK_SIGNALLED)) ||
+		    !is_resumed_by(timeline, earlier, wait, worked))
+			break;
+		wait = earlier;
+	}
+	return wait;
+}
+
+/* When `boss` set the worker to the work that it was still at, at `when`; or NEVER if it did not.
+ */
+static nanos_t job_start(const struct timeline *worker, const struct timeline *boss, nanos_t when,
+			 nanos_t horizon)
+{
+	const struct wait *wait = intervals_wait_at(worker, when);
+	nanos_t worked = 0;
+
+	for (int i = 0; wait; i++, wait = intervals_wait_before(worker, wait, &worked)) {
+		if (i == MAX_JOB_WAITS || wait->woken < horizon ||
+		    wait->marks & (MARK_LOST | MARK_COARSE))
+			return NEVER;
+		if (wait->blocked != ACTIVITY_SLEEP && intervals_is_idle(worker, wait))
+			return wait->marks & MARK_BY_TASK && wait->waker == boss->tid ? wait->woken
+										      : NEVER;
+	}
+	return worker->creator == boss->tid && worker->known_since >= horizon ? worker->known_since
+									      : NEVER;
+}
+
+static bool is_for_lock(const struct timeline *timeline, const struct wait *wait)
+{
+	return wait->marks & MARK_LOCK || syscall_class(wait->syscall) == CLASS_LOCK ||
+	       idle_stack_shows_lock(timeline_wait_stack(timeline, wait, SAMPLE_WAIT));
+}
+
+/* The thread's first wait for another since it set `worker` to work; else `wait`. */
+static const struct wait *first_of_join(const struct interval *blocked, const struct wait *wait,
+					nanos_t horizon)
+{
+	const struct timeline *timeline = blocked->timeline;
+	nanos_t worked = 0;
+	const struct wait *earlier = intervals_wait_before(timeline, wait, &worked);
+
+	if (!earlier || earlier->woken <= horizon)
+		return wait;
+	nanos_t since = job_start(blocked->other, timeline, blocked->end, horizon);
+
+	if (earlier->start < since || is_for_lock(timeline, blocked->wait))
+		return wait;
+	for (; earlier && earlier->start >= since;
+	     earlier = intervals_wait_before(timeline, earlier, &worked))
+		if (earlier->marks & MARK_BY_TASK)
+			wait = earlier;
+	return wait;
+}
+
+nanos_t long_wait_start(const struct interval *blocked, nanos_t horizon)
+{
+	const struct wait *first = blocked->wait;
+
+	if (blocked->activity == ACTIVITY_STOPPED)
+		return first->start;
+	if (blocked->other && !(first->marks & (MARK_COARSE | MARK_OPEN)))
+		first = first_of_join(blocked, first, horizon);
+	return first_of_resumed(blocked->timeline, first, horizon)->start;
+}

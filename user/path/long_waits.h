@@ -1,0 +1,14 @@
+/*
+ * Only the last wake-up counts. A thread that goes back to waiting was not given what it waited
+ * for, so several of its waits can be one, and whoever ended the earlier ones is a bystander.
+ */
+#pragma once
+
+#include "model/intervals.h"
+
+/*
+ * When the thread really began to wait for what ended this blocked interval. That is earlier than
+ * its start if it resumes a wait that was cut short, or is the last of a join. Nothing before
+ * `horizon` is looked at.
+ */
+nanos_t long_wait_start(const struct interval *blocked, nanos_t horizon);
