@@ -16,6 +16,8 @@ static enum graph_kind file_kind(enum graph_kind kind)
 		[ACTIVITY_PEER] = GRAPH_INPUT,           [ACTIVITY_UNKNOWN] = GRAPH_UNKNOWN,
 	};
 
+	if (kind == GRAPH_IDLE)
+		return GRAPH_INPUT;
 	return kind < GRAPH_THREAD ? kind : kinds[kind - GRAPH_THREAD];
 }
 

@@ -6,13 +6,23 @@ import json
 import os
 import struct
 import subprocess
+from collections import Counter
 
 import cramjam
 import pytest
 from support import spark
 from support.graphs import KINDS, MS, participation, public_sample, read_edges
 from support.programs import WAITSPAN, waitspan
-from support.spark import executor, log_bytes, stage, task, two_stages, write_log
+from support.spark import (
+    executor,
+    job_end,
+    job_start,
+    log_bytes,
+    stage,
+    task,
+    two_stages,
+    write_log,
+)
 
 
 def convert(log, *options, folder=None):
@@ -252,11 +262,27 @@ def test_memory_does_not_follow_the_size_of_the_log(tmp_path):
     assert peak_kib(tmp_path / "large") < peak_kib(small) + 40 * 1024
 
 
+def test_a_job_waits_for_scheduling_and_the_time_between_jobs_limits_nothing(tmp_path):
+    events = [executor("1", 1)]
+    for job, (submit, launch) in enumerate([(0, 3000), (9000, 9000)]):
+        tasks = [task(job, job, launch, launch + 1000, 1000, cpu=1000)]
+        events += [job_start(job, submit, [job]), *stage(job, submit, launch + 1000, tasks)]
+        events += [job_end(job, launch + 1000)]
+    windows = participation(write_log(tmp_path, events), "1s")["activity"].values()
+    seconds = sum(map(Counter, windows), Counter())
+
+    assert seconds["Scheduling"] == pytest.approx(3, abs=0.01)
+    assert seconds["Processing"] == pytest.approx(2, abs=0.01)
+    assert sum(seconds.values()) < 6.01  # the last window is filled to its end
+
+
 def test_report_gives_a_log_the_participation_of_its_graph(tmp_path):
     log = write_log(tmp_path, two_stages())
     waitspan("spark", log)
     direct = participation(log, "500ms", "-o", tmp_path / "same.msgpack")
-    assert direct["activity"] == participation(tmp_path / "app.msgpack", "500ms")["activity"]
+    from_file = participation(tmp_path / "app.msgpack", "500ms")["activity"]
+    # Only the log says that the job began before its first task, which is in the first window.
+    assert list(direct["activity"].items())[1:] == list(from_file.items())[1:]
     assert (tmp_path / "same.msgpack").read_bytes() == (tmp_path / "app.msgpack").read_bytes()
     assert {"stage 0", "stage 1"} <= {name for row in direct["operator"].values() for name in row}
 

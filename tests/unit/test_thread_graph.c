@@ -17,6 +17,8 @@
 #define PID 100
 #define FUTEX 202
 #define NANOSLEEP 35
+#define IO_GETEVENTS 208
+#define EPOLL_WAIT 232
 
 struct run {
 	GArray *events;
@@ -69,6 +71,13 @@ static void on_tick(nanos_t now G_GNUC_UNUSED, bool last, void *context)
 	model_pin(run->model, thread_graphs_tick(run->graphs, run->model, last));
 }
 
+static void on_request(struct request *outermost, void *context)
+{
+	struct run *run = context;
+
+	thread_graphs_add_request(run->graphs, run->model, outermost);
+}
+
 static int compare_times(const void *a, const void *b)
 {
 	return ORDER(((struct event *)a)->time, ((struct event *)b)->time);
@@ -103,7 +112,8 @@ static int set_up(void **state)
 	run->overview = overview_new();
 	run->overview->window = 100 * MILLISECOND;
 	run->graphs = thread_graphs_new(run->overview->window, take_graph, run->overview);
-	run->model = model_new(&(struct model_options){ .on_tick = on_tick, .context = run });
+	run->model = model_new(&(struct model_options){
+		.on_request = on_request, .on_tick = on_tick, .context = run });
 	add(run, (struct event){ ZERO, .type = EVENT_START,
 				 .start = { "host", "test", MODE_ROOTS, false } });
 	add(run,
@@ -227,6 +237,88 @@ static void test_lost_events_are_unknown_time(void **state)
 	assert_int_equal(share(run, 0, "sleep"), 10);
 }
 
+static void waits_in(struct run *run, uint32_t tid, int from, int to, struct wait_event wait)
+{
+	wait.start = AT(from);
+	wait.woken = AT(to);
+	wait.state = wait.state ?: WAIT_BLOCKED;
+	add(run, (struct event){ AT(to), tid, EVENT_WAIT, .wait = wait });
+}
+
+/* Probe 0 begins a request and hands it on, and probe 1 ends it. */
+static void use_keys(struct run *run)
+{
+	static const struct probe_line lines[] = { { ROLE_ROOT, .awaits_end = true },
+						   { .role = ROLE_END } };
+	static const struct probe_field fields[] = { { FIELD_TO, .name = "io" },
+						     { FIELD_FROM, .name = "io" } };
+
+	g_array_index(run->events, struct event, 0).start.keyed = true;
+	for (uint32_t id = 0; id < 2; id++)
+		add(run, (struct event){ ZERO, .type = EVENT_PROBE,
+					 .probe = { id, id ? "done" : "submit", .n_lines = 1,
+						    .n_fields = 1, .lines = &lines[id],
+						    .fields = &fields[id] } });
+}
+
+static void hit(struct run *run, int at, uint32_t tid, uint32_t probe)
+{
+	static const struct value key = { 0, VALUE_NUMBER, .number = 1 };
+
+	add(run, (struct event){ AT(at), tid, EVENT_ENTER,
+				 .call = { 0x7f0000000000, probe, 1, 0, 1, &key } });
+}
+
+static void test_a_thread_that_collects_io_is_idle_until_some_is_submitted(void **state)
+{
+	struct run *run = *state;
+
+	use_keys(run);
+	thread(run, 0, 2, "aio", THREAD_TRACED, 0);
+	add(run, (struct event){ AT(70), 1, EVENT_WAIT, .wait = { ZERO, .state = WAIT_RUNNABLE } });
+	hit(run, 70, 1, 0);
+	waits_in(run, 2, 0, 80, (struct wait_event){ .syscall = IO_GETEVENTS, .wake = WAKE_BLOCK });
+	hit(run, 80, 2, 1);
+	still_blocked(run, 1, 70, 100, FUTEX);
+	play(run, 100);
+	assert_int_equal(share(run, 0, "runqueue"), 70);
+	assert_int_equal(share(run, 0, "disk"), 10);
+	assert_int_equal(share(run, 0, "Idle"), 0);
+}
+
+static void test_it_is_not_idle_while_a_busy_thread_waits_for_it(void **state)
+{
+	struct run *run = *state;
+
+	use_keys(run);
+	thread(run, 0, 2, "aio", THREAD_TRACED, 0);
+	waits_in(run, 2, 0, 80, (struct wait_event){ .syscall = IO_GETEVENTS, .wake = WAKE_BLOCK });
+	blocked(run, 1, 50, 80, WAKE_TASK, 2);
+	still_blocked(run, 2, 80, 100, FUTEX);
+	play(run, 100);
+	assert_int_equal(share(run, 0, "disk"), 30);
+	assert_int_equal(share(run, 0, "main (1)"), 70);
+}
+
+static void test_a_stop_outweighs_timers_that_wake_each_other(void **state)
+{
+	struct run *run = *state;
+
+	use_keys(run);
+	thread(run, 0, 2, "heartbeat", THREAD_TRACED, 0);
+	thread(run, 0, 3, "messenger", THREAD_TRACED, 0);
+	waits_in(run, 1, 0, 100, (struct wait_event){ .state = WAIT_STOPPED, .wake = WAKE_TASK });
+	for (int at = 0; at < 100; at += 20) {
+		waits_in(run, 2, at, at + 19,
+			 (struct wait_event){ .syscall = NANOSLEEP, .wake = WAKE_TIMER });
+		waits_in(run, 3, at, at + 19,
+			 (struct wait_event){
+				 .syscall = EPOLL_WAIT, .wake = WAKE_TASK, .waker = 2 });
+	}
+	play(run, 100);
+	assert_int_equal(share(run, 0, "stopped"), 100);
+}
+
 #define TEST(name) cmocka_unit_test_setup_teardown(name, set_up, tear_down)
 
 int main(void)
@@ -240,6 +332,9 @@ int main(void)
 		TEST(test_a_thread_is_on_paths_only_between_its_birth_and_its_exit),
 		TEST(test_a_window_in_which_all_stop_still_has_its_paths),
 		TEST(test_lost_events_are_unknown_time),
+		TEST(test_a_thread_that_collects_io_is_idle_until_some_is_submitted),
+		TEST(test_it_is_not_idle_while_a_busy_thread_waits_for_it),
+		TEST(test_a_stop_outweighs_timers_that_wake_each_other),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

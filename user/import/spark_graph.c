@@ -42,6 +42,70 @@ static void add_driver(struct activity_graph *graph, const struct spark_log *log
 	}
 }
 
+static int compare_jobs(const void *a, const void *b)
+{
+	return ORDER((*(struct spark_job *const *)a)->start,
+		     (*(struct spark_job *const *)b)->start);
+}
+
+static void amend(struct activity_graph *graph, struct graph_edge edge, enum graph_kind kind,
+		  nanos_t start, nanos_t end)
+{
+	edge.kind = kind;
+	edge.start = start;
+	edge.end = end;
+	if (start < end)
+		g_array_append_val(graph->amended, edge);
+}
+
+/*
+ * SnailTrail's driver schedules from one task to the next, and knows nothing of jobs. But it is
+ * idle while no job runs, and it begins with the first job. The graph holds only the driver so far.
+ */
+static void amend_driver(struct activity_graph *graph, const struct spark_log *log)
+{
+	g_autoptr(GPtrArray) jobs = g_ptr_array_new();
+	nanos_t busy_until = 0;
+	guint next = 0;
+
+	/* Where a job's times are lost, nothing shows that the driver was idle. */
+	for (guint i = 0; i < log->jobs->len; i++) {
+		const struct spark_job *job = log->jobs->pdata[i];
+
+		if (!job->start || job->id < 0)
+			return;
+		g_ptr_array_add(jobs, log->jobs->pdata[i]);
+	}
+	if (!jobs->len || !graph->edges->len)
+		return;
+	g_ptr_array_sort(jobs, compare_jobs);
+	g_autoptr(GArray) edges = g_array_copy(graph->edges);
+	struct graph_edge lead_in = g_array_index(edges, struct graph_edge, 0);
+
+	lead_in.kind = GRAPH_SCHEDULING;
+	lead_in.end = lead_in.start;
+	lead_in.start = MIN(lead_in.end, ((struct spark_job *)jobs->pdata[0])->start);
+	g_array_prepend_val(edges, lead_in);
+	array_each(const struct graph_edge, edge, edges) {
+		nanos_t now = edge->start;
+
+		for (; edge->kind == GRAPH_SCHEDULING && next < jobs->len; next++) {
+			const struct spark_job *job = jobs->pdata[next];
+			nanos_t idle_from = MAX(now, busy_until);
+
+			if (job->start > edge->end)
+				break;
+			if (idle_from < job->start) {
+				amend(graph, *edge, edge->kind, now, idle_from);
+				amend(graph, *edge, GRAPH_IDLE, idle_from, job->start);
+				now = job->start;
+			}
+			busy_until = MAX(busy_until, job->end ?: NEVER);
+		}
+		amend(graph, *edge, edge->kind, now, edge->end);
+	}
+}
+
 static void add_phases(struct activity_graph *graph, const struct spark_task *task)
 {
 	static const enum graph_kind kinds[N_PHASES] = {
@@ -126,6 +190,7 @@ struct activity_graph *spark_graph(const struct spark_log *log, bool shuffle, GE
 
 	graph_set_name(graph->worker_names, SPARK_DRIVER, "driver");
 	add_driver(graph, log, order);
+	amend_driver(graph, log);
 	array_each(const uint32_t, index, order)
 		add_task(graph, spark_task_at(log, *index));
 	for (guint i = 0; i < log->stages->len; i++) {

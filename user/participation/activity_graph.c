@@ -5,6 +5,7 @@ struct activity_graph *activity_graph_new(void)
 	struct activity_graph *graph = g_new0(struct activity_graph, 1);
 
 	graph->edges = g_array_new(FALSE, FALSE, sizeof(struct graph_edge));
+	graph->amended = g_array_new(FALSE, FALSE, sizeof(struct graph_edge));
 	graph->until = NEVER;
 	graph->worker_names = g_hash_table_new_full(NULL, NULL, NULL, g_free);
 	graph->operator_names = g_hash_table_new_full(NULL, NULL, NULL, g_free);
@@ -14,6 +15,7 @@ struct activity_graph *activity_graph_new(void)
 void activity_graph_free(struct activity_graph *graph)
 {
 	g_array_unref(graph->edges);
+	g_array_unref(graph->amended);
 	g_hash_table_unref(graph->worker_names);
 	g_hash_table_unref(graph->operator_names);
 	g_free(graph);
@@ -60,6 +62,7 @@ const char *graph_kind_name(enum graph_kind kind)
 		[GRAPH_UNKNOWN] = "Unknown",
 		[GRAPH_WAITING] = "Waiting",
 		[GRAPH_BUSY_WAITING] = "BusyWaiting",
+		[GRAPH_IDLE] = "Idle",
 	};
 
 	return kind < GRAPH_THREAD ? names[kind] : activity_name(kind - GRAPH_THREAD);

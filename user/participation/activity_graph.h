@@ -28,6 +28,7 @@ enum graph_kind {
 	GRAPH_UNKNOWN,
 	GRAPH_WAITING, /* for another worker: the only kind that no critical path crosses */
 	GRAPH_BUSY_WAITING,
+	GRAPH_IDLE, /* with nothing to do: paths cross it only if they must, and it has no share */
 	GRAPH_THREAD, /* a traced thread's time is this plus an enum activity */
 };
 
@@ -49,6 +50,8 @@ struct graph_edge {
 
 struct activity_graph {
 	GArray *edges;
+	/* One worker's activities, where more is known than a file can hold; mostly empty. */
+	GArray *amended;
 	nanos_t from, until; /* the observed time, which holds every edge; else 0 and NEVER */
 	GHashTable *worker_names, *operator_names; /* by number; the nameless go by their number */
 };

@@ -73,7 +73,8 @@ static void add_rows(struct overview *overview, const struct activity_graph *gra
 		guint number = GPOINTER_TO_UINT(g_hash_table_lookup(row_numbers, group));
 
 		/* With its waits, every worker's time share would be the whole window. */
-		if (length == 0 || (link->kind == GRAPH_WAITING && group_by != BY_ACTIVITY))
+		if (length == 0 || ((link->kind == GRAPH_WAITING || link->kind == GRAPH_IDLE) &&
+				    group_by != BY_ACTIVITY))
 			continue;
 		if (!number) {
 			struct participation row = { .window_start = start, .group_by = group_by };
@@ -84,7 +85,7 @@ static void add_rows(struct overview *overview, const struct activity_graph *gra
 		}
 		struct participation *row = &g_array_index(rows, struct participation, number - 1);
 
-		row->participation += link->share * length;
+		row->participation += link->kind == GRAPH_IDLE ? 0 : link->share * length;
 		row->time_share += length;
 	}
 	array_each(struct participation, row, rows) {
@@ -124,11 +125,26 @@ static void drop_ended(GArray *edges, nanos_t before)
 	g_array_set_size(edges, kept);
 }
 
+static void apply_amendments(struct activity_graph *graph)
+{
+	const struct graph_edge *amended = (void *)graph->amended->data;
+	guint kept = 0;
+
+	if (!graph->amended->len)
+		return;
+	array_each(const struct graph_edge, edge, graph->edges)
+		if (edge->from != amended->from || graph_kind_is_message(edge->kind))
+			g_array_index(graph->edges, struct graph_edge, kept++) = *edge;
+	g_array_append_vals(g_array_set_size(graph->edges, kept), amended, graph->amended->len);
+	g_array_set_size(graph->amended, 0);
+}
+
 bool participation_add(struct overview *overview, struct activity_graph *graph,
 		       nanos_t gap_threshold, GError **error)
 {
 	nanos_t width = overview->window;
 
+	apply_amendments(graph);
 	if (!participation_check(graph, width, error))
 		return false;
 	g_array_sort(graph->edges, compare_edges);

@@ -18,7 +18,7 @@ bool participation_check(const struct activity_graph *graph, nanos_t window, GEr
 
 /*
  * Appends rows to the overview for each window of `overview->window` in which anything happened:
- * by window, then by what they group, then the largest first. It sorts the graph's edges.
+ * by window, then by what they group, then the largest first. It amends and sorts the edges.
  * Fails only as participation_check() does.
  */
 bool participation_add(struct overview *overview, struct activity_graph *graph,

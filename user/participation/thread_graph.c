@@ -1,6 +1,7 @@
 /* Each tick copies out what is newly known, before the model coarsens or drops it. */
 #include "participation/thread_graph.h"
 
+#include "event/syscalls.h"
 #include "model/intervals.h"
 #include "participation/thread_windows.h"
 
@@ -9,11 +10,20 @@
 #define LONGEST_SILENCE (10 * SECOND)
 #define TID_BITS 22
 
+#define MAX_WAITS_ON_THE_WAY 8
+
+/* From `time` on, an idle wait was for something that the worker `from` had set going. */
+struct arrival {
+	nanos_t time, woken;
+	uint32_t from;
+};
+
 struct thread_graphs {
 	struct thread_windows windows;
 	nanos_t wall_offset;
 	nanos_t last_tick;
 	bool started;
+	struct table arrivals;   /* by a hash of a thread's id and its wake-up */
 	struct table read_until; /* nanos_t, by a hash of a thread's id and its first time */
 };
 
@@ -63,6 +73,105 @@ static bool is_seen(const struct interval *interval, nanos_t when)
 	       interval->other->known_since < when;
 }
 
+/*
+ * Whether the thread had nothing to do. Only keys show where requests are, so without them a thread
+ * that sleeps or collects I/O outside any call may well be what they all wait for.
+ */
+static bool is_idle(const struct timeline *timeline, const struct wait *wait)
+{
+	enum syscall_class class = syscall_class(wait->syscall);
+
+	if (!timeline->process->source->keyed)
+		return class == CLASS_POLL && timeline->tracking == THREAD_TRACED &&
+		       intervals_is_idle(timeline, wait);
+	if (wait->blocked == ACTIVITY_STOPPED || (class != CLASS_REAP && class != CLASS_SLEEP))
+		return intervals_is_idle(timeline, wait);
+	const struct context *context = timeline_context_at(timeline, wait->start);
+
+	return !context->call && !context->carrying;
+}
+
+/* The thread acted at `when` on what the worker `from` had asked of it at `asked`. */
+static void note_arrival(struct thread_graphs *graphs, const struct model *model,
+			 const struct timeline *timeline, nanos_t when, const struct timeline *from,
+			 nanos_t asked)
+{
+	const struct wait *wait = intervals_wait_at(timeline, when);
+	nanos_t worked = 0;
+
+	/* On its way, it may have waited for a lock or two. */
+	for (int i = 0;
+	     wait && i < MAX_WAITS_ON_THE_WAY && wait->marks & MARK_BY_TASK && wait->futex; i++)
+		wait = intervals_wait_before(timeline, wait, &worked);
+	if (!wait || wait->woken <= asked)
+		return;
+	uint64_t key = hash_mix(worker_of(model, timeline), wait->woken);
+	struct arrival *known = table_get(&graphs->arrivals, key);
+	struct arrival arrival = { asked, wait->woken, worker_of(model, from) };
+
+	if (!known)
+		table_set(&graphs->arrivals, key, g_memdup2(&arrival, sizeof(arrival)));
+	else if (arrival.time < known->time)
+		*known = arrival;
+}
+
+void thread_graphs_add_request(struct thread_graphs *graphs, const struct model *model,
+			       const struct request *outermost)
+{
+	for (uint32_t i = outermost->n_calls; i--;) {
+		const struct call *call = outermost->calls[i];
+
+		if (call->start + TICK_PERIOD < graphs->last_tick)
+			break;
+		if (call->handoff.from)
+			note_arrival(graphs, model, call->timeline, call->start,
+				     call->handoff.from->timeline, call->handoff.time);
+	}
+}
+
+/* A thread that blocks in the middle of its work has asked something of its waker. */
+static void note_awaited_wakers(struct thread_graphs *graphs, const struct model *model,
+				const struct timeline *timeline)
+{
+	nanos_t worked = 0;
+
+	for (const struct wait *wait = intervals_wait_at(timeline, NEVER);
+	     wait && wait->end >= graphs->last_tick;
+	     wait = intervals_wait_before(timeline, wait, &worked)) {
+		const struct timeline *waker =
+			wait->marks & MARK_BY_TASK
+				? timeline_other(timeline, wait->waker, wait->woken)
+				: NULL;
+
+		if (waker && !intervals_is_idle(timeline, wait))
+			note_arrival(graphs, model, waker, wait->woken, timeline, wait->start);
+	}
+}
+
+static bool free_if_settled(void *arrival, void *settled)
+{
+	if (((struct arrival *)arrival)->woken >= *(nanos_t *)settled)
+		return false;
+	g_free(arrival);
+	return true;
+}
+
+/* It is idle until work is on its way to it, and from then on waits for a disk or a peer. */
+static void add_idle(const struct thread_reader *reader, struct interval idle)
+{
+	const struct arrival *arrival =
+		table_get(&reader->graphs->arrivals, hash_mix(reader->worker, idle.wait->woken));
+	nanos_t offset = reader->graphs->wall_offset;
+	struct interval awaiting = idle;
+
+	awaiting.start = idle.end = arrival ? CLAMP(arrival->time, idle.start, idle.end) : idle.end;
+	add(reader, GRAPH_IDLE, &idle);
+	if (arrival && arrival->time == awaiting.start && arrival->from != reader->worker)
+		thread_windows_wake(&reader->graphs->windows, arrival->from, arrival->time + offset,
+				    reader->worker, arrival->time + offset);
+	add(reader, GRAPH_THREAD + awaiting.activity, &awaiting);
+}
+
 static void add_blocked(const struct thread_reader *reader, const struct interval *blocked)
 {
 	const struct wait *wait = blocked->wait;
@@ -71,8 +180,12 @@ static void add_blocked(const struct thread_reader *reader, const struct interva
 	bool undecided = wait->woken == NEVER &&
 			 (wait->blocked == ACTIVITY_UNKNOWN || wait->blocked == ACTIVITY_NETWORK);
 
-	add(reader, woken_by_seen || undecided ? GRAPH_WAITING : GRAPH_THREAD + blocked->activity,
-	    blocked);
+	if (woken_by_seen || undecided)
+		add(reader, GRAPH_WAITING, blocked);
+	else if (is_idle(reader->timeline, wait))
+		add_idle(reader, *blocked);
+	else
+		add(reader, GRAPH_THREAD + blocked->activity, blocked);
 	if (woken_by_seen && blocked->end == wait->woken)
 		add_wake(reader, blocked->other, wait->woken);
 }
@@ -168,6 +281,10 @@ static void advance(struct thread_graphs *graphs, const struct model *model, nan
 	struct table last_tick = graphs->read_until;
 
 	graphs->read_until = (struct table){ 0 };
+	for (const GList *link = model->requests.head; link; link = link->next)
+		thread_graphs_add_request(graphs, model, link->data);
+	for (guint i = 0; i < model->timelines->len; i++)
+		note_awaited_wakers(graphs, model, model->timelines->pdata[i]);
 	for (guint i = 0; i < model->timelines->len; i++) {
 		const struct timeline *timeline = model->timelines->pdata[i];
 		struct thread_reader reader = { graphs, model, timeline,
@@ -178,6 +295,7 @@ static void advance(struct thread_graphs *graphs, const struct model *model, nan
 				   last ? settled : model->now - STACK_DELAY);
 	}
 	table_clear(&last_tick, NULL);
+	table_sweep(&graphs->arrivals, free_if_settled, &settled);
 	thread_windows_close(&graphs->windows, settled + graphs->wall_offset, last);
 }
 
@@ -191,8 +309,8 @@ nanos_t thread_graphs_tick(struct thread_graphs *graphs, const struct model *mod
 		advance(graphs, model, graphs->last_tick, true);
 		graphs->windows.from = MAX(0, model->now + graphs->wall_offset);
 	}
-	graphs->last_tick = model->now;
 	advance(graphs, model, settled, last);
+	graphs->last_tick = model->now;
 	return settled;
 }
 
@@ -211,5 +329,6 @@ void thread_graphs_free(struct thread_graphs *graphs)
 {
 	thread_windows_clear(&graphs->windows);
 	table_clear(&graphs->read_until, NULL);
+	table_clear(&graphs->arrivals, g_free);
 	g_free(graphs);
 }

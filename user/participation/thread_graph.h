@@ -17,6 +17,10 @@ struct thread_graphs;
 struct thread_graphs *thread_graphs_new(nanos_t window, graph_fn *take, void *context);
 void thread_graphs_free(struct thread_graphs *graphs);
 
+/* Call it as each request closes: its hand-offs tell which idle waits were for something. */
+void thread_graphs_add_request(struct thread_graphs *graphs, const struct model *model,
+			       const struct request *outermost);
+
 /*
  * Call it on each of the model's ticks. A window is given about a second after it ends. Returns the
  * time from which the model must keep its history.

@@ -87,22 +87,15 @@ static int32_t operator_of(struct thread_windows *windows, struct activity_graph
 
 static void count_time(struct thread_time *tally, enum graph_kind kind, nanos_t time)
 {
-	switch (kind == GRAPH_WAITING ? N_ACTIVITIES : kind - GRAPH_THREAD) {
-	case N_ACTIVITIES:
-	case ACTIVITY_UNKNOWN:
+	if (kind == GRAPH_WAITING || kind == GRAPH_THREAD + ACTIVITY_UNKNOWN)
 		tally->waiting += time;
-		break;
-	case ACTIVITY_SLEEP:
-	case ACTIVITY_NETWORK:
-	case ACTIVITY_PEER:
+	else if (kind == GRAPH_IDLE || kind == GRAPH_THREAD + ACTIVITY_SLEEP ||
+		 kind == GRAPH_THREAD + ACTIVITY_NETWORK || kind == GRAPH_THREAD + ACTIVITY_PEER)
 		tally->polling += time;
-		break;
-	case ACTIVITY_RUNQUEUE:
+	else if (kind == GRAPH_THREAD + ACTIVITY_RUNQUEUE)
 		tally->runnable += time;
-		break;
-	default:
+	else
 		tally->working += time;
-	}
 }
 
 void thread_windows_add(struct thread_windows *windows, const struct thread_place *place,

@@ -34,6 +34,7 @@ struct counter {
 	struct window_node *nodes;
 	uint32_t *next_link;
 	bool *closes_cycle;
+	bool has_idle_links;
 	GArray *finished; /* nodes, each after all those that it leads to */
 };
 
@@ -44,7 +45,9 @@ static double scale(double mantissa, int64_t exponent)
 
 static void count_add(struct count *sum, struct count term)
 {
-	int64_t exponent = MAX(sum->exponent, term.exponent);
+	if (!term.mantissa)
+		return;
+	int64_t exponent = sum->mantissa ? MAX(sum->exponent, term.exponent) : term.exponent;
 
 	sum->mantissa = scale(sum->mantissa, sum->exponent - exponent) +
 			scale(term.mantissa, term.exponent - exponent);
@@ -55,6 +58,24 @@ static void count_add(struct count *sum, struct count term)
 	}
 }
 
+/*
+ * A path counts half for each microsecond that it spends on an idle worker, so those with the least
+ * such time have all the weight. Nor may they avoid it through time that we know nothing of.
+ */
+static struct count across(const struct counter *counter, const struct window_link *link,
+			   struct count paths)
+{
+	int64_t length = (window_node_time(counter->window, link->to) -
+			  window_node_time(counter->window, link->from)) /
+			 MICROSECOND;
+
+	if (link->kind == GRAPH_IDLE)
+		paths.exponent -= length;
+	else if (link->kind == GRAPH_UNKNOWN && counter->has_idle_links)
+		paths.exponent -= 2 * length;
+	return paths;
+}
+
 static void index_links(struct counter *counter)
 {
 	for (guint i = 0; i < counter->window->node_times->len; i++)
@@ -62,6 +83,7 @@ static void index_links(struct counter *counter)
 	for (guint i = 0; i < counter->window->links->len; i++) {
 		struct window_node *from = &counter->nodes[counter->links[i].from];
 
+		counter->has_idle_links |= counter->links[i].kind == GRAPH_IDLE;
 		if (counter->links[i].kind == GRAPH_WAITING)
 			continue;
 		counter->next_link[i] = from->first_link;
@@ -76,7 +98,9 @@ static void count_leaving(struct counter *counter, uint32_t index)
 	node->leaving.mantissa = window_node_time(counter->window, index) == counter->window->high;
 	for (uint32_t i = node->first_link; i != NO_LINK; i = counter->next_link[i])
 		if (!counter->closes_cycle[i])
-			count_add(&node->leaving, counter->nodes[counter->links[i].to].leaving);
+			count_add(&node->leaving,
+				  across(counter, &counter->links[i],
+					 counter->nodes[counter->links[i].to].leaving));
 	node->visit = VISITED;
 	g_array_append_val(counter->finished, index);
 }
@@ -112,10 +136,12 @@ static void share_out(struct counter *counter, const struct window_node *node, s
 
 		if (counter->closes_cycle[i])
 			continue;
-		count_add(&to->reaching, node->reaching);
+		struct count reaching = across(counter, &counter->links[i], node->reaching);
+
+		count_add(&to->reaching, reaching);
 		counter->links[i].share =
-			scale(node->reaching.mantissa * to->leaving.mantissa / total.mantissa,
-			      node->reaching.exponent + to->leaving.exponent - total.exponent);
+			scale(reaching.mantissa * to->leaving.mantissa / total.mantissa,
+			      reaching.exponent + to->leaving.exponent - total.exponent);
 	}
 }
 
@@ -127,7 +153,8 @@ void window_count_paths(struct window *window)
 	g_autoptr(GArray) finished = g_array_new(FALSE, FALSE, sizeof(uint32_t));
 	g_autoptr(GArray) stack = g_array_new(FALSE, FALSE, sizeof(uint32_t));
 	struct counter counter = {
-		window, (void *)window->links->data, nodes, next_link, closes_cycle, finished,
+		window,   (void *)window->links->data, nodes, next_link, closes_cycle, false,
+		finished,
 	};
 	struct count total = { 0 };
 

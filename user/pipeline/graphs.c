@@ -89,6 +89,13 @@ static void queue_window(struct activity_graph *graph, void *context)
 		graphs->windows_skipped++;
 }
 
+void graphs_add_request(struct graphs *graphs, const struct model *model,
+			const struct request *outermost)
+{
+	if (graphs->threads)
+		thread_graphs_add_request(graphs->threads, model, outermost);
+}
+
 nanos_t graphs_tick(struct graphs *graphs, const struct model *model, bool last)
 {
 	if (!graphs->threads)

@@ -18,6 +18,9 @@ void graphs_free(struct graphs *graphs);
  * which the model must keep its history.
  */
 nanos_t graphs_tick(struct graphs *graphs, const struct model *model, bool last);
+/* As each request closes. */
+void graphs_add_request(struct graphs *graphs, const struct model *model,
+			const struct request *outermost);
 /* A whole graph from another system. */
 bool graphs_add(struct graphs *graphs, struct activity_graph *graph, GError **error);
 
