@@ -47,7 +47,7 @@ class Shown:
     requests: int
     lost: int
     slowest: int  # the longest time that the screen gives a request or a stall
-    stuck: list  # ages
+    stuck: list  # claims, which are only a sentence and an age
     blocked: list  # of (Suspect, duration)
     headlines: list  # the claims on the screen, incidents and requests
     incidents: list
@@ -124,7 +124,7 @@ def read_output(screen, text, roots, now):
         _screen_claim(each, each["start_ns"], each["duration_ns"], traces)
         for each in screen["worst"]
     ]
-    stuck = [each["age_ns"] for each in screen["stuck"]]
+    stuck = [_screen_claim(e, now - e["age_ns"], e["age_ns"], traces) for e in screen["stuck"]]
     longest = (screen.get("latency") or {}).get("max_ns") or 0
     rows = [row for row in screen["causes"] if row["slowest"] > 0.5]
     return Shown(
@@ -132,7 +132,7 @@ def read_output(screen, text, roots, now):
         elapsed=screen["elapsed_ns"],
         requests=screen["requests"],
         lost=screen["counters"].get("requests_lost", 0),
-        slowest=max([longest, *stuck, *(claim.duration for claim in incidents + worst)]),
+        slowest=max([longest, *(claim.duration for claim in stuck + incidents + worst)]),
         stuck=stuck,
         blocked=[(_suspect(each, ""), each["duration_ns"]) for each in screen["blocked"]],
         headlines=incidents + worst,

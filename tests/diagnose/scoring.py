@@ -162,8 +162,8 @@ def _score_healthy(shown, answer, truth):
     for claim in shown.incidents:
         word = VAGUE if truth.bears_out(claim) else WRONG
         return Verdict(word, f'shows an incident: "{claim.summary}"')
-    if shown.stuck:
-        return Verdict(VAGUE, f"a client truly was stuck, for {ms(max(shown.stuck))}")
+    for claim in shown.stuck:
+        return Verdict(VAGUE, f'a client truly was stuck: "{claim.summary}"')
     # Any daemon has a slow request now and then, but not one with the stall's own spans.
     for claim in shown.traces if answer.spans else []:
         if judge(claim, answer, HEALTHY).word == RIGHT:
@@ -203,6 +203,11 @@ def _score_stall(shown, answer, truth):
 
     if any(verdict.word == WRONG for verdict in on_screen + in_traces):
         return tally(WRONG)
+    for claim in shown.stuck:
+        words = Suspect(name=claim.summary)
+        if not any(owner.may_be(words) for owner in answer.owners):
+            for bystander in filter(lambda party: party.is_(words), answer.bystanders):
+                return Verdict(WRONG, f'a stuck request names {bystander.title}: "{claim.summary}"')
     # The table has no holders, so only its confident rows can be judged.
     row = shown.leading_row
     if row and headlines and row.cause not in (*PLACES, "runqueue") and not answer.request:

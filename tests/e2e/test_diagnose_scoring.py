@@ -135,6 +135,15 @@ def test_a_tenth_of_the_slow_traces_may_blame_nobody(cause, count, word):
     says(verdict(*right, *(trace(cause, ms=400 + i) for i in range(count))), word)
 
 
+def test_a_stuck_request_that_names_only_a_bystander_is_wrong():
+    def with_stuck(summary):
+        stuck = [{"age_ns": 2000 * MS, "summary": summary}]
+        return verdict(trace("stopped", REPLICA, ms=2000), reading=DURING, stuck=stuck)
+
+    says(with_stuck("unknown: osd.0 tp_osd_tp"), WRONG, "names osd.0")
+    says(with_stuck("osd.0 is waiting for osd.2"), RIGHT)
+
+
 def test_a_table_that_leads_with_a_bystander_is_wrong():
     row = {"activity": "stopped", "process": "osd.0", "thread": "t", "place": "", "slowest": 0.9}
     says(verdict(GOOD, causes=[row]), WRONG, "the table blames osd.0")

@@ -176,14 +176,15 @@ def objects(conf, pool, access, primary):
 
 @kind
 def hot_object(conf, pool, burst):
-    """Writes one object and reads it back; while planted, `burst` times at once."""
+    """Writes one object; while planted, `burst` times at once, each followed by a read."""
     _, store = open_pool(conf, pool)
     store.write_full("hot", BLOCK)
 
     def send():
         for _ in range(int(burst) if planted else 1):
             store.aio_write("hot", BLOCK, 0, begin())
-            store.aio_read("hot", len(BLOCK), 0, begin())
+            if planted:
+                store.aio_read("hot", len(BLOCK), 0, begin())
 
     return send
 
