@@ -6,7 +6,7 @@
 #include "cli/commands.h"
 #include "cli/messages.h"
 
-static const struct command {
+static const struct subcommand {
 	const char *name;
 	command_fn *run;
 	const char *arguments, *purpose;

@@ -6,7 +6,6 @@
 
 #include "base/text.h"
 #include "import/codec.h"
-#include "import/input_parts.h"
 
 static struct input *input_new(const char *name, notice_fn *notice)
 {
@@ -16,6 +15,7 @@ static struct input *input_new(const char *name, notice_fn *notice)
 	input->title = g_strdup(input->name);
 	input->line = 1;
 	input->notice = notice;
+	input->parts = (struct input_parts){ .name = input->title, .notice = notice };
 	input->bytes = g_byte_array_sized_new(1);
 	return input;
 }
@@ -29,7 +29,7 @@ static void close_file(struct input *input)
 void input_free(struct input *input)
 {
 	close_file(input);
-	g_queue_clear_full(&input->parts, g_free);
+	g_queue_clear_full(&input->parts.paths, g_free);
 	g_byte_array_unref(input->bytes);
 	g_free(input->name);
 	g_free(input->title);
@@ -50,7 +50,7 @@ void input_notice(const struct input *input, const char *format, ...)
 
 static bool open_next_part(struct input *input, GError **error)
 {
-	g_autofree char *path = g_queue_pop_head(&input->parts);
+	g_autofree char *path = g_queue_pop_head(&input->parts.paths);
 
 	close_file(input);
 	g_free(input->name);
@@ -69,7 +69,7 @@ static void take_siblings(struct input *input, const char *path, GQueue *paths)
 		char *other = g_queue_pop_head(paths);
 
 		if (input_parts_are_siblings(path, other))
-			g_queue_push_tail(&input->parts, g_strdup(other));
+			g_queue_push_tail(&input->parts.paths, g_strdup(other));
 		else
 			g_queue_push_tail(paths, other);
 	}
@@ -81,13 +81,14 @@ struct input *input_open_next(GQueue *paths, notice_fn *notice, GError **error)
 	g_autoptr(Input) input = input_new(path, notice);
 	bool is_folder = g_file_test(path, G_FILE_TEST_IS_DIR);
 
-	if (is_folder && !input_parts_list(input, path, error))
+	if (is_folder && !input_parts_list(&input->parts, path, error))
 		return NULL;
 	if (!is_folder)
-		g_queue_push_tail(&input->parts, g_strdup(path));
+		g_queue_push_tail(&input->parts.paths, g_strdup(path));
 	if (!is_folder && input_parts_are_siblings(path, path))
 		take_siblings(input, path, paths);
-	if ((is_folder || input->parts.length > 1) && !input_parts_arrange(input, error))
+	if ((is_folder || input->parts.paths.length > 1) &&
+	    !input_parts_arrange(&input->parts, error))
 		return NULL;
 	return open_next_part(input, error) ? g_steal_pointer(&input) : NULL;
 }
@@ -126,7 +127,7 @@ static bool read_more(struct input *input, GError **error)
 	if (codec_was_cut(input->codec))
 		input_notice(input, "the compressed data is cut off after line %" PRIu64,
 			     input->line - 1);
-	input->ended = !input->parts.length;
+	input->ended = !input->parts.paths.length;
 	return input->ended || open_next_part(input, error);
 }
 

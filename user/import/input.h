@@ -6,7 +6,7 @@
 
 #include <stdio.h>
 
-#include "base/base.h"
+#include "import/input_parts.h"
 
 struct input {
 	char *name;           /* of the file being read, fit to print */
@@ -18,7 +18,7 @@ struct input {
 	/* Private. */
 	FILE *file;
 	struct codec *codec;
-	GQueue parts;
+	struct input_parts parts; /* those yet to be read */
 	GByteArray *bytes;
 	size_t consumed;
 	bool ended;

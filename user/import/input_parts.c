@@ -51,6 +51,15 @@ bool input_parts_are_siblings(const char *a, const char *b)
 	return right && !strcmp(left, right);
 }
 
+static void tell(const struct input_parts *parts, const char *which, uint64_t number,
+		 const char *fate)
+{
+	g_autofree char *message =
+		g_strdup_printf("%s: %s %" PRIu64 " %s", parts->name, which, number, fate);
+
+	parts->notice(message);
+}
+
 static uint64_t part_number(const char *path)
 {
 	return g_ascii_strtoull(file_name(path) + strlen(PART_PREFIX), NULL, 10);
@@ -63,11 +72,11 @@ static int compare_parts(const void *a, const void *b, void *unused G_GNUC_UNUSE
 }
 
 /* A compacted part stands for all those up to its number, which Spark may not have deleted yet. */
-static void drop_replaced_parts(struct input *input)
+static void drop_replaced_parts(struct input_parts *parts)
 {
 	g_autofree char *compacted = NULL;
 
-	for (GList *part = input->parts.head; part; part = part->next) {
+	for (GList *part = parts->paths.head; part; part = part->next) {
 		if (g_str_has_suffix(part->data, ".compact")) {
 			g_free(compacted);
 			compacted = g_strdup(part->data);
@@ -75,30 +84,29 @@ static void drop_replaced_parts(struct input *input)
 	}
 	if (!compacted)
 		return;
-	while (input->parts.length &&
-	       part_number(input->parts.head->data) <= part_number(compacted))
-		g_free(g_queue_pop_head(&input->parts));
-	input_notice(input, "parts up to %" PRIu64 " were compacted, which removes finished jobs",
-		     part_number(compacted));
-	g_queue_push_head(&input->parts, g_steal_pointer(&compacted));
+	while (parts->paths.length &&
+	       part_number(parts->paths.head->data) <= part_number(compacted))
+		g_free(g_queue_pop_head(&parts->paths));
+	tell(parts, "parts up to", part_number(compacted),
+	     "were compacted, which removes finished jobs");
+	g_queue_push_head(&parts->paths, g_steal_pointer(&compacted));
 }
 
-static bool check_part_numbers(const struct input *input, GError **error)
+static bool check_part_numbers(const struct input_parts *parts, GError **error)
 {
-	const char *first = input->parts.head->data;
+	const char *first = parts->paths.head->data;
 	uint64_t expected = g_str_has_suffix(first, ".compact") ? part_number(first) : 1;
 
-	for (GList *part = input->parts.head; part; part = part->next) {
+	for (GList *part = parts->paths.head; part; part = part->next) {
 		uint64_t number = part_number(part->data);
 
 		if (number < expected && part->prev)
 			return fail(error,
 				    "%s has two parts with the number %" PRIu64 "\n"
 				    "  move the copy out of the folder",
-				    input->name, number);
+				    parts->name, number);
 		if (number > expected)
-			input_notice(input, "part %" PRIu64 " is missing, and its events with it",
-				     expected);
+			tell(parts, "part", expected, "is missing, and its events with it");
 		expected = number + 1;
 	}
 	return true;
@@ -113,9 +121,9 @@ static int compare_dates(const void *a, const void *b, void *unused G_GNUC_UNUSE
 	return ORDER(*left != '-', *right != '-') ?: strcmp(left, right);
 }
 
-static bool check_dates(const struct input *input, GError **error)
+static bool check_dates(const struct input_parts *parts, GError **error)
 {
-	for (GList *part = input->parts.head; part->next; part = part->next) {
+	for (GList *part = parts->paths.head; part->next; part = part->next) {
 		const char *name = file_name(part->data), *next = file_name(part->next->data);
 		size_t length = strcspn(name, ".");
 
@@ -123,43 +131,43 @@ static bool check_dates(const struct input *input, GError **error)
 			return fail(
 				error,
 				"%s has two copies of the part %.*s\n  move one out of the folder",
-				input->name, (int)length, name);
+				parts->name, (int)length, name);
 	}
 	return true;
 }
 
-bool input_parts_arrange(struct input *input, GError **error)
+bool input_parts_arrange(struct input_parts *parts, GError **error)
 {
-	if (!is_numbered(file_name(input->parts.head->data))) {
-		g_queue_sort(&input->parts, compare_dates, NULL);
-		return check_dates(input, error);
+	if (!is_numbered(file_name(parts->paths.head->data))) {
+		g_queue_sort(&parts->paths, compare_dates, NULL);
+		return check_dates(parts, error);
 	}
-	g_queue_sort(&input->parts, compare_parts, NULL);
-	drop_replaced_parts(input);
-	return check_part_numbers(input, error);
+	g_queue_sort(&parts->paths, compare_parts, NULL);
+	drop_replaced_parts(parts);
+	return check_part_numbers(parts, error);
 }
 
-static void add_parts(struct input *input, const char *path, GDir *folder,
+static void add_parts(struct input_parts *parts, const char *path, GDir *folder,
 		      bool (*is_part)(const char *name))
 {
 	g_dir_rewind(folder);
 	for (const char *name; (name = g_dir_read_name(folder));)
 		if (is_part(name))
-			g_queue_push_tail(&input->parts, g_build_filename(path, name, NULL));
+			g_queue_push_tail(&parts->paths, g_build_filename(path, name, NULL));
 }
 
-bool input_parts_list(struct input *input, const char *path, GError **error)
+bool input_parts_list(struct input_parts *parts, const char *path, GError **error)
 {
 	g_autoptr(GDir) folder = g_dir_open(path, 0, NULL);
 
 	if (!folder)
-		return fail(error, "cannot read %s: %s", input->name, g_strerror(errno));
-	add_parts(input, path, folder, is_numbered);
-	if (!input->parts.length)
-		add_parts(input, path, folder, is_dated);
-	return input->parts.length || fail(error,
+		return fail(error, "cannot read %s: %s", parts->name, g_strerror(errno));
+	add_parts(parts, path, folder, is_numbered);
+	if (!parts->paths.length)
+		add_parts(parts, path, folder, is_dated);
+	return parts->paths.length || fail(error,
 					   "%s is a folder, and holds no events_N_* or eventlog* "
 					   "part of a rolling Spark log\n"
 					   "  name a file in it, or one eventlog_v2_* folder",
-					   input->name);
+					   parts->name);
 }

@@ -4,11 +4,17 @@
  */
 #pragma once
 
-#include "import/input.h"
+#include "base/base.h"
+
+struct input_parts {
+	GQueue paths;     /* which it owns */
+	const char *name; /* of the log, for messages */
+	notice_fn *notice;
+};
 
 /* Whether two paths are parts of one log, in one folder. */
 bool input_parts_are_siblings(const char *a, const char *b);
-/* Adds the parts in a folder to the input's. */
-bool input_parts_list(struct input *input, const char *path, GError **error);
-/* Puts the input's parts in order, tells of any that are missing, and refuses copies. */
-bool input_parts_arrange(struct input *input, GError **error);
+/* Adds those in a folder. */
+bool input_parts_list(struct input_parts *parts, const char *path, GError **error);
+/* Puts them in order, tells of any that are missing, and refuses copies. */
+bool input_parts_arrange(struct input_parts *parts, GError **error);

@@ -2,6 +2,7 @@
 
 #include "import/span_path.h"
 #include "import/span_set.h"
+#include "trace/annotate.h"
 
 /* Some clocks count milliseconds, and a server may end its span just after it has replied. */
 #define TOLERANCE MILLISECOND
@@ -65,7 +66,7 @@ nanos_t span_skew_correct(struct trace *trace)
 		if (span->events)
 			array_each(struct span_event, event, span->events)
 				event->time = shifted(event->time, shifts[i]);
-		attr_set_int(trace, span->attrs, "waitspan.clock_shift_ns", shifts[i]);
+		trace_annotate_clock_shift(trace, span, shifts[i]);
 		largest = MAX(largest, ABS(shifts[i]));
 	}
 	return largest;

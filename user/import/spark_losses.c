@@ -5,32 +5,10 @@
  */
 #include "import/spark_reader.h"
 
-/* The driver goes from a stage's end to the next stage, or to the job's end, within this. */
-#define DRIVER_DELAY SECOND
-
 /* Whether what should have followed at once upon `time` would be in the log by now. */
 static bool log_goes_on(const struct spark_reader *reader, nanos_t time)
 {
 	return reader->application_ended || reader->log->last_time > time + DRIVER_DELAY;
-}
-
-void spark_recover_job_start(struct spark_reader *reader, struct spark_job *job)
-{
-	GPtrArray *orphans = reader->orphans;
-	nanos_t reached = job->end;
-
-	job->lost_events = true;
-	while (orphans->len) {
-		struct spark_stage *stage = orphans->pdata[orphans->len - 1];
-
-		if (!stage->has_job) {
-			if (stage->completed < reached - DRIVER_DELAY)
-				break;
-			spark_job_add_stage(job, stage);
-			reached = MIN(reached, stage->submitted ?: stage->completed);
-		}
-		g_ptr_array_set_size(orphans, (gint)orphans->len - 1);
-	}
 }
 
 static void close_stage(struct spark_reader *reader, struct spark_stage *stage, nanos_t time)

@@ -3,6 +3,9 @@
 
 #include "import/spark.h"
 
+/* The driver goes from a stage's end to the next stage, or to the job's end, within this. */
+#define DRIVER_DELAY SECOND
+
 struct spark_reader {
 	struct spark_log *log;
 	GHashTable *executors; /* by id, which is stored once and so is one pointer */
@@ -37,11 +40,6 @@ bool spark_read_task(struct spark_log *log, const json_t *event, bool ended,
 struct spark_stage *spark_find_stage(struct spark_reader *reader, const json_t *object,
 				     GError **error);
 
-void spark_job_add_stage(struct spark_job *job, struct spark_stage *stage);
-
-/* For a job that ends without having started: gives it the stages that ran just before, for none.
- */
-void spark_recover_job_start(struct spark_reader *reader, struct spark_job *job);
 /* After the last event: ends what must have ended. Returns the number of jobs that lost events. */
 uint64_t spark_recover_losses(struct spark_reader *reader);
 

@@ -30,7 +30,7 @@ static struct spark_job *add_job(struct spark_log *log, int32_t id)
 	return job;
 }
 
-void spark_job_add_stage(struct spark_job *job, struct spark_stage *stage)
+static void add_to_job(struct spark_job *job, struct spark_stage *stage)
 {
 	g_ptr_array_add(job->stages, stage);
 	stage->has_job = true;
@@ -46,7 +46,7 @@ void spark_adopt_stages(struct spark_log *log)
 		struct spark_job *job = add_job(log, -1 - (int32_t)i);
 
 		job->end = stage->completed;
-		spark_job_add_stage(job, stage);
+		add_to_job(job, stage);
 	}
 }
 
@@ -61,7 +61,7 @@ static void give_to_jobs(struct spark_reader *reader, struct spark_stage *stage)
 		if (job->end)
 			g_ptr_array_remove_index_fast(jobs, i);
 		else
-			spark_job_add_stage(job, stage);
+			add_to_job(job, stage);
 	}
 }
 
@@ -155,7 +155,7 @@ static void need_stage(struct spark_reader *reader, struct spark_job *job, const
 		return;
 	g_ptr_array_add(jobs, job);
 	if (stage && stage->open)
-		spark_job_add_stage(job, stage);
+		add_to_job(job, stage);
 }
 
 bool spark_on_job_start(struct spark_reader *reader, const json_t *event, GError **error)
@@ -177,6 +177,26 @@ bool spark_on_job_start(struct spark_reader *reader, const json_t *event, GError
 	return !ran || fail_order("job", job->id, error);
 }
 
+/* Spark dropped its start: it gets the stages that ran just before its end, for no known job. */
+static void recover_job_start(struct spark_reader *reader, struct spark_job *job)
+{
+	GPtrArray *orphans = reader->orphans;
+	nanos_t reached = job->end;
+
+	job->lost_events = true;
+	while (orphans->len) {
+		struct spark_stage *stage = orphans->pdata[orphans->len - 1];
+
+		if (!stage->has_job) {
+			if (stage->completed < reached - DRIVER_DELAY)
+				break;
+			add_to_job(job, stage);
+			reached = MIN(reached, stage->submitted ?: stage->completed);
+		}
+		g_ptr_array_set_size(orphans, (gint)orphans->len - 1);
+	}
+}
+
 bool spark_on_job_end(struct spark_reader *reader, const json_t *event, GError **error)
 {
 	const char *result = json_member_text(json_object_get(event, "Job Result"), "Result");
@@ -190,7 +210,7 @@ bool spark_on_job_end(struct spark_reader *reader, const json_t *event, GError *
 	if (!read_time(reader, event, "Completion Time", &job->end, error))
 		return false;
 	if (!job->started)
-		spark_recover_job_start(reader, job);
+		recover_job_start(reader, job);
 	return true;
 }
 

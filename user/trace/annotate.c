@@ -67,6 +67,11 @@ void trace_annotate_activity(struct trace *trace, struct span *span, enum activi
 	attr_set_text(trace, span->attrs, "waitspan.activity", activity_name(activity));
 }
 
+void trace_annotate_clock_shift(struct trace *trace, struct span *span, nanos_t shift)
+{
+	attr_set_int(trace, span->attrs, "waitspan.clock_shift_ns", shift);
+}
+
 static const struct resource *step_resource(const struct trace *trace, const struct step *step)
 {
 	return trace_resource(trace, trace_lane(trace, step->lane)->resource);

@@ -11,6 +11,8 @@ void trace_set_cause(struct trace *trace, const struct cause *cause);
 /* Its part in the critical path. */
 void trace_annotate_span(struct trace *trace, struct span *span, bool on_path, nanos_t share);
 void trace_annotate_activity(struct trace *trace, struct span *span, enum activity activity);
+/* How far it was moved, to correct its host's clock. */
+void trace_annotate_clock_shift(struct trace *trace, struct span *span, nanos_t shift);
 
 /* For spans and steps that an importer made: finds the cause, and annotates every span. */
 void trace_annotate_from_steps(struct trace *trace);
