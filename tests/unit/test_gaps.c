@@ -135,6 +135,7 @@ static void test_a_request_that_is_cut_off_and_then_hangs_is_stuck_once(void **s
 	assert_stuck(scene, 2200 * MS, 1, 0);
 	serving_wait(scene, 41 * MS, 2500 * MS, SERVER, ASLEEP);
 	assert_requests(scene, SERVED " stall[41,2500]?");
+	assert_int_equal(scene_trace(scene, 3)->cause.behind_requests, 0);
 }
 
 static void

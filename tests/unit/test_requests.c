@@ -269,6 +269,40 @@ static void test_an_event_of_an_unknown_type_ends_no_thread(void **state G_GNUC_
 	assert_requests(scene, "r[10,30]");
 }
 
+static void
+test_a_root_with_another_value_inside_a_request_does_not_end_that(void **state G_GNUC_UNUSED)
+{
+	g_autoptr(Scene) scene = scene_new(MODE_ROOTS, true);
+
+	scene_thread(scene, SERVER, "server");
+	scene_probe(scene, "root+", "r", "to.job");
+	scene_probe(scene, "end", "end", "from.job");
+	scene_enter(scene, 10 * MS, SERVER, ROOT, 1, 1);
+	scene_enter(scene, 20 * MS, SERVER, ROOT, 2, 2);
+	scene_exit(scene, 21 * MS, SERVER, ROOT, 2);
+	scene_enter(scene, 22 * MS, SERVER, END, 2, 2);
+	scene_exit(scene, 50 * MS, SERVER, ROOT, 1);
+	scene_enter(scene, 51 * MS, SERVER, END, 1, 1);
+	assert_requests(scene, "r[10,51]");
+}
+
+static void test_keys_may_be_missed_after_a_jump_that_is_not_followed(void **state G_GNUC_UNUSED)
+{
+	for (int keyed = 0; keyed <= 1; keyed++) {
+		g_autoptr(Scene) scene = server((struct probe_line){ 0 }, keyed);
+		uint32_t send = scene_probe(scene, "span", "send", keyed ? "from.job" : "");
+
+		hit(scene, 10 * MS, ROOT);
+		hit(scene, 11 * MS, send);
+		scene_add(scene, 12 * MS,
+			  (struct event){ .tid = SERVER,
+					  .type = EVENT_EXIT,
+					  .call = { scene_frame(1), send, .exit = EXIT_TAIL } });
+		hit(scene, 20 * MS, END);
+		assert_requests(scene, keyed ? "r[10,20]?" : "r[10,20]");
+	}
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -285,6 +319,8 @@ int main(void)
 		cmocka_unit_test(test_a_long_poll_is_counted_apart_and_never_stuck),
 		cmocka_unit_test(test_an_io_wait_whose_wake_up_was_missed_is_still_disk),
 		cmocka_unit_test(test_an_event_of_an_unknown_type_ends_no_thread),
+		cmocka_unit_test(test_a_root_with_another_value_inside_a_request_does_not_end_that),
+		cmocka_unit_test(test_keys_may_be_missed_after_a_jump_that_is_not_followed),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

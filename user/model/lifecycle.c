@@ -225,7 +225,11 @@ void lifecycle_call_over(struct model *model, struct call *call, struct timeline
 
 	if (!request || request->outermost->closed)
 		return;
-	request->outermost->incomplete |= call->ending == ENDING_UNSEEN;
+	/* What a call does after an unfollowed jump has no request, and nor have the keys set
+	 * there. */
+	request->outermost->incomplete |=
+		call->ending == ENDING_UNSEEN ||
+		(call->ending == ENDING_TAIL_CALL && request_source(request)->keyed);
 	if (call->is_root && !request->awaits_end && request->end == NEVER) {
 		request->unfinished = call->ending == ENDING_THREAD_EXIT;
 		lifecycle_end_root(model, request, timeline, NULL, call->end);

@@ -31,7 +31,10 @@ bool multiplexing_add_read(struct multiplexing *state, const struct message_even
 		state->reads = state->writes = 0;
 		state->is_replying = state->has_bulk = false;
 	}
-	state->reads += !!(message->flags & MESSAGE_DRAINED);
+	/* A server may take one message in several reads, but its bytes arrived together. */
+	state->reads += !state->reads || state->was_drained || message->arrived != state->arrived;
+	state->was_drained = message->flags & MESSAGE_DRAINED;
+	state->arrived = message->arrived;
 	state->has_bulk |= message->length > SMALL_BYTES;
 	state->is_found = state->signs >= ENOUGH_SIGNS;
 	return state->is_found;

@@ -9,9 +9,11 @@
 
 struct multiplexing {
 	nanos_t written_after;  /* the last write's last byte left no earlier than this */
-	uint32_t reads, writes; /* whole small messages, in this exchange */
+	uint32_t reads, writes; /* messages, in this exchange */
 	uint32_t unanswered;    /* earlier exchanges that had more of them read than written */
 	uint32_t signs;
+	nanos_t arrived;  /* the bytes of the last read */
+	bool was_drained; /* by that read */
 	bool is_replying, has_bulk;
 	bool is_found;
 };

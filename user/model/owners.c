@@ -15,14 +15,29 @@ static bool is_open_root_of(const struct request *request, const struct known_pr
 	       request->line == line && request->end == NEVER;
 }
 
+static bool hands_value_on(const struct known_probe *probe, const struct event *event, int line)
+{
+	for (int i = 0; i < event->call.n_values; i++) {
+		uint8_t field = event->call.values[i].field;
+
+		if (field < probe->probe.n_fields && probe->probe.fields[field].kind == FIELD_TO &&
+		    probe->probe.fields[field].line == line)
+			return true;
+	}
+	return false;
+}
+
 /* Whether this hit of a root line is just another call of an open root, which becomes `owner`. */
 static bool repeats_root(struct model *model, const struct timeline *timeline,
 			 const struct known_probe *probe, const struct event *event,
 			 struct key_match *owner)
 {
 	int line = __builtin_ctz(probe->root_lines & event->call.lines);
+	/* An event loop that is entered again from a request serves others, with their own values.
+	 */
+	bool by_thread = !owner->handoff.from && !hands_value_on(probe, event, line);
 
-	for (const struct request *up = owner->request; up && !owner->handoff.from; up = up->parent)
+	for (const struct request *up = owner->request; up && by_thread; up = up->parent)
 		if (is_open_root_of(up, probe, line))
 			return true;
 	if (!(probe->to_lines & 1 << line))

@@ -73,6 +73,9 @@ static inline bool segment_is_behind(const struct path *path, const struct inter
 	const struct context *context = segment->context;
 	const struct call *call = context->call;
 
+	/* A stall stands for the request that its thread had when the probes went out. */
+	if (path->outermost->is_stall && segment->timeline == path->outermost->root.timeline)
+		return false;
 	return context->carrying && context->request->outermost != path->outermost &&
 	       !(call == &context->request->outermost->root && call->handed_on &&
 		 call->start > path->outermost->root.start);
