@@ -379,8 +379,8 @@ static void test_a_peer_is_named_only_if_its_wake_up_brought_the_reply(void **st
 		if (served_another)
 			call(&play, 100 * MS + 10, 100 * MS + 20, FRONT, ARRIVE, 0);
 		hit(&play, 100 * MS + 50, FRONT, ACKED, 1);
-		assert_blames(&play, served_another ? ACTIVITY_UNKNOWN : ACTIVITY_PEER,
-			      served_another ? "front" : "replica", 98 * MS);
+		assert_blames(&play, ACTIVITY_PEER, served_another ? "an untraced peer" : "replica",
+			      98 * MS);
 	}
 }
 
@@ -395,6 +395,50 @@ static void test_a_peer_has_only_the_time_since_it_was_asked(void **state G_GNUC
 	hit(&play, 100 * MS + 50, FRONT, ACKED, 1);
 	assert_blames(&play, ACTIVITY_DISK, "worker", 89 * MS);
 	assert_in_range(total_of(scene_trace(play.scene, 0), ACTIVITY_PEER), 9 * MS, 10 * MS);
+}
+
+static void test_a_gap_follows_the_messages_of_an_earlier_request_and_not_a_later_ones(
+	void **state G_GNUC_UNUSED)
+{
+	for (int is_earlier = 0; is_earlier < 2; is_earlier++) {
+		g_auto(Play) play = play_new();
+		int64_t other = is_earlier ? 50 : 150;
+
+		call(&play, 100, 110, FRONT, SUBMIT, 1);
+		call(&play, other, other + 10, FRONT, SUBMIT, 2);
+		hit(&play, other + 20, FRONT, ASK, 2);
+		call(&play, 200, 210, REPLICA, SERVE, 2);
+		block(&play, 220, 100 * MS, REPLICA, ON_DISK);
+		hit(&play, 100 * MS + 10, REPLICA, ANSWER, 2);
+		block(&play, 200, 100 * MS + 20, FRONT, POLL(.waker = REPLICA));
+		hit(&play, 100 * MS + 30, FRONT, ACKED, 2);
+		hit(&play, 101 * MS, FRONT, COMPLETE, 1);
+		assert_blames(&play, is_earlier ? ACTIVITY_DISK : ACTIVITY_UNKNOWN,
+			      is_earlier ? "replica" : "front", 99 * MS);
+	}
+}
+
+static void
+test_a_reply_with_no_probe_is_tied_by_the_requests_own_messages(void **state G_GNUC_UNUSED)
+{
+	for (int is_probed = 0; is_probed < 2; is_probed++) {
+		g_auto(Play) play = play_new();
+		uint32_t pass = scene_probe(play.scene, "mark", "pass", "from.job to.next");
+		uint32_t done = scene_probe(play.scene, "end", "done", "from.next");
+
+		call(&play, 100, 110, FRONT, SUBMIT, 1);
+		hit(&play, 120, FRONT, pass, 1);
+		hit(&play, 130, FRONT, ASK, 1);
+		if (is_probed) {
+			call(&play, 200, 210, REPLICA, SERVE, 1);
+			hit(&play, 100 * MS + 10, REPLICA, ANSWER, 1);
+		}
+		block(&play, 220, 100 * MS, REPLICA, ON_DISK);
+		block(&play, 140, 100 * MS + 20, FRONT, POLL(.waker = REPLICA));
+		block(&play, 1, 100 * MS + 30, WORKER, ON_FUTEX(0x100, .waker = FRONT));
+		hit(&play, 100 * MS + 40, WORKER, done, 1);
+		assert_blames(&play, ACTIVITY_DISK, "replica", 99 * MS);
+	}
 }
 
 static void
@@ -494,6 +538,9 @@ int main(void)
 			test_a_message_is_not_blamed_on_another_process_that_woke_its_reader),
 		cmocka_unit_test(test_a_peer_is_named_only_if_its_wake_up_brought_the_reply),
 		cmocka_unit_test(test_a_peer_has_only_the_time_since_it_was_asked),
+		cmocka_unit_test(
+			test_a_gap_follows_the_messages_of_an_earlier_request_and_not_a_later_ones),
+		cmocka_unit_test(test_a_reply_with_no_probe_is_tied_by_the_requests_own_messages),
 		cmocka_unit_test(test_a_timeout_stays_sleep_unless_the_same_wait_goes_on_at_once),
 		cmocka_unit_test(test_a_sleep_that_a_signal_cuts_is_not_the_senders),
 		cmocka_unit_test(test_a_wait_that_a_stop_cuts_is_not_the_senders),

@@ -11,6 +11,13 @@ static const struct timeline *blamed_thread(const struct interval *segment)
 								    : segment->timeline;
 }
 
+/* The request was with a peer that no wake-up names. The thread that waited is not to blame. */
+static bool is_with_nameless_peer(const struct interval *segment)
+{
+	return segment->activity == ACTIVITY_PEER && segment->state == INTERVAL_UNSEEN &&
+	       !segment->other;
+}
+
 /* The wait whose object the segment was blocked on, or NULL. A stop has nothing to do with it. */
 static const struct wait *blocking_wait(const struct interval *segment)
 {
@@ -26,6 +33,12 @@ struct place segment_place(const struct interval *segment)
 	struct place place = { process_label(thread->process), thread->name,
 			       .activity = segment->activity };
 
+	if (is_with_nameless_peer(segment)) {
+		static char *name;
+
+		name = name ?: name_intern("an untraced peer");
+		return (struct place){ .thread = name, .activity = ACTIVITY_PEER };
+	}
 	if (thread != segment->timeline || segment->run_length)
 		return place;
 	while (outer && outer->caller && !outer->caller->is_root)
@@ -66,6 +79,8 @@ static uint64_t facet_of(const void *piece, enum facet facet, const void *contex
 {
 	const struct interval *segment = piece;
 
+	if (is_with_nameless_peer(segment))
+		return 0;
 	if (facet == FACET_PROCESS)
 		return (uintptr_t)blamed_thread(segment)->process;
 
@@ -190,6 +205,11 @@ void cause_from_path(struct cause *cause, const struct path *path)
 	const struct wait *wait = blocking_wait(culprit);
 	const struct timeline *holder = culprit->state == INTERVAL_RUNNABLE ? culprit->other : NULL;
 
+	if (is_with_nameless_peer(culprit)) {
+		cause->culprit.place = segment_place(culprit);
+		find_chain(cause, path, *culprit);
+		return;
+	}
 	cause->culprit = party_of(path, culprit);
 	cause->culprit.name_process |= blamed_thread(culprit)->process->instance != NULL;
 	cause->object = wait && wait->object ? wait->object->text : NULL;

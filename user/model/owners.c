@@ -6,6 +6,7 @@
 #include "model/lifecycle.h"
 #include "model/lost.h"
 #include "model/replies.h"
+#include "model/waits.h"
 
 static bool is_open_root_of(const struct request *request, const struct known_probe *probe,
 			    int line)
@@ -208,6 +209,8 @@ struct call *owners_add_hit(struct model *model, struct timeline *timeline,
 	keys_record(model, call, event);
 	if (!request)
 		return call;
+	if (call->handoff.message)
+		wait_note_message(call);
 	lost_note_hit(call);
 	take_kind(request, probe, call->lines);
 	if (call->is_root && request->carried)

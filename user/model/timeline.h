@@ -25,6 +25,7 @@ enum wait_mark {
 /* Blocked from `start` to `woken`, then runnable until `end`. Either part may be empty. */
 struct wait {
 	nanos_t start, woken, end;
+	nanos_t oldest_served; /* the start of the oldest request whose message woke it; or 0 */
 	uint64_t futex;
 	struct known_object *object;
 	uint32_t waker, cpu_holder;

@@ -4,6 +4,10 @@
 #include <string.h>
 
 #include "event/syscalls.h"
+#include "model/request.h"
+
+/* Between waking for a message and taking it, a thread may have been in this many other waits. */
+#define MAX_WAITS_TO_MESSAGE 8
 
 static bool is_on(const struct wait *wait, enum object_kind one, enum object_kind other)
 {
@@ -134,6 +138,27 @@ struct wait wait_from_event(const struct timeline *timeline, const struct event 
 	if (seen->flags & WAIT_SIGNALLED)
 		wait.marks |= MARK_SIGNALLED;
 	return wait;
+}
+
+void wait_note_message(const struct call *call)
+{
+	struct timeline *timeline = call->timeline;
+	nanos_t started = call->request->outermost->root.start;
+
+	for (uint32_t i = timeline->waits.len;
+	     i-- && timeline->waits.len - i <= MAX_WAITS_TO_MESSAGE;) {
+		struct wait *wait = timeline_wait(timeline, i);
+
+		if (wait->woken < call->handoff.time)
+			return;
+		if (wait->woken == wait->start || !wait_is_for_message(wait))
+			continue;
+		if (wait->blocked == ACTIVITY_NETWORK ||
+		    (wait->marks & MARK_BY_TASK &&
+		     wait->waker == call->handoff.from->timeline->tid))
+			wait->oldest_served = MIN(wait->oldest_served ?: NEVER, started);
+		return;
+	}
 }
 
 bool wait_is_for_message(const struct wait *wait)

@@ -6,6 +6,9 @@
 /* The wait that an EVENT_WAIT or EVENT_OPEN_WAIT describes. It borrows its object. */
 struct wait wait_from_event(const struct timeline *timeline, const struct event *event);
 
+/* The call took a message by its key. Notes that on the wait that the message ended, if any. */
+void wait_note_message(const struct call *call);
+
 /* Whether it is on a stream socket, or a poll that may be for one. */
 bool wait_is_for_message(const struct wait *wait);
 

@@ -2,17 +2,12 @@
 
 #include "model/waits.h"
 #include "path/long_waits.h"
+#include "path/messages.h"
 
 /* Longer chains of wakers end in `peer`. */
 #define MAX_CHAIN 500
 /* A thread wakes its joiner at most this long before its exit is reported. */
 #define EXIT_LAG MILLISECOND
-
-/* A hand-off, while the wake-ups that ended it are followed back. */
-struct gap {
-	const struct hop *hop;
-	const struct timeline *peer; /* the thread that sent the reply, once that is found */
-};
 
 /* One hop, while it is given its segments. */
 struct walk {
@@ -22,7 +17,8 @@ struct walk {
 	uint32_t hop;
 	int depth;
 	struct position *moved; /* NULL where the spine may not move */
-	struct gap *gap; /* set if this thread had, or was passing on, what the gap waited for */
+	const struct hop *gap;  /* the hand-off, if this thread had or was passing on its request */
+	bool in_peer;           /* and this is a process that has no probes, but answered it */
 };
 
 static nanos_t explain(const struct walk *walk);
@@ -87,7 +83,8 @@ static bool move_spine(const struct walk *walk, const struct interval *blocked)
  * The waker explains the time for which it is known; before that it is a peer. Returns the time
  * back to which that went, which is the interval's start unless a gap's trail is lost.
  */
-static nanos_t explain_waker(const struct walk *walk, struct interval blocked, struct gap *gap)
+static nanos_t explain_waker(const struct walk *walk, struct interval blocked,
+			     const struct hop *gap, bool in_peer)
 {
 	const struct timeline *waker = blocked.other;
 	nanos_t known = !waker || waker == walk->timeline || walk->depth >= MAX_CHAIN ? NEVER
@@ -104,16 +101,16 @@ static nanos_t explain_waker(const struct walk *walk, struct interval blocked, s
 				   .wait = blocked.wait,
 				   .context = blocked.context };
 		struct walk inner = { walk->path,      walk->model, waker, walk->path->hops.len,
-				      walk->depth + 1, NULL,        gap };
+				      walk->depth + 1, NULL,        gap,   in_peer };
 
 		*vector_push(&walk->path->hops) = hop;
 		blocked.end = explain(&inner);
 		if (blocked.end > hop.start)
 			return blocked.end;
 	}
-	/* Within the peer that answered, the thread that we followed first may still show a stop.
+	/* Within a peer that answered, the thread that we followed first may still show a stop.
 	 */
-	if (gap && gap->peer && walk->depth)
+	if (in_peer)
 		return blocked.end;
 	blocked.activity = ACTIVITY_PEER;
 	emit(walk, &blocked);
@@ -136,45 +133,116 @@ static bool was_woken_for(const struct call *reply, const struct interval *block
 	return true;
 }
 
+/* The request's last message from that thread during the gap, up to `when`; or NULL. */
+static const struct call *own_send(const struct walk *walk, const struct timeline *timeline,
+				   nanos_t when)
+{
+	const struct call *send =
+		messages_last_sent(walk->path->outermost, timeline->process, when);
+
+	return send && send->timeline == timeline && send->start >= walk->gap->start ? send : NULL;
+}
+
 /*
  * Whether the wake-up that ended an idle wait can have brought the request. One from outside the
- * process counts only on the thread that took the request's own message, and as that message came.
+ * process must have brought a message of this request's, or of one that was there before it.
  */
 static bool is_tied_to_request(const struct walk *walk, const struct interval *blocked)
 {
-	const struct hop *gap = walk->gap->hop;
-	const struct wait *wait = blocked->wait;
-	const struct process *waker = blocked->other ? blocked->other->process : NULL;
+	const struct hop *gap = walk->gap;
+	const struct timeline *waker = blocked->other;
+	bool takes_message = gap->handoff.message && !gap->reply && !walk->depth;
 
+	if (blocked->wait->oldest_served && blocked->wait->oldest_served <= gap->start &&
+	    !walk->in_peer)
+		return true;
+	if (!waker)
+		return takes_message && blocked->activity == ACTIVITY_NETWORK;
+	if (waker->process == walk->timeline->process)
+		return true;
+	if (takes_message)
+		return waker->process == gap->handoff.from->timeline->process;
+	return !walk->in_peer && own_send(walk, waker, blocked->end);
+}
+
+/*
+ * No wake-up says where the request was in this time, so it is `rest`'s activity. But a stop of the
+ * process that had the request needs no wake-up to be seen.
+ */
+static void explain_lost_trail(const struct walk *walk, struct interval rest,
+			       const struct timeline *holder)
+{
+	struct interval_reader reader =
+		intervals_open(walk->model, holder, rest.start, rest.end, 0, DETAIL_STATES);
+	nanos_t from = rest.start;
+
+	rest.state = INTERVAL_UNSEEN;
+	rest.timeline = walk->timeline;
+	rest.context = &timeline_no_context;
+	rest.hop = walk->hop;
+	for (struct interval stop; intervals_previous(&reader, &stop);) {
+		if (stop.activity != ACTIVITY_STOPPED)
+			continue;
+		rest.start = stop.end;
+		emit(walk, &rest);
+		stop.hop = walk->hop;
+		stop.context = &timeline_no_context;
+		emit(walk, &stop);
+		rest.end = stop.start;
+	}
+	rest.start = from;
+	emit(walk, &rest);
+}
+
+/*
+ * If this wake-up brought the answer of a peer that has no probes, returns the request's message to
+ * that peer. The thread is the one that took the answer by its key, or else the one that asked.
+ */
+static const struct call *question_answered(const struct walk *walk, const struct interval *blocked)
+{
+	const struct hop *gap = walk->gap;
+
+	if (walk->in_peer || !wait_is_for_message(blocked->wait))
+		return NULL;
+	if (gap->reply)
+		return !walk->depth && was_woken_for(gap->reply, blocked) ? gap->handoff.from
+									  : NULL;
+	const struct call *send = own_send(walk, walk->timeline, blocked->end);
+
+	return send && !messages_is_received(send) ? send : NULL;
+}
+
+/*
+ * The request was not yet there, so whatever ended this wait explains all the rest of the gap.
+ * Moves the reader as far back as that went. True if that leads back to this thread.
+ */
+static bool explain_idle(const struct walk *walk, struct interval blocked,
+			 struct interval_reader *reader)
+{
+	const struct wait *wait = blocked.wait;
+	const struct call *question;
+
+	reader->to = blocked.end;
 	if (wait->marks & (MARK_SIGNALLED | MARK_OPEN) ||
 	    !(wait->marks & MARK_BY_TASK || wait->blocked == ACTIVITY_NETWORK))
 		return false;
-	if (waker == walk->timeline->process)
-		return true;
-	if (gap->reply)
-		return !walk->depth && wait_is_for_message(wait) &&
-		       was_woken_for(gap->reply, blocked);
-	if (!gap->handoff.message)
+	if (is_tied_to_request(walk, &blocked)) {
+		reader->to = blocked.start = reader->from;
+		if (blocked.other)
+			reader->to = explain_waker(walk, blocked, walk->gap, walk->in_peer);
+		else
+			emit(walk, &blocked);
 		return false;
-	if (wait->blocked == ACTIVITY_NETWORK)
-		return !walk->depth;
-	return waker == gap->handoff.from->timeline->process;
-}
-
-/* The item was not yet there, so whatever ended this wait explains all the rest of the gap. */
-static nanos_t explain_idle(const struct walk *walk, struct interval *blocked, nanos_t from)
-{
-	if (!is_tied_to_request(walk, blocked))
-		return blocked->end;
-	blocked->start = from;
-	if (blocked->activity == ACTIVITY_NETWORK) {
-		emit(walk, blocked);
-		return from;
 	}
-	if (walk->gap->hop->reply && blocked->other &&
-	    blocked->other->process != walk->timeline->process)
-		walk->gap->peer = blocked->other;
-	return explain_waker(walk, *blocked, walk->gap);
+	if (!(question = question_answered(walk, &blocked)) || question->start >= blocked.end)
+		return false;
+	reader->to = blocked.start = MAX(question->start, reader->from);
+
+	struct interval rest = { blocked.start, explain_waker(walk, blocked, walk->gap, true),
+				 .activity = ACTIVITY_PEER, .other = blocked.other };
+
+	explain_lost_trail(walk, rest, blocked.other ?: walk->timeline);
+	return true;
 }
 
 /* Returns the time back to which it explained, which is not before `from`. */
@@ -182,12 +250,13 @@ static nanos_t explain_blocked(const struct walk *walk, struct interval *blocked
 			       bool before_stop)
 {
 	blocked->start = MAX(from, long_wait_start(blocked, walk->path->outermost->root.start));
-	/* Whoever sent the signal that stopped the thread is not whom it was waiting for. */
-	if (before_stop && blocked->wait->marks & MARK_SIGNALLED) {
+	/* A thread may be waiting for a signal, but not on a futex, and not for one that stops it.
+	 */
+	if (blocked->wait->marks & MARK_SIGNALLED && (before_stop || blocked->wait->futex)) {
 		blocked->activity = ACTIVITY_UNKNOWN;
 		blocked->other = NULL;
 	} else if (has_waker_to_follow(blocked->wait)) {
-		return explain_waker(walk, *blocked, NULL);
+		return explain_waker(walk, *blocked, NULL, false);
 	}
 	emit(walk, blocked);
 	return blocked->start;
@@ -210,7 +279,7 @@ static nanos_t explain(const struct walk *walk)
 			path->coarse |= interval.wait->marks & MARK_COARSE;
 		}
 		if (interval.state == INTERVAL_UNBORN) {
-			reader.to = explain_waker(walk, interval, walk->gap);
+			reader.to = explain_waker(walk, interval, walk->gap, walk->in_peer);
 			break;
 		}
 		if (interval.state != INTERVAL_BLOCKED) {
@@ -218,7 +287,8 @@ static nanos_t explain(const struct walk *walk)
 			continue;
 		}
 		if (walk->gap && intervals_is_idle(walk->timeline, interval.wait)) {
-			reader.to = explain_idle(walk, &interval, reader.from);
+			if (explain_idle(walk, interval, &reader))
+				continue;
 			break;
 		}
 		if (walk->moved && move_spine(walk, &interval)) {
@@ -231,56 +301,30 @@ static nanos_t explain(const struct walk *walk)
 	return path_hop(path, walk->hop)->start = reader.to;
 }
 
-/*
- * No wake-up says where the request was before `to`. It was with the peer that then answered, if
- * there is one. Either way, a stop of the process that had it needs no wake-up to be seen.
- */
-static void explain_lost_trail(const struct walk *walk, nanos_t to)
-{
-	const struct gap *gap = walk->gap;
-	const struct timeline *holder = gap->peer ?: gap->hop->handoff.from->timeline;
-	struct interval_reader reader =
-		intervals_open(walk->model, holder, gap->hop->start, to, 0, DETAIL_STATES);
-	struct interval rest = { gap->hop->start,    to,
-				 INTERVAL_UNSEEN,    gap->peer ? ACTIVITY_PEER : ACTIVITY_UNKNOWN,
-				 walk->timeline,     &timeline_no_context,
-				 .other = gap->peer, .hop = walk->hop };
-
-	for (struct interval stop; intervals_previous(&reader, &stop);) {
-		if (stop.activity != ACTIVITY_STOPPED)
-			continue;
-		rest.start = stop.end;
-		emit(walk, &rest);
-		stop.hop = walk->hop;
-		stop.context = &timeline_no_context;
-		emit(walk, &stop);
-		rest.end = stop.start;
-	}
-	rest.start = path_hop(walk->path, walk->hop)->start = gap->hop->start;
-	emit(walk, &rest);
-}
-
 bool explain_hop(struct path *path, const struct model *model, const struct hop *hop,
 		 struct position *moved)
 {
-	struct gap gap = { hop, NULL };
 	struct walk walk = { path,
 			     model,
 			     hop->timeline,
 			     path->hops.len,
 			     0,
 			     moved,
-			     hop->kind == HOP_HANDOFF ? &gap : NULL };
+			     hop->kind == HOP_HANDOFF ? hop : NULL,
+			     false };
 
 	if (hop->start >= hop->end)
 		return false;
 	*vector_push(&path->hops) = *hop;
 
-	nanos_t reached = explain(&walk);
+	struct interval rest = { hop->start, explain(&walk),
+				 .activity = hop->reply ? ACTIVITY_PEER : ACTIVITY_UNKNOWN };
 
-	if (walk.gap && reached > hop->start)
-		explain_lost_trail(&walk, reached);
-	return !walk.gap && reached > hop->start;
+	if (!walk.gap || rest.start == rest.end)
+		return rest.start < rest.end;
+	path_hop(path, walk.hop)->start = hop->start;
+	explain_lost_trail(&walk, rest, hop->handoff.from->timeline);
+	return false;
 }
 
 void explain_as_unknown(struct path *path, const struct hop *hop)

@@ -1,9 +1,7 @@
 /* The spine: goes back from a request's end along its hand-offs. */
 #include "path/explain.h"
+#include "path/messages.h"
 #include "path/unfinished.h"
-
-/* How far before a reply its question is looked for. */
-#define MAX_CALLS_TO_REPLY 256
 
 struct path *path_new(void)
 {
@@ -120,39 +118,6 @@ static void explain_gap(struct path *path, const struct model *model, const stru
 	}
 }
 
-static bool is_received(const struct request *outermost, const struct call *send, uint32_t from,
-			uint32_t to)
-{
-	for (uint32_t i = from; i < to; i++)
-		if (outermost->calls[i]->handoff.from == send &&
-		    outermost->calls[i]->handoff.message)
-			return true;
-	return false;
-}
-
-/*
- * A hit that takes a message, but found no `send` for it, is a reply from a peer that we don't
- * trace. Returns the request's last message from this process to such a peer; or NULL.
- */
-static const struct call *unseen_peer_asked_by(const struct call *reply)
-{
-	const struct request *outermost = reply->request->outermost;
-	const struct known_probe *probe = reply->probe;
-	uint32_t end = MIN(reply->index, outermost->n_calls);
-
-	if (reply->handoff.message || !probe || probe->from_lines & ~probe->recv_lines)
-		return NULL;
-	for (uint32_t i = end + 1; i-- && end - i < MAX_CALLS_TO_REPLY;) {
-		const struct call *call = i ? outermost->calls[i - 1] : &outermost->root;
-
-		if (call->handed_on && call->handed_on->kind == FIELD_SEND &&
-		    call->timeline->process == reply->timeline->process &&
-		    !is_received(outermost, call, i, end))
-			return call;
-	}
-	return NULL;
-}
-
 /* Explains one stretch and the gap before it, and steps `at` to where the request was before. */
 static void step_back(struct path *path, const struct model *model, struct position *at,
 		      bool last_step)
@@ -177,7 +142,7 @@ static void step_back(struct path *path, const struct model *model, struct posit
 	at->time = hop.start;
 	if (!joined)
 		return;
-	const struct call *asked = unseen_peer_asked_by(joined),
+	const struct call *asked = messages_question_of(joined),
 			  *from = asked ?: joined->handoff.from;
 
 	hop.kind = HOP_HANDOFF;
