@@ -61,10 +61,20 @@ static void tie_to_read(struct model *model, struct request *request, bool start
 	read->at = 0;
 }
 
+static void name_client(struct request *request)
+{
+	request->peer = source_lookup(request_source(request)->objects,
+				      request->root.timeline->worker.read.object);
+	if (request->peer)
+		request->peer->references++;
+}
+
 void replies_start_root(struct model *model, struct request *request, const struct probe_line *line)
 {
 	tie_to_read(model, request, line->since_arrival);
 	request->until_written = line->until_written && request->connection && !request->parent;
+	if (request->until_written)
+		name_client(request);
 }
 
 static struct request *begin_exchange(struct model *model, struct timeline *timeline,
@@ -76,9 +86,7 @@ static struct request *begin_exchange(struct model *model, struct timeline *time
 
 	request->root.name = name = name ?: name_intern("request");
 	request->awaits_end = true;
-	request->peer = source_lookup(timeline->process->source->objects, event->message.object);
-	if (request->peer)
-		request->peer->references++;
+	name_client(request);
 	tie_to_read(model, request, true);
 	return request;
 }
@@ -118,8 +126,8 @@ void replies_add_receive(struct model *model, struct timeline *timeline, const s
 	if (!(message->flags & MESSAGE_SERVER))
 		return;
 	if (message->length)
-		timeline->worker.read =
-			(struct client_read){ message->arrived, event->time, message->outgoing };
+		timeline->worker.read = (struct client_read){ message->arrived, event->time,
+							      message->outgoing, message->object };
 
 	struct connection *connection =
 		guesses ? connection_for(model, message->outgoing)
@@ -147,9 +155,11 @@ static void extend(struct model *model, struct request *request, struct timeline
 		struct call *write = call_new(timeline, CALL_CARRY, now);
 
 		write->end = now;
-		lifecycle_adopt(model, request, write,
-				&(struct handoff){ request->last ?: &request->root, request->end,
-						   "reply", false });
+		lifecycle_adopt(
+			model, request, write,
+			&(struct handoff){ request->last ?: &request->root, request->end,
+					   request->until_written ? handoff_socket_full : "reply",
+					   false });
 		call_unref(request->last);
 		request->last = write;
 	}

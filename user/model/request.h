@@ -37,6 +37,10 @@ struct handoff {
 	bool message;
 };
 
+/* The key of a pause in a reply that was ready: the request's `peer` had yet to make room for it.
+ */
+extern const char handoff_socket_full[];
+
 struct call {
 	uint32_t references;
 	uint32_t index;     /* among its trace's calls, or UNLISTED */
@@ -74,7 +78,7 @@ struct request {
 	nanos_t end;               /* NEVER until it has ended */
 	struct call *last;         /* the hit that ended it; NULL if its root's return did */
 	struct timeline *ended_on; /* NULL if it never ended */
-	struct known_object *peer; /* the connection of a read-to-reply request */
+	struct known_object *peer; /* its client's socket, if its reply is followed there */
 	uint64_t connection;       /* the one whose bytes began it, or 0 */
 	nanos_t unread;            /* how long they lay in the socket */
 	bool has_id, has_parent;

@@ -44,6 +44,7 @@ struct progress {
 struct client_read {
 	nanos_t arrived, at; /* `at` is 0 if there is none */
 	uint64_t connection;
+	uint32_t object;
 };
 
 struct worker_state {
