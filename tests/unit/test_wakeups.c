@@ -217,6 +217,18 @@ static void lost_packet(struct play *play, GRand *noise)
 	hit(play, 100 * MS + 50, FRONT, ACKED, 1);
 }
 
+/* The sender writes the message only once the connection has room again. */
+static void full_connection(struct play *play, GRand *noise)
+{
+	call(play, 100, 110, FRONT, SUBMIT, 1);
+	hit(play, 120, FRONT, ASK, 1);
+	long_wait(play, noise, 130, 100 * MS - 10, FRONT, POLL(.wake = WAKE_NETWORK), true);
+	long_wait(play, noise, 1, 100 * MS, REPLICA, POLL(.waker = FRONT), true);
+	call(play, 100 * MS + 10, 100 * MS + 20, REPLICA, SERVE, 1);
+	hit(play, 100 * MS + 30, REPLICA, ANSWER, 1);
+	hit(play, 100 * MS + 50, FRONT, ACKED, 1);
+}
+
 static void frozen_unprobed_replica(struct play *play, GRand *noise)
 {
 	call(play, 100, 110, FRONT, SUBMIT, 1);
@@ -254,6 +266,7 @@ static const struct planted {
 } planted[] = {
 	{ slow_stage, ACTIVITY_DISK, "helper" },
 	{ lost_packet, ACTIVITY_NETWORK, "replica" },
+	{ full_connection, ACTIVITY_NETWORK, "replica" },
 	{ frozen_unprobed_replica, ACTIVITY_STOPPED, "replica" },
 	{ timed_waits_for_a_holder, ACTIVITY_DISK, "helper" },
 	{ join_of_pooled_workers, ACTIVITY_DISK, "helper" },

@@ -301,6 +301,26 @@ static nanos_t explain(const struct walk *walk)
 	return path_hop(path, walk->hop)->start = reader.to;
 }
 
+/*
+ * Whether a gap's trail ends at `when` on the thread that sent its message, in a poll that the
+ * other end ended. The message had then been sent, and was waiting for room in its connection.
+ */
+static bool is_in_connection(const struct path *path, const struct hop *gap, nanos_t when)
+{
+	const struct timeline *sender = gap->handoff.from->timeline;
+	const struct hop *last = path_hop(path, path->hops.len - 1);
+
+	if (!gap->handoff.message || last->kind != HOP_WAKE || last->timeline != sender ||
+	    last->start != when)
+		return false;
+	const struct wait *wait = intervals_wait_at(sender, when);
+	const struct timeline *waker = wait ? timeline_other(sender, wait->waker, when) : NULL;
+
+	return wait && wait_is_for_message(wait) &&
+	       (wait->blocked == ACTIVITY_NETWORK ||
+		(waker && waker->process == gap->timeline->process));
+}
+
 bool explain_hop(struct path *path, const struct model *model, const struct hop *hop,
 		 struct position *moved)
 {
@@ -323,7 +343,11 @@ bool explain_hop(struct path *path, const struct model *model, const struct hop 
 	if (!walk.gap || rest.start == rest.end)
 		return rest.start < rest.end;
 	path_hop(path, walk.hop)->start = hop->start;
-	explain_lost_trail(&walk, rest, hop->handoff.from->timeline);
+	if (!hop->reply && is_in_connection(path, hop, rest.end))
+		rest.activity = ACTIVITY_NETWORK;
+	explain_lost_trail(&walk, rest,
+			   rest.activity == ACTIVITY_NETWORK ? hop->timeline
+							     : hop->handoff.from->timeline);
 	return false;
 }
 
