@@ -6,7 +6,7 @@
  */
 #pragma once
 
-#include "bpf/memos.bpf.h"
+#include "bpf/cache.bpf.h"
 #include "bpf/ring.bpf.h"
 
 #define MARKS 8
@@ -70,14 +70,14 @@ static __always_inline enum listener listener_of(struct sock *socket, enum strea
 {
 	__u32 listener;
 
-	return memo_get(listener_key(socket, kind), &listener) ? listener : LISTENER_UNKNOWN;
+	return cache_get(listener_key(socket, kind), &listener) ? listener : LISTENER_UNKNOWN;
 }
 
 static __always_inline void note_listener(struct sock *socket, enum stream_kind kind,
 					  enum listener listener)
 {
 	if (listener_of(socket, kind) < listener)
-		memo_put(listener_key(socket, kind), listener);
+		cache_put(listener_key(socket, kind), listener);
 }
 
 static __always_inline struct arrival_log *find_log(struct sock *socket)

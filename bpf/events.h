@@ -109,7 +109,7 @@ struct thread_record {
 	struct record head;
 	__u32 pid, parent_pid, creator;
 	__u16 slot; /* of a watched thread, which keeps it until its exit has been sent */
-	__u8 standing;
+	__u8 tracking;
 	char name[K_COMM_SIZE], process_name[K_COMM_SIZE];
 };
 
@@ -225,7 +225,7 @@ struct thread_state {
 	__u64 task;     /* the address of its task_struct */
 	__u32 tid, pid; /* `tid` is 0 while the entry is being filled */
 	__u32 drops, reported_drops;
-	__u8 standing, announced;
+	__u8 tracking, announced;
 	__u8 state, flags, wake;
 	__u8 long_waits; /* a bit for each recent wait that deserved a stack */
 	__u8 skips_entry, sent_early;
@@ -251,7 +251,7 @@ struct thread_state {
 	__s16 syscall;
 	__u16 disk;
 	__u16 slot;
-	__u32 censuses; /* how many have found it in this wait */
+	__u32 scans; /* how many have found it in this wait */
 	__u32 code_pages;
 	struct probe_state probes;
 
@@ -260,11 +260,11 @@ struct thread_state {
 	struct expression_state expression;
 };
 
-struct counters {
+struct bpf_counters {
 	__u64 events_lost, bad_reads, stacks_lost;
 	/* How often each limit was met. */
 	__u64 threads_refused, follows_refused;
 	__u64 sockets_over_limit, fds_put_off, unread_unreported, locks_put_off;
-	__u64 traced_threads; /* as counted by the census under way */
+	__u64 traced_threads; /* as counted by the scan under way */
 	__u64 probe_cost;     /* what the hits have taken from the targets, estimated */
 };

@@ -53,7 +53,7 @@ static __always_inline void charge_hit(struct thread_state *thread, struct task_
 static __always_inline void report_debugger(const struct thread_state *thread,
 					    struct task_struct *task)
 {
-	if (!task->ptrace || thread->standing != K_TRACED)
+	if (!task->ptrace || thread->tracking != K_TRACED)
 		return;
 
 	struct guard_record *record = bpf_ringbuf_reserve(&guard_ring, sizeof(*record), 0);

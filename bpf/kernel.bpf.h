@@ -16,7 +16,9 @@
 #define TASK_NEW 0x800
 #define TASK_FROZEN 0x8000
 
-#define SIGNAL_PENDING 0x4 /* _TIF_SIGPENDING */
+/* _TIF_SIGPENDING is one of these two, depending on the release, and BTF doesn't say which. */
+#define MAYBE_SIGNAL_PENDING 0x6
+#define JOBCTL_STOP_OR_FREEZE 0x9a0000
 #define MAX_RT_PRIO 100
 #define XA_INTERNAL 2 /* the low bits of a pointer to an xa_node */
 
@@ -183,7 +185,14 @@ static __always_inline struct pt_regs *user_registers(struct task_struct *task)
 /* An interruptible sleeper with a signal pending is being woken for that signal. */
 static __always_inline bool is_signalled(struct task_struct *task)
 {
-	return (task->__state & TASK_INTERRUPTIBLE) && (task->thread_info.flags & SIGNAL_PENDING);
+	if (!(task->__state & TASK_INTERRUPTIBLE) ||
+	    !(task->thread_info.flags & MAYBE_SIGNAL_PENDING))
+		return false;
+
+	struct signal_struct *process = PEEK(task, signal);
+	__u64 pending = peek(&task->pending.signal, 8) | peek(&process->shared_pending.signal, 8);
+
+	return (pending & ~peek(&task->blocked, 8)) || (task->jobctl & JOBCTL_STOP_OR_FREEZE);
 }
 
 /* How long the task that is leaving a CPU has had it. Only the fair class keeps the second clock.

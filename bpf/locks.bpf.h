@@ -41,7 +41,8 @@ static __always_inline void note_futex_wake(struct task_struct *current, __u64 n
 
 /* glibc's pthread_mutex_t and pthread_rwlock_t on x86-64; the rwlock's since 2.25. */
 struct glibc_mutex {
-	__u32 word, count, owner, users, kind, spins;
+	__u32 word, count, owner, users, kind;
+	__u16 spins, elision;
 	__u64 robust_list[2];
 };
 
@@ -58,6 +59,9 @@ union lock_bytes {
 };
 
 #define MUTEX_CONTENDED 2
+#define MUTEX_TYPE 0x3
+#define MUTEX_RECURSIVE 1
+#define MUTEX_ADAPTIVE 3
 #define MUTEX_ROBUST 0x10
 #define MUTEX_PLAIN_KINDS 0x383 /* its type, whether it is shared, and elision */
 #define RWLOCK_WRITTEN 3 /* in `readers`; in either futex, that someone waits for the writer */
@@ -101,6 +105,10 @@ static __always_inline bool is_held_mutex(const struct glibc_mutex *mutex)
 		return false;
 	if (mutex->kind & MUTEX_ROBUST)
 		return mutex->word == (mutex->owner | FUTEX_WAITERS) && mutex->robust_list[0];
+	/* Only one type counts its locks, and only one its spins. */
+	if (!!mutex->count != ((mutex->kind & MUTEX_TYPE) == MUTEX_RECURSIVE) ||
+	    (mutex->spins && (mutex->kind & MUTEX_TYPE) != MUTEX_ADAPTIVE))
+		return false;
 	return mutex->word == MUTEX_CONTENDED && !(mutex->kind & ~MUTEX_PLAIN_KINDS) &&
 	       !(mutex->robust_list[0] | mutex->robust_list[1]);
 }
@@ -158,7 +166,7 @@ static __always_inline void note_futex_wait(struct thread_state *thread,
 
 static __always_inline bool sees_every_unlock(const struct thread_state *thread)
 {
-	return thread->lock.is_private && thread->standing == K_TRACED;
+	return thread->lock.is_private && thread->tracking == K_TRACED;
 }
 
 static __always_inline bool is_owner_current(const struct thread_state *thread, __u64 oldest)
@@ -184,7 +192,7 @@ __noinline int refresh_lock_owner(__u32 slot, __u64 start)
 	}
 	/* With no owner it is mostly no lock, so look ever more rarely. */
 	if (is_owner_current(thread, -1) &&
-	    (thread->lock.owner || (thread->censuses & (thread->censuses + 1))))
+	    (thread->lock.owner || (thread->scans & (thread->scans + 1))))
 		return 0;
 	if (lock_copies_asked++ >= K_LOCK_COPIES_PER_SCAN) {
 		counters.locks_put_off++;

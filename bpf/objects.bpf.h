@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "bpf/memos.bpf.h"
+#include "bpf/cache.bpf.h"
 #include "bpf/ring.bpf.h"
 
 #define MAX_PATH_STEPS 64
@@ -21,7 +21,7 @@ static __always_inline __u32 known_object(__u64 identity)
 {
 	__u32 serial;
 
-	return memo_get(identity, &serial) && (__u32)n_objects - serial < K_OBJECT_IDS / 2
+	return cache_get(identity, &serial) && (__u32)n_objects - serial < K_OBJECT_IDS / 2
 		       ? id_from_serial(serial)
 		       : 0;
 }
@@ -43,7 +43,7 @@ static __always_inline __u32 finish_object(struct object_record *record, __u64 i
 
 	record->id = id_from_serial(serial);
 	submit(record);
-	memo_put(identity, serial);
+	cache_put(identity, serial);
 	return id_from_serial(serial);
 }
 

@@ -20,9 +20,9 @@ struct {
 	__uint(type, BPF_MAP_TYPE_RINGBUF);
 } ring SEC(".maps");
 
-struct counters counters;
+struct bpf_counters counters;
 /* User space sets this before each look at the ring. */
-bool may_rouse;
+bool may_wake_reader;
 
 static __always_inline void count_drop(struct thread_state *thread)
 {
@@ -61,9 +61,9 @@ static __always_inline void submit(void *record)
 /* The flag for a record on which probes wait: a new process, or new code. */
 static __always_inline __u64 urgently(void)
 {
-	if (!may_rouse)
+	if (!may_wake_reader)
 		return BPF_RB_NO_WAKEUP;
-	may_rouse = false;
+	may_wake_reader = false;
 	return BPF_RB_FORCE_WAKEUP;
 }
 

@@ -109,7 +109,7 @@ static __always_inline __u32 identify_waker(struct thread_state *thread,
 		report_early_send(waker, current, now);
 		return waker->tid;
 	}
-	if (thread->standing == K_TRACED)
+	if (thread->tracking == K_TRACED)
 		return follow_outsider(current, now);
 	return name_outsider(address_of(current), now);
 }

@@ -111,7 +111,7 @@ static __always_inline void report_early_send(struct thread_state *sender,
 {
 	struct pt_regs *registers = user_registers(current);
 
-	if (!trace_sockets || sender->standing != K_TRACED || sender->sent_early ||
+	if (!trace_sockets || sender->tracking != K_TRACED || sender->sent_early ||
 	    !(traits_of(registers->orig_ax) & SENDS))
 		return;
 

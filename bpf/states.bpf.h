@@ -87,5 +87,5 @@ static __always_inline struct thread_state *find_traced(struct task_struct *task
 {
 	struct thread_state *thread = find_thread(task);
 
-	return thread && thread->standing == K_TRACED ? thread : NULL;
+	return thread && thread->tracking == K_TRACED ? thread : NULL;
 }

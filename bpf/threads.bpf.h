@@ -1,13 +1,13 @@
 /* Which threads we watch, and what they are called. */
 #pragma once
 
-#include "bpf/memos.bpf.h"
+#include "bpf/cache.bpf.h"
 #include "bpf/states.bpf.h"
 
 __s64 n_followed;
 __u32 n_scans; /* that have ended */
 
-/* The tracer, as the census finds it. */
+/* The tracer, as the scan finds it. */
 struct {
 	__u64 namespace;
 	__u32 level, tgid;
@@ -45,7 +45,7 @@ static __noinline void describe(struct thread_record *record, struct task_struct
 	BPF_CORE_READ_INTO(&record->process_name, task, group_leader, comm);
 }
 
-/* The caller may amend the record, and submits it. If there is no room, the census tries again. */
+/* The caller may amend the record, and submits it. If there is no room, the scan tries again. */
 static __always_inline struct thread_record *introduce(struct thread_state *thread,
 						       struct task_struct *task, __u64 now)
 {
@@ -56,13 +56,13 @@ static __always_inline struct thread_record *introduce(struct thread_state *thre
 		return NULL;
 	thread->announced = 1;
 	describe(record, task);
-	record->standing = thread->standing;
+	record->tracking = thread->tracking;
 	record->slot = thread->slot;
 	return record;
 }
 
 /* An entry that other CPUs ignore until publish_thread(). */
-static __always_inline struct thread_state *add_thread(struct task_struct *task, __u8 standing,
+static __always_inline struct thread_state *add_thread(struct task_struct *task, __u8 tracking,
 						       __u64 now)
 {
 	__u32 slot = take_slot(address_of(task));
@@ -70,7 +70,7 @@ static __always_inline struct thread_state *add_thread(struct task_struct *task,
 
 	if (!thread)
 		return NULL;
-	if (standing == K_FOLLOWED)
+	if (tracking == K_FOLLOWED)
 		__sync_fetch_and_add(&n_followed, 1);
 	thread->filter_index = (__u32)task->tgid % FILTER_SIZE;
 	__sync_fetch_and_add(&watched_threads[thread->filter_index % FILTER_SIZE], 1);
@@ -78,7 +78,7 @@ static __always_inline struct thread_state *add_thread(struct task_struct *task,
 	thread->task = (__u64)task;
 	thread->slot = slot;
 	thread->pid = id_of(task->group_leader);
-	thread->standing = standing;
+	thread->tracking = tracking;
 	thread->ran_at = thread->busy_since = now;
 	thread->code_pages = task->mm->exec_vm;
 	thread->syscall = -1;
@@ -109,7 +109,7 @@ __noinline __u32 name_outsider(__u64 address, __u64 now)
 	__u64 key = hash_mix(hash_mix(tid, peek(task->comm, 8)), peek(task->comm + 8, 8));
 	__u32 second = now / SECOND, since;
 
-	if (memo_get(key, &since) && (__s32)(second - since) < (__s32)(K_NAME_LIFETIME / SECOND))
+	if (cache_get(key, &since) && (__s32)(second - since) < (__s32)(K_NAME_LIFETIME / SECOND))
 		return tid;
 
 	struct thread_record *record = bpf_ringbuf_reserve(&ring, sizeof(*record), 0);
@@ -117,10 +117,10 @@ __noinline __u32 name_outsider(__u64 address, __u64 now)
 	if (!record)
 		return 0;
 	record->head = (struct record){ .time = now, .tid = tid, .type = RECORD_THREAD };
-	record->standing = K_NAMED;
+	record->tracking = K_NAMED;
 	describe(record, task);
 	submit(record);
-	memo_put(key, second);
+	cache_put(key, second);
 	return tid;
 }
 
@@ -154,14 +154,14 @@ static __always_inline __u64 follow_key(__u64 task)
 
 static __always_inline void ask_to_follow(__u64 task)
 {
-	memo_put(follow_key(task), n_scans);
+	cache_put(follow_key(task), n_scans);
 }
 
 static __always_inline bool is_asked_for(struct task_struct *task)
 {
 	__u32 scan;
 
-	return memo_get(follow_key(address_of(task)), &scan) && n_scans - scan <= 1;
+	return cache_get(follow_key(address_of(task)), &scan) && n_scans - scan <= 1;
 }
 
 /* No exit is ever lost: if the ring is full, the slot stays taken and the next scan tries again. */
@@ -193,7 +193,7 @@ __noinline int remove_thread(__u32 slot, __u64 now)
 	bpf_map_delete_elem(&slots, &task);
 	thread->waiting_since = 0;
 	__sync_fetch_and_add(&watched_threads[thread->filter_index % FILTER_SIZE], -1);
-	if (thread->standing == K_FOLLOWED)
+	if (thread->tracking == K_FOLLOWED)
 		__sync_fetch_and_add(&n_followed, -1);
 	send_exit(thread, now);
 	return 0;

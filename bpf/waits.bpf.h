@@ -42,7 +42,7 @@ static __always_inline void note_syscall(struct thread_state *thread, struct tas
 		note_futex_wait(thread, registers, now);
 	if (traits & TAKES_FD)
 		thread->fd = registers->di;
-	/* The census can't read the memory of the tasks that it visits. */
+	/* The scan can't read the memory of the tasks that it visits. */
 	if ((traits & POLLS) && registers->si == 1 && !(thread->flags & K_START_UNSEEN) &&
 	    !user_reads_can_deadlock &&
 	    bpf_probe_read_user(&thread->fd, sizeof(thread->fd), (void *)registers->di))
@@ -56,7 +56,7 @@ static __noinline void begin_wait(struct thread_state *thread, struct task_struc
 	thread->futex = thread->stack_pointer = 0;
 	thread->syscall = -1;
 	thread->fd = -1;
-	thread->censuses = thread->needs_no_stack = 0;
+	thread->scans = thread->needs_no_stack = 0;
 	thread->lock.kind = thread->lock.evident_kind = K_LOCK_NONE;
 	if (!state) {
 		thread->state = K_RUNNABLE;

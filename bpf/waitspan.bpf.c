@@ -1,6 +1,6 @@
 /* The kernel side, as one object. docs/kernel.md explains it; events.h is what user space sees. */
-#include "bpf/census.bpf.h"
 #include "bpf/inherited.bpf.h"
+#include "bpf/scan.bpf.h"
 #include "bpf/scheduler.bpf.h"
 
 /* The kernel lets only such programs read its structures. */

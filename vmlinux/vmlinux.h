@@ -69,7 +69,16 @@ struct sched_info {
 	unsigned long long last_arrival;
 };
 
+typedef struct {
+	unsigned long sig[1];
+} sigset_t;
+
+struct sigpending {
+	sigset_t signal;
+};
+
 struct signal_struct {
+	struct sigpending shared_pending;
 	int nr_threads;
 };
 
@@ -150,6 +159,9 @@ struct task_struct {
 	struct hlist_node pid_links[4];
 	int *clear_child_tid;
 	struct signal_struct *signal;
+	struct sigpending pending;
+	sigset_t blocked;
+	unsigned long jobctl;
 	char comm[16];
 	struct files_struct *files;
 	struct bio_list *bio_list;

@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 from support import events as flags
 from support.events import Events
+from support.locks import HOLDERS, last_holders
 from support.machines import OldMachine, ThisMachine
 from support.paths import assert_adds_up, assert_mostly, blames
 from support.programs import build_target
@@ -19,7 +20,7 @@ FUTEX, IO_GETEVENTS = 202, 208
 PROGRAMS = [
     *("capture/waits.c", "capture/values.c", "capture/busy.c", "binaries/usdt.c"),
     *("binaries/throws.cc", "causes/lock_chain.c", "causes/computes.c", "causes/deadlock.c"),
-    "causes/timeout_beside_spinner.c",
+    *("causes/timeout_beside_spinner.c", "capture/locks.c"),
 ]
 PRELUDE = """
 trace() { waitspan trace -o run.wspan -o traces.jsonl --max-rate 0 --max-overhead 100% "$@"; }
@@ -63,6 +64,18 @@ SCRIPTS = {
         await tracing messages; echo >&3; wait $!
     """,
     "deadlock": "start deadlock; trace -p $target --duration ${WARM_UP:-2}s --json",
+    "locks": """
+        touch file; mkfifo never; exec 4<>never
+        for lock in flock 1 5; do
+            locks file $lock <never >$lock & owners="$owners $!"; await ready $lock
+        done
+        trap 'kill $owners' EXIT
+        start locks file
+        waitspan trace -p $target -o run.wspan 2>messages 3>&- &
+        await tracing messages; echo >&3; await blocked output
+        sleep 1.1 # for the one wait that has a timeout
+        kill $!; wait $!
+    """,
     "killed": """
         start busy 10; echo >&3
         waitspan trace -p $target --root request --span hot --max-overhead 100% 2>messages 3>&- &
@@ -297,6 +310,15 @@ def test_a_deadlock_from_before_the_attach_has_its_futexes_and_stacks(machine):
     assert blocked["debtor"] == (f"futex {second}", "debit")
     assert blocked["creditor"] == (f"futex {first}", "credit")
     assert all(wait.flags & flags.START_UNSEEN for wait in events_of(outcome).of("open_wait"))
+
+
+def test_waits_that_are_open_or_cut_short_name_the_holders_of_their_locks(machine):
+    events = events_of(machine.run("locks"))
+    holders = last_holders(events)
+    assert {name: holders[name] for name in HOLDERS} == HOLDERS
+    (timed_out,) = events.of("wait", thread="timed", wake="timer")
+    (signalled,) = [w for w in events.of("wait", thread="signalled") if w.flags & flags.SIGNALLED]
+    assert timed_out.lock_holder.name == signalled.lock_holder.name == "holder"
 
 
 def test_killing_the_tracer_restores_the_code_and_the_target_finishes_right(machine):

@@ -10,7 +10,7 @@
 static void test_events_come_out_in_time_order_and_ties_as_they_went_in(void **state G_GNUC_UNUSED)
 {
 	g_autoptr(GRand) random = g_rand_new_with_seed(1);
-	struct order order = { 0 };
+	struct reorder_queue order = { 0 };
 	struct event last = { .time = -1 };
 	unsigned n_out = 0;
 
@@ -19,10 +19,10 @@ static void test_events_come_out_in_time_order_and_ties_as_they_went_in(void **s
 		/* The backlog grows in steps, so that the queue grows while it has wrapped. */
 		nanos_t horizon = (nanos_t)i - i / 5000 * 1500;
 
-		order_push(&order, &event, g_malloc(1), g_free);
+		reorder_push(&order, &event, g_malloc(1), g_free);
 		for (struct held_event *held;
-		     (held = order_first(&order)) && held->event.time < horizon;
-		     order_pop(&order), n_out++) {
+		     (held = reorder_first(&order)) && held->event.time < horizon;
+		     reorder_pop(&order), n_out++) {
 			assert_true(held->event.time > last.time ||
 				    (held->event.time == last.time && held->event.tid > last.tid));
 			last = held->event;
@@ -30,7 +30,7 @@ static void test_events_come_out_in_time_order_and_ties_as_they_went_in(void **s
 	}
 	assert_int_equal(n_out + order.length, 20000);
 	assert_in_range(order.length, 4000, 5000);
-	order_clear(&order);
+	reorder_clear(&order);
 }
 
 int main(void)

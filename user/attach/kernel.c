@@ -11,7 +11,7 @@
 #include "waitspan.skel.h"
 
 #define SAMPLES_PER_SECOND 99
-/* Long enough for the next census, and too short for the id to go to another process. */
+/* Long enough for the next scan, and too short for the id to go to another process. */
 #define WANTED_FOR (3 * SECOND)
 #define COMPLAINT_BYTES 1500
 
@@ -97,7 +97,7 @@ static bool start(struct kernel *kernel)
 	kernel->counters = &object->bss->counters;
 	kernel->gates = object->bss->gates;
 	kernel->probing = &object->bss->probing;
-	kernel->may_rouse = &object->bss->may_rouse;
+	kernel->may_wake_reader = &object->bss->may_wake_reader;
 	kernel->rules = map_array(object->maps.rules);
 	kernel->ops = map_array(object->maps.ops);
 	return kernel->rules && kernel->ops;
@@ -200,9 +200,9 @@ void kernel_want(struct kernel *kernel, pid_t pid)
 	bpf_map_update_elem(bpf_map__fd(kernel->object->maps.wanted), &pid, &until, BPF_ANY);
 }
 
-int64_t kernel_census(struct kernel *kernel)
+int64_t kernel_scan_tasks(struct kernel *kernel)
 {
-	int fd = bpf_iter_create(bpf_link__fd(kernel->object->links.census));
+	int fd = bpf_iter_create(bpf_link__fd(kernel->object->links.scan_tasks));
 	char nothing;
 	ssize_t result;
 
@@ -216,8 +216,16 @@ int64_t kernel_census(struct kernel *kernel)
 	return result < 0 ? -1 : (int64_t)kernel->counters->traced_threads;
 }
 
-bool kernel_still_waiting(struct kernel *kernel, uint32_t slot, nanos_t start)
+void kernel_put_lock_copy(void *context, uint32_t slot, const struct lock_copy *copy)
 {
+	const struct kernel *kernel = context;
+
+	bpf_map_update_elem(bpf_map__fd(kernel->object->maps.lock_copies), &slot, copy, BPF_ANY);
+}
+
+bool kernel_still_waiting(void *context, uint32_t slot, nanos_t start)
+{
+	const struct kernel *kernel = context;
 	struct thread_state thread;
 
 	return !bpf_map_lookup_elem(bpf_map__fd(kernel->object->maps.threads), &slot, &thread) &&

@@ -33,29 +33,30 @@ struct kernel {
 	int ring_fd, guard_ring_fd, uprobe_fd, inherited_sites_fd, locked_tasks_fd;
 	bool samples_cpu;
 	/* These are the BPF programs' own memory. */
-	struct counters *counters;
+	struct bpf_counters *counters;
 	struct site_rule *rules;
 	struct op *ops;
 	uint8_t *gates;
 	bool *probing;
-	bool *may_rouse; /* the next urgent record wakes ring_await(), and clears this */
+	bool *may_wake_reader; /* the next urgent record wakes ring_await(), and clears this */
 
 	struct waitspan_bpf *object;
 	GPtrArray *clocks; /* of struct bpf_link */
 };
 
-/* Nothing is traced until kernel_want() and a census. */
+/* Nothing is traced until kernel_want() and a scan. */
 struct kernel *kernel_load(const struct kernel_options *options, GError **error);
 void kernel_unload(struct kernel *kernel);
 
 /* False if this kernel can't. */
 bool kernel_watch_inherited_hits(struct kernel *kernel);
 
-/* Has the next census start tracing this process. For any thread. */
+/* Has the next scan start tracing this process. For any thread. */
 void kernel_want(struct kernel *kernel, pid_t pid);
 
 /* Visits every task, and reports the open waits. Returns how many are traced, or -1. */
-int64_t kernel_census(struct kernel *kernel);
+int64_t kernel_scan_tasks(struct kernel *kernel);
 
-/* Whether the thread in that slot is still in the wait that began at `start`. For any thread. */
-bool kernel_still_waiting(struct kernel *kernel, uint32_t slot, nanos_t start);
+/* The two of drain's `struct kernel_calls`. For any thread. */
+bool kernel_still_waiting(void *kernel, uint32_t slot, nanos_t start);
+void kernel_put_lock_copy(void *kernel, uint32_t slot, const struct lock_copy *copy);

@@ -5,7 +5,7 @@
 /* Each poll starts with cold caches, and so should find about this much; more would overflow them.
  */
 #define BYTES_PER_POLL (256 << 10)
-#define CENSUS_PERIOD SECOND
+#define SCAN_PERIOD SECOND
 /* How much later than its time a record may enter the ring, and still be put in order. */
 #define LATENESS (5 * MILLISECOND)
 #define RECORDS_PER_POLL 16384
@@ -25,9 +25,9 @@ static void take_updates(struct capture *capture)
 	for (struct probe_update *update; (update = probe_manager_take_update(capture->manager));
 	     probe_update_free(update))
 		if (update->pid)
-			thread_table_label(&capture->threads, update);
+			thread_table_label(&capture->decoder.threads, update, clock_now());
 		else
-			stream_hold(&capture->stream,
+			stream_hold(&capture->decoder.stream,
 				    &(struct event){ .time = update->time,
 						     .type = EVENT_PROBE_STATE,
 						     .probe_state = update->state });
@@ -35,12 +35,12 @@ static void take_updates(struct capture *capture)
 
 static void prepare(struct capture *capture, event_fn *deliver, void *context)
 {
-	capture->stream.deliver = deliver;
-	capture->stream.context = context;
+	capture->decoder.stream.deliver = deliver;
+	capture->decoder.stream.context = context;
 	if (capture->has_started)
 		return;
 	capture->has_started = true;
-	stream_start(&capture->stream, &capture->start, capture->start_time);
+	stream_start(&capture->decoder.stream, &capture->start, capture->start_time);
 	take_updates(capture);
 }
 
@@ -50,27 +50,22 @@ static nanos_t drain(struct capture *capture)
 	nanos_t now = clock_now();
 
 	decode_new_probes(&capture->decoder);
-	capture->is_behind = !ring_read(capture->ring, RECORDS_PER_POLL, decode, &capture->decoder);
+	capture->is_behind =
+		!ring_read(capture->ring, RECORDS_PER_POLL, decoder_take, &capture->decoder);
 	take_updates(capture);
 	return (capture->is_behind ? MIN(now, capture->decoder.last_time) : now) - LATENESS;
 }
 
 /*
- * Neither count is enough to end on: ours misses what was dropped, and a census can miss a child
+ * Neither count is enough to end on: ours misses what was dropped, and a scan can miss a child
  * whose parent exits as it passes.
  */
-static void take_census(struct capture *capture, nanos_t now)
+static void scan_tasks(struct capture *capture, nanos_t now)
 {
-	const struct counters *counters = capture->kernel->counters;
-
-	capture->empty_censuses = kernel_census(capture->kernel) ? 0 : capture->empty_censuses + 1;
-	capture->has_targets = capture->empty_censuses < (capture->threads.n_traced ? 2 : 1);
-	capture->next_census = now + CENSUS_PERIOD;
-	thread_table_sweep(&capture->threads, now, counters->events_lost > 0);
-	if (counters->threads_refused)
-		notice_once(capture->notices,
-			    "the targets have over %d threads; the rest are not traced",
-			    K_MAX_THREADS);
+	capture->empty_scans = kernel_scan_tasks(capture->kernel) ? 0 : capture->empty_scans + 1;
+	capture->has_targets = capture->empty_scans < (capture->decoder.threads.n_traced ? 2 : 1);
+	capture->next_scan = now + SCAN_PERIOD;
+	decoder_sweep(&capture->decoder, now);
 }
 
 static void pace(struct capture *capture, uint64_t bytes_read)
@@ -89,11 +84,12 @@ static void sleep_since(struct capture *capture, nanos_t start)
 {
 	nanos_t elapsed = clock_now() - start;
 
-	if (capture->was_roused) {
+	if (capture->was_woken_early) {
 		g_usleep(MAX(0, MIN_POLL_PERIOD - elapsed) / MICROSECOND);
-		capture->was_roused = false;
+		capture->was_woken_early = false;
 	} else if (elapsed < capture->poll_period) {
-		capture->was_roused = ring_await(capture->ring, capture->poll_period - elapsed);
+		capture->was_woken_early =
+			ring_await(capture->ring, capture->poll_period - elapsed);
 	}
 }
 
@@ -108,16 +104,16 @@ bool capture_poll(struct capture *capture, event_fn *deliver, void *context)
 		command_release(&capture->command);
 	}
 
-	*capture->kernel->may_rouse = true;
+	*capture->kernel->may_wake_reader = true;
 
-	unsigned n_traced = capture->threads.n_traced;
+	unsigned n_traced = capture->decoder.threads.n_traced;
 	uint64_t position = ring_bytes_read(capture->ring);
 	nanos_t horizon = drain(capture), now = clock_now();
 
 	capture->hooks->decoded_until = horizon;
-	stream_advance(&capture->stream, horizon);
-	if (now >= capture->next_census || (n_traced && !capture->threads.n_traced))
-		take_census(capture, now);
+	decoder_advance(&capture->decoder, horizon);
+	if (now >= capture->next_scan || (n_traced && !capture->decoder.threads.n_traced))
+		scan_tasks(capture, now);
 
 	pace(capture, ring_bytes_read(capture->ring) - position);
 	if (!capture->has_targets)
@@ -138,7 +134,7 @@ static void drain_until(struct capture *capture, nanos_t end)
 	do {
 		nanos_t read_until = capture->decoder.last_time, horizon = drain(capture);
 
-		stream_advance(&capture->stream, MIN(horizon, end - 1));
+		decoder_advance(&capture->decoder, MIN(horizon, end - 1));
 		if (capture->decoder.last_time != read_until)
 			progress_at = clock_now();
 	} while (capture->is_behind && capture->decoder.last_time < end + LATENESS &&
@@ -149,13 +145,13 @@ void capture_finish(struct capture *capture, event_fn *deliver, void *context)
 {
 	prepare(capture, deliver, context);
 	drain_until(capture, clock_now()); /* makes room for the open waits */
-	kernel_census(capture->kernel);
+	kernel_scan_tasks(capture->kernel);
 
 	nanos_t end = clock_now();
 
 	probe_manager_stop(capture->manager);
 	drain_until(capture, end);
-	stream_end(&capture->stream, end);
+	decoder_end(&capture->decoder, end);
 	notices_tell_counts(capture->notices);
 }
 

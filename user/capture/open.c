@@ -143,13 +143,12 @@ static bool install(struct capture *capture, struct kernel *kernel, GError **err
 
 static void forget_process(pid_t pid, void *stacks)
 {
-	stacks_forget(stacks, pid);
+	workers_forget(stacks, pid);
 }
 
 static void build_attaching(struct capture *capture, const struct capture_options *options,
 			    const GArray *targets)
 {
-	capture->stacks = stacks_new(capture->kernel, capture->unwinder);
 	capture->manager = probe_manager_new(&(struct probe_manager_options){
 		.hooks = capture->hooks,
 		.resolver = capture->resolver,
@@ -158,7 +157,7 @@ static void build_attaching(struct capture *capture, const struct capture_option
 		.binaries = capture->binaries,
 		.unwinder = capture->unwinder,
 		.on_exited = forget_process,
-		.context = capture->stacks,
+		.context = capture->decoder.stacks,
 		.force = options->force,
 		.max_overhead = options->max_overhead ?: DEFAULT_MAX_OVERHEAD,
 		.notices = capture->notices,
@@ -169,20 +168,23 @@ static void build_attaching(struct capture *capture, const struct capture_option
 	});
 }
 
+static void send_task(struct probe_task task, void *capture)
+{
+	probe_manager_send(((struct capture *)capture)->manager, task);
+}
+
 static void build_draining(struct capture *capture)
 {
-	stream_init(&capture->stream, capture->kernel->counters);
-	capture->threads = (struct thread_table){ .stream = &capture->stream,
-						  .manager = capture->manager,
-						  .unwinder = capture->unwinder };
-	thread_table_init(&capture->threads);
-	capture->decoder = (struct decoder){
-		.stream = &capture->stream,
-		.threads = &capture->threads,
-		.hooks = capture->hooks,
-		.manager = capture->manager,
-		.stacks = capture->stacks,
-	};
+	decoder_init(&capture->decoder, &(struct decoder_options){
+						.hooks = capture->hooks,
+						.unwinder = capture->unwinder,
+						.notices = capture->notices,
+						.counters = capture->kernel->counters,
+						.kernel = { kernel_still_waiting,
+							    kernel_put_lock_copy, capture->kernel },
+						.send_task = send_task,
+						.context = capture,
+					});
 }
 
 static char *describe(const struct capture *capture, const GArray *targets)
@@ -212,7 +214,7 @@ static bool begin(struct capture *capture, const GArray *targets, GError **error
 		kernel_want(capture->kernel, target->pid);
 	capture->start_time = clock_now();
 
-	int64_t n_threads = kernel_census(capture->kernel);
+	int64_t n_threads = kernel_scan_tasks(capture->kernel);
 
 	if (n_threads < 0)
 		return fail(error, "cannot walk the kernel's tasks: %s", g_strerror(errno));
@@ -222,7 +224,7 @@ static bool begin(struct capture *capture, const GArray *targets, GError **error
 	capture->start.host_name = g_get_host_name();
 	capture->has_targets = true;
 	/* The second finds what was forked while the probes went in. */
-	capture->next_census = capture->start_time + TICK_PERIOD;
+	capture->next_scan = capture->start_time + TICK_PERIOD;
 	return true;
 }
 
@@ -263,8 +265,8 @@ struct capture *capture_open(const struct capture_options *options, GError **err
 	if (!loader_wait(&loader, error) || !is_planned ||
 	    !install(capture, g_steal_pointer(&loader.kernel), error))
 		return NULL;
-	build_attaching(capture, options, targets);
 	build_draining(capture);
+	build_attaching(capture, options, targets);
 	if (!probe_manager_attach(capture->manager, targets, error) ||
 	    !begin(capture, targets, error))
 		return NULL;
@@ -276,9 +278,8 @@ void capture_close(struct capture *capture)
 	command_abandon(&capture->command);
 	if (capture->manager && !probe_manager_free(capture->manager))
 		return;
-	g_clear_pointer(&capture->stacks, stacks_free);
-	thread_table_clear(&capture->threads);
-	stream_clear(&capture->stream);
+	if (!decoder_clear(&capture->decoder))
+		return;
 	g_clear_pointer(&capture->unwinder, unwinder_free);
 	g_clear_pointer(&capture->resolver, resolver_free);
 	g_clear_pointer(&capture->hooks, hooks_free);

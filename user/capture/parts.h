@@ -16,7 +16,6 @@ struct capture {
 	struct kernel *kernel;
 	struct hooks *hooks;
 	struct unwinder *unwinder;
-	struct stacks *stacks;
 	struct probe_manager *manager;
 
 	/* The probe manager's, once it has started. */
@@ -26,11 +25,9 @@ struct capture {
 
 	/* The draining thread's. */
 	struct ring *ring;
-	struct stream stream;
-	struct thread_table threads;
 	struct decoder decoder;
-	bool has_started, is_behind, has_targets, was_roused;
+	bool has_started, is_behind, has_targets, was_woken_early;
 	nanos_t poll_period;
-	nanos_t next_census;
-	unsigned empty_censuses; /* in a row */
+	nanos_t next_scan;
+	unsigned empty_scans; /* in a row */
 };

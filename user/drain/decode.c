@@ -1,5 +1,7 @@
 #include "drain/decode.h"
 
+#include "base/clock.h"
+
 #define SAME(ours, theirs) G_STATIC_ASSERT((int)(ours) == (int)(theirs))
 SAME(K_OBJECT_IDS, MAX_OBJECTS - 1);
 SAME(K_NAMED, THREAD_NAMED);
@@ -42,9 +44,10 @@ static struct event event_at(const struct record *head, enum event_type type)
 }
 
 /* The wait in which we held a command is our own doing. */
-static bool is_our_hold(const struct decoder *decoder, const struct member *member, nanos_t start)
+static bool is_our_hold(const struct decoder *decoder, const struct thread_entry *thread,
+			nanos_t start)
 {
-	return member->tid == decoder->command && start < decoder->command_released;
+	return thread->tid == decoder->command && start < decoder->command_released;
 }
 
 /* Takes the job. `time` is the event's, and the moment that it explains is the record's. */
@@ -57,62 +60,67 @@ static void hold_sample(struct decoder *decoder, struct stack_job *job, enum sam
 	event.sample.kind = kind;
 	/* A wait's first instant is also the last of what came before it. */
 	event.sample.at = job->record->at + (kind != SAMPLE_CPU);
-	if (stacks_resolve(decoder->stacks, job)) {
-		stream_hold_sample(decoder->stream, &event, job);
+	if (workers_submit(decoder->stacks, &job->job)) {
+		stream_hold_sample(&decoder->stream, &event, job);
 		return;
 	}
-	decoder->stream->own.stacks_lost++;
-	stack_job_unref(job);
+	decoder->stream.own.stacks_lost++;
+	job_unref(job);
 }
 
-static void replace_job(struct stack_job **slot, const struct stack_record *record)
+static void replace_job(struct decoder *decoder, struct stack_job **slot,
+			const struct stack_record *record)
 {
-	g_clear_pointer(slot, stack_job_unref);
-	*slot = stack_job_new(record);
+	g_clear_pointer(slot, job_unref);
+	*slot = stack_job_new(record, &decoder->with.kernel);
 }
 
 /* Without sched_exit_tp, the two halves of a stack come from the two ends of the wait. */
-static struct stack_job *whole_stack(struct member *member, const struct stack_record *record)
+static struct stack_job *whole_stack(struct decoder *decoder, struct thread_entry *thread,
+				     const struct stack_record *record)
 {
-	if (!member->own_stack || member->own_stack->record->at != record->at)
-		return stack_job_new(record);
+	if (!thread->own_stack || thread->own_stack->record->at != record->at)
+		return stack_job_new(record, &decoder->with.kernel);
 
-	struct stack_record *user_half = member->own_stack->record;
+	struct stack_record *user_half = thread->own_stack->record;
 
 	user_half->n_kernel_frames = record->n_kernel_frames;
 	memcpy(user_half->kernel_frames, record->kernel_frames, sizeof(record->kernel_frames));
-	return g_steal_pointer(&member->own_stack);
+	return g_steal_pointer(&thread->own_stack);
 }
 
-static void decode_stack(struct decoder *decoder, struct member *member,
+static void decode_stack(struct decoder *decoder, struct thread_entry *thread,
 			 const struct stack_record *record)
 {
-	if (is_our_hold(decoder, member, record->at))
+	if (is_our_hold(decoder, thread, record->at))
 		return;
-	if (record->kind == STACK_WAKER)
-		replace_job(&member->waker_stack, record);
-	else if (record->kind == STACK_AHEAD)
-		replace_job(&member->own_stack, record);
-	else if (record->kind == STACK_WAIT)
-		hold_sample(decoder, whole_stack(member, record), SAMPLE_WAIT,
-			    member->last_wait_end);
-	else
-		hold_sample(decoder, stack_job_new(record),
-			    record->kind == STACK_CPU ? SAMPLE_CPU : SAMPLE_WAIT,
-			    record->head.time);
+	switch ((enum stack_kind)record->kind) {
+	case STACK_WAKER:
+		return replace_job(decoder, &thread->waker_stack, record);
+	case STACK_AHEAD:
+		return replace_job(decoder, &thread->own_stack, record);
+	case STACK_WAIT:
+		return hold_sample(decoder, whole_stack(decoder, thread, record), SAMPLE_WAIT,
+				   thread->last_wait_end);
+	case STACK_CPU:
+	case STACK_OPEN:
+		return hold_sample(decoder, stack_job_new(record, &decoder->with.kernel),
+				   record->kind == STACK_CPU ? SAMPLE_CPU : SAMPLE_WAIT,
+				   record->head.time);
+	}
 }
 
-static void decode_wait(struct decoder *decoder, struct member *member,
+static void decode_wait(struct decoder *decoder, struct thread_entry *thread,
 			const struct wait_record *record)
 {
 	bool is_open = record->head.type == RECORD_OPEN_WAIT;
 	struct event event = event_at(&record->head, is_open ? EVENT_OPEN_WAIT : EVENT_WAIT);
 	struct wait_event *wait = &event.wait;
 
-	if (is_our_hold(decoder, member, record->start))
+	if (is_our_hold(decoder, thread, record->start))
 		return;
-	/* The census saw it just as it ended. */
-	if (is_open && (nanos_t)record->start < member->last_wait_end)
+	/* The scan saw it just as it ended. */
+	if (is_open && (nanos_t)record->start < thread->last_wait_end)
 		return;
 	*wait = (struct wait_event){
 		.start = MIN(record->start, record->head.time),
@@ -130,84 +138,120 @@ static void decode_wait(struct decoder *decoder, struct member *member,
 		.lock_holder = record->lock_holder,
 	};
 	/* Their definitions may have found the ring full. */
-	if (wait->cpu_holder && !thread_table_find(decoder->threads, wait->cpu_holder))
+	if (wait->cpu_holder && !thread_table_find(&decoder->threads, wait->cpu_holder))
 		wait->cpu_holder = 0;
-	if (wait->lock_holder && !thread_table_find(decoder->threads, wait->lock_holder))
+	if (wait->lock_holder && !thread_table_find(&decoder->threads, wait->lock_holder))
 		wait->lock_holder = 0;
 	if ((wait->wake == WAKE_TASK || wait->wake == WAKE_KERNEL_THREAD) &&
-	    !thread_table_find(decoder->threads, wait->waker))
+	    !thread_table_find(&decoder->threads, wait->waker))
 		wait->woken = wait->waker = wait->wake = WAKE_NONE;
-	stream_hold(decoder->stream, &event);
+	stream_hold(&decoder->stream, &event);
 	if (is_open)
 		return;
-	member->last_wait_end = event.time;
-	if (member->waker_stack && member->waker_stack->record->at == record->start)
-		hold_sample(decoder, g_steal_pointer(&member->waker_stack), SAMPLE_WAKER,
+	thread->last_wait_end = event.time;
+	if (thread->waker_stack && thread->waker_stack->record->at == record->start)
+		hold_sample(decoder, g_steal_pointer(&thread->waker_stack), SAMPLE_WAKER,
 			    event.time);
 }
 
-static void decode_message(struct decoder *decoder, const struct message_record *record)
+static void decode_message(struct decoder *decoder, const struct message_record *record,
+			   enum event_type type)
 {
-	struct event event =
-		event_at(&record->head, record->head.type == RECORD_SEND     ? EVENT_SEND
-					: record->head.type == RECORD_UNREAD ? EVENT_UNREAD
-									     : EVENT_RECEIVE);
+	struct event event = event_at(&record->head, type);
 
-	event.message = (struct message_event){ record->outgoing,
-						record->incoming,
-						record->position,
-						record->length,
-						record->object,
-						record->flags,
-						MIN(record->arrived, record->head.time) };
-	stream_hold(decoder->stream, &event);
+	event.message = (struct message_event){
+		.outgoing = record->outgoing,
+		.incoming = record->incoming,
+		.position = record->position,
+		.length = record->length,
+		.object = record->object,
+		.flags = record->flags,
+		.arrived = MIN(record->arrived, record->head.time),
+	};
+	stream_hold(&decoder->stream, &event);
 }
 
-/* Values that were gathered before a gap may be those of a call that was lost in it. */
-static void check_drops(struct decoder *decoder, struct member *member, const struct record *record)
+/* If the workers are too busy, the next scan asks again. */
+static void copy_lock(struct decoder *decoder, const struct thread_entry *thread,
+		      const struct lock_record *record)
 {
-	if (member->drops == record->drops)
+	struct job *job = lock_job_new(record, thread->pid, &decoder->with.kernel);
+
+	workers_submit(decoder->lookups, job);
+	job_unref(job);
+}
+
+static void note_change(struct probe_task task, void *context)
+{
+	struct decoder *decoder = context;
+
+	if (task.kind == TASK_FORKED)
+		unwinder_inherit(decoder->with.unwinder, task.parent, task.pid);
+	workers_note_remapped(decoder->stacks, task.pid);
+	decoder->with.send_task(task, decoder->with.context);
+}
+
+/* Values that came before a gap may be those of a call that was lost in it. */
+static void check_drops(struct decoder *decoder, struct thread_entry *thread,
+			const struct record *record)
+{
+	if (thread->drops == record->drops)
 		return;
-	member->drops = record->drops;
-	g_clear_pointer(&member->values, gathered_free);
-	stream_hold(decoder->stream, &(struct event){ .time = decoder->last_time,
-						      .tid = member->tid,
-						      .type = EVENT_LOSS });
+	thread->drops = record->drops;
+	g_clear_pointer(&thread->values, value_list_free);
+	stream_hold(&decoder->stream, &(struct event){ .time = decoder->last_time,
+						       .tid = thread->tid,
+						       .type = EVENT_LOSS });
 }
 
-static void decode_for(struct decoder *decoder, struct member *member, const struct record *record)
+static void decode_for(struct decoder *decoder, struct thread_entry *thread,
+		       const struct record *record)
 {
 	const void *whole = record;
 
-	switch (record->type) {
+	switch ((enum record_type)record->type) {
 	case RECORD_WAIT:
 	case RECORD_OPEN_WAIT:
-		return decode_wait(decoder, member, whole);
+		return decode_wait(decoder, thread, whole);
 	case RECORD_ENTER:
 	case RECORD_EXIT:
 	case RECORD_VALUES:
-		return decode_call(decoder, member, whole);
+		return decode_call(decoder, thread, whole);
 	case RECORD_TEXT:
-		return decode_text(member, whole);
+		return decode_text(thread, whole);
 	case RECORD_SEND:
+		return decode_message(decoder, whole, EVENT_SEND);
 	case RECORD_RECEIVE:
+		return decode_message(decoder, whole, EVENT_RECEIVE);
 	case RECORD_UNREAD:
-		return decode_message(decoder, whole);
+		return decode_message(decoder, whole, EVENT_UNREAD);
 	case RECORD_STACK:
-		return decode_stack(decoder, member, whole);
+		return decode_stack(decoder, thread, whole);
+	case RECORD_LOCK:
+		return copy_lock(decoder, thread, whole);
 	case RECORD_THREAD_EXIT:
-		return thread_table_exit(decoder->threads, member, record->time);
+		return thread_table_exit(&decoder->threads, thread, record->time);
 	case RECORD_REMAPPED:
-		return probe_manager_send(
-			decoder->manager,
-			(struct probe_task){ TASK_REMAPPED, member->pid,
-					     .is_traced = member->standing == K_TRACED });
-	default:
-		return;
+		return note_change((struct probe_task){ TASK_REMAPPED, thread->pid,
+							.is_traced = thread->tracking == K_TRACED },
+				   decoder);
+	case RECORD_THREAD:
+	case RECORD_EXEC:
+	case RECORD_OBJECT:
+	case RECORD_DROPS:
+		return; /* decoder_take() has done all that they need */
 	}
 }
 
-void decode(const struct record *record, void *context)
+/* The exit of a thread that we never knew, or whose id has gone to another since. */
+static bool is_stale_exit(const struct record *record, const struct thread_entry *thread)
+{
+	return record->type == RECORD_THREAD_EXIT &&
+	       (!thread_is_watched(thread) ||
+		((const struct exit_record *)record)->slot != thread->slot);
+}
+
+void decoder_take(const struct record *record, void *context)
 {
 	struct decoder *decoder = context;
 	bool is_definition = record->type == RECORD_THREAD || record->type == RECORD_EXEC;
@@ -217,16 +261,107 @@ void decode(const struct record *record, void *context)
 	if (record->type == RECORD_OBJECT)
 		return decode_object(decoder, (const void *)record);
 	if (is_definition)
-		thread_table_define(decoder->threads, (const void *)record);
+		thread_table_define(&decoder->threads, (const void *)record);
+	if (is_definition && ((const struct thread_record *)record)->tracking == K_NAMED)
+		return;
 
-	struct member *member = thread_table_find(decoder->threads, record->tid);
+	struct thread_entry *thread = thread_table_find(&decoder->threads, record->tid);
 
-	if (!is_watched(member)) {
-		/* Its definition was dropped, and the next census will send it again. */
-		decoder->stream->own.events_lost += !is_definition;
+	if (is_stale_exit(record, thread))
+		return;
+	if (!thread_is_watched(thread)) {
+		/* Its definition was dropped, and the next scan will send it again. */
+		decoder->stream.own.events_lost++;
 		return;
 	}
-	if (!is_definition || ((const struct thread_record *)record)->standing != K_NAMED)
-		check_drops(decoder, member, record);
-	decode_for(decoder, member, record);
+	check_drops(decoder, thread, record);
+	decode_for(decoder, thread, record);
+}
+
+static void review_workers(struct decoder *decoder)
+{
+	nanos_t now = clock_now();
+
+	workers_review(decoder->stacks, now);
+	workers_review(decoder->lookups, now);
+}
+
+void decoder_advance(struct decoder *decoder, nanos_t horizon)
+{
+	review_workers(decoder);
+	stream_advance(&decoder->stream, horizon);
+}
+
+static void tell_limits(const struct decoder *decoder, bool with_counts)
+{
+	const struct bpf_counters *counters = decoder->with.counters;
+	const struct {
+		uint64_t count;
+		int limit;
+		const char *before, *after;
+	} limits[] = {
+		{ counters->threads_refused, K_MAX_THREADS, "the targets have",
+		  "threads; the rest are not traced" },
+		{ counters->follows_refused, K_MAX_FOLLOWED, "the targets depend on",
+		  "other threads; the rest are named, but their waits are not seen" },
+		{ counters->sockets_over_limit, K_MAX_SOCKETS, "the targets have",
+		  "sockets; for some, it is not known when their bytes arrived" },
+		{ counters->fds_put_off, K_FDS_PER_SCAN, "the targets have room for",
+		  "descriptors; they are searched in turns, so unread bytes are found later" },
+		{ counters->unread_unreported, K_MAX_UNREAD_REPORTS, "bytes lie unread in",
+		  "sockets; the rest are not reported" },
+		{ counters->locks_put_off, K_LOCK_COPIES_PER_SCAN, "a lock must be read for",
+		  "threads; some holders are named later, or not at all" },
+	};
+
+	for (size_t i = 0; i < G_N_ELEMENTS(limits); i++) {
+		g_autofree char *count =
+			with_counts && limits[i].count > 1
+				? g_strdup_printf(" (%" G_GUINT64_FORMAT " times)", limits[i].count)
+				: NULL;
+
+		if (limits[i].count)
+			notice_once(decoder->with.notices, "%s over %d %s%s", limits[i].before,
+				    limits[i].limit, limits[i].after, count ?: "");
+	}
+}
+
+void decoder_sweep(struct decoder *decoder, nanos_t now)
+{
+	thread_table_sweep(&decoder->threads, now);
+	tell_limits(decoder, false);
+}
+
+void decoder_end(struct decoder *decoder, nanos_t end)
+{
+	for (; !stream_end(&decoder->stream, end); review_workers(decoder))
+		g_usleep(MILLISECOND / MICROSECOND);
+	tell_limits(decoder, true);
+}
+
+void decoder_init(struct decoder *decoder, const struct decoder_options *options)
+{
+	*decoder = (struct decoder){
+		.with = *options,
+		.stacks = workers_new("stacks", options->unwinder, options->notices),
+		.lookups = workers_new("lookups", NULL, options->notices),
+	};
+	stream_init(&decoder->stream, options->counters);
+	decoder->threads = (struct thread_table){ .stream = &decoder->stream,
+						  .lookups = decoder->lookups,
+						  .notices = options->notices,
+						  .on_change = note_change,
+						  .context = decoder };
+}
+
+bool decoder_clear(struct decoder *decoder)
+{
+	if (!decoder->stacks)
+		return true;
+	thread_table_clear(&decoder->threads);
+	stream_clear(&decoder->stream);
+
+	bool has_stacks_ended = workers_free(decoder->stacks);
+
+	return workers_free(decoder->lookups) && has_stacks_ended;
 }

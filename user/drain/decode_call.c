@@ -4,17 +4,17 @@
 
 void decode_new_probes(struct decoder *decoder)
 {
-	while (decoder->n_probes < decoder->hooks->n_probes)
-		stream_define(
-			decoder->stream,
-			&(struct event){ .type = EVENT_PROBE,
-					 .probe = *decoder->hooks->probes[decoder->n_probes++] });
+	while (decoder->n_probes < decoder->with.hooks->n_probes)
+		stream_define(&decoder->stream,
+			      &(struct event){
+				      .type = EVENT_PROBE,
+				      .probe = *decoder->with.hooks->probes[decoder->n_probes++] });
 }
 
-void decode_text(struct member *member, const struct text_record *record)
+void decode_text(struct thread_entry *thread, const struct text_record *record)
 {
-	gathered_add(&member->values, (struct value){ record->field, VALUE_TEXT,
-						      .text = pool_copy_text(record->text) });
+	value_list_add(&thread->values, (struct value){ record->field, VALUE_TEXT,
+							.text = pool_copy_text(record->text) });
 }
 
 static void finish_value(struct value *value, const struct spec_field *field)
@@ -31,65 +31,68 @@ static void finish_value(struct value *value, const struct spec_field *field)
 		*value = (struct value){ value->field, VALUE_TEXT, .text = pool_copy_text(name) };
 }
 
-/* Holds the event with the values that have been gathered for it. */
-static void hold_call(struct decoder *decoder, struct member *member, const struct hook *hook,
+/* Holds the event with the values that have come for it. */
+static void hold_call(struct decoder *decoder, struct thread_entry *thread, const struct hook *hook,
 		      struct event *event)
 {
-	struct gathered *gathered = g_steal_pointer(&member->values);
+	struct value_list *list = g_steal_pointer(&thread->values);
 
-	if (gathered) {
-		gathered_limit(gathered, hook->probe->n_fields);
-		for (struct value *value = gathered->values;
-		     value < gathered->values + gathered->count; value++)
+	if (list) {
+		value_list_limit(list, hook->probe->n_fields);
+		for (struct value *value = list->values; value < list->values + list->count;
+		     value++)
 			finish_value(value, hook->fields[value->field]);
-		event->call.n_values = gathered->count;
-		event->call.values = gathered->values;
+		event->call.n_values = list->count;
+		event->call.values = list->values;
 	}
-	order_push(&decoder->stream->order, event, gathered, gathered_free);
+	reorder_push(&decoder->stream.order, event, list, value_list_free);
 }
 
 /* The function's end is where the one that it jumped to returns, if a probe is there. */
-static enum exit_kind tail_exit(struct decoder *decoder, const struct member *member,
+static enum exit_kind tail_exit(struct decoder *decoder, const struct thread_entry *thread,
 				const struct hook *hook, const struct call_record *record)
 {
 	uint64_t address = record->tail.return_address - record->tail.bias;
 	enum return_watch watch =
-		hooks_watch_return(decoder->hooks, hook, address, record->head.time);
+		hooks_watch_return(decoder->with.hooks, hook, address, record->head.time);
 
 	if (watch == RETURN_WANTED)
-		probe_manager_send(decoder->manager,
-				   (struct probe_task){
-					   .kind = TASK_RETURN,
-					   .pid = member->pid,
-					   .callee = hook->file_id,
-					   .return_address = record->tail.return_address,
-					   .bias = record->tail.bias,
-				   });
+		decoder->with.send_task(
+			(struct probe_task){
+				.kind = TASK_RETURN,
+				.pid = thread->pid,
+				.callee = hook->file_id,
+				.return_address = record->tail.return_address,
+				.bias = record->tail.bias,
+			},
+			decoder->with.context);
 	return watch == RETURN_PROBED ? EXIT_TAIL_PENDING : EXIT_TAIL;
 }
 
 /* A function that the compiler split in two is entered twice by one call. */
-static bool continues_a_call(struct member *member, const struct hook *hook, bool enters)
+static bool continues_a_call(struct thread_entry *thread, const struct hook *hook, bool enters)
 {
-	const struct hook *head = member->just_entered;
+	const struct hook *head = thread->just_entered;
 
-	member->just_entered = enters ? hook : NULL;
+	thread->just_entered = enters ? hook : NULL;
 	return enters && head && hook_continues(hook, head);
 }
 
-void decode_call(struct decoder *decoder, struct member *member, const struct call_record *record)
+void decode_call(struct decoder *decoder, struct thread_entry *thread,
+		 const struct call_record *record)
 {
 	for (unsigned i = 0; i < record->n_values; i++)
-		gathered_add(&member->values, (struct value){ record->values[i].field, VALUE_NUMBER,
-							      .number = record->values[i].number });
+		value_list_add(&thread->values,
+			       (struct value){ record->values[i].field, VALUE_NUMBER,
+					       .number = record->values[i].number });
 	if (record->head.type == RECORD_VALUES)
 		return;
 
-	const struct hook *hook = decoder->hooks->sites[record->site].hook;
-	enum rule_exit exit = decoder->hooks->sites[record->site].rule.exit;
+	const struct hook *hook = decoder->with.hooks->sites[record->site].hook;
+	enum rule_exit exit = decoder->with.hooks->sites[record->site].rule.exit;
 	struct event event = {
 		.time = record->head.time,
-		.tid = member->tid,
+		.tid = thread->tid,
 		.type = record->head.type == RECORD_ENTER ? EVENT_ENTER : EVENT_EXIT,
 		.call.frame = record->frame,
 	};
@@ -99,11 +102,11 @@ void decode_call(struct decoder *decoder, struct member *member, const struct ca
 		event.call.exit = exit == RULE_RETURNED   ? EXIT_RETURN
 				  : exit == RULE_SWITCHES ? EXIT_SWITCHED
 							  : EXIT_THROWN;
-		stream_hold(decoder->stream, &event);
+		stream_hold(&decoder->stream, &event);
 		return;
 	}
-	if (continues_a_call(member, hook, event.type == EVENT_ENTER)) {
-		g_clear_pointer(&member->values, gathered_free);
+	if (continues_a_call(thread, hook, event.type == EVENT_ENTER)) {
+		g_clear_pointer(&thread->values, value_list_free);
 		return;
 	}
 	event.call.probe = hook->probe->id;
@@ -112,6 +115,6 @@ void decode_call(struct decoder *decoder, struct member *member, const struct ca
 	if (event.type == EVENT_ENTER)
 		event.call.lines = record->lines;
 	else if (exit == RULE_TAIL)
-		event.call.exit = tail_exit(decoder, member, hook, record);
-	hold_call(decoder, member, hook, &event);
+		event.call.exit = tail_exit(decoder, thread, hook, record);
+	hold_call(decoder, thread, hook, &event);
 }

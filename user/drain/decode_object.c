@@ -108,5 +108,5 @@ void decode_object(struct decoder *decoder, const struct object_record *record)
 	g_autofree char *name = describe(record, &event.object);
 
 	event.object.name = name;
-	stream_define(decoder->stream, &event);
+	stream_define(&decoder->stream, &event);
 }

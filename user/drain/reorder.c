@@ -3,22 +3,25 @@
 #define FIRST_CAPACITY 1024
 #define USUAL_CAPACITY 32768 /* more is given back once the backlog is gone */
 
-static struct held_event *slot(const struct order *order, size_t i)
+static struct held_event *slot(const struct reorder_queue *order, size_t i)
 {
 	return &order->slots[(order->first + i) & (order->capacity - 1)];
 }
 
-static void resize(struct order *order, size_t capacity)
+static void resize(struct reorder_queue *order, size_t capacity)
 {
 	struct held_event *slots = g_new(struct held_event, capacity);
 
 	for (size_t i = 0; i < order->length; i++)
 		slots[i] = *slot(order, i);
 	g_free(order->slots);
-	*order = (struct order){ .slots = slots, .capacity = capacity, .length = order->length };
+	*order = (struct reorder_queue){ .slots = slots,
+					 .capacity = capacity,
+					 .length = order->length };
 }
 
-void order_push(struct order *order, const struct event *event, void *owned, GDestroyNotify release)
+void reorder_push(struct reorder_queue *order, const struct event *event, void *owned,
+		  GDestroyNotify release)
 {
 	if (order->length == order->capacity)
 		resize(order, MAX(2 * order->capacity, FIRST_CAPACITY));
@@ -30,7 +33,7 @@ void order_push(struct order *order, const struct event *event, void *owned, GDe
 	*slot(order, i) = (struct held_event){ *event, owned, release };
 }
 
-void order_pop(struct order *order)
+void reorder_pop(struct reorder_queue *order)
 {
 	struct held_event *held = slot(order, 0);
 
@@ -42,10 +45,10 @@ void order_pop(struct order *order)
 		resize(order, order->capacity / 2);
 }
 
-void order_clear(struct order *order)
+void reorder_clear(struct reorder_queue *order)
 {
 	while (order->length)
-		order_pop(order);
+		reorder_pop(order);
 	g_free(order->slots);
-	*order = (struct order){ 0 };
+	*order = (struct reorder_queue){ 0 };
 }

@@ -13,20 +13,20 @@ struct held_event {
 };
 
 /* All zero is an empty queue. */
-struct order {
+struct reorder_queue {
 	struct held_event *slots;
 	size_t capacity; /* a power of two */
 	size_t first, length;
 };
 
-void order_push(struct order *order, const struct event *event, void *owned,
-		GDestroyNotify release);
+void reorder_push(struct reorder_queue *order, const struct event *event, void *owned,
+		  GDestroyNotify release);
 
 /* The earliest, or NULL. Valid until the next push or pop. */
-static inline struct held_event *order_first(const struct order *order)
+static inline struct held_event *reorder_first(const struct reorder_queue *order)
 {
 	return order->length ? &order->slots[order->first] : NULL;
 }
 
-void order_pop(struct order *order);
-void order_clear(struct order *order);
+void reorder_pop(struct reorder_queue *order);
+void reorder_clear(struct reorder_queue *order);

@@ -1,22 +1,24 @@
 #include "drain/stream.h"
 
-/* A stack is given up when it has held the stream for this long, or this many events. */
-#define STACK_PATIENCE (2 * SECOND)
+#include "base/clock.h"
+
+/* A job is given up when it has held the stream for this long, or this many events. */
+#define JOB_PATIENCE (2 * SECOND)
 #define MAX_HELD (1 << 17)
 
-void stream_init(struct stream *stream, const struct counters *counters)
+void stream_init(struct event_stream *stream, const struct bpf_counters *counters)
 {
-	*stream =
-		(struct stream){ .counters = counters, .stack_ids = g_hash_table_new(NULL, NULL) };
+	*stream = (struct event_stream){ .counters = counters,
+					 .stack_ids = g_hash_table_new(NULL, NULL) };
 }
 
-void stream_clear(struct stream *stream)
+void stream_clear(struct event_stream *stream)
 {
-	order_clear(&stream->order);
+	reorder_clear(&stream->order);
 	g_clear_pointer(&stream->stack_ids, g_hash_table_unref);
 }
 
-static void deliver(struct stream *stream, const struct event *event)
+static void deliver(struct event_stream *stream, const struct event *event)
 {
 	stream->time = MAX(stream->time, event->time);
 	stream->deliver(event, stream->context);
@@ -35,7 +37,7 @@ static nanos_t wall_time_at(nanos_t time)
  * The counter is read now, but the tick is in the past: what it reports may have been lost as late
  * as now. A thread that has exited since will never say so itself.
  */
-static void report_late_loss(struct stream *stream, const struct event *tick)
+static void report_late_loss(struct event_stream *stream, const struct event *tick)
 {
 	if (tick->tick.events_lost > stream->events_lost)
 		stream->lossy_until = clock_now();
@@ -44,7 +46,7 @@ static void report_late_loss(struct stream *stream, const struct event *tick)
 	stream->events_lost = tick->tick.events_lost;
 }
 
-static void tick(struct stream *stream, nanos_t time)
+static void tick(struct event_stream *stream, nanos_t time)
 {
 	struct event event = { .time = time, .type = EVENT_TICK, .tick = stream->own };
 
@@ -58,30 +60,60 @@ static void tick(struct stream *stream, nanos_t time)
 	deliver(stream, &event);
 }
 
-static void tick_until(struct stream *stream, nanos_t time)
+static void tick_until(struct event_stream *stream, nanos_t time)
 {
 	while (stream->next_tick <= time)
 		tick(stream, stream->next_tick);
 }
 
-void stream_start(struct stream *stream, const struct start_event *start, nanos_t time)
+void stream_start(struct event_stream *stream, const struct start_event *start, nanos_t time)
 {
+	stream->owner = g_thread_self();
 	deliver(stream, &(struct event){ .time = time, .type = EVENT_START, .start = *start });
 	tick(stream, time);
 }
 
-void stream_define(struct stream *stream, struct event *event)
+void stream_define(struct event_stream *stream, struct event *event)
 {
 	event->time = stream->time;
 	deliver(stream, event);
 }
 
-void stream_hold_sample(struct stream *stream, const struct event *event, struct stack_job *job)
+void stream_hold_sample(struct event_stream *stream, const struct event *event,
+			struct stack_job *job)
 {
-	order_push(&stream->order, event, job, stack_job_unref);
+	reorder_push(&stream->order, event, job, job_unref);
 }
 
-static uint32_t define_stack(struct stream *stream, const struct stack_job *job)
+/* What an EVENT_PROCESS points into. */
+struct held_process {
+	struct process_job *lookup;
+	char *name, *instance;
+};
+
+static void free_held_process(void *data)
+{
+	struct held_process *held = data;
+
+	job_unref(held->lookup);
+	g_free(held->name);
+	g_free(held->instance);
+	g_free(held);
+}
+
+void stream_hold_process(struct event_stream *stream, nanos_t time,
+			 const struct process_event *process, struct process_job *lookup)
+{
+	struct held_process *held = g_new(struct held_process, 1);
+	struct event event = { .time = time, .type = EVENT_PROCESS, .process = *process };
+
+	held->lookup = job_ref(lookup);
+	event.process.name = held->name = g_strdup(process->name);
+	event.process.instance = held->instance = g_strdup(process->instance);
+	reorder_push(&stream->order, &event, held, free_held_process);
+}
+
+static uint32_t define_stack(struct event_stream *stream, const struct stack_job *job)
 {
 	uint64_t hash = 0;
 
@@ -104,50 +136,77 @@ static uint32_t define_stack(struct stream *stream, const struct stack_job *job)
 	return id;
 }
 
-/* False if it is not ready, and may still be waited for. */
-static bool deliver_sample(struct stream *stream, struct held_event *held)
+static bool is_worth_waiting_for(const struct event_stream *stream, const struct job *job,
+				 nanos_t time)
 {
-	struct stack_job *job = held->owned;
-	bool done = g_atomic_int_get(&job->done);
+	return !job->is_done && !job->is_abandoned && clock_now() - time < JOB_PATIENCE &&
+	       stream->order.length < MAX_HELD;
+}
 
-	if (!done && clock_now() - held->event.time < STACK_PATIENCE &&
-	    stream->order.length < MAX_HELD)
+/* False if it is not ready, and may still be waited for. So is the next. */
+static bool deliver_sample(struct event_stream *stream, struct held_event *held)
+{
+	struct stack_job *stack = held->owned;
+
+	if (is_worth_waiting_for(stream, &stack->job, held->event.time))
 		return false;
-	if (done && job->n_frames) {
-		held->event.sample.stack = define_stack(stream, job);
+	if (stack->job.is_done && stack->n_frames) {
+		held->event.sample.stack = define_stack(stream, stack);
 		deliver(stream, &held->event);
 	} else {
-		g_atomic_int_set(&job->is_abandoned, true);
+		stack->job.is_abandoned = true;
 		stream->own.stacks_lost++;
 	}
 	return true;
 }
 
-static bool deliver_until(struct stream *stream, nanos_t horizon)
+static bool deliver_process(struct event_stream *stream, struct held_event *held)
+{
+	const struct process_job *lookup = ((struct held_process *)held->owned)->lookup;
+
+	if (is_worth_waiting_for(stream, &lookup->job, held->event.time))
+		return false;
+	if (lookup->job.is_done) {
+		held->event.process.executable = lookup->executable;
+		held->event.process.container_id = lookup->container_id;
+	}
+	deliver(stream, &held->event);
+	return true;
+}
+
+static bool deliver_until(struct event_stream *stream, nanos_t horizon)
 {
 	struct held_event *held;
 
-	while ((held = order_first(&stream->order)) && held->event.time <= horizon) {
+	g_assert(stream->owner == g_thread_self());
+	while ((held = reorder_first(&stream->order)) && held->event.time <= horizon) {
+		bool is_delivered = true;
+
 		tick_until(stream, held->event.time);
-		if (held->event.type != EVENT_SAMPLE)
+		if (held->event.type == EVENT_SAMPLE)
+			is_delivered = deliver_sample(stream, held);
+		else if (held->event.type == EVENT_PROCESS)
+			is_delivered = deliver_process(stream, held);
+		else
 			deliver(stream, &held->event);
-		else if (!deliver_sample(stream, held))
+		if (!is_delivered)
 			return false;
-		order_pop(&stream->order);
+		reorder_pop(&stream->order);
 	}
 	return true;
 }
 
-void stream_advance(struct stream *stream, nanos_t horizon)
+void stream_advance(struct event_stream *stream, nanos_t horizon)
 {
 	if (deliver_until(stream, horizon))
 		tick_until(stream, horizon);
 }
 
-void stream_end(struct stream *stream, nanos_t end)
+bool stream_end(struct event_stream *stream, nanos_t end)
 {
-	while (!deliver_until(stream, end))
-		g_usleep(MILLISECOND / MICROSECOND);
+	if (!deliver_until(stream, end))
+		return false;
 	tick_until(stream, end - 1);
 	tick(stream, MAX(end, stream->time));
+	return true;
 }

@@ -1,291 +1,255 @@
 #include "drain/thread_table.h"
 
-#include "proc/procfs.h"
-
-#define EXITED_LIFETIME (10 * SECOND)
-
-/* Immutable and reference-counted, since events that are still held point into it. */
-struct facts {
-	char *name, *executable, *service, *instance, *container_id;
+struct process_entry {
+	char name[K_COMM_SIZE + 1];
 	uint32_t parent_pid;
-};
-
-struct process {
-	struct facts *facts;
-	unsigned n_threads; /* 0 until it is defined */
+	const char *service; /* a profile's */
+	char *instance;
+	struct process_job *lookup; /* shared with the processes that it forks; or NULL */
+	unsigned n_threads;         /* 0 until it is defined */
+	nanos_t defined_at;
 	bool is_traced;
 };
 
-static void clear_facts(void *data)
-{
-	struct facts *facts = data;
-
-	g_free(facts->name);
-	g_free(facts->executable);
-	g_free(facts->service);
-	g_free(facts->instance);
-	g_free(facts->container_id);
-}
-
-static void release_facts(void *facts)
-{
-	g_rc_box_release_full(facts, clear_facts);
-}
-
-/* `facts` may point into the process's present ones. */
-static void set_facts(struct process *process, struct facts facts)
-{
-	struct facts *copy = g_rc_box_new(struct facts);
-
-	*copy = (struct facts){ g_strdup(facts.name),         g_strdup(facts.executable),
-				g_strdup(facts.service),      g_strdup(facts.instance),
-				g_strdup(facts.container_id), facts.parent_pid };
-	g_clear_pointer(&process->facts, release_facts);
-	process->facts = copy;
-}
-
 static void free_process(void *data)
 {
-	release_facts(((struct process *)data)->facts);
-	g_free(data);
+	struct process_entry *process = data;
+
+	g_clear_pointer(&process->lookup, job_unref);
+	g_free(process->instance);
+	g_free(process);
 }
 
-static void free_member(void *data)
+static void free_thread(void *data)
 {
-	struct member *member = data;
+	struct thread_entry *thread = data;
 
-	g_clear_pointer(&member->values, gathered_free);
-	g_clear_pointer(&member->waker_stack, stack_job_unref);
-	g_clear_pointer(&member->own_stack, stack_job_unref);
-	g_free(member);
+	g_clear_pointer(&thread->values, value_list_free);
+	g_clear_pointer(&thread->waker_stack, job_unref);
+	g_clear_pointer(&thread->own_stack, job_unref);
+	g_free(thread);
 }
 
-void thread_table_init(struct thread_table *threads)
+void thread_table_clear(struct thread_table *table)
 {
-	threads->processes = g_hash_table_new_full(NULL, NULL, NULL, free_process);
+	table_clear(&table->threads, free_thread);
+	table_clear(&table->processes, free_process);
 }
 
-void thread_table_clear(struct thread_table *threads)
+static struct process_entry *process_of(struct thread_table *table, uint32_t pid)
 {
-	table_clear(&threads->members, free_member);
-	g_clear_pointer(&threads->processes, g_hash_table_unref);
-}
+	struct process_entry *process = table_get(&table->processes, pid);
 
-static struct process *process_of(struct thread_table *threads, uint32_t pid)
-{
-	struct process *process = g_hash_table_lookup(threads->processes, GUINT_TO_POINTER(pid));
-
-	if (!process) {
-		process = g_new0(struct process, 1);
-		set_facts(process, (struct facts){ 0 });
-		g_hash_table_insert(threads->processes, GUINT_TO_POINTER(pid), process);
-	}
+	if (!process)
+		table_set(&table->processes, pid, process = g_new0(struct process_entry, 1));
 	return process;
 }
 
-static void hold_process(struct thread_table *threads, uint32_t pid, struct facts *facts,
-			 nanos_t time)
+static void set_label(struct process_entry *process, const char *service, const char *instance)
 {
-	struct event event = {
-		.time = time,
-		.type = EVENT_PROCESS,
-		.process = { pid, facts->parent_pid, facts->name, facts->executable, facts->service,
-			     facts->instance, facts->container_id },
-	};
-
-	order_push(&threads->stream->order, &event, g_rc_box_acquire(facts), release_facts);
+	g_free(process->instance);
+	process->service = service;
+	process->instance = g_strdup(instance);
 }
 
-static void send_remapped(struct thread_table *threads, uint32_t pid, const struct process *process)
+static void set_lookup(struct process_entry *process, struct process_job *lookup)
 {
-	probe_manager_send(
-		threads->manager,
-		(struct probe_task){ TASK_REMAPPED, pid, .is_traced = process->is_traced });
+	g_clear_pointer(&process->lookup, job_unref);
+	process->lookup = lookup;
 }
 
-static void define_forked(struct thread_table *threads, struct process *process, uint32_t parent,
-			  const struct thread_record *record)
+static void hold_process(struct thread_table *table, uint32_t pid,
+			 const struct process_entry *process, nanos_t time)
 {
-	struct facts facts = *process_of(threads, parent)->facts;
-
-	facts.parent_pid = parent;
-	set_facts(process, facts);
-	unwinder_inherit(threads->unwinder, parent, record->pid);
-	probe_manager_send(threads->manager, (struct probe_task){ .kind = TASK_FORKED,
-								  record->pid,
-								  parent,
-								  .time = record->head.time });
+	stream_hold_process(table->stream, time,
+			    &(struct process_event){ .pid = pid,
+						     .parent_pid = process->parent_pid,
+						     .name = process->name,
+						     .service = process->service,
+						     .instance = process->instance },
+			    process->lookup);
 }
 
-static void define_found(struct thread_table *threads, struct process *process,
+static void tell_remapped(struct thread_table *table, uint32_t pid,
+			  const struct process_entry *process)
+{
+	table->on_change((struct probe_task){ TASK_REMAPPED, pid, .is_traced = process->is_traced },
+			 table->context);
+}
+
+static void define_forked(struct thread_table *table, struct process_entry *process,
+			  uint32_t parent_pid, const struct thread_record *record)
+{
+	const struct process_entry *parent = process_of(table, parent_pid);
+
+	memcpy(process->name, parent->name, sizeof(process->name));
+	process->parent_pid = parent_pid;
+	set_label(process, parent->service, parent->instance);
+	set_lookup(process, job_ref(parent->lookup));
+	table->on_change((struct probe_task){ TASK_FORKED, record->pid, parent_pid,
+					      .time = record->head.time },
+			 table->context);
+}
+
+/* For a process that was there before, or that runs a new program. */
+static void define_found(struct thread_table *table, struct process_entry *process,
 			 const struct thread_record *record)
 {
-	g_autofree char *name = g_strndup(record->process_name, K_COMM_SIZE);
-	g_autofree char *executable = procfs_executable(record->pid);
-	g_autofree char *container_id = procfs_container_id(record->pid);
-	bool is_new_program = record->head.type == RECORD_EXEC;
-
-	set_facts(process,
-		  (struct facts){
-			  .name = name,
-			  .executable = executable,
-			  .service = is_new_program ? NULL : process->facts->service,
-			  .instance = is_new_program ? NULL : process->facts->instance,
-			  .container_id = container_id ?: process->facts->container_id,
-			  .parent_pid = record->parent_pid & K_FOREIGN_ID ? 0 : record->parent_pid,
-		  });
-	send_remapped(threads, record->pid, process);
+	memcpy(process->name, record->process_name, K_COMM_SIZE);
+	process->parent_pid = record->parent_pid & K_FOREIGN_ID ? 0 : record->parent_pid;
+	if (record->head.type == RECORD_EXEC)
+		set_label(process, NULL, NULL);
+	set_lookup(process, process_job_new(record->pid, process->lookup));
+	if (!workers_submit(table->lookups, &process->lookup->job))
+		notice_limit(table->notices, "processes start faster than they can be looked up: "
+					     "some lack their program's path");
+	tell_remapped(table, record->pid, process);
 }
 
-static struct process *define_process(struct thread_table *threads,
-				      const struct thread_record *record)
+static struct process_entry *define_process(struct thread_table *table,
+					    const struct thread_record *record)
 {
-	struct process *process = process_of(threads, record->pid);
-	const struct member *creator = thread_table_find(threads, record->creator);
+	struct process_entry *process = process_of(table, record->pid);
+	const struct thread_entry *creator = thread_table_find(table, record->creator);
 	bool was_traced = process->is_traced, is_exec = record->head.type == RECORD_EXEC;
 
-	process->is_traced |= record->standing == K_TRACED;
+	process->is_traced |= record->tracking == K_TRACED;
 	if (process->n_threads && !is_exec) {
 		if (process->is_traced != was_traced)
-			send_remapped(threads, record->pid, process);
+			tell_remapped(table, record->pid, process);
 		return process;
 	}
-	if (!is_exec && is_watched(creator))
-		define_forked(threads, process, creator->pid, record);
+	if (!process->n_threads)
+		process->defined_at = record->head.time;
+	if (!is_exec && thread_is_watched(creator))
+		define_forked(table, process, creator->pid, record);
 	else
-		define_found(threads, process, record);
-	hold_process(threads, record->pid, process->facts, record->head.time);
+		define_found(table, process, record);
+	hold_process(table, record->pid, process, record->head.time);
 	return process;
 }
 
-static struct member *add_member(struct thread_table *threads, const struct thread_record *record,
-				 nanos_t expires)
+static struct thread_entry *add_thread(struct thread_table *table,
+				       const struct thread_record *record, nanos_t expires)
 {
-	struct member *former = thread_table_find(threads, record->head.tid);
-	struct member *member = g_new0(struct member, 1);
+	struct thread_entry *former = thread_table_find(table, record->head.tid);
+	struct thread_entry *thread = g_new0(struct thread_entry, 1);
 
-	member->tid = record->head.tid;
-	member->pid = record->pid;
-	member->expires = expires;
+	thread->tid = record->head.tid;
+	thread->pid = record->pid;
+	thread->expires = expires;
 	if (former)
-		free_member(former);
-	table_set(&threads->members, member->tid, member);
-	return member;
+		free_thread(former);
+	table_set(&table->threads, thread->tid, thread);
+	return thread;
 }
 
-static void hold_thread(struct thread_table *threads, const struct thread_record *record,
-			uint32_t creator)
+static struct event thread_event_of(const struct thread_record *record, const char *name,
+				    uint32_t creator, nanos_t time)
 {
-	char *name = g_strndup(record->name, K_COMM_SIZE);
-	struct event event = {
-		.time = record->head.time,
-		.tid = record->head.tid,
-		.type = EVENT_THREAD,
-		.thread = { record->pid, creator, record->standing, name },
-	};
+	return (struct event){ time, record->head.tid, EVENT_THREAD,
+			       .thread = { record->pid, creator, record->tracking, name } };
+}
 
-	if (record->standing != K_NAMED) {
-		order_push(&threads->stream->order, &event, name, g_free);
+static void define_named(struct thread_table *table, const struct thread_record *record)
+{
+	g_autofree char *name = g_strndup(record->name, K_COMM_SIZE);
+	struct event event = thread_event_of(record, name, 0, record->head.time);
+
+	if (table->threads.size >= THREAD_TABLE_LIMIT) {
+		notice_limit(table->notices,
+			     "too many threads wake or preempt the targets: some go unnamed");
 		return;
 	}
-	/* Another CPU may already have named it in a record with an earlier time. */
-	stream_define(threads->stream, &event);
-	g_free(name);
+	add_thread(table, record, record->head.time + 2 * K_NAME_LIFETIME);
+	/* At once: another CPU may already have named it in a record with an earlier time. */
+	stream_define(table->stream, &event);
 }
 
-void thread_table_define(struct thread_table *threads, const struct thread_record *record)
+void thread_table_define(struct thread_table *table, const struct thread_record *record)
 {
-	struct member *member = thread_table_find(threads, record->head.tid);
-	struct member *creator = thread_table_find(threads, record->creator);
+	struct thread_entry *thread = thread_table_find(table, record->head.tid);
 	bool is_exec = record->head.type == RECORD_EXEC;
 
-	if (record->standing == K_NAMED) {
-		if (!is_watched(member)) {
-			add_member(threads, record, record->head.time + 2 * K_NAME_LIFETIME);
-			hold_thread(threads, record, 0);
-		}
+	if (record->tracking == K_NAMED) {
+		if (!thread_is_watched(thread))
+			define_named(table, record);
 		return;
 	}
-	/* The id is in use again, and its last owner's exit was lost. */
-	if (is_watched(member) && ((record->creator && !is_exec) || member->pid != record->pid))
-		thread_table_exit(threads, member, record->head.time);
+	/* The id is in use again, and its last owner's exit is yet to come. */
+	if (thread_is_watched(thread) && !is_exec && thread->slot != record->slot)
+		thread_table_exit(table, thread, record->head.time);
 
-	struct process *process = define_process(threads, record);
+	struct process_entry *process = define_process(table, record);
 
-	if (!is_watched(member)) {
-		member = add_member(threads, record, NEVER);
+	if (!thread_is_watched(thread)) {
+		thread = add_thread(table, record, NEVER);
+		thread->defined_at = MAX((nanos_t)record->head.time, process->defined_at);
 		process->n_threads++;
-		creator = thread_table_find(threads, record->creator);
 	}
-	threads->n_traced += (record->standing == K_TRACED) - (member->standing == K_TRACED);
-	member->standing = record->standing;
-	hold_thread(threads, record, creator && !is_exec ? creator->tid : 0);
-	if (is_exec && creator != member && is_watched(creator))
-		thread_table_exit(threads, creator, record->head.time);
+	table->n_traced += (record->tracking == K_TRACED) - (thread->tracking == K_TRACED);
+	thread->tracking = record->tracking;
+	thread->slot = record->slot;
+
+	struct thread_entry *creator = thread_table_find(table, record->creator);
+	char *name = g_strndup(record->name, K_COMM_SIZE);
+	struct event event = thread_event_of(record, name, creator && !is_exec ? creator->tid : 0,
+					     MAX((nanos_t)record->head.time, thread->defined_at));
+
+	reorder_push(&table->stream->order, &event, name, g_free);
+	/* The thread that called exec has taken over the main thread's id, and its own is gone. */
+	if (is_exec && creator != thread && thread_is_watched(creator))
+		thread_table_exit(table, creator, record->head.time);
 }
 
-void thread_table_exit(struct thread_table *threads, struct member *member, nanos_t time)
+void thread_table_exit(struct thread_table *table, struct thread_entry *thread, nanos_t time)
 {
-	stream_hold(threads->stream,
-		    &(struct event){ .time = time, .tid = member->tid, .type = EVENT_THREAD_EXIT });
-	member->expires = time + EXITED_LIFETIME;
-	threads->n_traced -= member->standing == K_TRACED;
-	if (--process_of(threads, member->pid)->n_threads)
+	struct process_entry *process = process_of(table, thread->pid);
+
+	g_assert(thread_is_watched(thread) && process->n_threads);
+	/* Each CPU reads the clock at a moment of its own, and the stream is sorted by time. */
+	time = MAX(time, thread->defined_at);
+	stream_hold(table->stream,
+		    &(struct event){ .time = time, .tid = thread->tid, .type = EVENT_THREAD_EXIT });
+	thread->expires = time + THREAD_EXITED_LIFETIME;
+	table->n_traced -= thread->tracking == K_TRACED;
+	if (--process->n_threads)
 		return;
-	g_hash_table_remove(threads->processes, GUINT_TO_POINTER(member->pid));
-	probe_manager_send(threads->manager,
-			   (struct probe_task){ .kind = TASK_EXITED, member->pid });
+	free_process(table_remove(&table->processes, thread->pid));
+	table->on_change((struct probe_task){ .kind = TASK_EXITED, thread->pid }, table->context);
 }
 
-void thread_table_label(struct thread_table *threads, const struct probe_update *news)
+void thread_table_label(struct thread_table *table, const struct probe_update *label, nanos_t now)
 {
-	struct process *process = process_of(threads, news->pid);
-	struct facts facts = *process->facts;
+	struct process_entry *process = process_of(table, label->pid);
 
 	/* Servers overwrite their arguments, so an instance that was once known stays. */
-	if (!g_strcmp0(facts.service, news->service) && (facts.instance || !news->instance))
+	if (!g_strcmp0(process->service, label->service) && (process->instance || !label->instance))
 		return;
-	facts.service = (char *)news->service;
-	facts.instance = news->instance;
-	set_facts(process, facts);
+	set_label(process, label->service, label->instance);
 	if (process->n_threads)
-		hold_process(threads, news->pid, process->facts, clock_now());
+		hold_process(table, label->pid, process, now);
 }
 
 /* A label may come after its process has exited. */
-static gboolean is_undefined(void *pid G_GNUC_UNUSED, void *process, void *unused G_GNUC_UNUSED)
+static bool free_if_undefined(void *process, void *unused G_GNUC_UNUSED)
 {
-	return !((struct process *)process)->n_threads;
-}
-
-struct sweep {
-	struct thread_table *threads;
-	nanos_t now;
-	bool after_loss;
-};
-
-static bool review_member(void *value, void *context)
-{
-	const struct sweep *sweep = context;
-	struct member *member = value;
-
-	if (member->expires < sweep->now) {
-		free_member(member);
-		return true;
-	}
-	if (!sweep->after_loss || !is_watched(member))
+	if (((struct process_entry *)process)->n_threads)
 		return false;
-
-	g_autofree char *folder = g_strdup_printf("/proc/%u", member->tid);
-
-	/* Twice, since its exit may be on its way through the ring. */
-	if (!g_file_test(folder, G_FILE_TEST_EXISTS) && member->absences++)
-		thread_table_exit(sweep->threads, member, sweep->now);
-	return false;
+	free_process(process);
+	return true;
 }
 
-void thread_table_sweep(struct thread_table *threads, nanos_t now, bool after_loss)
+static bool free_if_expired(void *thread, void *now)
 {
-	g_hash_table_foreach_remove(threads->processes, is_undefined, NULL);
-	table_sweep(&threads->members, review_member, &(struct sweep){ threads, now, after_loss });
+	if (((struct thread_entry *)thread)->expires >= *(nanos_t *)now)
+		return false;
+	free_thread(thread);
+	return true;
+}
+
+void thread_table_sweep(struct thread_table *table, nanos_t now)
+{
+	table_sweep(&table->processes, free_if_undefined, NULL);
+	table_sweep(&table->threads, free_if_expired, &now);
 }

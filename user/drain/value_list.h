@@ -3,13 +3,13 @@
 
 #include "event/event.h"
 
-struct gathered {
+struct value_list {
 	uint32_t count, room;
 	struct value values[]; /* each text is its own, from pool_copy_text() */
 };
 
 /* Takes the value's text. */
-void gathered_add(struct gathered **gathered, struct value value);
+void value_list_add(struct value_list **list, struct value value);
 /* Keeps those whose field is below `n_fields`. */
-void gathered_limit(struct gathered *gathered, unsigned n_fields);
-void gathered_free(void *gathered);
+void value_list_limit(struct value_list *list, unsigned n_fields);
+void value_list_free(void *list);

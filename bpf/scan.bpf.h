@@ -26,7 +26,7 @@ static __always_inline void identify_tracer(void)
 	tracer.tgid = current->tgid;
 }
 
-/* The last two catch what was created while the first census was under way. */
+/* The last two catch what was created while the first scan was under way. */
 static __always_inline bool is_target(struct task_struct *task, __u64 now)
 {
 	if ((task->flags & (PF_KTHREAD | PF_EXITING)) || task->tgid == tracer.tgid)
@@ -42,10 +42,10 @@ static __always_inline bool is_target(struct task_struct *task, __u64 now)
 	return find_traced(task->real_parent) != NULL;
 }
 
-static __always_inline struct thread_state *watch_existing(struct task_struct *task, __u8 standing,
+static __always_inline struct thread_state *watch_existing(struct task_struct *task, __u8 tracking,
 							   __u64 now)
 {
-	struct thread_state *thread = add_thread(task, standing, now);
+	struct thread_state *thread = add_thread(task, tracking, now);
 
 	if (!thread)
 		return NULL;
@@ -82,10 +82,10 @@ static __noinline void report_open_wait(struct thread_state *thread, struct task
 	if (!is_settled || (thread->state != K_BLOCKED && thread->state != K_STOPPED))
 		return;
 	/* A stack can be lost, so send it again, ever more rarely. */
-	if (thread->censuses & (thread->censuses + 1))
-		thread->censuses++;
+	if (thread->scans & (thread->scans + 1))
+		thread->scans++;
 	else if (pay_for_stack(MAX_STACK_CREDIT / 2, now)) {
-		thread->censuses++;
+		thread->scans++;
 		emit_kernel_stack(thread, task, STACK_OPEN, record.start);
 	}
 }
@@ -132,14 +132,14 @@ static __always_inline bool speaks_for_process(struct task_struct *task)
 
 	if (!task->group_leader->exit_state)
 		return task->pid == task->tgid;
-	if (memo_get(key, &scan) && scan == n_scans)
+	if (cache_get(key, &scan) && scan == n_scans)
 		return false;
-	memo_put(key, n_scans);
+	cache_put(key, n_scans);
 	return true;
 }
 
 SEC("iter/task")
-int census(struct bpf_iter__task *ctx)
+int scan_tasks(struct bpf_iter__task *ctx)
 {
 	struct task_struct *task = ctx->task;
 
@@ -162,9 +162,9 @@ int census(struct bpf_iter__task *ctx)
 		if (is_traced ||
 		    (is_asked_for(task) && may_follow(task, K_MAX_FOLLOWED + K_MAX_HOLDERS)))
 			thread = watch_existing(task, is_traced ? K_TRACED : K_FOLLOWED, now);
-	} else if (thread->standing == K_FOLLOWED && is_target(task, now)) {
+	} else if (thread->tracking == K_FOLLOWED && is_target(task, now)) {
 		__sync_fetch_and_add(&n_followed, -1);
-		thread->standing = K_TRACED;
+		thread->tracking = K_TRACED;
 		thread->announced = 0;
 	}
 	if (!thread)
@@ -172,7 +172,7 @@ int census(struct bpf_iter__task *ctx)
 	thread->last_scan = n_scans;
 	catch_up(thread, task);
 	report_open_wait(thread, task);
-	if (thread->standing != K_TRACED)
+	if (thread->tracking != K_TRACED)
 		return 0;
 	counters.traced_threads++;
 	if (speaks_for_process(task))
