@@ -286,9 +286,16 @@ static __always_inline __u64 futex_holder(const struct thread_state *thread, __u
 /* A file's granted locks are in a list, and each is the root of a tree of those that wait for it.
  */
 struct lock_walk {
-	__u64 waiter, list, granted, at;
-	bool is_climbing, is_found;
+	__u64 waiter, list, granted;
+	/*
+	 * A lock, with CLIMBING added once all below it have been seen. That can't be a flag of its
+	 * own: Linux 6.1 verifies only the first step, and would drop the others' branches as dead.
+	 */
+	__u64 at;
+	bool is_found;
 };
+
+#define CLIMBING 1ULL
 
 static __always_inline __u64 word_at(__u64 address)
 {
@@ -308,22 +315,25 @@ static __always_inline __u64 task_asleep_on(__u64 lock)
 
 static long step_through_locks(__u32 step __attribute__((unused)), struct lock_walk *walk)
 {
-	__u64 parent = walk->at, link = walk->at + FILE_LOCK_OFFSET(blocked_requests);
+	__u64 at = walk->at & ~CLIMBING, parent = at,
+	      link = at + FILE_LOCK_OFFSET(blocked_requests);
 
-	if (walk->is_climbing && walk->at == walk->granted) {
-		link = word_at(walk->granted + FILE_LOCK_OFFSET(list));
+	if (walk->at == (walk->granted | CLIMBING)) {
+		link = word_at(at + FILE_LOCK_OFFSET(list));
 		walk->at = walk->granted = link - FILE_LOCK_OFFSET(list);
-		walk->is_climbing = false;
 		return link == walk->list;
 	}
-	if (walk->is_climbing) {
-		parent = word_at(walk->at + FILE_LOCK_OFFSET(blocker));
-		link = walk->at + FILE_LOCK_OFFSET(blocked_member);
+	if (walk->at & CLIMBING) {
+		parent = word_at(at + FILE_LOCK_OFFSET(blocker));
+		link = at + FILE_LOCK_OFFSET(blocked_member);
 	}
 	link = word_at(link);
-	walk->is_climbing = link == parent + FILE_LOCK_OFFSET(blocked_requests);
-	walk->at = walk->is_climbing ? parent : link - FILE_LOCK_OFFSET(blocked_member);
-	walk->is_found = !walk->is_climbing && task_asleep_on(walk->at) == walk->waiter;
+	if (link == parent + FILE_LOCK_OFFSET(blocked_requests)) {
+		walk->at = parent | CLIMBING;
+		return 0;
+	}
+	walk->at = link - FILE_LOCK_OFFSET(blocked_member);
+	walk->is_found = task_asleep_on(walk->at) == walk->waiter;
 	return walk->is_found || !link || !parent;
 }
 
