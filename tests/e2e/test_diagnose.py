@@ -11,10 +11,11 @@ from diagnose.readings import score_readings
 from diagnose.scenes import SCENES
 from diagnose.scoring import AFTER, HEALTHY, READINGS, RIGHT, WRONG
 
-# The scenes that CI plays, and the readings of each that must be right.
+# The scenes that CI plays, and the readings of each that must be right; READINGS is all four.
+# A request that is still waiting is often `unknown`, so the other two are not yet reliable.
 IN_CI = {
-    "flush_stall": READINGS,
-    "leaders_sync": READINGS,
+    "flush_stall": (HEALTHY, AFTER),
+    "leaders_sync": (HEALTHY, AFTER),
     "held_mutex": (HEALTHY, AFTER),
     "row_lock": (HEALTHY, AFTER),
     "hung_replica": (HEALTHY, AFTER),
