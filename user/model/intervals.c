@@ -26,17 +26,22 @@ struct interval_reader intervals_open(const struct model *model, const struct ti
 				      nanos_t from, nanos_t to, nanos_t ran_at,
 				      enum interval_detail detail)
 {
-	return (struct interval_reader){
-		timeline, from, to, detail, sure_until(model, timeline, ran_at), NEVER
-	};
+	return (struct interval_reader){ timeline,
+					 from,
+					 to,
+					 detail,
+					 sure_until(model, timeline, ran_at),
+					 .running_since = NEVER };
 }
 
 struct interval_reader intervals_open_context(const struct timeline *timeline, uint32_t index)
 {
 	const struct context *context = timeline_context(timeline, index);
 
-	return (struct interval_reader){ timeline,   context->since, context[1].since,
-					 DETAIL_ALL, NEVER,          context->since };
+	return (struct interval_reader){
+		timeline,   context->since, context[1].since,
+		DETAIL_ALL, NEVER,          .running_since = context->since
+	};
 }
 
 /* Each CPU sample names the time nearest to it. */
@@ -96,14 +101,19 @@ static void read_running(const struct interval_reader *reader, struct interval *
 		cut_at_sample(interval);
 }
 
-static void read_wait(const struct wait *wait, nanos_t from, struct interval *interval)
+static void read_wait(struct interval_reader *reader, nanos_t from, struct interval *interval)
 {
 	const struct timeline *timeline = interval->timeline;
+	const struct wait *wait = reader->wait;
 
 	interval->start = MAX(from, wait->start);
+	if (!reader->context) {
+		reader->context = timeline_context_at(timeline, interval->start);
+		reader->stack = timeline_wait_stack(timeline, wait, SAMPLE_WAIT);
+	}
 	interval->wait = wait;
-	interval->context = timeline_context_at(timeline, interval->start);
-	interval->stack = timeline_wait_stack(timeline, wait, SAMPLE_WAIT);
+	interval->context = reader->context;
+	interval->stack = reader->stack;
 	if (wait->woken < interval->end) {
 		interval->start = MAX(interval->start, wait->woken);
 		interval->state = INTERVAL_RUNNABLE;
@@ -141,6 +151,21 @@ static const struct wait *wait_before(const struct timeline *timeline, nanos_t w
 	return count ? timeline_wait(timeline, count - 1) : NULL;
 }
 
+/* It is mostly the same one again, or the one before. */
+static const struct wait *seek_wait(struct interval_reader *reader)
+{
+	const struct timeline *timeline = reader->timeline;
+	const struct wait *wait = reader->wait;
+
+	if (wait && wait->start < reader->to)
+		return wait;
+	reader->context = NULL;
+	if (wait && !(wait->marks & MARK_OPEN) && wait > timeline->waits.data &&
+	    wait[-1].start < reader->to)
+		return --reader->wait;
+	return reader->wait = wait_before(timeline, reader->to);
+}
+
 bool intervals_previous(struct interval_reader *reader, struct interval *interval)
 {
 	const struct timeline *timeline = reader->timeline;
@@ -154,11 +179,11 @@ bool intervals_previous(struct interval_reader *reader, struct interval *interva
 	} else if (to <= timeline->known_since) {
 		read_prehistory(reader->from, interval);
 	} else {
-		const struct wait *wait = wait_before(timeline, to);
+		const struct wait *wait = seek_wait(reader);
 		nanos_t known = MAX(reader->from, timeline->known_since);
 
 		if (wait && wait->end >= to) {
-			read_wait(wait, known, interval);
+			read_wait(reader, known, interval);
 		} else {
 			reader->running_since = wait ? MAX(known, wait->end) : known;
 			read_running(reader, interval);

@@ -48,6 +48,9 @@ struct interval_reader {
 	enum interval_detail detail;
 	/* Private. */
 	nanos_t sure_until, running_since;
+	const struct wait *wait; /* the latest that it came to, with its context and stack */
+	const struct context *context;
+	const struct known_stack *stack;
 };
 
 /*

@@ -15,7 +15,7 @@ struct count {
 #define RESCALE_BITS 256
 #define NO_LINK UINT32_MAX
 
-enum visit {
+enum search_state {
 	UNVISITED,
 	VISITING,
 	VISITED,
@@ -25,7 +25,7 @@ struct window_node {
 	struct count reaching, leaving;
 	uint32_t first_link; /* then along `next_link` */
 	uint32_t untried_link;
-	enum visit visit;
+	enum search_state visit;
 };
 
 struct counter {

@@ -18,6 +18,23 @@ static bool is_sampled(struct pipeline *pipeline, const char *name)
 	return pipeline->routes && routes_offer(pipeline->routes, name);
 }
 
+static void build_trace(struct pipeline *pipeline, struct request *request, bool wanted,
+			bool sampled)
+{
+	struct span_options spans = pipeline->options.spans;
+
+	spans.lanes &= wanted;
+	spans.edges = sampled;
+	path_find(pipeline->path, pipeline->model, request);
+
+	g_autoptr(Trace) trace = trace_from_path(pipeline->path, pipeline->model, &spans);
+
+	if (sampled)
+		routes_add(pipeline->routes, trace);
+	if (wanted)
+		deliver(pipeline, trace);
+}
+
 static void request_decided(void *candidate, bool kept, void *context)
 {
 	struct pipeline *pipeline = context;
@@ -27,20 +44,22 @@ static void request_decided(void *candidate, bool kept, void *context)
 			       summary_wants_worst(pipeline->summary, request_duration(request)));
 
 	pipeline->traces_kept += kept;
-	if (wanted || sampled) {
-		struct span_options spans = pipeline->options.spans;
-
-		spans.lanes &= wanted;
-		spans.edges = sampled;
-		path_find(pipeline->path, pipeline->model, request);
-
-		g_autoptr(Trace) trace = trace_from_path(pipeline->path, pipeline->model, &spans);
-
-		if (sampled)
-			routes_add(pipeline->routes, trace);
-		if (wanted)
-			deliver(pipeline, trace);
+	/* A trace is dear, and the summary alone needs only the slowest few of each second. */
+	if (wanted && !sampled && !pipeline->options.on_trace) {
+		keeper_offer(pipeline->worst_keeper, request, request_duration(request), 0);
+		return;
 	}
+	if (wanted || sampled)
+		build_trace(pipeline, request, wanted, sampled);
+	model_release(pipeline->model, request);
+}
+
+static void worst_decided(void *request, bool is_among_slowest, void *context)
+{
+	struct pipeline *pipeline = context;
+
+	if (is_among_slowest && summary_wants_worst(pipeline->summary, request_duration(request)))
+		build_trace(pipeline, request, true, false);
 	model_release(pipeline->model, request);
 }
 
@@ -76,6 +95,7 @@ static void on_tick(nanos_t now, bool last, void *context)
 
 	summary_settle(pipeline->summary);
 	keeper_advance(pipeline->request_keeper, last ? NEVER : now - pipeline->model->started);
+	keeper_advance(pipeline->worst_keeper, last ? NEVER : now - pipeline->model->started);
 	model_pin(pipeline->model, graphs_tick(pipeline->graphs, pipeline->model, last));
 }
 
@@ -95,6 +115,8 @@ struct pipeline *pipeline_new(const struct pipeline_options *options)
 	pipeline->trace_keeper = keeper_new(&options->keep, trace_decided, pipeline);
 	pipeline->graphs = graphs_new(&pipeline->options);
 	pipeline->routes = options->wants_routes ? routes_new() : NULL;
+	pipeline->worst_keeper = keeper_new(&(struct keep_options){ .max_rate = MAX_WORST },
+					    worst_decided, pipeline);
 	pipeline->path = path_new();
 	return pipeline;
 }
@@ -103,6 +125,7 @@ void pipeline_free(struct pipeline *pipeline)
 {
 	g_clear_pointer(&pipeline->routes, routes_free);
 	keeper_free(pipeline->request_keeper);
+	keeper_free(pipeline->worst_keeper);
 	keeper_free(pipeline->trace_keeper);
 	graphs_free(pipeline->graphs);
 	path_free(pipeline->path);

@@ -11,7 +11,7 @@ struct pipeline {
 	struct pipeline_options options;
 	struct model *model;
 	struct summary *summary;
-	struct keeper *request_keeper, *trace_keeper;
+	struct keeper *request_keeper, *worst_keeper, *trace_keeper;
 	struct graphs *graphs;
 	struct routes *routes; /* or NULL */
 	struct path *path;

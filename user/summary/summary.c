@@ -4,8 +4,6 @@
 #include "summary/runs.h"
 #include "summary/tallies.h"
 
-#define MAX_WORST 5
-
 struct summary {
 	struct histogram latencies;
 	struct tallies tallies;

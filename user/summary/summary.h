@@ -4,6 +4,8 @@
 #include "path/path.h"
 #include "summary/overview.h"
 
+#define MAX_WORST 5
+
 struct summary;
 
 struct summary *summary_new(void);

@@ -3,9 +3,12 @@
 #include <stdio.h>
 #include <string.h>
 
+/* Most lists of attributes then never have to grow. */
+#define FIRST_ROOM 8
+
 static GArray *owned_array(struct trace *trace, size_t element_size)
 {
-	GArray *array = g_array_new(FALSE, FALSE, element_size);
+	GArray *array = g_array_sized_new(FALSE, FALSE, element_size, FIRST_ROOM);
 
 	g_ptr_array_add(trace->arrays, array);
 	return array;
@@ -55,7 +58,8 @@ size_t trace_bytes(const struct trace *trace)
 		GArray *array = trace->arrays->pdata[i];
 
 		/* An array's capacity is a power of two: half as much again, on average. */
-		bytes += 64 + (size_t)array->len * g_array_get_element_size(array) * 3 / 2;
+		bytes += 64 + MAX((size_t)array->len * 3 / 2, FIRST_ROOM) *
+				      g_array_get_element_size(array);
 	}
 	return bytes;
 }
