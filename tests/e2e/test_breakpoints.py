@@ -12,6 +12,7 @@ import time
 from pathlib import Path
 
 import pytest
+from support.events import Events
 from support.jaeger import eventually
 from support.programs import build_target, waitspan
 from support.rounds import build, call_counts, finish, play, run, start
@@ -189,6 +190,22 @@ def test_a_target_stuck_with_its_map_locked_holds_up_neither_us_nor_the_host(
     assert target.stdout.readline() == "ready\n"
     eventually(lambda: changed_code(target.pid) == [])
     finish(target)
+
+
+def test_a_stuck_target_costs_no_other_its_stacks(own_disk, trace, processes, tmp_path):
+    program = build_target("harm/locks_map.c")
+    stuck, healthy = (start(processes, program, folder / "file") for folder in (own_disk, tmp_path))
+    tracer = trace("-p", stuck.pid, "-p", healthy.pid)
+    with frozen(own_disk):
+        stick(stuck)
+        tracer.wait_for_message("a stuck process can't be read")
+        play(healthy)
+        tracer.stop()
+    events = Events.read(tracer.recording)
+    woken = max(events.of("wait", tid=healthy.pid, wake="task"), key=lambda wait: wait.duration)
+    samples = events.of("sample", tid=healthy.pid, kind="wait")
+    assert any("main" in sample.functions for sample in samples if sample.time >= woken.time)
+    assert events.of("open_wait", tid=stuck.pid)[-1].time > woken.time
 
 
 def open_files(pid):

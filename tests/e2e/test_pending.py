@@ -5,22 +5,10 @@ import time
 
 import pytest
 from support import events as flags
-from support.events import Events
+from support.events import Events, events_once
 from support.locks import HOLDERS, last_holders
 from support.paths import cue
 from support.programs import Processes, Tracer, build_target
-
-
-def events_once(tracer, condition):
-    """Reads the growing recording until the condition holds of it."""
-    deadline = time.monotonic() + 30
-    events = Events()
-    while not condition(events):
-        assert time.monotonic() < deadline, last_holders(events)
-        time.sleep(0.1)
-        if tracer.recording.stat().st_size:
-            events = Events.read(tracer.recording)
-    return events
 
 
 def advance(target, word):

@@ -2,6 +2,7 @@
 
 import json
 import subprocess
+import time
 from types import SimpleNamespace
 
 from support.programs import BUILD
@@ -47,6 +48,17 @@ class Events(list):
         """The waits of the calling thread, in the one call of a probed function."""
         inside = self.during(function)
         return Events(e for e in inside.of("wait", tid=inside.tid) if e.state != "runnable")
+
+
+def events_once(tracer, condition):
+    """Reads a running tracer's recording until the condition holds of its events."""
+    deadline, events = time.monotonic() + 30, Events()
+    while not condition(events):
+        assert time.monotonic() < deadline, "it never happened"
+        time.sleep(0.1)
+        if tracer.recording.stat().st_size:
+            events = Events.read(tracer.recording)
+    return events
 
 
 def _resolve(event, known):

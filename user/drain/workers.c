@@ -7,7 +7,7 @@
 #include "base/log.h"
 #include "base/queue.h"
 
-struct worker {
+struct job_worker {
 	struct queue *jobs;
 	struct unwinder *unwinder;
 	bool is_stand_in;
@@ -28,7 +28,7 @@ struct workers {
 	struct notices *notices;
 	GThread *owner;
 	/* `active` is the first that is not stuck. The very first is never replaced. */
-	struct worker *all[WORKER_MAX_THREADS];
+	struct job_worker *all[WORKER_MAX_THREADS];
 	unsigned count, active;
 };
 
@@ -61,7 +61,7 @@ static void drop_job(void *job, void *worker G_GNUC_UNUSED)
 	job_unref(job);
 }
 
-static void set_running(struct worker *worker, struct job *job)
+static void set_running(struct job_worker *worker, struct job *job)
 {
 	LOCKED(&worker->lock);
 
@@ -74,7 +74,7 @@ static void set_running(struct worker *worker, struct job *job)
 
 static void run_job(void *item, void *context)
 {
-	struct worker *worker = context;
+	struct job_worker *worker = context;
 	struct job *job = item;
 
 	/* The wait for the kernel's symbols is no target's fault. */
@@ -95,7 +95,7 @@ static void run_job(void *item, void *context)
 
 static void free_worker(void *data)
 {
-	struct worker *worker = data;
+	struct job_worker *worker = data;
 
 	if (worker->is_stand_in)
 		g_clear_pointer(&worker->unwinder, unwinder_free);
@@ -106,7 +106,7 @@ static void free_worker(void *data)
 
 static void add_worker(struct workers *workers, struct unwinder *unwinder)
 {
-	struct worker *worker = g_new0(struct worker, 1);
+	struct job_worker *worker = g_new0(struct job_worker, 1);
 
 	worker->unwinder = unwinder;
 	worker->is_stand_in = workers->count > 0;
@@ -137,7 +137,7 @@ bool workers_free(struct workers *workers)
 	bool all_returned = true;
 
 	for (unsigned i = 0; i < workers->count; i++) {
-		struct worker *worker = workers->all[i];
+		struct job_worker *worker = workers->all[i];
 
 		queue_discard(worker->jobs);
 		all_returned &=
@@ -180,7 +180,7 @@ static bool is_asleep(pid_t tid)
 }
 
 /* A reference to its job, if that has had no CPU time for too long. */
-static struct job *blocked_job(struct worker *worker, nanos_t now)
+static struct job *blocked_job(struct job_worker *worker, nanos_t now)
 {
 	LOCKED(&worker->lock);
 	struct timespec used = { 0 };
@@ -201,7 +201,7 @@ static struct job *blocked_job(struct worker *worker, nanos_t now)
 
 static void note_if_stuck(struct workers *workers, nanos_t now)
 {
-	struct worker *worker = workers->all[workers->active];
+	struct job_worker *worker = workers->all[workers->active];
 
 	if (workers->active == WORKER_MAX_THREADS - 1)
 		return;
@@ -225,7 +225,7 @@ void workers_review(struct workers *workers, nanos_t now)
 
 	workers->active = workers->count;
 	for (unsigned i = workers->count; i--;) {
-		struct worker *worker = workers->all[i];
+		struct job_worker *worker = workers->all[i];
 
 		if (worker->stuck_in && worker->stuck_in->is_done)
 			g_clear_pointer(&worker->stuck_in, job_unref);
@@ -239,8 +239,8 @@ void workers_review(struct workers *workers, nanos_t now)
 		     i != workers->active && (job = queue_pop(workers->all[i]->jobs, 0));)
 			give(workers, job, QUEUE_EXCEED);
 	/* A stand-in that is no longer needed may hold files open. It frees itself. */
-	for (struct worker *last; workers->count > workers->active + 1 &&
-				  !(last = workers->all[workers->count - 1])->stuck_in;
+	for (struct job_worker *last; workers->count > workers->active + 1 &&
+				      !(last = workers->all[workers->count - 1])->stuck_in;
 	     workers->count--)
 		queue_free(last->jobs);
 }
