@@ -15,7 +15,7 @@
 #define MAX_LOCK_STEPS 1024
 #define MAX_HOLDER_FDS 1024
 /* How long an answer holds where we don't see every waiter, and so not every unlock. */
-#define OPEN_WAIT_ANSWER_AGE (1500 * MILLISECOND)
+#define OPEN_WAIT_ANSWER_AGE (3 * SECOND)
 #define ENDED_WAIT_ANSWER_AGE MILLISECOND
 
 /* What user space has read, by the waiter's slot. Each is taken out by the next scan. */
@@ -190,9 +190,8 @@ __noinline int refresh_lock_owner(__u32 slot, __u64 start)
 		}
 		bpf_map_delete_elem(&lock_copies, &slot);
 	}
-	/* With no owner it is mostly no lock, so look ever more rarely. */
-	if (is_owner_current(thread, -1) &&
-	    (thread->lock.owner || (thread->scans & (thread->scans + 1))))
+	/* The kernel may fail to report a wake-up, so look again even then, ever more rarely. */
+	if (is_owner_current(thread, -1) && (thread->scans & (thread->scans + 1)))
 		return 0;
 	if (lock_copies_asked++ >= K_LOCK_COPIES_PER_SCAN) {
 		counters.locks_put_off++;

@@ -29,9 +29,10 @@ struct wait {
 	uint64_t futex;
 	struct known_object *object;
 	uint32_t waker, cpu_holder;
+	uint32_t lock_holder; /* as in struct wait_event, like `lock` */
 	int16_t syscall;
 	uint8_t blocked, runnable; /* each part's enum activity */
-	uint8_t marks;
+	uint8_t marks, lock;
 };
 
 /* Holds until the next one. */

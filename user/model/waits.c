@@ -114,6 +114,8 @@ struct wait wait_from_event(const struct timeline *timeline, const struct event 
 		.futex = seen->futex,
 		.object = source_lookup(timeline->process->source->objects, seen->object),
 		.cpu_holder = seen->cpu_holder,
+		.lock_holder = seen->lock_holder,
+		.lock = seen->lock,
 		.syscall = seen->syscall,
 		.runnable = seen->flags & WAIT_THROTTLED ? ACTIVITY_THROTTLED : ACTIVITY_RUNQUEUE,
 		.marks = open ? MARK_OPEN : 0,
