@@ -236,6 +236,27 @@ static void test_merged_recordings_keep_their_own_pauses_and_losses(void **state
 	assert_float_equal(model_coverage(scene->model), 1 - 100.0 / 250 / 2, 1e-6);
 }
 
+static void test_a_thread_that_is_inside_a_root_at_the_attach_is_stuck(void **state G_GNUC_UNUSED)
+{
+	g_autoptr(Scene) scene = scene_new(MODE_ROOTS, false);
+
+	scene_thread(scene, SERVER, "server");
+	scene_thread(scene, OTHER, "other");
+	scene_probe(scene, "root", "r", "");
+	for (int64_t now = 1; now < 2000 * MS; now += 1000 * MS) {
+		serving_hang(scene, 0, now, SERVER, ON_A_FUTEX);
+		serving_stack(scene, 0, now, SERVER, "r");
+		serving_hang(scene, 0, now, OTHER, FOR_WORK);
+		serving_stack(scene, 0, now, OTHER, "await_work");
+	}
+	assert_stuck(scene, 1500 * MS, 1, 0);
+	serving_wait(scene, 0, 1800 * MS, SERVER, ON_A_FUTEX);
+	serving_wait(scene, 0, 1800 * MS, OTHER, FOR_WORK);
+	scene_enter(scene, 2500 * MS, OTHER, REQUEST, 1, 0);
+	scene_exit(scene, 2501 * MS, OTHER, REQUEST, 1);
+	assert_requests(scene, "stall[0,1800]? r[2500,2501]");
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -251,6 +272,7 @@ int main(void)
 		cmocka_unit_test(test_a_thread_that_spins_for_clients_has_no_stall),
 		cmocka_unit_test(test_with_no_probes_a_deadlock_is_stuck_and_an_idle_worker_is_not),
 		cmocka_unit_test(test_merged_recordings_keep_their_own_pauses_and_losses),
+		cmocka_unit_test(test_a_thread_that_is_inside_a_root_at_the_attach_is_stuck),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

@@ -73,10 +73,13 @@ static bool idles_otherwise(const struct worker_state *worker, int syscall)
 }
 
 /* A call that was open before the attach has no entry, but shows in the stack. */
-static bool is_in_unseen_call(const struct timeline *timeline, const struct wait *wait)
+static bool may_be_in_unseen_call(const struct timeline *timeline, const struct wait *wait)
 {
-	return idle_stack_shows_request(timeline->process->source,
-					timeline_wait_stack(timeline, wait, SAMPLE_WAIT));
+	const struct known_stack *stack = timeline_wait_stack(timeline, wait, SAMPLE_WAIT);
+
+	/* The first listing of a wait comes before its stack. */
+	return stack ? idle_stack_shows_request(timeline->process->source, stack)
+		     : wait->marks & MARK_OPEN && !timeline->ran_at;
 }
 
 static bool is_in_own_call(const struct timeline *timeline)
@@ -103,7 +106,7 @@ enum wait_purpose idle_add_wait(struct timeline *timeline, const struct wait *wa
 	struct idle_site *site = find_site(idling, event);
 
 	if (!site && !is_unprobed && !carrying_request(timeline) &&
-	    !is_in_unseen_call(timeline, wait))
+	    !may_be_in_unseen_call(timeline, wait))
 		site = add_site(idling, event);
 	idling->latest = site;
 	if (site && site->precedes_requests)

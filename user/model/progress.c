@@ -14,10 +14,21 @@ static bool is_in_gap(const struct timeline *timeline)
 	return timeline->process->source->blind_until > timeline->worker.progress.in_step;
 }
 
+/* Whether nothing has yet shown what it was at when we attached. */
+static bool is_new_to_us(const struct timeline *timeline)
+{
+	return !timeline->worker.progress.was_in_step && !timeline->creator;
+}
+
 /* Whether the thread may be in a request that no probe saw it take up. */
 static bool is_unprobed(const struct timeline *timeline)
 {
 	return is_in_gap(timeline) && !carrying_request(timeline);
+}
+
+static bool may_hide_stall(const struct timeline *timeline)
+{
+	return is_unprobed(timeline) || is_new_to_us(timeline);
 }
 
 /* Whether a long time with no sign of progress is unlike it. */
@@ -51,8 +62,13 @@ static void check(struct model *model, struct timeline *timeline, nanos_t until,
 {
 	const struct progress *progress = &timeline->worker.progress;
 
-	if (until - progress->at >= GAP_STALL && unprobed &&
-	    (progress->waits_in_work || is_usually_brisk(progress)) && serves(timeline))
+	/* With the probes in, a stack that is inside a root which has not been hit is proof enough.
+	 */
+	bool predates_attach = is_new_to_us(timeline) && !is_in_gap(timeline);
+	bool is_unusual = unprobed && (progress->waits_in_work || is_usually_brisk(progress));
+
+	if (until - progress->at >= GAP_STALL && (predates_attach || is_unusual) &&
+	    serves(timeline))
 		stalls_open(model, timeline, progress->at);
 }
 
@@ -99,9 +115,9 @@ void progress_add_hit(struct model *model, struct timeline *timeline, const stru
 		return;
 	if (takes_up) {
 		/* It has a request again, but up to this hit it may have had an unseen one. */
+		progress->serves |= !is_new_to_us(timeline) || is_in_gap(timeline);
 		check(model, timeline, event->time, is_in_gap(timeline));
 		idle_note_request(timeline);
-		progress->serves = true;
 		progress->batches |=
 			progress->taken && event->time - progress->run_start >= LONG_RUN;
 		progress->taken = true;
@@ -110,6 +126,7 @@ void progress_add_hit(struct model *model, struct timeline *timeline, const stru
 	}
 	advance(model, timeline, event->time, event->time);
 	progress->in_step = event->time;
+	progress->serves = progress->was_in_step = true;
 }
 
 void progress_add_message(struct model *model, struct timeline *timeline, const struct event *event)
@@ -158,14 +175,16 @@ void progress_add_wait(struct model *model, struct timeline *timeline, const str
 			return;
 		}
 		if (purpose == PURPOSE_UNCLEAR && woken - wait->start >= GAP_STALL &&
-		    is_unprobed(timeline)) {
+		    may_hide_stall(timeline)) {
 			progress->unclear_start = wait->start;
 			progress->unclear_end = end;
 		}
 		advance(model, timeline, wait->start, woken);
 		end_run(timeline, wait->start, end, true);
-		if (purpose == PURPOSE_IDLE)
+		if (purpose == PURPOSE_IDLE) {
 			progress->in_step = woken;
+			progress->was_in_step = true;
+		}
 	}
 	if (end - woken >= GAP_STALL || progress->waits_in_work)
 		add_holdup(model, timeline, woken, wait->end);
@@ -221,7 +240,7 @@ nanos_t progress_tick(struct model *model, struct timeline *timeline, nanos_t se
 
 	if (progress->unclear_end && progress->unclear_end <= settled)
 		settle_unclear_wait(model, timeline);
-	if (!is_unprobed(timeline) && !progress->unclear_end)
+	if (!may_hide_stall(timeline) && !progress->unclear_end)
 		return NEVER;
 
 	/* Silence proves nothing: a wait is told only when it ends, or is listed once a second. */
@@ -230,5 +249,7 @@ nanos_t progress_tick(struct model *model, struct timeline *timeline, nanos_t se
 		      is_unprobed(timeline));
 	if (progress->unclear_end)
 		return progress->unclear_start;
-	return open->marks && !progress->waits_in_work ? NEVER : progress->at;
+	if (open->marks ? !progress->waits_in_work : !progress->serves && !is_in_gap(timeline))
+		return NEVER;
+	return progress->at;
 }

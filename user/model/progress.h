@@ -1,5 +1,6 @@
 /*
- * Finds stalls while probes are out, from the scheduler's and the sockets' events alone.
+ * Finds stalls while probes are out, or that began before they were in, from the scheduler's and
+ * the sockets' events alone.
  *
  * A thread that serves requests shows progress by idling, using a socket or hitting a probe that
  * takes a request up. For one that never answers a client itself, blocking is progress too, and

@@ -15,6 +15,9 @@ void stalls_open(struct model *model, struct timeline *timeline, nanos_t start)
 	struct request *stall = lifecycle_open_root(model, timeline, CALL_MARK, start, NULL);
 
 	stall->root.name = name = name ?: name_intern("stall");
+	/* It may have begun before the attach. */
+	stall->incomplete =
+		!timeline->creator && start - timeline->worker.watched_since < MILLISECOND;
 	stall->carried = stall->is_stall = true;
 	timeline->worker.stall = stall;
 }

@@ -33,6 +33,7 @@ struct progress {
 	nanos_t unclear_start, unclear_end; /* a long wait that its stack has yet to explain */
 	uint8_t short_runs;   /* that ended in a wait, since a long one that was no request's */
 	bool taken;           /* it took a request up in this run */
+	bool was_in_step;     /* ever */
 	bool serves;          /* it has taken a request up */
 	bool answers;         /* it has written to a client */
 	bool batches;         /* it can serve for long with no sign that the scheduler shows */
