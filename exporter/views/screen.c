@@ -189,7 +189,9 @@ static void render_body(const struct overview *overview, const struct screen_opt
 	if (stalled)
 		render_blocked(overview, allowance->blocked, lines);
 	part_ends(allowance, lines);
-	render_causes(overview, allowance->causes, lines);
+	/* Its shares include the requests that were guessed before the multiplexing showed. */
+	if (!overview->counters.multiplexed_connections)
+		render_causes(overview, allowance->causes, lines);
 	part_ends(allowance, lines);
 	render_worst(overview, options, allowance, lines);
 	part_ends(allowance, lines);

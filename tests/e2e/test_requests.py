@@ -130,6 +130,9 @@ def test_a_multiplexed_connection_gives_no_latencies(served):
             client.send(b"q")
             replies = client.recv(1)
             replies += client.recv(1) if replies == b"l" else b""
-    tracer.stop()
+    # The decoy: a wait for the client's next request is no stall.
+    time.sleep(0.3)
+    ask(client, b"q", b"q")
+    assert all(root.total("sleep") + root.total("peer") < 290 * MS for root in tracer.stop())
     assert tracer.stats["multiplexed_connections"] == 1
     assert "multiplexed connection" in tracer.stdout and "p50" not in tracer.stdout

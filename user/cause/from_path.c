@@ -63,6 +63,8 @@ char *segment_object(const struct interval *segment)
 
 	if (segment->state == INTERVAL_RUNNABLE && segment->other)
 		return thread_text(segment->other->name, segment->other->tid);
+	if (segment->peer)
+		return g_strdup(segment->peer->text);
 	return wait ? object_text(wait->object ? wait->object->text : NULL, wait->futex) : NULL;
 }
 
@@ -72,6 +74,8 @@ uint64_t segment_object_id(const struct interval *segment)
 
 	if (segment->state == INTERVAL_RUNNABLE && segment->other)
 		return segment->other->tid;
+	if (segment->peer)
+		return segment->peer->text_hash;
 	return !wait ? 0 : wait->object ? wait->object->text_hash : wait->futex;
 }
 
@@ -207,6 +211,7 @@ void cause_from_path(struct cause *cause, const struct path *path)
 
 	if (is_with_nameless_peer(culprit)) {
 		cause->culprit.place = segment_place(culprit);
+		cause->object = culprit->peer ? culprit->peer->text : NULL;
 		find_chain(cause, path, *culprit);
 		return;
 	}

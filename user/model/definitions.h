@@ -52,7 +52,7 @@ struct process {
 	char *name, *executable, *service, *instance, *container_id;
 	GQueue threads;       /* the live ones' timelines */
 	bool switches_stacks; /* a call that it seemed to have left came back: it runs fibers */
-	bool multiplexes;     /* a connection to it carries several requests at once */
+	nanos_t multiplexed_since; /* when a connection to it was first found to be so, or 0 */
 	/* By a key name's hash: the one tid that takes it, or SEVERAL_TIDS. */
 	struct table consumers;
 };
@@ -105,7 +105,7 @@ void process_unref(struct process *process);
 /* Whether its requests can't be told apart, so that its threads' stalls stand in for them. */
 static inline bool process_shows_only_stalls(const struct process *process)
 {
-	return process->source->mode == MODE_STALLS || process->multiplexes;
+	return process->source->mode == MODE_STALLS || process->multiplexed_since;
 }
 
 /* What an operator calls it: "osd.1", else its name. */

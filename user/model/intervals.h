@@ -30,6 +30,7 @@ struct interval {
 	const struct wait *wait;         /* if it was blocked or runnable */
 	const struct known_stack *stack; /* or NULL */
 	const struct timeline *other;    /* its waker, its creator, or who had the CPU; or NULL */
+	const struct known_object *peer; /* left NULL, for a path to name a socket's other end */
 	uint32_t run_length; /* if not 0, it ran through this many whole contexts from `context` on
 			      */
 	uint32_t hop;        /* left 0, for a path to say whose interval this is */

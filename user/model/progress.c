@@ -73,11 +73,13 @@ static void check(struct model *model, struct timeline *timeline, nanos_t until,
 }
 
 /* It showed progress at `now`, and has been at work again since `resumed`. */
-static void advance(struct model *model, struct timeline *timeline, nanos_t now, nanos_t resumed)
+static inline void advance(struct model *model, struct timeline *timeline, nanos_t now,
+			   nanos_t resumed)
 {
 	struct progress *progress = &timeline->worker.progress;
 
-	check(model, timeline, now, is_unprobed(timeline));
+	if (now - progress->at >= GAP_STALL)
+		check(model, timeline, now, is_unprobed(timeline));
 	if (timeline->worker.stall)
 		stalls_end(model, timeline, now, GAP_STALL);
 	progress->at = MAX(progress->at, resumed);

@@ -97,7 +97,8 @@ static void guess_request(struct model *model, struct timeline *timeline,
 {
 	if (multiplexing_add_read(&connection->multiplexing, &event->message)) {
 		model->multiplexed++;
-		timeline->process->multiplexes = true;
+		timeline->process->multiplexed_since =
+			timeline->process->multiplexed_since ?: event->time;
 	}
 	if (connection->multiplexing.is_found) {
 		if (connection->request)

@@ -44,9 +44,16 @@ static bool could_be_idle(const struct timeline *timeline, const struct wait *wa
 	       !idle_stack_shows_lock(timeline_wait_stack(timeline, wait, SAMPLE_WAIT));
 }
 
-static bool is_mostly_busy(const struct worker_state *worker, nanos_t now)
+/*
+ * A thread that is mostly busy is not an idle worker, unless it polls or sleeps. That is known only
+ * if all its waits have been judged.
+ */
+static bool is_unlike_idling(const struct timeline *timeline, const struct wait *wait)
 {
-	return worker->idle_time * 2 <= now - worker->watched_since;
+	const struct worker_state *worker = &timeline->worker;
+
+	return timeline->process->source->mode == MODE_STALLS && !(wait->marks & MARK_IDLE) &&
+	       worker->idle_time * 2 <= wait->end - worker->watched_since;
 }
 
 static void judge(struct model *model, struct timeline *timeline, const struct wait *wait)
@@ -55,13 +62,15 @@ static void judge(struct model *model, struct timeline *timeline, const struct w
 	bool doubtful = could_be_idle(timeline, wait, wait->end);
 
 	worker->judged = wait->end;
+	/* How much earlier history is left depends on the options, and the result must not. */
+	if (wait->end < timeline->process->multiplexed_since)
+		return;
 	if (worker->stall && wait->end <= worker->stall->root.start)
 		return;
 	if (doubtful)
 		worker->idle_time += wait->end - wait->start;
-	/* A thread that is mostly busy is not an idle worker, unless it polls or sleeps. */
 	if (wait->end - wait->start >= MIN_STALL && !(wait->marks & (MARK_LOST | MARK_COARSE)) &&
-	    (!doubtful || (!(wait->marks & MARK_IDLE) && is_mostly_busy(worker, wait->end))))
+	    (!doubtful || is_unlike_idling(timeline, wait)))
 		stalls_open(model, timeline, wait->start);
 	stalls_end(model, timeline, wait->end, MIN_STALL);
 }

@@ -223,6 +223,8 @@ static bool explain_idle(const struct walk *walk, struct interval blocked,
 	const struct call *question;
 
 	reader->to = blocked.end;
+	if (walk->gap->handoff.key == handoff_socket_full)
+		return false;
 	if (wait->marks & (MARK_SIGNALLED | MARK_OPEN) ||
 	    !(wait->marks & MARK_BY_TASK || wait->blocked == ACTIVITY_NETWORK))
 		return false;
@@ -345,6 +347,10 @@ bool explain_hop(struct path *path, const struct model *model, const struct hop 
 	path_hop(path, walk.hop)->start = hop->start;
 	if (!hop->reply && is_in_connection(path, hop, rest.end))
 		rest.activity = ACTIVITY_NETWORK;
+	if (hop->handoff.key == handoff_socket_full) {
+		rest.activity = ACTIVITY_PEER;
+		rest.peer = path->outermost->peer;
+	}
 	explain_lost_trail(&walk, rest,
 			   rest.activity == ACTIVITY_NETWORK ? hop->timeline
 							     : hop->handoff.from->timeline);

@@ -1,0 +1,121 @@
+"""The Redis profile against a real server: whose latency it gives, with probes in and out."""
+
+import contextlib
+import shutil
+import socket
+import time
+
+import pytest
+from support.jaeger import eventually, free_ports
+from support.programs import unavailable
+
+MS = 1_000_000
+SCRIPT = """
+local function now() local t = redis.call('time') return t[1] * 1000 + t[2] / 1000 end
+local stop = now() + 700
+while now() < stop do end
+"""
+
+
+class Client:
+    def __init__(self, port):
+        self.socket = socket.create_connection(("127.0.0.1", port))
+        self.replies = self.socket.makefile("rb")
+
+    def send(self, *words):
+        parts = "".join(f"${len(str(word))}\r\n{word}\r\n" for word in words)
+        self.socket.sendall(f"*{len(words)}\r\n{parts}".encode())
+
+    def ask(self, *words):
+        """Returns the reply's first line."""
+        self.send(*words)
+        return self.replies.readline().strip()
+
+
+@pytest.fixture
+def start_redis(processes, tmp_path):
+    if not shutil.which("redis-server"):
+        unavailable("redis-server is missing: tests/setup/install-packages daemons")
+
+    def connect(port):
+        with contextlib.suppress(ConnectionRefusedError):
+            return Client(port)
+
+    def start(*options):
+        (port,) = free_ports(1)
+        server = processes.start(
+            *["redis-server", "--bind", "127.0.0.1", "--port", port, "--dir", tmp_path],
+            *["--save", "", "--logfile", "/dev/null", "--enable-debug-command", "yes", *options],
+        )
+        server.port, server.client = port, eventually(lambda: connect(port))
+        return server
+
+    return start
+
+
+def commands(roots):
+    return {root.attrs.get("db.operation.name"): root for root in roots}
+
+
+def test_a_command_behind_a_slow_one_has_its_clients_latency(start_redis, trace):
+    redis = start_redis()
+    other = Client(redis.port)
+    tracer = trace("-p", redis.pid)
+    assert other.ask("ping") == b"+PONG"
+    redis.client.send("debug", "sleep", 0.6)
+    time.sleep(0.2)
+    asked = time.monotonic_ns()
+    assert other.ask("get", "key") == b"$-1"
+    latency = time.monotonic_ns() - asked
+    get = commands(tracer.stop())["get"]
+    assert 0.8 * latency < get.attrs["waitspan.unread_ns"] <= get.duration <= latency + MS
+    assert get.attrs["waitspan.cause"] == "sleep" and get.attrs["waitspan.behind.requests"] == 1
+
+
+def test_a_large_reply_lasts_until_a_slow_reader_has_made_room(start_redis, trace):
+    redis = start_redis()
+    size = 50 << 20
+    redis.client.ask("setrange", "large", size - 1, "x")
+    tracer = trace("-p", redis.pid)
+    redis.client.ask("get", "large")
+    time.sleep(0.5)
+    assert len(redis.client.replies.read(size + 2)) == size + 2
+    (get,) = tracer.stop()
+    assert get.duration > 500 * MS and get.attrs["waitspan.cause"] == "peer"
+    assert get.attrs["waitspan.culprit.object"] == "{}:{}".format(
+        *redis.client.socket.getsockname()
+    )
+
+
+def test_long_polls_and_replication_are_counted_apart(start_redis, trace):
+    primary = start_redis("--repl-diskless-sync-delay", 0)
+    replica = start_redis("--replicaof", "127.0.0.1", primary.port)
+    eventually(lambda: primary.client.ask("wait", 1, 100) == b":1")
+    tracers = [trace("-p", server.pid) for server in (primary, replica)]
+    assert primary.client.ask("set", "key", 1) == b"+OK"
+    # Long enough for the replica to send an acknowledgement.
+    assert primary.client.ask("blpop", "empty", 1.3) == b"*-1"
+    assert replica.client.ask("exists", "key") == b":1"
+    assert [list(commands(tracer.stop())) for tracer in tracers] == [["set"], ["exists"]]
+    assert tracers[0].stats["long_polls"] == 1
+    for tracer in tracers:
+        assert tracer.stats["background_requests"] and not tracer.stats["requests_lost"]
+        assert "stuck" not in tracer.stdout
+
+
+def test_stalls_are_reported_while_the_probes_are_out(start_redis, trace, processes):
+    redis = start_redis()
+    tracer = trace("-p", redis.pid, "--duty", "1%", "--slower-than", "150ms")
+    burst = ["redis-benchmark", "-p", redis.port, "-P", 16, "-t", "get", "-n", 300_000, "-q"]
+    processes.start(*burst).communicate()
+    burst_ended = time.time_ns()
+    for _ in range(3):
+        assert redis.client.ask("debug", "sleep", 0.3) == b"+OK"
+    # The decoy: it is idle for longer than any stall.
+    time.sleep(0.8)
+    assert redis.client.ask("eval", SCRIPT, 0) == b"$-1"
+    roots = [root for root in tracer.stop() if root.end > burst_ended and root.duration > 150 * MS]
+    *sleeps, script = sorted(roots, key=lambda root: root.start)
+    assert [root.total("sleep") > 290 * MS for root in sleeps] == [True] * 3
+    assert script.total("cpu") + script.total("runqueue") > 690 * MS
+    assert "slowest: stall" in tracer.stdout or "slowest: command" in tracer.stdout
