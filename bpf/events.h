@@ -145,13 +145,14 @@ struct wait_record {
 /* Asks for a copy of the lock that a thread waits for. */
 struct lock_record {
 	struct record head;
-	__u64 wait_start, address;
+	__u64 wait_start, address, code_address;
 	__u32 size, slot;
 };
 
 /* The answer, which goes into the map `lock_copies` under that slot. */
 struct lock_copy {
 	__u64 wait_start, read_at;
+	__u64 code; /* the instructions that end with the system call */
 	__u64 bytes[K_LOCK_BYTES / sizeof(__u64)];
 };
 
@@ -211,6 +212,7 @@ struct text_record {
 
 /* What is known of the futex that a thread waits on. */
 struct futex_wait {
+	__u64 code_address;
 	__u64 read_at;     /* when `owner` was read; or 0 */
 	__u32 owner;       /* in the waiter's PID namespace; or 0 */
 	__u32 expected;    /* the value that it waits on */
@@ -243,6 +245,7 @@ struct thread_state {
 	__u64 idle_stack_at;
 	__u64 async_disk; /* the one disk to which its process sends asynchronous I/O */
 	struct futex_wait lock;
+	__u32 exec_from; /* its id before an exec that is yet to be sent; or 0 */
 	__u32 last_scan; /* the last that found it */
 	__u32 next_fd;   /* at which the scan of its process's sockets goes on */
 	__u16 filter_index;

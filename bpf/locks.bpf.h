@@ -66,6 +66,12 @@ union lock_bytes {
 #define MUTEX_PLAIN_KINDS 0x383 /* its type, whether it is shared, and elision */
 #define RWLOCK_WRITTEN 3 /* in `readers`; in either futex, that someone waits for the writer */
 
+/*
+ * "mov 8(%rsp), %r9; syscall" in libc's syscall(). Other libraries' futexes wait there, and their
+ * bytes may happen to look like a lock of glibc's. Its own never do.
+ */
+#define SYSCALL_FUNCTION_CODE 0x050f08244c8b4c
+
 /* The kind of lock whose waiters make this very call; or K_LOCK_NONE. */
 static __always_inline __u8 futex_lock_kind(const struct pt_regs *registers)
 {
@@ -123,12 +129,14 @@ static __always_inline bool is_written_rwlock(const struct glibc_rwlock *rwlock)
 }
 
 /* The holder's id in the waiter's PID namespace; or 0. */
-__noinline __u32 lock_owner_in(const union lock_bytes *bytes, __u32 kind)
+__noinline __u32 lock_owner_in(const union lock_bytes *bytes, __u32 kind, __u64 code)
 {
 	if (!bytes)
 		return 0;
 	if (kind == K_LOCK_PI_FUTEX)
 		return bytes->mutex.word & FUTEX_TID;
+	if (code >> 8 == SYSCALL_FUNCTION_CODE)
+		return 0;
 	if (kind == K_LOCK_MUTEX)
 		return is_held_mutex(&bytes->mutex) ? bytes->mutex.owner : 0;
 	return is_written_rwlock(&bytes->rwlock) ? bytes->rwlock.writer : 0;
@@ -139,11 +147,13 @@ __noinline int read_lock_owner(__u32 slot, __u64 now)
 {
 	struct thread_state *thread = state_in(slot);
 	union lock_bytes bytes = {};
+	__u64 code;
 
 	if (!thread || user_reads_can_deadlock ||
+	    bpf_probe_read_user(&code, sizeof(code), (void *)thread->lock.code_address) ||
 	    bpf_probe_read_user(&bytes, lock_size(thread), (void *)lock_address(thread)))
 		return 0;
-	thread->lock.owner = lock_owner_in(&bytes, thread->lock.kind);
+	thread->lock.owner = lock_owner_in(&bytes, thread->lock.kind, code);
 	thread->lock.read_at = now;
 	return 0;
 }
@@ -158,6 +168,7 @@ static __always_inline void note_futex_wait(struct thread_state *thread,
 		 (__u32)registers->dx == MUTEX_CONTENDED)
 		thread->lock.evident_kind = K_LOCK_MUTEX;
 	thread->lock.is_private = !!(registers->si & FUTEX_PRIVATE);
+	thread->lock.code_address = registers->ip - sizeof(__u64);
 	thread->lock.expected = registers->dx;
 	thread->lock.read_at = thread->lock.owner = 0;
 	if (thread->lock.kind && !(thread->flags & K_START_UNSEEN))
@@ -185,7 +196,8 @@ __noinline int refresh_lock_owner(__u32 slot, __u64 start)
 		return 0;
 	if (copy) {
 		if (copy->wait_start == start) {
-			thread->lock.owner = lock_owner_in((void *)copy->bytes, thread->lock.kind);
+			thread->lock.owner =
+				lock_owner_in((void *)copy->bytes, thread->lock.kind, copy->code);
 			thread->lock.read_at = copy->read_at;
 		}
 		bpf_map_delete_elem(&lock_copies, &slot);
@@ -205,6 +217,7 @@ __noinline int refresh_lock_owner(__u32 slot, __u64 start)
 	fill_head(&record->head, thread, RECORD_LOCK, bpf_ktime_get_ns());
 	record->wait_start = start;
 	record->address = lock_address(thread);
+	record->code_address = thread->lock.code_address;
 	record->size = lock_size(thread);
 	record->slot = slot;
 	submit(record);
@@ -249,6 +262,11 @@ static __always_inline bool shares_memory(struct task_struct *task, struct task_
 	return other && PEEK(task, mm) == PEEK(other, mm);
 }
 
+static __always_inline struct inode *program_of(struct task_struct *task)
+{
+	return BPF_CORE_READ(task, mm, exe_file, f_inode);
+}
+
 /* pthread_join waits on the word that holds the thread's id, and that the kernel clears. */
 static __always_inline __u64 joined_task(const struct thread_state *thread)
 {
@@ -279,7 +297,10 @@ static __always_inline __u64 futex_holder(const struct thread_state *thread, __u
 	/* The kernel refuses a self-deadlock on a PI futex, so it has just been handed over. */
 	if (task == waiter && thread->lock.kind == K_LOCK_PI_FUTEX)
 		return 0;
-	return !thread->lock.is_private || shares_memory(waiter, task) ? (__u64)task : 0;
+	if (thread->lock.is_private)
+		return shares_memory(waiter, task) ? (__u64)task : 0;
+	/* A shared lock may hold an id of another PID namespace, which in ours is a bystander's. */
+	return task && task != waiter && program_of(task) == program_of(waiter) ? (__u64)task : 0;
 }
 
 /* A file's granted locks are in a list, and each is the root of a tree of those that wait for it.

@@ -95,7 +95,9 @@ static __always_inline void catch_up(struct thread_state *thread, struct task_st
 	__u64 now = bpf_ktime_get_ns();
 	__u32 drops = thread->drops;
 
-	if (!thread->announced && !(task->flags & PF_EXITING))
+	if (thread->exec_from)
+		send_exec(thread, task);
+	else if (!thread->announced && !(task->flags & PF_EXITING))
 		publish_thread(thread, task, 0, now);
 	if (drops != thread->reported_drops && emit_head(thread, RECORD_DROPS, now))
 		thread->reported_drops = drops;

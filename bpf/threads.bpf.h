@@ -237,6 +237,19 @@ int BPF_PROG(on_new_task, struct task_struct *child)
 	return 0;
 }
 
+/* If there is no room, the scan tries again. */
+static __noinline void send_exec(struct thread_state *thread, struct task_struct *task)
+{
+	struct thread_record *record = introduce(thread, task, bpf_ktime_get_ns());
+
+	if (!record)
+		return;
+	record->head.type = RECORD_EXEC;
+	record->creator = thread->exec_from;
+	thread->exec_from = 0;
+	bpf_ringbuf_submit(record, urgently());
+}
+
 SEC("tp_btf/sched_process_exec")
 int BPF_PROG(on_exec, struct task_struct *task)
 {
@@ -244,19 +257,10 @@ int BPF_PROG(on_exec, struct task_struct *task)
 
 	if (!thread)
 		return 0;
-
 	/* Whichever thread calls exec takes over the leader's id. */
-	__u32 former_tid = thread->tid;
-
+	thread->exec_from = thread->exec_from ?: thread->tid;
 	thread->tid = thread->pid;
-
-	struct thread_record *record = introduce(thread, task, bpf_ktime_get_ns());
-
-	if (record) {
-		record->head.type = RECORD_EXEC;
-		record->creator = former_tid;
-		bpf_ringbuf_submit(record, urgently());
-	}
+	send_exec(thread, task);
 	return 0;
 }
 

@@ -52,6 +52,19 @@ def test_no_exit_is_lost_to_a_full_ring(processes, trace):
     assert not events.of("wait", thread="guest", wake="task")  # the ring was full by then
 
 
+def test_no_exec_is_lost_to_a_full_ring(processes, trace):
+    target = processes.start(build_target("capture/crowd.c"))
+    tracer = trace("-p", target.pid, "--ring-kib", 16)
+    tracer.process.send_signal(signal.SIGSTOP)
+    order(target, "exec")
+    order(target, "cat runs by now")
+    tracer.process.send_signal(signal.SIGCONT)
+    events = events_once(tracer, lambda events: events.of("process", name="cat"))
+    assert events.of("loss") and events.of("process", pid=target.pid)[-1].executable.endswith(
+        "/cat"
+    )
+
+
 def test_more_wakers_than_can_be_followed_are_said_and_counted(processes, trace):
     target = processes.start(build_target("capture/crowd.c"))
     tracer = trace("-p", target.pid)

@@ -5,6 +5,7 @@ HOLDERS = {
     "on_mutex": ("mutex", "holder"),
     "on_recursive": ("mutex", "holder"),
     "on_adaptive": ("mutex", "holder"),
+    "on_shared": ("mutex", "child"),
     "on_robust": ("mutex", "holder"),
     "on_pi": ("pi_futex", "holder"),
     "on_itself": ("mutex", "on_itself"),

@@ -269,9 +269,11 @@ static void test_a_lock_is_copied_for_the_kernel_side(void **state G_GNUC_UNUSED
 
 	sem_init(&has_copied, 0, 0);
 	define(getpid(), getpid(), 0, 0, 1);
-	TAKE(lock_record, head(RECORD_LOCK, getpid(), 2), 77, (uintptr_t)lock, sizeof(lock));
+	TAKE(lock_record, head(RECORD_LOCK, getpid(), 2), 77, (uintptr_t)lock, (uintptr_t)&lock[1],
+	     sizeof(lock));
 	sem_wait(&has_copied);
 	assert_int_equal(copied.wait_start, 77);
+	assert_int_equal(copied.code, 4711);
 	assert_memory_equal(copied.bytes, lock, sizeof(lock));
 }
 

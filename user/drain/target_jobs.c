@@ -90,8 +90,10 @@ static void copy_lock(struct job *job, struct unwinder *unwinder G_GNUC_UNUSED)
 	struct lock_copy copy = { .wait_start = record->wait_start, .read_at = clock_now() };
 
 	g_assert(record->size <= sizeof(copy.bytes));
-	if (job->may_touch && read_memory(record->head.tid, record->address, copy.bytes,
-					  record->size) == record->size)
+	if (job->may_touch &&
+	    read_memory(record->head.tid, record->code_address, &copy.code, sizeof(copy.code)) &&
+	    read_memory(record->head.tid, record->address, copy.bytes, record->size) ==
+		    record->size)
 		lock->kernel.put_lock_copy(lock->kernel.context, record->slot, &copy);
 }
 

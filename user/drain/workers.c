@@ -34,25 +34,25 @@ struct workers {
 
 void *job_new(size_t size, const struct job *head)
 {
-	return memcpy(g_atomic_rc_box_alloc0(size), head, sizeof(*head));
+	return job_ref(memcpy(g_malloc0(size), head, sizeof(*head)));
 }
 
+/* Counted here and not by GLib, so that ThreadSanitizer sees it. */
 void *job_ref(void *job)
 {
-	return g_atomic_rc_box_acquire(job);
+	((struct job *)job)->references++;
+	return job;
 }
 
-static void clear_job(void *data)
+void job_unref(void *data)
 {
 	struct job *job = data;
 
+	if (--job->references)
+		return;
 	if (job->clear)
 		job->clear(job);
-}
-
-void job_unref(void *job)
-{
-	g_atomic_rc_box_release_full(job, clear_job);
+	g_free(job);
 }
 
 static void drop_job(void *job, void *worker G_GNUC_UNUSED)

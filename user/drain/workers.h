@@ -24,6 +24,7 @@ struct job {
 	bool may_touch;            /* for `run` to obey */
 	_Atomic bool is_done;      /* its results may be read */
 	_Atomic bool is_abandoned; /* they may never come, and it need not be run */
+	_Atomic unsigned references;
 };
 
 /* `size` bytes that start with a copy of `head`, and are otherwise zero. */

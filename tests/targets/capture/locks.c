@@ -16,6 +16,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/file.h>
+#include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
@@ -25,6 +26,7 @@ static pthread_mutex_t plain, robust, inheriting, handed, own, orphaned, guard;
 static pthread_mutex_t recursive = PTHREAD_RECURSIVE_MUTEX_INITIALIZER_NP;
 static pthread_mutex_t adaptive = PTHREAD_ADAPTIVE_MUTEX_INITIALIZER_NP;
 static pthread_rwlock_t written, shared;
+static pthread_mutex_t *between_processes;
 static pthread_t holder;
 static sem_t hand_on;
 static const char *path;
@@ -85,6 +87,8 @@ static void *play(void *name)
 		pthread_mutex_lock(&plain);
 	else if (IS("on_recursive") || IS("on_adaptive"))
 		pthread_mutex_lock(IS("on_recursive") ? &recursive : &adaptive);
+	else if (IS("on_shared"))
+		pthread_mutex_lock(between_processes);
 	else if (IS("on_robust"))
 		pthread_mutex_lock(&robust);
 	else if (IS("on_pi"))
@@ -173,13 +177,39 @@ static void own_file_lock(const char *which)
 		say("ready");
 }
 
+static void have_child_lock(void)
+{
+	pthread_mutexattr_t attributes;
+	int locked[2];
+
+	between_processes = mmap(NULL, sizeof(pthread_mutex_t), PROT_READ | PROT_WRITE,
+				 MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+	pthread_mutexattr_init(&attributes);
+	pthread_mutexattr_setpshared(&attributes, PTHREAD_PROCESS_SHARED);
+	pthread_mutex_init(between_processes, &attributes);
+	if (pipe(locked))
+		exit(1);
+	if (!fork()) {
+		prctl(PR_SET_PDEATHSIG, SIGKILL);
+		prctl(PR_SET_NAME, "child");
+		pthread_mutex_lock(between_processes);
+		close(locked[1]);
+		for (;;)
+			pause();
+	}
+	close(locked[1]);
+	if (read(locked[0], &(char){ 0 }, 1))
+		exit(1);
+}
+
 int main(int argc, char **argv)
 {
 	static const char *const waiters[] = {
-		"on_mutex", "on_recursive", "on_adaptive", "on_robust",    "on_pi",
-		"heir",     "next_in_line", "on_orphan",   "on_itself",    "reader",
-		"writer",   "on_readers",   "joiner",      "on_condition", "on_bare_futex",
-		"on_flock", "behind_flock", "on_byte_1",   "on_byte_5",    "timed",
+		"on_mutex",      "on_shared", "on_recursive", "on_adaptive", "on_robust",
+		"on_pi",         "heir",      "next_in_line", "on_orphan",   "on_itself",
+		"reader",        "writer",    "on_readers",   "joiner",      "on_condition",
+		"on_bare_futex", "on_flock",  "behind_flock", "on_byte_1",   "on_byte_5",
+		"timed",
 	};
 	pthread_mutexattr_t attributes[2];
 
@@ -191,6 +221,7 @@ int main(int argc, char **argv)
 	if (argc > 2 && fork())
 		return wait(NULL) < 0;
 	prctl(PR_SET_PDEATHSIG, SIGKILL);
+	have_child_lock();
 	signal(SIGUSR1, ignore);
 	sem_init(&hand_on, 0, 0);
 	for (int i = 0; i < 2; i++)
