@@ -86,7 +86,8 @@ def _trace_claim(root):
 def _screen_claim(entry, start, duration, traces):
     """An entry says what its trace does, unless it differs. With no trace, its words must do."""
     cause, summary = entry.get("cause") or "unknown", entry.get("summary") or ""
-    trace, culprit = traces.get(entry.get("trace_id")), _suspect(entry.get("culprit") or {}, "")
+    trace, place = traces.get(entry.get("trace_id")), entry.get("culprit") or {}
+    culprit = _suspect(place, "")
     if trace and trace.cause == cause and culprit.pid in (0, trace.culprit.pid):
         return trace
     return Claim(
@@ -96,6 +97,8 @@ def _screen_claim(entry, start, duration, traces):
         start,
         duration,
         culprit=culprit or Suspect(name=summary),
+        function=place.get("function") or "",
+        object=place.get("object") or "",
         deadlock=bool(re.search("deadlock", summary, re.IGNORECASE)),
     )
 

@@ -144,6 +144,14 @@ def test_a_stuck_request_that_names_only_a_bystander_is_wrong():
     says(with_stuck("osd.0 is waiting for osd.2"), RIGHT)
 
 
+def test_a_request_on_the_screen_with_no_trace_is_judged_by_its_own_fields():
+    answer = dataclasses.replace(STOPPED_REPLICA, function="flush", object="/dev/sdb")
+    entry = {"trace_id": "0", "cause": "stopped", "start_ns": 2000 * MS, "duration_ns": 3000 * MS}
+    place = {"pid": REPLICA, "function": "flush", "object": "/dev/sdb"}
+    says(verdict(answer=answer, worst=[entry | {"culprit": place}]), RIGHT)
+    says(verdict(answer=answer, worst=[entry | {"culprit": place | {"pid": CLIENT}}]), WRONG)
+
+
 def test_a_table_that_leads_with_a_bystander_is_wrong():
     row = {"activity": "stopped", "process": "osd.0", "thread": "t", "place": "", "slowest": 0.9}
     says(verdict(GOOD, causes=[row]), WRONG, "the table blames osd.0")
