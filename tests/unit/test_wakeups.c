@@ -455,6 +455,35 @@ test_a_reply_with_no_probe_is_tied_by_the_requests_own_messages(void **state G_G
 }
 
 static void
+test_a_round_trip_with_no_keys_counts_if_the_request_began_it(void **state G_GNUC_UNUSED)
+{
+	for (int is_ours = 0; is_ours < 2; is_ours++) {
+		g_auto(Play) play = play_new();
+
+		call(&play, 100, 110, FRONT, SUBMIT, 1);
+		call(&play, 120, 140, FRONT, EXECUTE, 1);
+		block(&play, 1, is_ours ? 130 : 150, REPLICA, POLL(.waker = FRONT));
+		block(&play, 220, 100 * MS, REPLICA, ON_DISK);
+		block(&play, 160, 100 * MS + 20, FRONT, POLL(.waker = REPLICA));
+		hit(&play, 100 * MS + 40, FRONT, COMPLETE, 1);
+		assert_blames(&play, is_ours ? ACTIVITY_DISK : ACTIVITY_UNKNOWN,
+			      is_ours ? "replica" : "front", 99 * MS);
+	}
+}
+
+static void test_a_hang_is_not_blamed_on_whoever_kills_it(void **state G_GNUC_UNUSED)
+{
+	g_auto(Play) play = play_new();
+
+	add_bystanders(&play);
+	hit(&play, 100, FRONT, CALL, 0);
+	block(&play, 110, 100 * MS, FRONT, ON_FUTEX(0x100, .waker = CLIENT));
+	plan(&play, (struct planned){ 100 * MS + 10,
+				      .event = { .tid = FRONT, .type = EVENT_THREAD_EXIT } });
+	assert_blames(&play, ACTIVITY_UNKNOWN, "front", 99 * MS);
+}
+
+static void
 test_a_timeout_stays_sleep_unless_the_same_wait_goes_on_at_once(void **state G_GNUC_UNUSED)
 {
 	const struct {
@@ -554,6 +583,8 @@ int main(void)
 		cmocka_unit_test(
 			test_a_gap_follows_the_messages_of_an_earlier_request_and_not_a_later_ones),
 		cmocka_unit_test(test_a_reply_with_no_probe_is_tied_by_the_requests_own_messages),
+		cmocka_unit_test(test_a_round_trip_with_no_keys_counts_if_the_request_began_it),
+		cmocka_unit_test(test_a_hang_is_not_blamed_on_whoever_kills_it),
 		cmocka_unit_test(test_a_timeout_stays_sleep_unless_the_same_wait_goes_on_at_once),
 		cmocka_unit_test(test_a_sleep_that_a_signal_cuts_is_not_the_senders),
 		cmocka_unit_test(test_a_wait_that_a_stop_cuts_is_not_the_senders),

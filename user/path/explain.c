@@ -9,6 +9,13 @@
 /* A thread wakes its joiner at most this long before its exit is reported. */
 #define EXIT_LAG MILLISECOND
 
+/* Where a gap's trail of wake-ups has got to, which says when it may leave a process. */
+enum trail {
+	TRAIL_AT_HOME, /* only by a wake-up that is tied to the request */
+	TRAIL_IN_PEER, /* never: this process has no probes, but answered the request's message */
+	TRAIL_ROUND_TRIP, /* always: it is known to lead back to the request */
+};
+
 /* One hop, while it is given its segments. */
 struct walk {
 	struct path *path;
@@ -18,7 +25,7 @@ struct walk {
 	int depth;
 	struct position *moved; /* NULL where the spine may not move */
 	const struct hop *gap;  /* the hand-off, if this thread had or was passing on its request */
-	bool in_peer;           /* and this is a process that has no probes, but answered it */
+	enum trail trail;
 };
 
 static nanos_t explain(const struct walk *walk);
@@ -84,7 +91,7 @@ static bool move_spine(const struct walk *walk, const struct interval *blocked)
  * back to which that went, which is the interval's start unless a gap's trail is lost.
  */
 static nanos_t explain_waker(const struct walk *walk, struct interval blocked,
-			     const struct hop *gap, bool in_peer)
+			     const struct hop *gap, enum trail trail)
 {
 	const struct timeline *waker = blocked.other;
 	nanos_t known = !waker || waker == walk->timeline || walk->depth >= MAX_CHAIN ? NEVER
@@ -101,7 +108,7 @@ static nanos_t explain_waker(const struct walk *walk, struct interval blocked,
 				   .wait = blocked.wait,
 				   .context = blocked.context };
 		struct walk inner = { walk->path,      walk->model, waker, walk->path->hops.len,
-				      walk->depth + 1, NULL,        gap,   in_peer };
+				      walk->depth + 1, NULL,        gap,   trail };
 
 		*vector_push(&walk->path->hops) = hop;
 		blocked.end = explain(&inner);
@@ -110,7 +117,7 @@ static nanos_t explain_waker(const struct walk *walk, struct interval blocked,
 	}
 	/* Within a peer that answered, the thread that we followed first may still show a stop.
 	 */
-	if (in_peer)
+	if (trail == TRAIL_IN_PEER)
 		return blocked.end;
 	blocked.activity = ACTIVITY_PEER;
 	emit(walk, &blocked);
@@ -154,15 +161,15 @@ static bool is_tied_to_request(const struct walk *walk, const struct interval *b
 	bool takes_message = gap->handoff.message && !gap->reply && !walk->depth;
 
 	if (blocked->wait->oldest_served && blocked->wait->oldest_served <= gap->start &&
-	    !walk->in_peer)
+	    walk->trail != TRAIL_IN_PEER)
 		return true;
 	if (!waker)
 		return takes_message && blocked->activity == ACTIVITY_NETWORK;
-	if (waker->process == walk->timeline->process)
+	if (waker->process == walk->timeline->process || walk->trail == TRAIL_ROUND_TRIP)
 		return true;
 	if (takes_message)
 		return waker->process == gap->handoff.from->timeline->process;
-	return !walk->in_peer && own_send(walk, waker, blocked->end);
+	return walk->trail != TRAIL_IN_PEER && own_send(walk, waker, blocked->end);
 }
 
 /*
@@ -202,7 +209,7 @@ static const struct call *question_answered(const struct walk *walk, const struc
 {
 	const struct hop *gap = walk->gap;
 
-	if (walk->in_peer || !wait_is_for_message(blocked->wait))
+	if (walk->trail == TRAIL_IN_PEER || !wait_is_for_message(blocked->wait))
 		return NULL;
 	if (gap->reply)
 		return !walk->depth && was_woken_for(gap->reply, blocked) ? gap->handoff.from
@@ -231,20 +238,43 @@ static bool explain_idle(const struct walk *walk, struct interval blocked,
 	if (is_tied_to_request(walk, &blocked)) {
 		reader->to = blocked.start = reader->from;
 		if (blocked.other)
-			reader->to = explain_waker(walk, blocked, walk->gap, walk->in_peer);
+			reader->to = explain_waker(walk, blocked, walk->gap, walk->trail);
 		else
 			emit(walk, &blocked);
 		return false;
 	}
-	if (!(question = question_answered(walk, &blocked)) || question->start >= blocked.end)
+	question = question_answered(walk, &blocked);
+	if (!question && walk->trail == TRAIL_AT_HOME &&
+	    long_wait_ends_round_trip(&blocked, walk->path->outermost)) {
+		blocked.start = reader->from;
+		reader->to = explain_waker(walk, blocked, walk->gap, TRAIL_ROUND_TRIP);
+	}
+	if (!question || question->start >= blocked.end)
 		return false;
 	reader->to = blocked.start = MAX(question->start, reader->from);
 
-	struct interval rest = { blocked.start, explain_waker(walk, blocked, walk->gap, true),
+	struct interval rest = { blocked.start,
+				 explain_waker(walk, blocked, walk->gap, TRAIL_IN_PEER),
 				 .activity = ACTIVITY_PEER, .other = blocked.other };
 
 	explain_lost_trail(walk, rest, blocked.other ?: walk->timeline);
 	return true;
+}
+
+/* Whether the waker only sent a signal, and is not whom the thread was waiting for. */
+static bool was_interrupted(const struct walk *walk, const struct interval *blocked,
+			    bool before_stop)
+{
+	const struct timeline *timeline = blocked->timeline;
+
+	/* A thread may be waiting for a signal, but not on a futex, and not for one that stops it.
+	 */
+	if (blocked->wait->marks & MARK_SIGNALLED)
+		return before_stop || blocked->wait->futex;
+	/* A kill is not always marked. */
+	return walk->path->outermost->unfinished && timeline->exited != NEVER &&
+	       blocked->wait->futex && blocked->other &&
+	       blocked->other->process != timeline->process;
 }
 
 /* Returns the time back to which it explained, which is not before `from`. */
@@ -252,13 +282,11 @@ static nanos_t explain_blocked(const struct walk *walk, struct interval *blocked
 			       bool before_stop)
 {
 	blocked->start = MAX(from, long_wait_start(blocked, walk->path->outermost->root.start));
-	/* A thread may be waiting for a signal, but not on a futex, and not for one that stops it.
-	 */
-	if (blocked->wait->marks & MARK_SIGNALLED && (before_stop || blocked->wait->futex)) {
+	if (was_interrupted(walk, blocked, before_stop)) {
 		blocked->activity = ACTIVITY_UNKNOWN;
 		blocked->other = NULL;
 	} else if (has_waker_to_follow(blocked->wait)) {
-		return explain_waker(walk, *blocked, NULL, false);
+		return explain_waker(walk, *blocked, NULL, TRAIL_AT_HOME);
 	}
 	emit(walk, blocked);
 	return blocked->start;
@@ -281,7 +309,7 @@ static nanos_t explain(const struct walk *walk)
 			path->coarse |= interval.wait->marks & MARK_COARSE;
 		}
 		if (interval.state == INTERVAL_UNBORN) {
-			reader.to = explain_waker(walk, interval, walk->gap, walk->in_peer);
+			reader.to = explain_waker(walk, interval, walk->gap, walk->trail);
 			break;
 		}
 		if (interval.state != INTERVAL_BLOCKED) {
@@ -333,7 +361,7 @@ bool explain_hop(struct path *path, const struct model *model, const struct hop 
 			     0,
 			     moved,
 			     hop->kind == HOP_HANDOFF ? hop : NULL,
-			     false };
+			     TRAIL_AT_HOME };
 
 	if (hop->start >= hop->end)
 		return false;

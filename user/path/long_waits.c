@@ -12,6 +12,7 @@
 #define CONDITION_WORDS 4
 /* How many of a worker's waits are searched for the one in which it got its job. */
 #define MAX_JOB_WAITS 1024
+#define MAX_ROUND_TRIP_THREADS 64
 
 static bool is_same_subject(const struct wait *wait, const struct wait *next)
 {
@@ -72,24 +73,55 @@ static const struct wait *first_of_resumed(const struct timeline *timeline, cons
 	return wait;
 }
 
-/* When `boss` set the worker to the work that it was still at, at `when`; or NEVER if it did not.
+/* The thread that set the worker to the work that it was at, at `*when`; or NULL. Sets that time.
  */
-static nanos_t job_start(const struct timeline *worker, const struct timeline *boss, nanos_t when,
-			 nanos_t horizon)
+static const struct timeline *job_giver(const struct timeline *worker, nanos_t *when,
+					nanos_t horizon)
 {
-	const struct wait *wait = intervals_wait_at(worker, when);
+	const struct wait *wait = intervals_wait_at(worker, *when);
 	nanos_t worked = 0;
 
 	for (int i = 0; wait; i++, wait = intervals_wait_before(worker, wait, &worked)) {
 		if (i == MAX_JOB_WAITS || wait->woken < horizon ||
 		    wait->marks & (MARK_LOST | MARK_COARSE))
-			return NEVER;
+			return NULL;
 		if (wait->blocked != ACTIVITY_SLEEP && intervals_is_idle(worker, wait))
-			return wait->marks & MARK_BY_TASK && wait->waker == boss->tid ? wait->woken
-										      : NEVER;
+			break;
 	}
-	return worker->creator == boss->tid && worker->known_since >= horizon ? worker->known_since
-									      : NEVER;
+	uint32_t giver = !wait ? worker->creator : wait->marks & MARK_BY_TASK ? wait->waker : 0;
+
+	*when = wait ? wait->woken : worker->known_since;
+	return giver && *when >= horizon ? timeline_other(worker, giver, *when) : NULL;
+}
+
+/* A call whose key found nothing is nobody's, but was still made by the one around it. */
+static bool is_within(const struct context *context, const struct request *outermost)
+{
+	const struct call *call = context->call;
+
+	while (call && !call->request)
+		call = call->caller;
+	return context_is_of(context, outermost) || (call && call_is_of(call, outermost));
+}
+
+bool long_wait_ends_round_trip(const struct interval *blocked, const struct request *outermost)
+{
+	const struct process *home = blocked->timeline->process;
+	const struct timeline *thread = blocked->other;
+	nanos_t when = blocked->end;
+	bool is_back = false;
+
+	for (int i = 0; thread && i < MAX_ROUND_TRIP_THREADS; i++) {
+		/* Steady traffic goes round and round, and would come upon the request by chance.
+		 */
+		if (is_back && thread->process != home)
+			return false;
+		is_back = thread->process == home;
+		if (is_within(timeline_context_at(thread, when), outermost))
+			return true;
+		thread = job_giver(thread, &when, outermost->root.start);
+	}
+	return false;
 }
 
 static bool is_for_lock(const struct timeline *timeline, const struct wait *wait)
@@ -108,9 +140,10 @@ static const struct wait *first_of_join(const struct interval *blocked, const st
 
 	if (!earlier || earlier->woken <= horizon)
 		return wait;
-	nanos_t since = job_start(blocked->other, timeline, blocked->end, horizon);
+	nanos_t since = blocked->end;
 
-	if (earlier->start < since || is_for_lock(timeline, blocked->wait))
+	if (job_giver(blocked->other, &since, horizon) != timeline || earlier->start < since ||
+	    is_for_lock(timeline, blocked->wait))
 		return wait;
 	for (; earlier && earlier->start >= since;
 	     earlier = intervals_wait_before(timeline, earlier, &worked))

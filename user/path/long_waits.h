@@ -12,3 +12,9 @@
  * `horizon` is looked at.
  */
 nanos_t long_wait_start(const struct interval *blocked, nanos_t horizon);
+
+/*
+ * Whether the wake-up from another process that ended this interval is the end of one round trip
+ * that the request set going: each thread on the way was idle until the one before it woke it.
+ */
+bool long_wait_ends_round_trip(const struct interval *blocked, const struct request *outermost);
