@@ -257,6 +257,71 @@ static void test_a_thread_that_is_inside_a_root_at_the_attach_is_stuck(void **st
 	assert_requests(scene, "stall[0,1800]? r[2500,2501]");
 }
 
+static void add_any_event(struct scene *scene, GRand *random, int64_t *time)
+{
+	const struct site sites[] = { FOR_WORK, FOR_CLIENTS, ASLEEP, ON_A_FUTEX };
+	struct site site = sites[g_rand_int(random) % G_N_ELEMENTS(sites)];
+	uint32_t tid = SERVER + g_rand_int(random) % 2,
+		 probe = g_rand_int(random) % scene->n_probes;
+	int small = 1 + g_rand_int(random) % 2, kind = g_rand_int(random) % 32;
+	int64_t before = *time, now = *time += g_rand_int(random) % 16 ? MS : 400 * MS;
+
+	if (kind < 10)
+		scene_enter(scene, now, tid, probe, small, 1 + g_rand_int(random) % 2);
+	else if (kind < 15)
+		scene_exit(scene, now, tid, probe, small);
+	else if (kind < 19)
+		serving_wait(scene, before, now, tid, site);
+	else if (kind < 22)
+		serving_read(scene, now, tid, small, before / small);
+	else if (kind < 25)
+		serving_write(scene, now, tid, small, probe % 2 ? 10 : 1 << 20);
+	else if (kind < 26)
+		serving_hang(scene, before, now, tid, site);
+	else if (kind < 27)
+		serving_stack(scene, before, now, tid, small == 1 ? "r" : "pthread_mutex_lock");
+	else if (kind < 30)
+		serving_set_probe(scene, now, small == 1 ? ALL_PROBES : probe, kind != 27);
+	else if (kind < 31)
+		overview_free(serving_status(scene, now));
+	else
+		scene_add(scene, now,
+			  (struct event){ .tid = tid,
+					  .type = probe ? EVENT_LOSS : EVENT_THREAD_EXIT });
+}
+
+/* scene_finish() checks that every path adds up, and model_free() that nothing is left open. */
+static void test_events_in_any_order_leave_the_model_whole(void **state G_GNUC_UNUSED)
+{
+	uint32_t delivered = 0;
+
+	for (uint32_t seed = 0; seed < 800; seed++) {
+		g_autoptr(GRand) random = g_rand_new_with_seed(seed);
+		bool keyed = seed & 4;
+		g_autoptr(Scene) scene = scene_new(seed % 4, keyed);
+		int64_t time = 0;
+
+		scene_thread(scene, SERVER, "server");
+		scene_thread(scene, OTHER, "other");
+		scene_probe(scene, seed & 8 ? "root+" : "root", "r", keyed ? "to.job" : "");
+		scene_probe(scene, "span", "step", keyed ? "from.job" : "");
+		serving_point(scene, "command",
+			      (struct probe_line){ ROLE_ROOT, true, .since_arrival = true,
+						   .until_written = true },
+			      keyed ? FIELD_TO : FIELD_ATTR);
+		serving_point(scene, "end", (struct probe_line){ .role = ROLE_END },
+			      keyed ? FIELD_FROM : FIELD_ATTR);
+		serving_point(scene, "poll",
+			      (struct probe_line){ ROLE_END, .kind = REQUEST_LONG_POLL },
+			      FIELD_ATTR);
+		for (int i = 0; i < 150; i++)
+			add_any_event(scene, random, &time);
+		delivered += scene_finish(scene);
+		assert_int_equal(scene->model->open_requests, 0);
+	}
+	assert_true(delivered > 1000);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -273,6 +338,7 @@ int main(void)
 		cmocka_unit_test(test_with_no_probes_a_deadlock_is_stuck_and_an_idle_worker_is_not),
 		cmocka_unit_test(test_merged_recordings_keep_their_own_pauses_and_losses),
 		cmocka_unit_test(test_a_thread_that_is_inside_a_root_at_the_attach_is_stuck),
+		cmocka_unit_test(test_events_in_any_order_leave_the_model_whole),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);
