@@ -3,6 +3,8 @@
 import contextlib
 import json
 import os
+import platform
+import re
 import select
 import shutil
 import signal
@@ -10,8 +12,10 @@ import subprocess
 import tempfile
 from pathlib import Path
 
+import pytest
+
 from support.jaeger import eventually, free_ports
-from support.programs import ROOT, unavailable
+from support.programs import ROOT, unavailable, waitspan
 
 LAB = ROOT / "tests/lab/ceph-lab"
 POOL = "lab"
@@ -74,11 +78,28 @@ class Cluster:
             self.run("rados", "ls")
 
 
+def _installed_osd():
+    return shutil.which("ceph-osd") or unavailable(
+        "Ceph is missing: tests/setup/install-packages ceph"
+    )
+
+
+def need_known_ceph():
+    """The profiles follow an op through its queues only in a build whose offsets they have."""
+    notes = subprocess.check_output(["readelf", "-n", _installed_osd()], text=True)
+    if re.search(r"Build ID: (\w+)", notes)[1] in waitspan("list", "--profiles", "ceph-osd").stdout:
+        return
+    reason = "the Ceph profiles have the offsets of Debian 12's Ceph 16, and this is another build"
+    # There it means that Debian has rebuilt Ceph, and the profiles need the new build.
+    if platform.freedesktop_os_release().get("VERSION_CODENAME") == "bookworm":
+        unavailable(reason)
+    pytest.skip(reason)
+
+
 @contextlib.contextmanager
 def ceph_cluster():
     """Three OSDs and the pool "lab", with three replicas."""
-    if not shutil.which("ceph-osd"):
-        unavailable("Ceph is missing: tests/setup/install-packages ceph")
+    _installed_osd()
     # Not pytest's own folder, whose path can be too long for Unix sockets.
     with tempfile.TemporaryDirectory(prefix="waitspan-ceph-") as folder:
         # The OSDs take the first free ports above the monitor's.

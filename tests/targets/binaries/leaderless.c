@@ -1,7 +1,7 @@
 /*
- * leaderless [late [FILE]]: each round is one request on a thread of its own, which starts the next and
- * exits. The main thread exits at once or, if late, after playing the first round. With a third
- * word, each thread plays on until a round after which the file of that name can be removed.
+ * leaderless [late [FILE]]: each round is one request on a thread of its own, which starts the next
+ * and exits. The main thread exits at once or, if late, after playing the first round. With FILE,
+ * each thread plays on until it finds that file, which it removes.
  */
 #include <pthread.h>
 #include <stdlib.h>
