@@ -116,8 +116,7 @@ static struct hook *take_hook(struct hooks *hooks, struct binary *binary, uint64
 				       .n_sites = n_sites,
 				       .first_op = hooks->n_ops,
 				       .n_ops = n_ops };
-		for (uint32_t i = 0; i < n_sites; i++)
-			hooks->sites[hooks->n_sites++].hook = hook;
+		hooks->n_sites += n_sites;
 		hooks->n_ops += n_ops;
 		g_ptr_array_add(hooks->all, hook);
 	}
@@ -144,6 +143,14 @@ static struct site_rule *set_site(struct probe_site *slot, const struct site *si
 		.cost = site->emulated ? EMULATED_COST : STEPPED_COST,
 	};
 	return &slot->rule;
+}
+
+/* A thread that then finds the hook at one of its sites sees all that was written before. */
+static struct hook *publish(struct hooks *hooks, struct hook *hook)
+{
+	for (uint32_t i = 0; i < hook->n_sites; i++)
+		hooks->sites[hook->first_site + i].hook = hook;
+	return hook;
 }
 
 static void describe_lines(struct hook *hook, const GArray *uses)
@@ -233,7 +240,7 @@ struct hook *hooks_add_probe(struct hooks *hooks, const struct function *functio
 	}
 	for (uint32_t i = 0; i < hook->n_ops; i++)
 		hooks->ops[hook->first_op + i] = g_array_index(program.ops, struct op, i);
-	return hook;
+	return publish(hooks, hook);
 }
 
 struct hook *hooks_add_helper(struct hooks *hooks, struct binary *binary, const char *name,
@@ -254,7 +261,7 @@ struct hook *hooks_add_helper(struct hooks *hooks, struct binary *binary, const 
 	rule->enters = false;
 	rule->exit = exit;
 	rule->condition = RULE_ALWAYS;
-	return hook;
+	return publish(hooks, hook);
 }
 
 void hooks_retire(struct hooks *hooks, uint64_t file_id, const GPtrArray *in_file, nanos_t now)

@@ -46,7 +46,7 @@ struct hook {
 };
 
 struct probe_site {
-	struct hook *hook;
+	struct hook *_Atomic hook; /* set last: another thread reads it before the rest */
 	uint64_t offset, semaphore;
 	struct site_rule rule;
 };

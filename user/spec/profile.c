@@ -52,7 +52,8 @@ void profile_free(struct profile *profile)
 
 void *profile_keep(struct profile *profile, const void *data, size_t size)
 {
-	void *copy = g_memdup2(data, size);
+	/* Never NULL, to which even a length of 0 may not be added. */
+	void *copy = g_memdup2(data, size) ?: g_malloc(1);
 
 	g_ptr_array_add(profile->details->blocks, copy);
 	return copy;
