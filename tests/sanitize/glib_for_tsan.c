@@ -64,17 +64,27 @@ STAND_IN(gboolean, g_once_init_enter, (volatile void *place), (place), , ACQUIRE
 VOID_STAND_IN(g_once_init_leave, (volatile void *place, gsize value), (place, value),
 	      RELEASE(place), )
 
-/* An item passes from the thread that pushes it to the one that pops it. */
-VOID_STAND_IN(g_async_queue_push, (GAsyncQueue *queue, void *item), (queue, item),
-	      RELEASE(item); __tsan_ignore_thread_begin(), __tsan_ignore_thread_end())
-STAND_IN(void *, g_async_queue_try_pop, (GAsyncQueue *queue), (queue),
-	 __tsan_ignore_thread_begin(), __tsan_ignore_thread_end(); ACQUIRE(result))
-STAND_IN(void *, g_async_queue_timeout_pop, (GAsyncQueue *queue, guint64 time), (queue, time),
-	 __tsan_ignore_thread_begin(), __tsan_ignore_thread_end(); ACQUIRE(result))
-
 /* Whoever drops the last reference comes after all who held one. */
 STAND_IN(gboolean, g_atomic_ref_count_dec, (gatomicrefcount *count), (count),
 	 RELEASE(count), if (result) ACQUIRE(count))
+
+/*
+ * An array doesn't say which reference was its last, so each that is dropped comes after all before
+ * it. GLib's own lock, which ThreadSanitizer can't see, keeps the drops in that same order.
+ */
+void g_array_unref(GArray *array)
+{
+	static GMutex order;
+	static _Thread_local int depth;
+
+	if (!depth++)
+		GLIB(g_mutex_lock)(&order);
+	ACQUIRE(array);
+	RELEASE(array);
+	GLIB(g_array_unref)(array);
+	if (!--depth)
+		GLIB(g_mutex_unlock)(&order);
+}
 
 static _Thread_local GDestroyNotify clear_box;
 
