@@ -8,7 +8,7 @@ import pytest
 from support import events as flags
 from support.events import Events
 from support.locks import HOLDERS, last_holders
-from support.machines import OldMachine, ThisMachine
+from support.machines import OldMachine, OtherBuild, ThisMachine, need_other_build
 from support.paths import assert_adds_up, assert_mostly, blames
 from support.programs import build_target
 from support.traces import read_jsonl
@@ -95,9 +95,11 @@ SCRIPTS = {
         await tracing messages; sleep ${WARM_UP:-0}; echo >&3; wait $!; cat messages >&2
     """,
 }
+SCRIPTS["other_build"] = "PATH=$OTHER_BUILD:$PATH" + SCRIPTS["values"]
+MACHINES = {"this": ThisMachine, "other build": OtherBuild, "linux6.1": OldMachine}
 
 
-@pytest.fixture(scope="module", params=[ThisMachine, OldMachine], ids=["this", "linux6.1"])
+@pytest.fixture(scope="module", params=MACHINES.values(), ids=MACHINES)
 def machine(request, needs_root):
     scripts = {name: PRELUDE + script for name, script in SCRIPTS.items()}
     started = request.param(scripts, [build_target(source) for source in PROGRAMS])
@@ -258,6 +260,15 @@ def test_expressions_read_what_the_program_has_and_a_bad_pointer_nothing(machine
     assert bad == {3: 1, 4: 2, 5: 3, 6: 4, 7: 15, 9: 77, 13: key}
     assert [end.values for end in events.of("exit", function="inspect")] == [{12: -15}, {12: 0}]
     assert events[-1].bad_reads == 6
+
+
+def test_the_other_releases_compiler_makes_programs_that_load_and_read_the_same(machine):
+    need_other_build()
+
+    def values(name):
+        return [entry.values for entry in events_of(machine.run(name)).of("enter", "exit")]
+
+    assert values("other_build") == values("values") != []
 
 
 def test_conditions_choose_lines_by_sign_and_drop_other_calls(machine):
