@@ -1,5 +1,6 @@
 """Who gets a breakpoint, and when: never a bystander, and no target that it could hurt."""
 
+import collections
 import contextlib
 import fcntl
 import os
@@ -69,7 +70,7 @@ def test_a_forked_child_misses_no_call_or_else_is_counted(trace, processes):
 
 
 def assert_late_children_are_counted(tracer, roots, n_children):
-    late, missed = re.search(r"(\d+) got probes late .* and (\d+) exited", tracer.stderr).groups()
+    late, missed = re.search(r"(\d+) got probes late .* and (\d+) got none", tracer.stderr).groups()
     assert n_children - len(roots) <= int(late) + int(missed) <= n_children
     assert all(map(is_whole, roots))
 
@@ -208,12 +209,13 @@ def test_a_stuck_target_costs_no_other_its_stacks(own_disk, trace, processes, tm
     assert events.of("open_wait", tid=stuck.pid)[-1].time > woken.time
 
 
-def open_files(pid):
-    links = []
+def descriptors(pid):
+    """What each is open on. Not debug files, which are opened whenever a stack first needs one."""
+    targets = collections.Counter()
     for fd in Path(f"/proc/{pid}/fd").iterdir():
         with contextlib.suppress(FileNotFoundError):
-            links.append(os.readlink(fd))
-    return links
+            targets[os.readlink(fd)] += not os.readlink(fd).endswith(".debug")
+    return +targets
 
 
 def test_libraries_that_were_unloaded_and_deleted_are_let_go(trace, processes, tmp_path):
@@ -221,7 +223,7 @@ def test_libraries_that_were_unloaded_and_deleted_are_let_go(trace, processes, t
     target = start(processes, build_target("harm/plugins.c"))
     load(target, original)
     tracer = trace("-p", target.pid, "--root", "request", "--span", "work")
-    at_first = len(open_files(tracer.process.pid))
+    at_first = descriptors(tracer.process.pid).total()
 
     for number in range(8):
         copy = shutil.copy(original, tmp_path / f"plugin{number}.so")
@@ -229,12 +231,9 @@ def test_libraries_that_were_unloaded_and_deleted_are_let_go(trace, processes, t
         (tmp_path / f"plugin{number - 1}.so").unlink(missing_ok=True)
         eventually(lambda copy=copy: play(target) == "" and str(copy) in changed_code(target.pid))
 
-    eventually(
-        lambda: not any(
-            "(deleted)" in file and "plugin" in file for file in open_files(tracer.process.pid)
-        )
-    )
-    eventually(lambda: len(open_files(tracer.process.pid)) <= at_first + 2)
+    eventually(lambda: not any(".so (deleted)" in file for file in descriptors(tracer.process.pid)))
+    # Files that were opened at different times each have their own handle on the target's root.
+    eventually(lambda: descriptors(tracer.process.pid).total() <= at_first + 2)
     play(target)
     assert call_counts(tracer.stop()[-1:]) == {"request": 1, "work": 1}
 
@@ -248,11 +247,11 @@ def test_thousands_of_programs_that_have_exited_leave_room_for_another(trace, pr
     script = f"read go; ls {tmp_path}/brief[0-9]* | xargs -P 16 -n 1 env; exec {build('steps.c')}"
     shell = processes.start("sh", "-c", script)
     tracer = trace("-p", shell.pid, "--root", "steps:request")
-    at_first = len(open_files(tracer.process.pid))
+    at_first = descriptors(tracer.process.pid).total()
 
     assert play(shell) == ""
     eventually(lambda: play(shell) and '"request"' in tracer.jsonl.read_text())
-    eventually(lambda: len(open_files(tracer.process.pid)) <= at_first + 8)
+    eventually(lambda: descriptors(tracer.process.pid).total() <= at_first + 8)
     tracer.stop()
 
 

@@ -8,9 +8,15 @@ from support.events import Events
 from support.jaeger import eventually
 from support.paths import cue
 from support.programs import build_target
-from support.rounds import start
 
 SECOND = 1_000_000_000
+
+
+def start_pool(processes, *shape):
+    """At ordinary priority: above it, its threads would starve the kernel's own."""
+    pool = processes.start(build_target("harm/pool.c"), *shape)
+    assert pool.stdout.readline() == "ready\n"
+    return pool
 
 
 def ask(pool, line=""):
@@ -29,7 +35,7 @@ def work_per_cpu_time(pool, cpu_time):
 
 @pytest.mark.parametrize("shape", [(48, 1000), (32, 1000, "turns")], ids=["busy", "taking turns"])
 def test_a_pool_whose_threads_each_lose_little_is_relieved_within_a_second(trace, processes, shape):
-    pool = start(processes, build_target("harm/pool.c"), *shape)
+    pool = start_pool(processes, *shape)
     tracer = trace("-p", pool.pid, "--root", "request", "--span", "tiny", max_rate=1)
     cue(pool)
     tracer.wait_for_message("removed tiny\n")
@@ -51,7 +57,7 @@ def last_start_of(tracer, name):
 
 @pytest.mark.parametrize("probes", [["--root", "tiny"], ["--root", "request", "--span", "tiny"]])
 def test_probes_are_back_for_good_once_a_burst_is_over(trace, processes, probes):
-    pool = start(processes, build_target("harm/pool.c"), 1, 1000)
+    pool = start_pool(processes, 1, 1000)
     tracer = trace("-p", pool.pid, *probes, max_rate=1)
     cue(pool)
     tracer.wait_for_message("over the limit of 10%")

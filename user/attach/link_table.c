@@ -246,7 +246,12 @@ void link_table_check_stuck(struct link_table *table)
 struct late_children link_table_late_children(struct link_table *table)
 {
 	LOCKED(&table->lock);
-	return table->late;
+
+	struct late_children late = table->late;
+
+	hash_each(struct linked_process, process, table->processes)
+		late.n_missed += process->late_since > 0;
+	return late;
 }
 
 static struct linked_process *process_of(struct link_table *table, pid_t pid)
@@ -399,7 +404,7 @@ void link_table_fork(struct link_table *table, pid_t parent, pid_t child,
 			batch->placed_at = forked_at;
 		} else if (has_only_unwinding_helpers(batch)) {
 			batch->not_before = forked_at + CHILDHOOD;
-		} else if (wants_breakpoints(table) && batch_wanted(batch)) {
+		} else if (!(table->paused & ~PAUSE_STOPPING) && batch_wanted(batch)) {
 			process->late_since = forked_at;
 		}
 	}

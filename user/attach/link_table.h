@@ -60,7 +60,7 @@ void link_table_check_stuck(struct link_table *table);
 
 /* Forked children that ran for a while without their probes. */
 struct late_children {
-	unsigned n_late, n_missed; /* the second exited first */
+	unsigned n_late, n_missed; /* the second never got them */
 	nanos_t total_delay, longest_delay;
 };
 

@@ -6,7 +6,7 @@
 
 #include "base/base.h"
 
-#define URGENT_NICENESS (-15)
+#define URGENT_NICENESS (-20)
 
 /* For the calling thread. Without CAP_SYS_NICE it does nothing. */
 static inline void priority_set_urgent(bool is_urgent)

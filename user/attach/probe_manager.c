@@ -266,7 +266,7 @@ static void tell_of_late_children(struct probe_manager *manager)
 	notice_once(manager->with.notices,
 		    "new processes missed their first calls: %u got probes late (after %.0f ms on "
 		    "average, "
-		    "%.0f at most), and %u exited without any",
+		    "%.0f at most), and %u got none",
 		    late.n_late, (double)late.total_delay / MAX(late.n_late, 1) / MILLISECOND,
 		    (double)late.longest_delay / MILLISECOND, late.n_missed);
 }
@@ -277,7 +277,6 @@ void probe_manager_stop(struct probe_manager *manager)
 		return;
 	manager->is_stopping = true;
 	on_update_due(manager);
-	tell_of_late_children(manager);
 	if (manager->guard)
 		guard_stop(manager->guard);
 	else
@@ -300,6 +299,11 @@ bool probe_manager_free(struct probe_manager *manager)
 		guard_free(manager->guard);
 	if (manager->has_thread && !join(manager->thread))
 		return false;
+	/* What was forked just before the end is counted too. */
+	for (struct probe_task *task; (task = queue_pop(manager->tasks, 0)); g_free(task))
+		if (task->kind == TASK_FORKED)
+			run_task(manager, task);
+	tell_of_late_children(manager);
 	processes_free(manager->processes);
 	link_table_free(manager->links);
 	leases_free(manager->leases);

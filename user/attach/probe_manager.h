@@ -72,11 +72,11 @@ struct probe_update *probe_manager_take_update(struct probe_manager *manager);
 /* Suspending waits, for up to five seconds, until the probes are out and the leases given up. */
 void probe_manager_suspend(struct probe_manager *manager, bool is_suspended);
 
-/* Begins to take every probe out, and says how many children were probed late. It never waits. */
+/* Begins to take every probe out. It never waits. */
 void probe_manager_stop(struct probe_manager *manager);
 
 /*
- * Waits until they are out. False if its thread is stuck behind a target: it and the options' parts
- * must then be left as they are.
+ * Waits until they are out, and says how many children were probed late. False if its thread is
+ * stuck behind a target: it and the options' parts must then be left as they are.
  */
 bool probe_manager_free(struct probe_manager *manager);

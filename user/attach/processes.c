@@ -30,6 +30,7 @@ struct processes {
 	GHashTable *remapped; /* by pid: whether it is traced */
 	nanos_t next_rescan, next_sweep, next_shedding;
 	unsigned n_learnt_returns;
+	bool has_found_stale; /* the last sweep */
 };
 
 static struct traced_process *find(struct processes *processes, pid_t pid)
@@ -279,6 +280,7 @@ static void sweep_files(struct processes *processes)
 		if (g_hash_table_add(seen, process->modules))
 			modules_add_to_set(process->modules, mapped);
 	}
+	processes->has_found_stale = g_hash_table_size(stale);
 	chooser_keep_files(processes->with.chooser, mapped);
 
 	g_autoptr(GPtrArray) unmapped = binary_cache_sweep(processes->with.binaries, mapped);
@@ -293,8 +295,13 @@ nanos_t processes_run(struct processes *processes)
 {
 	if (clock_now() >= processes->next_sweep)
 		sweep_files(processes);
-	if (g_hash_table_size(processes->remapped) && clock_now() >= processes->next_rescan)
+	if (g_hash_table_size(processes->remapped) && clock_now() >= processes->next_rescan) {
 		rescan_all(processes);
+		/* Until a rewritten file's old probes are retired, requests count as lacking them.
+		 */
+		if (processes->has_found_stale)
+			sweep_files(processes);
+	}
 	if (clock_now() >= processes->next_shedding) {
 		binary_cache_shed(processes->with.binaries);
 		malloc_trim(0);

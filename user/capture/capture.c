@@ -152,7 +152,6 @@ void capture_finish(struct capture *capture, event_fn *deliver, void *context)
 	probe_manager_stop(capture->manager);
 	drain_until(capture, end);
 	decoder_end(&capture->decoder, end);
-	notices_tell_counts(capture->notices);
 }
 
 void capture_suspend(struct capture *capture, bool is_suspended)

@@ -278,6 +278,7 @@ void capture_close(struct capture *capture)
 	command_abandon(&capture->command);
 	if (capture->manager && !probe_manager_free(capture->manager))
 		return;
+	notices_tell_counts(capture->notices);
 	if (!decoder_clear(&capture->decoder))
 		return;
 	g_clear_pointer(&capture->unwinder, unwinder_free);

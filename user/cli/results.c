@@ -72,13 +72,26 @@ static void print_summary(const struct run *run, const struct overview *overview
 	fflush(to);
 }
 
+struct overview *results_write(struct run *run, GError **error)
+{
+	struct overview *overview = run_overview(run, true);
+
+	outputs_finish(run->outputs, overview, error);
+	return overview;
+}
+
 bool results_deliver(struct run *run, GError **error)
 {
-	g_autoptr(Overview) overview = run_overview(run, true);
+	g_autoptr(Overview) overview = results_write(run, error);
+
+	return results_print(run, overview, error);
+}
+
+bool results_print(struct run *run, const struct overview *overview, GError **error)
+{
 	json_auto_t *hits = count_hits(run->pipeline->model);
 	GError *failure = NULL;
 
-	outputs_finish(run->outputs, overview, error);
 	/* A built-in profile probes rare stalls, whose silence is good news. */
 	if (run->options->live && (run->options->own_probes || !overview->counters.requests))
 		warn_of_silent_probes(hits);

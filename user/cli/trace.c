@@ -133,10 +133,13 @@ bool trace_command(int argc, char **argv, GError **error)
 	struct live *live = options.capture.command ? NULL : live_start(run);
 
 	drain(capture, run, live);
+
+	/* First, since a paused terminal holds up what follows, and a stuck target the capture's
+	 * close. */
+	g_autoptr(Overview) overview = results_write(run, error);
+
 	live_stop(live);
 	notices_resume();
 	tell_command_status(capture, options.capture.command);
-	/* The probes are on their way out. Closing the capture, which may wait for a target, is
-	 * last. */
-	return results_deliver(run, error);
+	return results_print(run, overview, error);
 }
