@@ -457,17 +457,30 @@ test_a_reply_with_no_probe_is_tied_by_the_requests_own_messages(void **state G_G
 static void
 test_a_round_trip_with_no_keys_counts_if_the_request_began_it(void **state G_GNUC_UNUSED)
 {
-	for (int is_ours = 0; is_ours < 2; is_ours++) {
+	const struct {
+		int64_t asked;
+		bool serves, is_tied;
+	} cases[] = {
+		{ 130, false, true },
+		{ 150, false, false },
+		{ 150, true, true },
+		{ 60 * MS, true, false },
+	};
+
+	for (size_t i = 0; i < G_N_ELEMENTS(cases); i++) {
 		g_auto(Play) play = play_new();
+		int64_t asked = cases[i].asked;
 
 		call(&play, 100, 110, FRONT, SUBMIT, 1);
 		call(&play, 120, 140, FRONT, EXECUTE, 1);
-		block(&play, 1, is_ours ? 130 : 150, REPLICA, POLL(.waker = FRONT));
-		block(&play, 220, 100 * MS, REPLICA, ON_DISK);
-		block(&play, 160, 100 * MS + 20, FRONT, POLL(.waker = REPLICA));
+		block(&play, 1, asked, REPLICA, POLL(.waker = FRONT));
+		if (cases[i].serves)
+			call(&play, asked + 10, 100 * MS + 10, REPLICA, CALL, 0);
+		block(&play, asked + 70, 100 * MS, REPLICA, ON_DISK);
+		block(&play, asked + 30, 100 * MS + 20, FRONT, POLL(.waker = REPLICA));
 		hit(&play, 100 * MS + 40, FRONT, COMPLETE, 1);
-		assert_blames(&play, is_ours ? ACTIVITY_DISK : ACTIVITY_UNKNOWN,
-			      is_ours ? "replica" : "front", 99 * MS);
+		assert_blames(&play, cases[i].is_tied ? ACTIVITY_DISK : ACTIVITY_UNKNOWN,
+			      cases[i].is_tied ? "replica" : "front", 99 * MS);
 	}
 }
 
@@ -481,6 +494,19 @@ static void test_a_hang_is_not_blamed_on_whoever_kills_it(void **state G_GNUC_UN
 	plan(&play, (struct planned){ 100 * MS + 10,
 				      .event = { .tid = FRONT, .type = EVENT_THREAD_EXIT } });
 	assert_blames(&play, ACTIVITY_UNKNOWN, "front", 99 * MS);
+}
+
+static void test_a_timed_wait_is_resumed_across_a_wait_for_its_mutex(void **state G_GNUC_UNUSED)
+{
+	g_auto(Play) play = play_new();
+
+	call(&play, 100, 100 * MS + 50, FRONT, CALL, 0);
+	block(&play, 50, 100 * MS, HELPER, ON_DISK);
+	block(&play, 110, 90 * MS, FRONT, ON_FUTEX(0x100, .wake = WAKE_TIMER));
+	block(&play, 90 * MS + 10, 92 * MS, FRONT,
+	      ON_FUTEX(0x200, .waker = WORKER, .lock = LOCK_MUTEX));
+	block(&play, 92 * MS + 10, 100 * MS + 10, FRONT, ON_FUTEX(0x104, .waker = HELPER));
+	assert_blames(&play, ACTIVITY_DISK, "helper", 99 * MS);
 }
 
 static void
@@ -585,6 +611,7 @@ int main(void)
 		cmocka_unit_test(test_a_reply_with_no_probe_is_tied_by_the_requests_own_messages),
 		cmocka_unit_test(test_a_round_trip_with_no_keys_counts_if_the_request_began_it),
 		cmocka_unit_test(test_a_hang_is_not_blamed_on_whoever_kills_it),
+		cmocka_unit_test(test_a_timed_wait_is_resumed_across_a_wait_for_its_mutex),
 		cmocka_unit_test(test_a_timeout_stays_sleep_unless_the_same_wait_goes_on_at_once),
 		cmocka_unit_test(test_a_sleep_that_a_signal_cuts_is_not_the_senders),
 		cmocka_unit_test(test_a_wait_that_a_stop_cuts_is_not_the_senders),

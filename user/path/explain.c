@@ -9,13 +9,6 @@
 /* A thread wakes its joiner at most this long before its exit is reported. */
 #define EXIT_LAG MILLISECOND
 
-/* Where a gap's trail of wake-ups has got to, which says when it may leave a process. */
-enum trail {
-	TRAIL_AT_HOME, /* only by a wake-up that is tied to the request */
-	TRAIL_IN_PEER, /* never: this process has no probes, but answered the request's message */
-	TRAIL_ROUND_TRIP, /* always: it is known to lead back to the request */
-};
-
 /* One hop, while it is given its segments. */
 struct walk {
 	struct path *path;
@@ -25,7 +18,8 @@ struct walk {
 	int depth;
 	struct position *moved; /* NULL where the spine may not move */
 	const struct hop *gap;  /* the hand-off, if this thread had or was passing on its request */
-	enum trail trail;
+	nanos_t peer_asked; /* in a peer that keys don't lead to: by when it had the question; else
+			       0 */
 };
 
 static nanos_t explain(const struct walk *walk);
@@ -91,7 +85,7 @@ static bool move_spine(const struct walk *walk, const struct interval *blocked)
  * back to which that went, which is the interval's start unless a gap's trail is lost.
  */
 static nanos_t explain_waker(const struct walk *walk, struct interval blocked,
-			     const struct hop *gap, enum trail trail)
+			     const struct hop *gap, nanos_t peer_asked)
 {
 	const struct timeline *waker = blocked.other;
 	nanos_t known = !waker || waker == walk->timeline || walk->depth >= MAX_CHAIN ? NEVER
@@ -108,7 +102,7 @@ static nanos_t explain_waker(const struct walk *walk, struct interval blocked,
 				   .wait = blocked.wait,
 				   .context = blocked.context };
 		struct walk inner = { walk->path,      walk->model, waker, walk->path->hops.len,
-				      walk->depth + 1, NULL,        gap,   trail };
+				      walk->depth + 1, NULL,        gap,   peer_asked };
 
 		*vector_push(&walk->path->hops) = hop;
 		blocked.end = explain(&inner);
@@ -117,7 +111,7 @@ static nanos_t explain_waker(const struct walk *walk, struct interval blocked,
 	}
 	/* Within a peer that answered, the thread that we followed first may still show a stop.
 	 */
-	if (trail == TRAIL_IN_PEER)
+	if (peer_asked)
 		return blocked.end;
 	blocked.activity = ACTIVITY_PEER;
 	emit(walk, &blocked);
@@ -134,7 +128,8 @@ static bool was_woken_for(const struct call *reply, const struct interval *block
 	     i++) {
 		const struct call *call = timeline_context(timeline, i)->call;
 
-		if (call && call->start >= blocked->end)
+		/* A root may count from earlier, when its bytes arrived. */
+		if (call && (call->is_root || call->start >= blocked->end))
 			return call->name == reply->name;
 	}
 	return true;
@@ -160,16 +155,16 @@ static bool is_tied_to_request(const struct walk *walk, const struct interval *b
 	const struct timeline *waker = blocked->other;
 	bool takes_message = gap->handoff.message && !gap->reply && !walk->depth;
 
-	if (blocked->wait->oldest_served && blocked->wait->oldest_served <= gap->start &&
-	    walk->trail != TRAIL_IN_PEER)
+	if (blocked->wait->oldest_served &&
+	    blocked->wait->oldest_served <= (walk->peer_asked ?: gap->start))
 		return true;
 	if (!waker)
 		return takes_message && blocked->activity == ACTIVITY_NETWORK;
-	if (waker->process == walk->timeline->process || walk->trail == TRAIL_ROUND_TRIP)
+	if (waker->process == walk->timeline->process)
 		return true;
 	if (takes_message)
 		return waker->process == gap->handoff.from->timeline->process;
-	return walk->trail != TRAIL_IN_PEER && own_send(walk, waker, blocked->end);
+	return !walk->peer_asked && own_send(walk, waker, blocked->end);
 }
 
 /*
@@ -202,21 +197,31 @@ static void explain_lost_trail(const struct walk *walk, struct interval rest,
 }
 
 /*
- * If this wake-up brought the answer of a peer that has no probes, returns the request's message to
- * that peer. The thread is the one that took the answer by its key, or else the one that asked.
+ * If this wake-up brought a peer's answer, returns when the request asked; else NEVER. The thread
+ * is the one that took the answer by its key, or else the one that asked. Sets `taken` to a time by
+ * which the peer had begun on the question.
  */
-static const struct call *question_answered(const struct walk *walk, const struct interval *blocked)
+static nanos_t question_time(const struct walk *walk, const struct interval *blocked,
+			     nanos_t *taken)
 {
 	const struct hop *gap = walk->gap;
 
-	if (walk->trail == TRAIL_IN_PEER || !wait_is_for_message(blocked->wait))
-		return NULL;
+	if (walk->peer_asked || !wait_is_for_message(blocked->wait))
+		return NEVER;
 	if (gap->reply)
-		return !walk->depth && was_woken_for(gap->reply, blocked) ? gap->handoff.from
-									  : NULL;
+		return *taken = !walk->depth && was_woken_for(gap->reply, blocked)
+					? gap->handoff.time
+					: NEVER;
 	const struct call *send = own_send(walk, walk->timeline, blocked->end);
 
-	return send && !messages_is_received(send) ? send : NULL;
+	if (send)
+		return *taken = messages_is_received(send) ? NEVER : send->start;
+	const struct wait *asked = long_wait_question(blocked, walk->path->outermost, gap->start);
+
+	if (!asked)
+		return NEVER;
+	*taken = asked->end + MILLISECOND;
+	return asked->woken;
 }
 
 /*
@@ -227,7 +232,7 @@ static bool explain_idle(const struct walk *walk, struct interval blocked,
 			 struct interval_reader *reader)
 {
 	const struct wait *wait = blocked.wait;
-	const struct call *question;
+	nanos_t asked, taken = NEVER;
 
 	reader->to = blocked.end;
 	if (walk->gap->handoff.key == handoff_socket_full)
@@ -238,23 +243,17 @@ static bool explain_idle(const struct walk *walk, struct interval blocked,
 	if (is_tied_to_request(walk, &blocked)) {
 		reader->to = blocked.start = reader->from;
 		if (blocked.other)
-			reader->to = explain_waker(walk, blocked, walk->gap, walk->trail);
+			reader->to = explain_waker(walk, blocked, walk->gap, walk->peer_asked);
 		else
 			emit(walk, &blocked);
 		return false;
 	}
-	question = question_answered(walk, &blocked);
-	if (!question && walk->trail == TRAIL_AT_HOME &&
-	    long_wait_ends_round_trip(&blocked, walk->path->outermost)) {
-		blocked.start = reader->from;
-		reader->to = explain_waker(walk, blocked, walk->gap, TRAIL_ROUND_TRIP);
-	}
-	if (!question || question->start >= blocked.end)
+	asked = question_time(walk, &blocked, &taken);
+	if (asked >= blocked.end)
 		return false;
-	reader->to = blocked.start = MAX(question->start, reader->from);
+	reader->to = blocked.start = MAX(asked, reader->from);
 
-	struct interval rest = { blocked.start,
-				 explain_waker(walk, blocked, walk->gap, TRAIL_IN_PEER),
+	struct interval rest = { blocked.start, explain_waker(walk, blocked, walk->gap, taken),
 				 .activity = ACTIVITY_PEER, .other = blocked.other };
 
 	explain_lost_trail(walk, rest, blocked.other ?: walk->timeline);
@@ -286,7 +285,7 @@ static nanos_t explain_blocked(const struct walk *walk, struct interval *blocked
 		blocked->activity = ACTIVITY_UNKNOWN;
 		blocked->other = NULL;
 	} else if (has_waker_to_follow(blocked->wait)) {
-		return explain_waker(walk, *blocked, NULL, TRAIL_AT_HOME);
+		return explain_waker(walk, *blocked, NULL, 0);
 	}
 	emit(walk, blocked);
 	return blocked->start;
@@ -309,7 +308,7 @@ static nanos_t explain(const struct walk *walk)
 			path->coarse |= interval.wait->marks & MARK_COARSE;
 		}
 		if (interval.state == INTERVAL_UNBORN) {
-			reader.to = explain_waker(walk, interval, walk->gap, walk->trail);
+			reader.to = explain_waker(walk, interval, walk->gap, walk->peer_asked);
 			break;
 		}
 		if (interval.state != INTERVAL_BLOCKED) {
@@ -361,7 +360,7 @@ bool explain_hop(struct path *path, const struct model *model, const struct hop 
 			     0,
 			     moved,
 			     hop->kind == HOP_HANDOFF ? hop : NULL,
-			     TRAIL_AT_HOME };
+			     0 };
 
 	if (hop->start >= hop->end)
 		return false;

@@ -12,7 +12,8 @@
 #define CONDITION_WORDS 4
 /* How many of a worker's waits are searched for the one in which it got its job. */
 #define MAX_JOB_WAITS 1024
-#define MAX_ROUND_TRIP_THREADS 64
+#define MAX_THREADS_TO_SOCKET 8
+#define BRIEF_LOCK (10 * MILLISECOND)
 
 static bool is_same_subject(const struct wait *wait, const struct wait *next)
 {
@@ -59,6 +60,11 @@ static const struct wait *first_of_resumed(const struct timeline *timeline, cons
 	while (wait->start > horizon) {
 		nanos_t worked = 0;
 		const struct wait *earlier = intervals_wait_before(timeline, wait, &worked);
+
+		/* A condition variable's waiter takes its mutex each time that it wakes. */
+		while (earlier && earlier->marks & MARK_LOCK && earlier->futex != wait->futex &&
+		       earlier->woken - earlier->start <= BRIEF_LOCK && worked <= MOST_WORK)
+			earlier = intervals_wait_before(timeline, earlier, &worked);
 		bool was_stopped = earlier && earlier->blocked == ACTIVITY_STOPPED;
 
 		/* A thread that has to wait on after a stop lost nothing by it. */
@@ -104,24 +110,42 @@ static bool is_within(const struct context *context, const struct request *outer
 	return context_is_of(context, outermost) || (call && call_is_of(call, outermost));
 }
 
-bool long_wait_ends_round_trip(const struct interval *blocked, const struct request *outermost)
+/* Whether the first probed call that the thread made after `when` began a request. */
+static bool next_call_is_root(const struct timeline *timeline, nanos_t when)
 {
-	const struct process *home = blocked->timeline->process;
-	const struct timeline *thread = blocked->other;
-	nanos_t when = blocked->end;
-	bool is_back = false;
+	uint32_t i = history_before(&timeline->contexts, when);
+	const struct call *call =
+		i < timeline->contexts.len ? timeline_context(timeline, i)->call : NULL;
 
-	for (int i = 0; thread && i < MAX_ROUND_TRIP_THREADS; i++) {
-		/* Steady traffic goes round and round, and would come upon the request by chance.
-		 */
-		if (is_back && thread->process != home)
-			return false;
-		is_back = thread->process == home;
+	return call && call->is_root;
+}
+
+const struct wait *long_wait_question(const struct interval *blocked,
+				      const struct request *outermost, nanos_t gap_start)
+{
+	const struct timeline *thread = blocked->timeline, *peer = blocked->other;
+	const struct wait *wait = peer ? intervals_wait_at(peer, blocked->end) : NULL;
+	nanos_t worked = 0, horizon = outermost->root.start;
+
+	for (int i = 0; wait && !(wait->marks & MARK_BY_TASK && wait->waker == thread->tid); i++)
+		wait = i < MAX_JOB_WAITS && wait->woken >= horizon
+			       ? intervals_wait_before(peer, wait, &worked)
+			       : NULL;
+	if (!wait || wait->woken < horizon || wait->woken >= blocked->end)
+		return NULL;
+	nanos_t when = wait->woken;
+
+	if (when >= gap_start && when - gap_start < blocked->end - when &&
+	    next_call_is_root(peer, when))
+		return wait;
+	for (int i = 0;
+	     thread && thread->process == blocked->timeline->process && i < MAX_THREADS_TO_SOCKET;
+	     i++) {
 		if (is_within(timeline_context_at(thread, when), outermost))
-			return true;
-		thread = job_giver(thread, &when, outermost->root.start);
+			return wait;
+		thread = job_giver(thread, &when, horizon);
 	}
-	return false;
+	return NULL;
 }
 
 static bool is_for_lock(const struct timeline *timeline, const struct wait *wait)

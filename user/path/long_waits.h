@@ -14,7 +14,10 @@
 nanos_t long_wait_start(const struct interval *blocked, nanos_t horizon);
 
 /*
- * Whether the wake-up from another process that ended this interval is the end of one round trip
- * that the request set going: each thread on the way was idle until the one before it woke it.
+ * A thread of another process ended this interval. If that answered a question of the request's,
+ * returns the wait of that thread's which the question ended; else NULL. No keys are needed: the
+ * same two threads woke each other, and either this one had been set going from within the
+ * request, or the other then served a request of its own for most of the gap.
  */
-bool long_wait_ends_round_trip(const struct interval *blocked, const struct request *outermost);
+const struct wait *long_wait_question(const struct interval *blocked,
+				      const struct request *outermost, nanos_t gap_start);
