@@ -42,6 +42,9 @@ unit: $(UNIT_TESTS)
 e2e: all
 	$(PYTEST) tests/e2e $(PYTEST_FLAGS)
 
+# Versions lay code out differently, and both releases of Debian have this one.
+CLANG_FORMAT ?= clang-format-19
+
 CODE_DIRS  := $(wildcard bpf vmlinux user exporter tests docs .ci)
 C_FILES    := $(shell find $(CODE_DIRS) -name '*.[ch]' -o -name '*.cc')
 SCRIPTS     = $(shell grep -rlIE '^.!/usr/bin/env bash|^.!/bin/(ba)?sh' $(CODE_DIRS))
@@ -50,7 +53,7 @@ TIDY_OPTIONS = $(C_OPTIONS)
 $(BUILD)/tidy/%.cc.ok: TIDY_OPTIONS = -std=gnu++17
 
 lint: tidy
-	clang-format --dry-run --Werror $(C_FILES)
+	$(CLANG_FORMAT) --dry-run --Werror $(C_FILES)
 	shellcheck $(SCRIPTS)
 	tests/check-layers
 	$(VENV)/bin/ruff check tests
@@ -64,5 +67,5 @@ $(BUILD)/tidy/%.ok: % .clang-tidy | $(GENERATED)
 	@touch $@
 
 format:
-	clang-format -i $(C_FILES)
+	$(CLANG_FORMAT) -i $(C_FILES)
 	$(VENV)/bin/ruff format -q tests

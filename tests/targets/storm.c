@@ -16,7 +16,7 @@
 
 static struct {
 	atomic_long next, sum;
-} * shared;
+} *shared;
 static pthread_barrier_t barrier;
 static pthread_attr_t small_stack;
 static int width;

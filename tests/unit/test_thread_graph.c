@@ -13,7 +13,7 @@
 
 #define ZERO (1000 * SECOND)
 #define WALL_ZERO (1700000000 * SECOND)
-#define AT(milliseconds) (ZERO + (milliseconds)*MILLISECOND)
+#define AT(milliseconds) (ZERO + (milliseconds) * MILLISECOND)
 #define PID 100
 #define FUTEX 202
 #define NANOSLEEP 35

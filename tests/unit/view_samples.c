@@ -1,6 +1,6 @@
 #include "view_samples.h"
 
-#define MS(n) ((n)*MILLISECOND)
+#define MS(n) ((n) * MILLISECOND)
 
 static uint32_t add_span(struct trace *trace, uint32_t parent, uint32_t lane, enum span_role role,
 			 const char *name, nanos_t start, nanos_t end)

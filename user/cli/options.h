@@ -43,15 +43,9 @@ bool parse_count(const char *option, const char *text, uint64_t least, uint64_t 
 bool parse_percent(const char *option, const char *text, double *value, GError **error);
 
 /* Values are taken as file names are, byte for byte, whatever the locale. */
-#define TEXT_OPTION(name, letter, place, value, help)                      \
-	{                                                                  \
-		name, letter, 0, G_OPTION_ARG_FILENAME, place, help, value \
-	}
-#define LIST_OPTION(name, letter, place, value, help)                            \
-	{                                                                        \
-		name, letter, 0, G_OPTION_ARG_FILENAME_ARRAY, place, help, value \
-	}
-#define FLAG_OPTION(name, letter, place, help)                        \
-	{                                                             \
-		name, letter, 0, G_OPTION_ARG_NONE, place, help, NULL \
-	}
+#define TEXT_OPTION(name, letter, place, value, help) \
+	{ name, letter, 0, G_OPTION_ARG_FILENAME, place, help, value }
+#define LIST_OPTION(name, letter, place, value, help) \
+	{ name, letter, 0, G_OPTION_ARG_FILENAME_ARRAY, place, help, value }
+#define FLAG_OPTION(name, letter, place, help) \
+	{ name, letter, 0, G_OPTION_ARG_NONE, place, help, NULL }

@@ -14,7 +14,7 @@
 static inline uint32_t history_search(const void *entries, size_t size, uint32_t length,
 				      uint32_t guess, nanos_t when)
 {
-#define IS_BEFORE(i) (*(const nanos_t *)((const char *)entries + (i)*size) < when)
+#define IS_BEFORE(i) (*(const nanos_t *)((const char *)entries + (i) * size) < when)
 	size_t low = MIN(guess, length), high = low;
 
 	for (size_t step = 1; high < length && IS_BEFORE(high); step *= 4) {

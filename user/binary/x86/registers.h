@@ -13,7 +13,4 @@ enum dwarf_register {
 	DWARF_IP = 16,
 };
 
-#define DWARF_ARGUMENT_REGISTERS                                               \
-	{                                                                      \
-		DWARF_RDI, DWARF_RSI, DWARF_RDX, DWARF_RCX, DWARF_R8, DWARF_R9 \
-	}
+#define DWARF_ARGUMENT_REGISTERS { DWARF_RDI, DWARF_RSI, DWARF_RDX, DWARF_RCX, DWARF_R8, DWARF_R9 }

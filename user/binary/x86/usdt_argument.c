@@ -4,13 +4,7 @@
 #include "binary/x86/usdt_argument.h"
 
 #define SAVED_AT(name) offsetof(struct pt_regs, name)
-#define NUMBERED(name)                                         \
-	{                                                      \
-		SAVED_AT(name),                                \
-		{                                              \
-#name, #name "d", #name "w", #name "b" \
-		}                                              \
-	}
+#define NUMBERED(name) { SAVED_AT(name), { #name, #name "d", #name "w", #name "b" } }
 
 static const struct {
 	int16_t offset;
