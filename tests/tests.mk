@@ -52,10 +52,10 @@ TIDY_STAMPS := $(patsubst %,$(BUILD)/tidy/%.ok,$(filter %.c %.cc,$(C_FILES)))
 TIDY_OPTIONS = $(C_OPTIONS)
 $(BUILD)/tidy/%.cc.ok: TIDY_OPTIONS = -std=gnu++17
 
-lint: tidy
+lint: tidy all
 	$(CLANG_FORMAT) --dry-run --Werror $(C_FILES)
 	shellcheck $(SCRIPTS)
-	tests/check-layers
+	tests/check-layers $(BUILD)
 	$(VENV)/bin/ruff check tests
 	$(VENV)/bin/ruff format --check tests
 
