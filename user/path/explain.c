@@ -311,7 +311,7 @@ static nanos_t explain(const struct walk *walk)
 			reader.to = explain_waker(walk, interval, walk->gap, walk->peer_asked);
 			break;
 		}
-		if (interval.state != INTERVAL_BLOCKED) {
+		if (!interval.wait || interval.state == INTERVAL_RUNNABLE) {
 			emit(walk, &interval);
 			continue;
 		}
