@@ -241,6 +241,10 @@ static struct post_result judge_grpc(const struct reply *reply)
 
 	if (!reply->grpc_status && reply->status != 200)
 		return judge_http_error(reply);
+	/* To libcurl 8, a stream that is reset with NO_ERROR after its headers has ended well. */
+	if (!reply->grpc_status && g_str_has_prefix(reply->content_type ?: "", "application/grpc"))
+		return (struct post_result){ OUTCOME_RETRY, .reset = true,
+					     .reason = g_strdup("the reply was cut short") };
 	if (!reply->grpc_status ||
 	    !g_ascii_string_to_unsigned(reply->grpc_status, 10, 0, G_N_ELEMENTS(grpc_codes) - 1,
 					&code, NULL))

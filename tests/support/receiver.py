@@ -150,10 +150,20 @@ class _Grpc(socketserver.BaseRequestHandler):
             self.request.sendall(self.h2.data_to_send())
 
     def send_body(self, stream, body):
-        """curl's window is far larger than any body here."""
-        frame = self.h2.max_outbound_frame_size
-        for start in range(0, len(body), frame):
-            self.h2.send_data(stream, body[start : start + frame])
+        """False if the client ended the stream first. A newer curl opens its window bit by bit."""
+        left = memoryview(body)
+        while left:
+            size = min(self.h2.max_outbound_frame_size, self.h2.local_flow_control_window(stream))
+            if size > 0:
+                self.h2.send_data(stream, bytes(left[:size]))
+                left = left[size:]
+                continue
+            self.request.sendall(self.h2.data_to_send())
+            data = self.request.recv(65536)
+            events = self.h2.receive_data(data)
+            if not data or any(isinstance(event, h2.events.StreamReset) for event in events):
+                return False
+        return True
 
     def reset(self, stream, fault):
         if fault.after_headers:
@@ -167,7 +177,8 @@ class _Grpc(socketserver.BaseRequestHandler):
             packed = "grpc-encoding" in reply.headers
             body = gzip.compress(reply.body) if packed else reply.body
             self.h2.send_headers(stream, GRPC_HEAD)
-            self.send_body(stream, struct.pack(">BI", packed, len(body)) + body)
+            if not self.send_body(stream, struct.pack(">BI", packed, len(body)) + body):
+                return
         self.h2.send_headers(
             stream, GRPC_HEAD + trailers if reply.status else trailers, end_stream=True
         )
