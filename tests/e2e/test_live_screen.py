@@ -7,6 +7,7 @@ import subprocess
 import pytest
 from support.jaeger import eventually
 from support.programs import WAITSPAN, build_target, unavailable, waitspan
+from support.tasks import PRIORITY
 
 pytestmark = pytest.mark.usefixtures("needs_root")
 
@@ -45,7 +46,7 @@ def terminal(tmp_path):
 
 @pytest.fixture
 def target(processes, tmp_path):
-    return processes.start(build_target("awkward_names.c"), tmp_path / "file")
+    return processes.start(*PRIORITY, build_target("awkward_names.c"), tmp_path / "file")
 
 
 def ask(target, line):

@@ -1,6 +1,8 @@
 /* A request needs a lock whose holder needs a second lock, whose holder sleeps. */
 #include "../stage.h"
 
+#define CONTENDED 2 /* the word of a glibc mutex that has a waiter */
+
 static pthread_mutex_t outer = PTHREAD_MUTEX_INITIALIZER, inner = PTHREAD_MUTEX_INITIALIZER;
 static sem_t begin, inner_held, outer_held;
 
@@ -8,6 +10,9 @@ PROBED void hold_and_sleep(void)
 {
 	pthread_mutex_lock(&inner);
 	sem_post(&inner_held);
+	/* On a busy machine, the request could otherwise come too late to wait at all. */
+	while (__atomic_load_n(&outer.__data.__lock, __ATOMIC_RELAXED) != CONTENDED)
+		nap(MS);
 	nap(60 * MS);
 	pthread_mutex_unlock(&inner);
 }
