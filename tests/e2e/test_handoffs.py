@@ -61,7 +61,10 @@ def test_a_request_that_began_before_the_attach_takes_no_others_calls(processes,
     target = start_target(processes, "handoffs/job_queue.c", "hang")
     cue(target)
     eventually(lambda: is_blocked_in(target.pid, READ, "worker"))
-    assert trace("-p", target.pid, *QUEUE_PROBES, "--duration", "200ms").wait() == []
+    (stall,) = trace("-p", target.pid, *QUEUE_PROBES, "--duration", "400ms").wait()
+    assert (stall.name, stall.attrs["thread.name"]) == ("stall", "worker")
+    assert stall.attrs["waitspan.unfinished"] and not stall.attrs["waitspan.complete"]
+    assert not any(span.attrs["waitspan.kind"] == "call" for span in stall.children)
 
 
 def test_every_request_of_a_batch_is_explained_by_the_shared_flush(processes, trace):

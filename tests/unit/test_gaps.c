@@ -322,6 +322,17 @@ static void test_events_in_any_order_leave_the_model_whole(void **state G_GNUC_U
 	assert_true(delivered > 1000);
 }
 
+static void test_time_at_a_lock_does_not_make_a_worker_busy(void **state G_GNUC_UNUSED)
+{
+	g_autoptr(Scene) scene = scene_new(MODE_STALLS, false);
+
+	scene_thread(scene, SERVER, "server");
+	serving_stack(scene, 10 * MS, 10 * MS, SERVER, "pthread_mutex_lock");
+	scene_block(scene, 10 * MS, 310 * MS, SERVER, OTHER);
+	scene_block(scene, 311 * MS, 411 * MS, SERVER, OTHER);
+	assert_requests(scene, "stall[10,310]");
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -339,6 +350,7 @@ int main(void)
 		cmocka_unit_test(test_merged_recordings_keep_their_own_pauses_and_losses),
 		cmocka_unit_test(test_a_thread_that_is_inside_a_root_at_the_attach_is_stuck),
 		cmocka_unit_test(test_events_in_any_order_leave_the_model_whole),
+		cmocka_unit_test(test_time_at_a_lock_does_not_make_a_worker_busy),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

@@ -53,7 +53,7 @@ static bool is_unlike_idling(const struct timeline *timeline, const struct wait 
 	const struct worker_state *worker = &timeline->worker;
 
 	return timeline->process->source->mode == MODE_STALLS && !(wait->marks & MARK_IDLE) &&
-	       worker->idle_time * 2 <= wait->end - worker->watched_since;
+	       worker->idle_time * 2 <= wait->end - worker->watched_since - worker->held_time;
 }
 
 static void judge(struct model *model, struct timeline *timeline, const struct wait *wait)
@@ -69,6 +69,8 @@ static void judge(struct model *model, struct timeline *timeline, const struct w
 		return;
 	if (doubtful)
 		worker->idle_time += wait->end - wait->start;
+	else if (wait->blocked == ACTIVITY_PEER || wait->blocked == ACTIVITY_STOPPED)
+		worker->held_time += wait->woken - wait->start; /* neither idle nor busy */
 	if (wait->end - wait->start >= MIN_STALL && !(wait->marks & (MARK_LOST | MARK_COARSE)) &&
 	    (!doubtful || is_unlike_idling(timeline, wait)))
 		stalls_open(model, timeline, wait->start);

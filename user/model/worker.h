@@ -59,5 +59,5 @@ struct worker_state {
 	struct request
 		*replying;     /* replies.c: it has ended, and its reply is about to be written */
 	struct request *stall; /* stalls.c: the one that it is in, or NULL */
-	nanos_t judged, watched_since, idle_time; /* stalls.c */
+	nanos_t judged, watched_since, idle_time, held_time; /* stalls.c */
 };
