@@ -76,6 +76,7 @@ enum {
 	K_DRAINED = 1 << 2,
 	K_SERVER = 1 << 3,
 	K_UNACCEPTED = 1 << 4,
+	K_FULL = 1 << 5,
 };
 
 enum record_type {

@@ -5,6 +5,8 @@
 #include "bpf/objects.bpf.h"
 #include "bpf/threads.bpf.h"
 
+#define EAGAIN 11
+
 const volatile bool trace_sockets;
 /* Keeps kernel addresses out of recordings. */
 const volatile __u64 address_salt;
@@ -145,8 +147,9 @@ int BPF_PROG(on_send, struct sock *socket, int length)
 	if (!thread)
 		return 0;
 	thread->sent_early = 0;
-	if (length > 0)
-		report_bytes(thread, RECORD_SEND, socket, length);
+	/* A send that finds no room still shows which socket the thread's message was for. */
+	if (length > 0 || length == -EAGAIN)
+		report_bytes(thread, RECORD_SEND, socket, length > 0 ? length : 0);
 	return 0;
 }
 

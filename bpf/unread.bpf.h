@@ -106,6 +106,32 @@ __noinline int report_unread(__u32 slot, __u64 address, __u64 file)
 	return 0;
 }
 
+/* By the kernel's own measures of whether a socket may be written to. */
+static __always_inline bool is_full(struct sock *socket, enum stream_kind kind)
+{
+	__s64 room = PEEK(socket, sk_sndbuf);
+
+	if (kind == STREAM_UNIX)
+		return (__s64)peek(&socket->sk_wmem_alloc, 4) * 4 > room;
+	return (__s64)PEEK(socket, sk_wmem_queued) * 3 > room * 2;
+}
+
+__noinline int report_if_full(__u32 slot, __u64 address, __u64 file)
+{
+	struct thread_state *thread = state_in(slot);
+	struct sock *socket = (void *)address;
+	enum stream_kind kind = stream_kind_of(socket);
+	struct message_record record = {};
+
+	if (!thread || !is_full(socket, kind) || socket_scan.reports++ >= K_MAX_UNREAD_REPORTS)
+		return 0;
+	fill_head(&record.head, thread, RECORD_UNREAD, bpf_ktime_get_ns());
+	describe_stream(&record, socket, kind);
+	record.flags |= K_FULL;
+	emit_message(thread, &record, file);
+	return 0;
+}
+
 struct socket_walk {
 	struct file **files;
 	struct request_sock *request;
@@ -135,8 +161,10 @@ __noinline int visit_file(__u32 slot, __u64 address)
 
 	if (kind == NOT_A_STREAM)
 		return 0;
-	if (!is_listening(socket))
+	if (!is_listening(socket)) {
+		report_if_full(slot, (__u64)socket, address);
 		return report_unread(slot, (__u64)socket, address);
+	}
 	note_listener(socket, kind, LISTENER_OF_TARGET);
 	if (kind != STREAM_TCP)
 		return 0;

@@ -330,8 +330,14 @@ struct sk_buff_head {
 	__u32 qlen;
 };
 
+typedef struct refcount_struct {
+	int unused;
+} refcount_t;
+
 struct sock {
 	struct sock_common __sk_common;
+	int sk_sndbuf, sk_wmem_queued;
+	refcount_t sk_wmem_alloc;
 	struct sk_buff_head sk_receive_queue;
 	socket_lock_t sk_lock;
 	__u16 sk_type;

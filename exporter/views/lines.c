@@ -140,6 +140,26 @@ void lines_add_item(struct lines *lines, enum style style, const char *separator
 	add_text(lines, style, text);
 }
 
+void lines_add_wrapped(struct lines *lines, enum style style, const char *text, unsigned indent,
+		       unsigned rows)
+{
+	g_autofree char *printable = text_printable(text);
+	const char *rest = printable;
+
+	for (; rows > 1 && printable_columns(rest) > lines_room(lines); rows--) {
+		const char *end = head_end(rest, lines_room(lines));
+		const char *space = g_strrstr_len(rest, end + 1 - rest, " ");
+
+		if (space || lines->column <= indent)
+			lines_add(lines, style, "%.*s", (int)((space ?: end) - rest), rest);
+		rest = space ? space + 1 : lines->column == lines->width ? end : rest;
+		lines_end(lines);
+		lines_add(lines, STYLE_PLAIN, "%*s", (int)indent, "");
+	}
+	add_text(lines, style, rest);
+	lines_end(lines);
+}
+
 void lines_end(struct lines *lines)
 {
 	g_ptr_array_add(lines->done, g_strchomp(g_strdup(lines->current->str)));

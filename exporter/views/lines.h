@@ -36,6 +36,9 @@ void lines_add_cell(struct lines *lines, enum style style, const char *text, uns
 /* Adds one of a list: after `separator`, or on a new line if it would not fit. */
 void lines_add_item(struct lines *lines, enum style style, const char *separator,
 		    const char *format, ...) G_GNUC_PRINTF(4, 5);
+/* Adds words, going on over at most `rows` lines, each with this indent. It ends the last. */
+void lines_add_wrapped(struct lines *lines, enum style style, const char *text, unsigned indent,
+		       unsigned rows);
 /* The columns left on the current line. */
 unsigned lines_room(const struct lines *lines);
 void lines_end(struct lines *lines);

@@ -185,6 +185,7 @@ static void render_body(const struct overview *overview, const struct screen_opt
 	render_headline(overview, options->live, lines);
 	render_multiplexing(overview, lines);
 	part_ends(allowance, lines);
+	render_troubles(overview, allowance->stuck, lines);
 	render_stuck(overview, allowance->stuck, lines);
 	if (stalled)
 		render_blocked(overview, allowance->blocked, lines);

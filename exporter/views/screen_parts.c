@@ -114,6 +114,20 @@ static void render_heading(const char *title, unsigned shown, unsigned all, stru
 	lines_end(lines);
 }
 
+void render_troubles(const struct overview *overview, unsigned rows, struct lines *lines)
+{
+	unsigned shown = MIN(rows, overview->troubles->len);
+
+	for (unsigned i = 0; i < shown; i++) {
+		lines_add(lines, STYLE_ALERT, "%s",
+			  g_array_index(overview->troubles, struct trouble, i).summary);
+		if (i + 1 == shown && shown < overview->troubles->len)
+			lines_add(lines, STYLE_DIM, " (and %u more)",
+				  overview->troubles->len - shown);
+		lines_end(lines);
+	}
+}
+
 void render_stuck(const struct overview *overview, unsigned rows, struct lines *lines)
 {
 	unsigned shown = MIN(rows, overview->stuck->len);
@@ -126,13 +140,8 @@ void render_stuck(const struct overview *overview, unsigned rows, struct lines *
 
 		lines_add(lines, STYLE_BOLD, "  %s", function_short_name(request->name));
 		lines_add(lines, STYLE_PLAIN, " for %s", duration_text(request->age));
-		if (request->summary && lines_room(lines) > 2) {
-			g_autofree char *summary =
-				text_fit(request->summary, lines_room(lines) - 2);
-
-			lines_add(lines, STYLE_PLAIN, ": %s", summary);
-		}
-		lines_end(lines);
+		lines_add(lines, STYLE_PLAIN, "%s", request->summary ? ": " : "");
+		lines_add_wrapped(lines, STYLE_PLAIN, request->summary ?: "", 4, i ? 1 : 3);
 	}
 }
 

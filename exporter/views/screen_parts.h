@@ -6,6 +6,7 @@
 #include "summary/overview.h"
 
 void render_causes(const struct overview *overview, unsigned rows, struct lines *lines);
+void render_troubles(const struct overview *overview, unsigned rows, struct lines *lines);
 void render_stuck(const struct overview *overview, unsigned rows, struct lines *lines);
 void render_blocked(const struct overview *overview, unsigned rows, struct lines *lines);
 /* The latest window when `live`, else the mean of all. `rows` is for each way of grouping. */

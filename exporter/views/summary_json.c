@@ -62,6 +62,20 @@ static json_t *stuck_object(const void *item)
 			 "summary", request->summary);
 }
 
+static json_t *trouble_object(const void *item)
+{
+	static const char *const kinds[] = { [TROUBLE_STOPPED] = "stopped",
+					     [TROUBLE_EXITED] = "exited",
+					     [TROUBLE_UNREAD] = "unread" };
+	const struct trouble *trouble = item;
+
+	return json_pack("{ss sI ss? sI so? ss}", "kind", kinds[trouble->kind], "pid",
+			 number(trouble->pid), "process", trouble->process, "start_ns",
+			 number(trouble->start), "end_ns",
+			 trouble->lasts ? NULL : json_integer(trouble->start + trouble->duration),
+			 "summary", trouble->summary);
+}
+
 static json_t *blocked_object(const void *item)
 {
 	const struct blocked_thread *thread = item;
@@ -138,13 +152,14 @@ json_t *summary_object(const struct overview *overview)
 
 	for (guint i = 0; i < overview->worst->len; i++)
 		json_array_append_new(worst, request_object(overview->worst->pdata[i]));
-	return json_pack("{si ss? sI sI so so  so so so so sI so so sf sI}", "version",
+	return json_pack("{si ss? sI sI so so  so so so so so sI so so sf sI}", "version",
 			 SUMMARY_VERSION, "description", overview->description, "elapsed_ns",
 			 number(overview->elapsed), "requests", number(overview->counters.requests),
 			 "requests_by_cause", activities_object(overview->by_cause), "latency",
 			 latency, "causes", list_of(overview->causes, cause_object), "worst", worst,
 			 "stuck", list_of(overview->stuck, stuck_object), "blocked",
-			 list_of(overview->blocked, blocked_object), "window_ns",
+			 list_of(overview->blocked, blocked_object), "targets",
+			 list_of(overview->troubles, trouble_object), "window_ns",
 			 number(overview->window), "participation",
 			 list_of(overview->participation, participation_object), "counters",
 			 counters_object(&overview->counters), "coverage", overview->coverage,

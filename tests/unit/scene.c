@@ -87,8 +87,8 @@ void scene_thread(struct scene *scene, uint32_t tid, const char *name)
 uint32_t scene_probe(struct scene *scene, const char *role, const char *name, const char *fields)
 {
 	static const char *const roles[] = { "root", "span", "mark", "end" };
-	static const char *const kinds[] = { "attr", "to",    "from", "send",
-					     "recv", "trace", "id",   "parent" };
+	static const char *const kinds[] = { "attr",  "to", "from",   "send", "recv",
+					     "trace", "id", "parent", "w3c",  "peer" };
 	g_auto(GStrv) words = g_strsplit(fields, " ", -1);
 	struct probe_field parsed[MAX_PROBE_FIELDS] = { 0 };
 	struct probe_line line = { .awaits_end = strchr(role, '+') };

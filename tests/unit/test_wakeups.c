@@ -1,162 +1,12 @@
 /* Only the last wake-up counts, and it must be tied to the request. Each scene has a bystander. */
-#include "tests/unit/scene.h"
+#include "tests/unit/play.h"
 
 #include <setjmp.h>
 
 #undef fail
 #include <cmocka.h>
 
-#include "base/compare.h"
-
-#define NANOSLEEP 35
-#define FDATASYNC 75
-#define FUTEX 202
-#define RESTART_SYSCALL 219
-#define EPOLL_WAIT 232
-#define MS 1000
 #define SEEDS 200
-
-/* A process is its threads' id divided by 100. */
-enum {
-	FRONT = 101,
-	WORKER,
-	HELPER,
-	TICKER,
-	REPLICA = 201,
-	CLIENT = 301
-};
-enum {
-	SUBMIT,
-	COMPLETE,
-	EXECUTE,
-	ASK,
-	ACKED,
-	SERVE,
-	ANSWER,
-	CALL,
-	ARRIVE
-};
-
-/* Events may be planned in any order. A probe hit has `probe`, and else `event` is whole. */
-struct planned {
-	int64_t time;
-	struct event event;
-	uint32_t probe;
-	uint64_t value;
-};
-
-struct play {
-	struct scene *scene;
-	GArray *events;
-};
-
-static struct play play_new(void)
-{
-	static const struct {
-		uint32_t tid;
-		const char *name;
-	} threads[] = {
-		{ FRONT, "front" },   { WORKER, "worker" },   { HELPER, "helper" },
-		{ TICKER, "ticker" }, { REPLICA, "replica" }, { CLIENT, "client" },
-	};
-	struct scene *scene = scene_new(MODE_ROOTS, true);
-
-	for (size_t i = 0; i < G_N_ELEMENTS(threads); i++)
-		scene_thread(scene, threads[i].tid, threads[i].name);
-	scene_probe(scene, "root+", "submit", "to.job");
-	scene_probe(scene, "end", "complete", "from.job");
-	scene_probe(scene, "span", "execute", "from.job");
-	scene_probe(scene, "mark", "ask", "from.job send.copy");
-	scene_probe(scene, "end", "acked", "from.job recv.ack");
-	scene_probe(scene, "root+", "serve", "recv.copy to.work");
-	scene_probe(scene, "end", "answer", "from.work send.ack");
-	scene_probe(scene, "root", "call", "");
-	scene_probe(scene, "span", "arrive", "");
-	return (struct play){ scene, g_array_new(FALSE, FALSE, sizeof(struct planned)) };
-}
-
-static void play_clear(struct play *play)
-{
-	scene_free(play->scene);
-	g_array_unref(play->events);
-}
-
-typedef struct play Play;
-G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Play, play_clear)
-
-static void plan(struct play *play, struct planned planned)
-{
-	g_array_append_val(play->events, planned);
-}
-
-static void hit(struct play *play, int64_t time, uint32_t tid, uint32_t probe, uint64_t value)
-{
-	plan(play, (struct planned){ time, { .tid = tid, .type = EVENT_ENTER }, probe, value });
-}
-
-static void call(struct play *play, int64_t from, int64_t to, uint32_t tid, uint32_t probe,
-		 uint64_t value)
-{
-	hit(play, from, tid, probe, value);
-	plan(play, (struct planned){ to, { .tid = tid, .type = EVENT_EXIT }, probe, 0 });
-}
-
-static void block(struct play *play, int64_t from, int64_t to, uint32_t tid, struct wait_event wait)
-{
-	wait.start = at(from);
-	wait.woken = at(to);
-	wait.state = wait.state ?: WAIT_BLOCKED;
-	wait.wake = wait.wake ?: wait.waker ? WAKE_TASK : WAKE_TIMER;
-	plan(play,
-	     (struct planned){ to, .event = { .tid = tid, .type = EVENT_WAIT, .wait = wait } });
-}
-
-#define WAIT(...) ((struct wait_event){ __VA_ARGS__ })
-#define POLL(...) WAIT(.syscall = EPOLL_WAIT, __VA_ARGS__)
-#define ON_FUTEX(address, ...) WAIT(.syscall = FUTEX, .futex = (address), __VA_ARGS__)
-#define ASLEEP WAIT(.syscall = NANOSLEEP)
-#define ON_DISK WAIT(.syscall = FDATASYNC, .wake = WAKE_BLOCK)
-#define STOPPED WAIT(.state = WAIT_STOPPED, .waker = CLIENT)
-
-static int compare_times(const void *a, const void *b)
-{
-	return ORDER(((struct planned *)a)->time, ((struct planned *)b)->time);
-}
-
-/* Returns the slowest request. */
-static const struct trace *perform(struct play *play)
-{
-	const struct trace *slowest = NULL;
-
-	g_array_sort(play->events, compare_times);
-	array_each(struct planned, next, play->events) {
-		if (next->event.type == EVENT_ENTER)
-			scene_enter(play->scene, next->time, next->event.tid, next->probe, 1,
-				    next->value);
-		else if (next->event.type == EVENT_EXIT)
-			scene_exit(play->scene, next->time, next->event.tid, next->probe, 1);
-		else
-			scene_add(play->scene, next->time, next->event);
-	}
-	for (uint32_t i = scene_finish(play->scene); i--;)
-		if (!slowest ||
-		    trace_duration(scene_trace(play->scene, i)) > trace_duration(slowest))
-			slowest = scene_trace(play->scene, i);
-	assert_non_null(slowest);
-	return slowest;
-}
-
-/* The slowest request spent `least` microseconds or more on that activity in that thread. */
-static void assert_blames(struct play *play, enum activity activity, const char *thread,
-			  int64_t least)
-{
-	const struct trace *trace = perform(play);
-	const struct cause *cause = &trace->cause;
-
-	if (cause->activity != activity || !g_str_equal(cause->culprit.place.thread, thread) ||
-	    cause->culprit_time < least * MICROSECOND)
-		fail_msg("not %s in %s: %s", activity_name(activity), thread, trace->summary);
-}
 
 /*
  * The thread waits from `from` to `to`, and `last` ends that. If there is a `noise`, it is woken in
@@ -182,16 +32,9 @@ static void long_wait(struct play *play, GRand *noise, int64_t from, int64_t to,
 			hit(play, woken + 30, tid, COMPLETE, job);
 		}
 		from = woken + 50;
-		last.futex ^= last.futex ? 4 : 0;
+		last.futex ^= last.futex && !last.lock ? 4 : 0;
 	}
 	block(play, from, to, tid, last);
-}
-
-/* The bystanders sleep throughout, so any time that is given to them shows as `sleep`. */
-static void add_bystanders(struct play *play)
-{
-	block(play, 1, 200 * MS, CLIENT, ASLEEP);
-	block(play, 1, 200 * MS, TICKER, ASLEEP);
 }
 
 /* Each of these plants a cause of about 100 ms, with or without noise. */
@@ -259,6 +102,36 @@ static void join_of_pooled_workers(struct play *play, GRand *noise)
 		  false);
 }
 
+/* The lock goes from the helper to a thread that never waited for it, and only then to us. */
+static void lock_that_changes_hands(struct play *play, GRand *noise)
+{
+	call(play, 100, 100 * MS + 50, FRONT, CALL, 0);
+	block(play, 50, 99 * MS, HELPER, ON_DISK);
+	block(play, 60, 99 * MS + 10, WORKER, ON_FUTEX(0x100, .waker = HELPER, .lock = LOCK_MUTEX));
+	long_wait(play, noise, 110, 100 * MS + 10, FRONT,
+		  ON_FUTEX(0x100, .waker = TICKER, .lock = LOCK_MUTEX), false);
+}
+
+/* Another thread broadcasts on the same condition variable, for reasons of its own. */
+static void condition_shared_with_a_ticker(struct play *play, GRand *noise)
+{
+	call(play, 100, 100 * MS + 50, FRONT, CALL, 0);
+	block(play, 50, 100 * MS, HELPER, ON_DISK);
+	long_wait(play, noise, 110, 90 * MS, FRONT, ON_FUTEX(0x100, .waker = TICKER), false);
+	long_wait(play, noise, 90 * MS + 50, 100 * MS + 10, FRONT, ON_FUTEX(0x100, .waker = HELPER),
+		  false);
+}
+
+/* With no key between them, the request waits for an event loop that others wake too. */
+static void event_loop_with_other_clients(struct play *play, GRand *noise)
+{
+	call(play, 100, 100 * MS + 50, FRONT, CALL, 0);
+	block(play, 50, 100 * MS, REPLICA, ON_DISK);
+	block(play, 1, 70 * MS, WORKER, POLL(.waker = CLIENT));
+	long_wait(play, noise, 70 * MS + 50, 100 * MS + 10, WORKER, POLL(.waker = REPLICA), false);
+	block(play, 110, 100 * MS + 20, FRONT, ON_FUTEX(0x100, .waker = WORKER));
+}
+
 static const struct planted {
 	void (*write)(struct play *play, GRand *noise);
 	enum activity activity;
@@ -270,6 +143,9 @@ static const struct planted {
 	{ frozen_unprobed_replica, ACTIVITY_STOPPED, "replica" },
 	{ timed_waits_for_a_holder, ACTIVITY_DISK, "helper" },
 	{ join_of_pooled_workers, ACTIVITY_DISK, "helper" },
+	{ lock_that_changes_hands, ACTIVITY_DISK, "helper" },
+	{ condition_shared_with_a_ticker, ACTIVITY_DISK, "helper" },
+	{ event_loop_with_other_clients, ACTIVITY_DISK, "replica" },
 };
 
 static void test_unrelated_wake_ups_and_requests_never_change_a_cause(void **state G_GNUC_UNUSED)

@@ -21,6 +21,8 @@
 /* Closing a link strips children of what they inherited, so those of exited processes gather. */
 #define MAX_IDLE_LINKS 256
 #define IDLE_LINK_LIFETIME (60 * SECOND)
+/* The kernel closes classic probes one at a time, each in about 0.1 s. */
+#define MAX_IDLE_CLASSIC_LINKS 8
 
 struct linked_process {
 	pid_t pid;
@@ -380,6 +382,14 @@ static bool was_inherited(struct link_table *table, const struct batch *parents,
 	return true;
 }
 
+/* Whether children come and go faster than their links can be closed, which a stop would wait for.
+ */
+static bool is_behind_with_closing(const struct link_table *table)
+{
+	return table->is_classic &&
+	       (table->idle_links->len >= MAX_IDLE_CLASSIC_LINKS || closer_is_busy(table->closer));
+}
+
 void link_table_fork(struct link_table *table, pid_t parent, pid_t child,
 		     const struct inherited_layout *layout, nanos_t forked_at)
 {
@@ -406,6 +416,8 @@ void link_table_fork(struct link_table *table, pid_t parent, pid_t child,
 			batch->not_before = forked_at + CHILDHOOD;
 		} else if (!(table->paused & ~PAUSE_STOPPING) && batch_wanted(batch)) {
 			process->late_since = forked_at;
+			if (is_behind_with_closing(table))
+				batch->not_before = MAX(batch->not_before, forked_at + CHILDHOOD);
 		}
 	}
 }

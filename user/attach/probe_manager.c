@@ -4,6 +4,7 @@
 
 #include "attach/guard.h"
 #include "attach/processes.h"
+#include "base/owner.h"
 #include "base/queue.h"
 
 #define CGROUP_PERIOD SECOND
@@ -21,6 +22,7 @@ struct probe_manager {
 	struct processes *processes;
 	struct guard *_Atomic guard; /* NULL until it starts, or without probes */
 
+	struct owner owner; /* of `processes`, and of adding to `links` */
 	pthread_t thread;
 	bool has_thread;
 	struct queue *tasks, *updates;
@@ -78,6 +80,7 @@ static void on_update_due(void *context)
 
 static void run_task(struct probe_manager *manager, const struct probe_task *task)
 {
+	owner_check(&manager->owner);
 	switch (task->kind) {
 	case TASK_FORKED:
 		if (manager->with.has_probes)
@@ -113,6 +116,7 @@ static void *run(void *data)
 	struct probe_manager *manager = data;
 	nanos_t next_cgroup_scan = manager->with.cgroup ? clock_now() + CGROUP_PERIOD : NEVER;
 
+	owner_check(&manager->owner);
 	while (!manager->is_stopping) {
 		if (clock_now() >= next_cgroup_scan) {
 			scan_cgroup(manager);
@@ -135,6 +139,7 @@ static void *run(void *data)
 			g_free(task);
 		}
 	}
+	owner_release(&manager->owner);
 	return NULL;
 }
 
@@ -198,6 +203,7 @@ bool probe_manager_attach(struct probe_manager *manager, const GArray *targets, 
 {
 	g_autoptr(GError) failure = NULL;
 
+	owner_check(&manager->owner);
 	if (!manager->with.has_probes)
 		return true;
 	if (manager->with.expects_children)
@@ -226,6 +232,7 @@ void probe_manager_start(struct probe_manager *manager)
 			.duty = manager->with.duty,
 			.allows_debuggers = manager->with.force,
 		});
+	owner_release(&manager->owner);
 	if (pthread_create(&manager->thread, NULL, run, manager))
 		g_error("cannot start a thread");
 	pthread_setname_np(manager->thread, "probes");

@@ -82,7 +82,8 @@ static bool requests_are_calls(const GPtrArray *profiles)
 static bool any_lacks_main_thread(const struct capture_options *options)
 {
 	for (size_t i = 0; i < options->n_pids; i++)
-		if (process_live_thread(options->pids[i]) != options->pids[i])
+		if (!procfs_has_exited(options->pids[i]) &&
+		    process_live_thread(options->pids[i]) != options->pids[i])
 			return true;
 	return false;
 }
@@ -187,7 +188,25 @@ static void build_draining(struct capture *capture)
 					});
 }
 
-static char *describe(const struct capture *capture, const GArray *targets)
+/* Beside a target that has probes, the silence of one that has none would pass for health. */
+static void describe_unprobed(const struct capture *capture, const struct capture_options *options,
+			      const GArray *targets, GString *text)
+{
+	array_each(const struct target, target, targets) {
+		if (!capture->hooks->n_probes || !target_is_named(options, target))
+			continue;
+
+		const struct resolution *resolution =
+			resolver_resolve(capture->resolver, target->modules, NULL);
+
+		if (resolution && !resolution->hooks->len)
+			g_string_append_printf(text, "; %s (%d) has no probes", target->name,
+					       target->pid);
+	}
+}
+
+static char *describe(const struct capture *capture, const struct capture_options *options,
+		      const GArray *targets)
 {
 	GString *text = g_string_new(NULL);
 	int n_probes = capture->hooks->n_probes;
@@ -205,6 +224,8 @@ static char *describe(const struct capture *capture, const GArray *targets)
 		g_string_append(text, ", no probes: showing its threads' stalls");
 	else
 		g_string_append_printf(text, ", %d probe%s", n_probes, n_probes == 1 ? "" : "s");
+	describe_unprobed(capture, options, targets, text);
+	targets_describe_absent(options, targets, text);
 	return g_string_free(text, false);
 }
 
@@ -219,7 +240,6 @@ static bool begin(struct capture *capture, const GArray *targets, GError **error
 	if (n_threads < 0)
 		return fail(error, "cannot walk the kernel's tasks: %s", g_strerror(errno));
 	probe_manager_start(capture->manager);
-	capture->description = describe(capture, targets);
 	capture->start.description = capture->description;
 	capture->start.host_name = g_get_host_name();
 	capture->has_targets = true;
@@ -265,6 +285,7 @@ struct capture *capture_open(const struct capture_options *options, GError **err
 	if (!loader_wait(&loader, error) || !is_planned ||
 	    !install(capture, g_steal_pointer(&loader.kernel), error))
 		return NULL;
+	capture->description = describe(capture, options, targets);
 	build_draining(capture);
 	build_attaching(capture, options, targets);
 	if (!probe_manager_attach(capture->manager, targets, error) ||

@@ -16,7 +16,12 @@ static GArray *named_pids(const struct capture_options *options, GError **error)
 {
 	g_autoptr(GArray) pids = g_array_new(false, false, sizeof(pid_t));
 
+	/* A list of PIDs is often a little out of date, and most of all in an incident. */
 	for (size_t i = 0; i < options->n_pids; i++) {
+		bool is_last_hope = !pids->len && i + 1 == options->n_pids;
+
+		if (!is_last_hope && procfs_has_exited(options->pids[i]))
+			continue;
 		if (!procfs_check_target(options->pids[i], error))
 			return NULL;
 		g_array_append_val(pids, options->pids[i]);
@@ -78,6 +83,27 @@ bool targets_use_sockets(const GArray *targets, bool is_command)
 				   modules_program_imports(target->modules, "accept4")))
 			return true;
 	}
+	return false;
+}
+
+void targets_describe_absent(const struct capture_options *options, const GArray *targets,
+			     GString *text)
+{
+	for (size_t i = 0; i < options->n_pids; i++) {
+		bool is_found = false;
+
+		array_each(const struct target, target, targets)
+			is_found |= target->pid == options->pids[i];
+		if (!is_found)
+			g_string_append_printf(text, "; process %d has exited", options->pids[i]);
+	}
+}
+
+bool target_is_named(const struct capture_options *options, const struct target *target)
+{
+	for (size_t i = 0; i < options->n_pids; i++)
+		if (options->pids[i] == target->pid)
+			return true;
 	return false;
 }
 

@@ -16,3 +16,8 @@ bool targets_use_sockets(const GArray *targets, bool is_command);
 
 /* "db_bench (4711)", or "ceph-osd (11), ceph-osd (12), ceph-osd (13) and 4 more processes" */
 void targets_describe(const GArray *targets, GString *text);
+/* Adds "; process 4711 has exited" for each PID in the options that is not among them. */
+void targets_describe_absent(const struct capture_options *options, const GArray *targets,
+			     GString *text);
+/* Whether the options give its PID. */
+bool target_is_named(const struct capture_options *options, const struct target *target);

@@ -29,6 +29,25 @@ struct party {
 	const char *statement; /* the one that it ran, or had run last, for another request */
 	bool in_statement;     /* it was still running that */
 	bool name_process;     /* its process is not the request's, or is one of a cluster's */
+	bool awaits_lock;      /* in a chain: the party before it held a lock that it waited for */
+};
+
+/* Why the culprit may not be the one to blame. */
+enum doubt {
+	DOUBT_NONE,
+	DOUBT_USUAL_WAKER,
+	DOUBT_GUESSED_READER,
+	DOUBT_LAST_READER,
+	DOUBT_TIMED_OUT,
+	DOUBT_POLLED,
+	DOUBT_COARSE,
+};
+
+/* What a cause's holder had. */
+enum held {
+	HELD_NOTHING,
+	HELD_CPU,
+	HELD_LOCK,
 };
 
 struct cause {
@@ -41,7 +60,11 @@ struct cause {
 	nanos_t culprit_time; /* how much; 0 if the request took no time, and so has no culprit */
 	const char *object;   /* the file or address that it waited on; or NULL */
 	uint64_t futex;       /* or 0 */
-	struct party holder;  /* who had the CPU that it waited for, if `tid` is not 0 */
+	struct party holder;  /* who had what it waited for; of a chain of locks, the last */
+	enum held held;
+	const char *awaited; /* the peer that had not answered; or NULL */
+	bool is_deadlock;
+	enum doubt doubt;
 
 	struct party chain[MAX_CHAIN_LISTED]; /* who waited for the culprit, and who for that one */
 	uint32_t chain_length;                /* with those that are not listed */
@@ -51,7 +74,8 @@ struct cause {
 	uint32_t behind_requests;
 	nanos_t unread; /* how long its bytes lay in the socket; 0 if that is not known */
 	bool incomplete, unfinished;
-	bool from_spans; /* nothing is known of its threads, only which span had the time */
+	bool predates_attach; /* so its duration is a lower bound */
+	bool from_spans;      /* nothing is known of its threads, only which span had the time */
 };
 
 /* Ever finer ways for two pieces of a path to be in one place. */

@@ -2,8 +2,12 @@
 
 #include "cause/wording.h"
 #include "event/syscalls.h"
+#include "model/waits.h"
+#include "path/holders.h"
 
 #define FEW_SEGMENTS 256
+/* This many sleeps in one place look like polling. */
+#define LEAST_POLLS 8
 
 static const struct timeline *blamed_thread(const struct interval *segment)
 {
@@ -14,8 +18,8 @@ static const struct timeline *blamed_thread(const struct interval *segment)
 /* The request was with a peer that no wake-up names. The thread that waited is not to blame. */
 static bool is_with_nameless_peer(const struct interval *segment)
 {
-	return segment->activity == ACTIVITY_PEER && segment->state == INTERVAL_UNSEEN &&
-	       !segment->other;
+	return (segment->activity == ACTIVITY_PEER || segment->awaited) &&
+	       segment->state == INTERVAL_UNSEEN && !segment->other;
 }
 
 /* The wait whose object the segment was blocked on, or NULL. A stop has nothing to do with it. */
@@ -37,7 +41,8 @@ struct place segment_place(const struct interval *segment)
 		static char *name;
 
 		name = name ?: name_intern("an untraced peer");
-		return (struct place){ .thread = name, .activity = ACTIVITY_PEER };
+		return (struct place){ .thread = segment->awaited ?: name,
+				       .activity = segment->activity };
 	}
 	if (thread != segment->timeline || segment->run_length)
 		return place;
@@ -63,8 +68,8 @@ char *segment_object(const struct interval *segment)
 
 	if (segment->state == INTERVAL_RUNNABLE && segment->other)
 		return thread_text(segment->other->name, segment->other->tid);
-	if (segment->peer)
-		return g_strdup(segment->peer->text);
+	if (segment->awaited)
+		return g_strdup(segment->awaited);
 	return wait ? object_text(wait->object ? wait->object->text : NULL, wait->futex) : NULL;
 }
 
@@ -74,8 +79,8 @@ uint64_t segment_object_id(const struct interval *segment)
 
 	if (segment->state == INTERVAL_RUNNABLE && segment->other)
 		return segment->other->tid;
-	if (segment->peer)
-		return segment->peer->text_hash;
+	if (segment->awaited)
+		return (uintptr_t)segment->awaited;
 	return !wait ? 0 : wait->object ? wait->object->text_hash : wait->futex;
 }
 
@@ -84,7 +89,7 @@ static uint64_t facet_of(const void *piece, enum facet facet, const void *contex
 	const struct interval *segment = piece;
 
 	if (is_with_nameless_peer(segment))
-		return 0;
+		return (uintptr_t)segment->awaited;
 	if (facet == FACET_PROCESS)
 		return (uintptr_t)blamed_thread(segment)->process;
 
@@ -140,11 +145,40 @@ static struct party party_of(const struct path *path, const struct interval *seg
 				       thread->process != path->outermost->root.timeline->process };
 }
 
-static void add_waiter(struct cause *cause, const struct path *path, const struct interval *waiting)
+static struct party thread_party(const struct path *path, const struct timeline *timeline)
+{
+	return party_of(
+		path, &(struct interval){ .timeline = timeline, .context = &timeline_no_context });
+}
+
+static bool stack_mentions(const struct known_stack *stack, const char *word)
+{
+	for (uint32_t i = 0; stack && i < stack->n_frames; i++)
+		if (stack->frames[i].module && stack->frames[i].function &&
+		    strstr(stack->frames[i].function, word))
+			return true;
+	return false;
+}
+
+/* `waiting` is what a thread was at while it waited for `other`. Its wait may be NULL. */
+static void add_waiter(struct cause *cause, const struct path *path, const struct interval *waiting,
+		       const struct timeline *other)
 {
 	struct party *waiter = &cause->chain[MIN(cause->chain_length, MAX_CHAIN_LISTED - 1)];
+	struct interval place = { .timeline = waiting->timeline,
+				  .context = waiting->context,
+				  .stack = waiting->stack };
 
-	*waiter = party_of(path, waiting);
+	*waiter = party_of(path, &place);
+	waiter->awaits_lock = waiting->wait && holders_is_lock(waiting->timeline, waiting->wait);
+	if (waiter->awaits_lock && !cause->held) {
+		cause->held = HELD_LOCK;
+		cause->holder = thread_party(path, other);
+	}
+	/* Only a writer leaves its id in the lock. */
+	if (waiter->awaits_lock && waiting->wait->lock != LOCK_RWLOCK &&
+	    stack_mentions(waiting->stack, "wrlock"))
+		cause->doubt = cause->doubt ?: DOUBT_LAST_READER;
 	waiter->statement = other_statement(path, waiting->context);
 	waiter->in_statement = waiting->context->carrying;
 	cause->chain_length++;
@@ -155,21 +189,93 @@ static void find_chain(struct cause *cause, const struct path *path, struct inte
 	const struct hop *hop = path_hop(path, culprit.hop);
 
 	/* A peer has no hop of its own, so the thread that waited for it comes first. */
-	if (blamed_thread(&culprit) != culprit.timeline && hop->kind == HOP_WAKE) {
-		culprit.other = NULL;
-		add_waiter(cause, path, &culprit);
-	}
+	if (culprit.activity == ACTIVITY_PEER && culprit.other &&
+	    (hop->kind == HOP_WAKE ||
+	     (culprit.wait && holders_is_lock(culprit.timeline, culprit.wait))))
+		add_waiter(cause, path, &culprit, culprit.other);
 	for (; hop->kind == HOP_WAKE; hop = path_hop(path, hop->parent)) {
 		struct interval waiting = { .timeline = path_hop(path, hop->parent)->timeline,
-					    .context = hop->context };
+					    .context = hop->context,
+					    .wait = hop->wait };
 
 		if (hop->wait)
 			waiting.stack =
 				timeline_wait_stack(waiting.timeline, hop->wait, SAMPLE_WAIT);
-		add_waiter(cause, path, &waiting);
+		add_waiter(cause, path, &waiting, hop->timeline);
+		if (hop->evidence == EVIDENCE_HABIT)
+			cause->doubt = DOUBT_USUAL_WAKER;
 	}
-	if (hop->kind == HOP_HANDOFF)
-		cause->handoff = hop->handoff.key;
+	if (hop->kind != HOP_HANDOFF)
+		return;
+	cause->handoff = hop->handoff.key;
+	cause->awaited = cause->awaited ?: hop->awaited;
+}
+
+/* A sleep says only that nobody woke the thread, and not that it was waiting for nobody. */
+static enum doubt doubt_of_sleep(const struct path *path, const struct interval *culprit)
+{
+	const struct wait *wait = culprit->wait;
+	unsigned n_alike = 0;
+
+	if (wait->futex || wait->object)
+		return DOUBT_TIMED_OUT;
+	array_each(const struct interval, segment, &path->segments)
+		n_alike += segment->activity == ACTIVITY_SLEEP &&
+			   segment->timeline == culprit->timeline &&
+			   segment->context->call == culprit->context->call;
+	return n_alike >= LEAST_POLLS ? DOUBT_POLLED : DOUBT_NONE;
+}
+
+static enum doubt doubt_of_culprit(const struct path *path, const struct interval *culprit)
+{
+	const struct wait *wait = blocking_wait(culprit);
+
+	if (path->outermost->thread_is_guess)
+		return DOUBT_GUESSED_READER;
+	if (wait && wait->marks & MARK_COARSE && culprit->activity == ACTIVITY_PEER)
+		return DOUBT_COARSE;
+	return wait && culprit->activity == ACTIVITY_SLEEP ? doubt_of_sleep(path, culprit)
+							   : DOUBT_NONE;
+}
+
+/* The address of the peer that the culprit's hand-off waited for; or NULL. */
+static const char *address_of(const struct path *path, const struct interval *culprit)
+{
+	const struct call *from = path_hop(path, culprit->hop)->handoff.from;
+
+	return from && from->message && from->message->socket ? from->message->socket->text
+							      : culprit->awaited;
+}
+
+static uint64_t holder_facet(const void *piece, enum facet facet, const void *context G_GNUC_UNUSED)
+{
+	const struct timeline *holder = ((const struct interval *)piece)->other;
+
+	return facet == FACET_PROCESS ? (uintptr_t)holder->process : 0;
+}
+
+/* The process that had the CPU for half or more of the time on a run queue, by its main user. */
+static const struct timeline *find_cpu_holder(const struct cause *cause, const struct path *path)
+{
+	struct suspect few[FEW_SEGMENTS];
+	g_autofree struct suspect *many = path->segments.len > FEW_SEGMENTS
+						  ? g_new(struct suspect, path->segments.len)
+						  : NULL;
+	struct suspect *suspects = many ?: few;
+	struct cause theirs = { 0 };
+	uint32_t count = 0;
+
+	array_each(const struct interval, segment, &path->segments)
+		if (segment->activity == ACTIVITY_RUNQUEUE && segment->other)
+			suspects[count++] =
+				(struct suspect){ segment, segment->end - segment->start, 0 };
+
+	const struct interval *longest =
+		cause_find_culprit(&theirs, suspects, count, holder_facet, NULL);
+
+	return longest && 2 * theirs.culprit_time >= cause->totals[ACTIVITY_RUNQUEUE]
+		       ? longest->other
+		       : NULL;
 }
 
 static void count_behind(struct cause *cause, const struct path *path)
@@ -192,6 +298,7 @@ void cause_from_path(struct cause *cause, const struct path *path)
 {
 	*cause = (struct cause){ .unread = path->outermost->unread,
 				 .incomplete = path->incomplete,
+				 .predates_attach = path->outermost->predates_attach,
 				 .unfinished = path->outermost->unfinished ||
 					       !path->outermost->ended_on };
 	array_each(const struct interval, segment, &path->segments) {
@@ -207,11 +314,14 @@ void cause_from_path(struct cause *cause, const struct path *path)
 	if (!culprit)
 		return;
 	const struct wait *wait = blocking_wait(culprit);
-	const struct timeline *holder = culprit->state == INTERVAL_RUNNABLE ? culprit->other : NULL;
+	const struct timeline *holder =
+		cause->activity == ACTIVITY_RUNQUEUE ? find_cpu_holder(cause, path) : NULL;
 
+	cause->awaited = culprit->awaited;
+	cause->is_deadlock = culprit->closes_cycle;
 	if (is_with_nameless_peer(culprit)) {
 		cause->culprit.place = segment_place(culprit);
-		cause->object = culprit->peer ? culprit->peer->text : NULL;
+		cause->object = address_of(path, culprit);
 		find_chain(cause, path, *culprit);
 		return;
 	}
@@ -219,9 +329,10 @@ void cause_from_path(struct cause *cause, const struct path *path)
 	cause->culprit.name_process |= blamed_thread(culprit)->process->instance != NULL;
 	cause->object = wait && wait->object ? wait->object->text : NULL;
 	cause->futex = wait ? wait->futex : 0;
-	if (holder)
-		cause->holder =
-			party_of(path, &(struct interval){ .timeline = holder,
-							   .context = &timeline_no_context });
+	if (holder) {
+		cause->held = HELD_CPU;
+		cause->holder = thread_party(path, holder);
+	}
 	find_chain(cause, path, *culprit);
+	cause->doubt = cause->doubt ?: doubt_of_culprit(path, culprit);
 }

@@ -35,8 +35,23 @@ char *place_text(const struct place *place, const char *object)
 
 char *cause_object_text(const struct cause *cause)
 {
-	return cause->holder.tid ? thread_text(cause->holder.place.thread, cause->holder.tid)
-				 : object_text(cause->object, cause->futex);
+	return cause->held == HELD_CPU ? thread_text(cause->holder.place.thread, cause->holder.tid)
+				       : object_text(cause->object, cause->futex);
+}
+
+const char *doubt_text(enum doubt doubt)
+{
+	static const char *const texts[] = {
+		[DOUBT_USUAL_WAKER] = "a guess, since that thread ended the earlier such waits",
+		[DOUBT_GUESSED_READER] = "a guess, since no other thread was at work",
+		[DOUBT_LAST_READER] = "if readers held the lock, that was only the last of them",
+		[DOUBT_TIMED_OUT] = "a timeout, which may have been a wait for someone else",
+		[DOUBT_POLLED] =
+			"it slept again and again, and may have been polling for someone else",
+		[DOUBT_COARSE] = "many short waits were summed, and their wakers not followed",
+	};
+
+	return texts[doubt];
 }
 
 static char *waiter_text(const struct party *waiter)
@@ -64,15 +79,36 @@ static void tell_chain(GString *text, const struct cause *cause)
 		/* A convoy on one lock is the same words again and again. */
 		if (g_strcmp0(waiter, previous))
 			g_string_append_printf(text, ", %s by %s",
-					       !i      ? "awaited"
-					       : skips ? "and through others"
-						       : "and that",
+					       skips ? "and through others"
+					       : cause->chain[i].awaits_lock
+						       ? "holding a lock awaited"
+					       : !i ? "awaited"
+						    : "and that",
 					       waiter);
 		g_free(previous);
 		previous = waiter;
 	}
 	if (cause->handoff)
 		g_string_append_printf(text, ", during hand-off \"%s\"", cause->handoff);
+}
+
+static void tell_culprit(GString *text, const struct cause *cause)
+{
+	const struct party *culprit = &cause->culprit;
+	g_autofree char *object = cause_object_text(cause);
+	g_autofree char *where = place_text(&culprit->place, object);
+
+	if (cause->awaited && !culprit->tid) {
+		g_string_append_printf(text, "waiting for %s", cause->awaited);
+		if (cause->object && strcmp(cause->object, cause->awaited) != 0)
+			g_string_append_printf(text, " (%s)", cause->object);
+		return;
+	}
+	if (culprit->name_process)
+		g_string_append_printf(text, "%s (%u)", culprit->place.process, culprit->pid);
+	/* A stop is the whole process's, whichever thread we saw it on. */
+	if (!culprit->name_process || cause->activity != ACTIVITY_STOPPED)
+		g_string_append_printf(text, "%s%s", culprit->name_process ? " " : "", where);
 }
 
 char *cause_sentence(const struct cause *cause)
@@ -88,29 +124,30 @@ char *cause_sentence(const struct cause *cause)
 				       culprit->place.process);
 	GString *text = g_string_new(NULL);
 
-	g_string_append_printf(text, "%s of %s%s was %s",
-			       duration_text(cause->totals[cause->activity]),
-			       duration_text(cause->duration), cause->unfinished ? " so far" : "",
-			       activity_name(cause->activity));
+	g_string_append_printf(
+		text, "%s of %s%s%s was %s%s", duration_text(cause->totals[cause->activity]),
+		cause->predates_attach ? "at least " : "", duration_text(cause->duration),
+		cause->unfinished ? " so far" : "", activity_name(cause->activity),
+		cause->is_deadlock ? ", in a deadlock" : "");
 	if (cause->culprit_time) {
-		g_autofree char *object = cause_object_text(cause);
-		g_autofree char *where = place_text(&culprit->place, object);
 		const char *there = duration_text(cause->culprit_time);
 
 		/* A place is given only the time that was spent there. */
 		if (strcmp(there, duration_text(cause->totals[cause->activity])) != 0)
 			g_string_append_printf(text, ", %s of it in one place", there);
 		g_string_append(text, ": ");
-		if (culprit->name_process)
-			g_string_append_printf(text, "%s (%u) ", culprit->place.process,
-					       culprit->pid);
-		g_string_append(text, where);
+		tell_culprit(text, cause);
 		tell_chain(text, cause);
 	}
 	if (cause->behind * 10 >= cause->duration && cause->behind_requests)
 		g_string_append_printf(text, "; %s behind %u other request%s",
 				       duration_text(cause->behind), cause->behind_requests,
 				       cause->behind_requests == 1 ? "" : "s");
+	if (cause->unread > cause->duration && cause->unfinished)
+		g_string_append_printf(text, "; its bytes have lain unread for %s",
+				       duration_text(cause->unread));
+	if (cause->doubt)
+		g_string_append_printf(text, " (%s)", doubt_text(cause->doubt));
 	g_string_append_c(text, '.');
 	return g_string_free(text, FALSE);
 }

@@ -12,5 +12,7 @@ char *place_text(const struct place *place, const char *object);
 
 /* What the culprit was blocked on, or who had its CPU; or NULL. */
 char *cause_object_text(const struct cause *cause);
+/* NULL for none. Not to be freed. */
+const char *doubt_text(enum doubt doubt);
 /* One sentence that tells the chain from the culprit to the request; NULL if there is none. */
 char *cause_sentence(const struct cause *cause);

@@ -68,7 +68,7 @@ static void tick_until(struct event_stream *stream, nanos_t time)
 
 void stream_start(struct event_stream *stream, const struct start_event *start, nanos_t time)
 {
-	stream->owner = g_thread_self();
+	owner_check(&stream->owner);
 	deliver(stream, &(struct event){ .time = time, .type = EVENT_START, .start = *start });
 	tick(stream, time);
 }
@@ -178,7 +178,7 @@ static bool deliver_until(struct event_stream *stream, nanos_t horizon)
 {
 	struct held_event *held;
 
-	g_assert(stream->owner == g_thread_self());
+	owner_check(&stream->owner);
 	while ((held = reorder_first(&stream->order)) && held->event.time <= horizon) {
 		bool is_delivered = true;
 

@@ -5,6 +5,7 @@
  */
 #pragma once
 
+#include "base/owner.h"
 #include "drain/reorder.h"
 #include "drain/target_jobs.h"
 
@@ -14,7 +15,7 @@ struct event_stream {
 	const struct bpf_counters *counters;
 	struct tick_event own; /* what user space adds to the kernel's counters */
 
-	GThread *owner;
+	struct owner owner;
 	struct reorder_queue order;
 	nanos_t time; /* of the latest event delivered */
 	nanos_t next_tick;

@@ -154,6 +154,7 @@ static struct event thread_event_of(const struct thread_record *record, const ch
 static void define_named(struct thread_table *table, const struct thread_record *record)
 {
 	g_autofree char *name = g_strndup(record->name, K_COMM_SIZE);
+	g_autofree char *process_name = g_strndup(record->process_name, K_COMM_SIZE);
 	struct event event = thread_event_of(record, name, 0, record->head.time);
 
 	if (table->threads.size >= THREAD_TABLE_LIMIT) {
@@ -163,6 +164,10 @@ static void define_named(struct thread_table *table, const struct thread_record 
 	}
 	add_thread(table, record, record->head.time + 2 * K_NAME_LIFETIME);
 	/* At once: another CPU may already have named it in a record with an earlier time. */
+	if (!table_get(&table->processes, record->pid))
+		stream_define(table->stream,
+			      &(struct event){ .type = EVENT_PROCESS,
+					       .process = { record->pid, .name = process_name } });
 	stream_define(table->stream, &event);
 }
 

@@ -85,6 +85,8 @@ enum field_kind {
 	FIELD_ID,
 	FIELD_PARENT,
 	FIELD_TRACEPARENT,
+	FIELD_PEER, /* whom the hit's message goes to or comes from: its name, a dot and its value
+		     */
 };
 
 /* Only a client's request has a latency. The others are counted apart. */
@@ -101,12 +103,13 @@ struct probe_line {
 	enum request_kind kind; /* what a hit shows its request to be */
 	bool since_arrival;     /* a root that starts when its bytes reached the socket */
 	bool until_written;     /* a root that ends with the last write of its reply */
+	bool holder_in_request; /* a span that waits for what nobody holds between requests */
 };
 
 struct probe_field {
 	enum field_kind kind;
 	uint8_t line;
-	const char *name; /* the attribute's or key's; "" for the other kinds */
+	const char *name; /* the attribute's, key's or peer's; "" for the other kinds */
 };
 
 /* One function, with every line that names it. Ids count from 0, across all processes. */
@@ -180,7 +183,7 @@ struct stack {
 };
 
 enum value_type {
-	VALUE_NUMBER, /* an attribute's bits; for keys and ids, hash_mix() over the list, from 0 */
+	VALUE_NUMBER, /* as read; but for keys and ids, hash_mix() over the list, from 0 */
 	VALUE_TEXT,   /* already redacted, or an enum's name */
 };
 
@@ -291,11 +294,12 @@ enum message_flag {
 	MESSAGE_DRAINED = 1 << 2,    /* a receive that left nothing queued */
 	MESSAGE_SERVER = 1 << 3,     /* this end was accepted from a listening socket */
 	MESSAGE_UNACCEPTED = 1 << 4, /* EVENT_UNREAD: the connection still waits for accept() */
+	MESSAGE_FULL = 1 << 5,       /* EVENT_UNREAD: it is the other end that leaves ours unread */
 };
 
 /*
  * Bytes on a stream socket: sent, received, or for EVENT_UNREAD all that wait to be read. A receive
- * of 0 bytes is the end of the stream.
+ * of 0 bytes is the end of the stream, and a send of 0 that is not early found the socket full.
  */
 struct message_event {
 	uint64_t outgoing, incoming; /* its two directions; the other end has them swapped */

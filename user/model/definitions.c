@@ -61,6 +61,7 @@ void source_free(struct source *source)
 	if (!source)
 		return;
 	table_clear(&source->threads, NULL);
+	table_clear(&source->peer_names, (GDestroyNotify)name_unref);
 	g_hash_table_unref(source->processes);
 	g_ptr_array_unref(source->stacks);
 	g_ptr_array_unref(source->objects);
@@ -106,6 +107,7 @@ void source_define_probe(struct source *source, const struct probe *probe)
 		known->span_lines |= (lines[i].role == ROLE_SPAN) << i;
 		known->end_lines |= (lines[i].role == ROLE_END) << i;
 		known->kind_lines |= (lines[i].kind != REQUEST_CLIENT) << i;
+		known->held_in_request_lines |= lines[i].holder_in_request << i;
 	}
 	for (int i = 0; i < probe->n_fields; i++) {
 		fields[i].name = name_intern(fields[i].name);
@@ -114,6 +116,7 @@ void source_define_probe(struct source *source, const struct probe *probe)
 		known->from_lines |= (fields[i].kind == FIELD_FROM) << fields[i].line;
 		known->send_lines |= (fields[i].kind == FIELD_SEND) << fields[i].line;
 		known->recv_lines |= (fields[i].kind == FIELD_RECV) << fields[i].line;
+		known->peer_lines |= (fields[i].kind == FIELD_PEER) << fields[i].line;
 	}
 	source->has_keyless_end |= known->end_lines & ~(known->from_lines | known->recv_lines);
 	known->probe = *probe;
@@ -216,6 +219,20 @@ void stack_unref(struct known_stack *stack)
 		name_unref(stack->frames[i].module);
 	}
 	g_free(stack);
+}
+
+const char *source_peer_name(struct source *source, const char *kind, uint64_t number)
+{
+	uint64_t key = hash_mix((uintptr_t)kind, number);
+	char *name = table_get(&source->peer_names, key);
+
+	if (!name && source->peer_names.size < MAX_PEER_NAMES) {
+		g_autofree char *text =
+			g_strdup_printf("%s.%" G_GINT64_FORMAT, kind, (int64_t)number);
+
+		table_set(&source->peer_names, key, name = name_intern(text));
+	}
+	return name;
 }
 
 struct process *process_new(struct source *source, uint32_t pid, uint64_t serial)

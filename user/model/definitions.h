@@ -9,11 +9,13 @@
 #include "base/table.h"
 #include "event/event.h"
 
+#define MAX_PEER_NAMES 65536
+
 struct known_probe {
 	struct probe probe; /* a copy that owns its text */
 	uint64_t key_hashes[MAX_PROBE_FIELDS];
-	uint16_t root_lines, span_lines, end_lines, kind_lines;
-	uint16_t to_lines, from_lines, send_lines, recv_lines;
+	uint16_t root_lines, span_lines, end_lines, kind_lines, held_in_request_lines;
+	uint16_t to_lines, from_lines, send_lines, recv_lines, peer_lines;
 	uint16_t serving_lines; /* those by which a thread takes a request up */
 	uint64_t hits;
 	uint32_t open_calls;
@@ -29,7 +31,7 @@ struct source {
 	bool keyed;
 	bool has_keyless_end;   /* some end line can find its request only by the thread */
 	struct tick_event tick; /* the latest */
-	nanos_t wall_offset;
+	nanos_t started, wall_offset;
 	nanos_t scanned;                   /* when open waits were last listed */
 	nanos_t lossy_until;               /* events were last lost at or before this */
 	nanos_t paused_since, paused_time; /* all probes are out, or NEVER; and were before that */
@@ -42,6 +44,7 @@ struct source {
 	GPtrArray *probes, *objects, *stacks; /* by id; NULL where undefined */
 	GHashTable *processes;                /* by id */
 	struct table threads;                 /* by id */
+	struct table peer_names;              /* interned, by a hash of their two parts */
 };
 
 struct process {
@@ -53,11 +56,9 @@ struct process {
 	GQueue threads;       /* the live ones' timelines */
 	bool switches_stacks; /* a call that it seemed to have left came back: it runs fibers */
 	nanos_t multiplexed_since; /* when a connection to it was first found to be so, or 0 */
-	/* By a key name's hash: the one tid that takes it, or SEVERAL_TIDS. */
-	struct table consumers;
+	struct table consumers;    /* keys.c */
+	bool is_target;            /* it was traced from its start, and its parent was not */
 };
-
-#define SEVERAL_TIDS UINT32_MAX
 
 struct known_object {
 	uint32_t references;
@@ -86,6 +87,9 @@ void source_describe(struct source *source, const struct start_event *start);
 void source_define_probe(struct source *source, const struct probe *probe);
 void source_define_object(struct source *source, const struct object *object);
 void source_define_stack(struct source *source, const struct stack *stack);
+
+/* "osd.2". It lasts as long as the source. NULL past MAX_PEER_NAMES. */
+const char *source_peer_name(struct source *source, const char *kind, uint64_t number);
 
 static inline nanos_t source_paused_time(const struct source *source, nanos_t now)
 {

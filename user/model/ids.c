@@ -39,7 +39,8 @@ void ids_take(struct request *request, const struct probe *probe, const struct c
 		const struct value *value = &event->values[i];
 
 		if (value->field >= probe->n_fields ||
-		    probe->fields[value->field].kind < FIELD_TRACE)
+		    probe->fields[value->field].kind < FIELD_TRACE ||
+		    probe->fields[value->field].kind > FIELD_TRACEPARENT)
 			continue;
 		enum field_kind kind = probe->fields[value->field].kind;
 		bool text = value->type == VALUE_TEXT;

@@ -30,10 +30,13 @@ struct interval {
 	const struct wait *wait;         /* if it was blocked or runnable */
 	const struct known_stack *stack; /* or NULL */
 	const struct timeline *other;    /* its waker, its creator, or who had the CPU; or NULL */
-	const struct known_object *peer; /* left NULL, for a path to name a socket's other end */
+	const char
+		*awaited; /* left NULL, for a path to name a peer that had not answered; interned */
 	uint32_t run_length; /* if not 0, it ran through this many whole contexts from `context` on
 			      */
-	uint32_t hop;        /* left 0, for a path to say whose interval this is */
+	uint32_t hop : 31;   /* left 0, for a path to say whose interval this is */
+	bool closes_cycle : 1; /* left false, for a path to say that `other` waits for this thread
+				*/
 };
 
 /* How finely the time in which a thread ran is cut. */

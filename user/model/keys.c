@@ -138,7 +138,14 @@ static void hand_on(struct model *model, struct call *call, uint64_t key, nanos_
 	add_holder(entry, holder);
 }
 
-/* If only one thread ever takes up a key, a request that hangs in its queue is waiting for it. */
+#define SEVERAL_TIDS UINT32_MAX
+
+/* A queue is known by its key's name, and one stage of it also by the probe that comes before. */
+static uint64_t stage_hash(const struct call *giver)
+{
+	return hash_mix(1, (uintptr_t)giver->probe->probe.name + giver->lines);
+}
+
 static void note_consumer(const struct timeline *timeline, uint64_t key_hash)
 {
 	struct table *consumers = &timeline->process->consumers;
@@ -161,7 +168,10 @@ static void join(struct model *model, struct call *call, uint64_t key)
 void keys_record(struct model *model, struct call *call, const struct event *event)
 {
 	const struct known_probe *probe = call->probe;
+	const struct call *giver = event->type == EVENT_ENTER ? call->handoff.from : NULL;
 
+	if (giver && giver->probe && !call->handoff.message && giver->timeline != call->timeline)
+		note_consumer(call->timeline, stage_hash(giver));
 	for (int i = 0; i < event->call.n_values; i++) {
 		const struct value *value = &event->call.values[i];
 		const struct probe_field *field = call_field(call, value);
@@ -176,6 +186,21 @@ void keys_record(struct model *model, struct call *call, const struct event *eve
 			note_consumer(call->timeline, probe->key_hashes[value->field]);
 		}
 	}
+}
+
+uint32_t keys_sole_consumer(const struct call *call)
+{
+	const struct table *consumers = &call->timeline->process->consumers;
+	bool is_queued = call->handed_on && call->handed_on->kind == FIELD_TO;
+
+	if (!call->probe || call->value_taken || (call->handed_on && !is_queued))
+		return 0;
+
+	uint32_t tid = GPOINTER_TO_UINT(table_get(consumers, stage_hash(call)));
+
+	if (!tid && is_queued)
+		tid = GPOINTER_TO_UINT(table_get(consumers, hash_text(0, call->handed_on->name)));
+	return tid == SEVERAL_TIDS ? 0 : tid;
 }
 
 void keys_forget(struct model *model, struct request *outermost)

@@ -17,4 +17,6 @@ struct key_match keys_find(struct model *model, const struct timeline *timeline,
 			   enum field_kind kind, uint16_t lines);
 /* Applies the hit's `to` and `send` fields, and notes that it joined its `from` values. */
 void keys_record(struct model *model, struct call *call, const struct event *event);
+/* The one thread that has ever taken a request up after such a hit, if there is one; else 0. */
+uint32_t keys_sole_consumer(const struct call *call);
 void keys_forget(struct model *model, struct request *outermost);

@@ -66,7 +66,9 @@ bool request_seems_lost(const struct request *outermost)
 
 bool request_is_stuck(const struct request *outermost)
 {
+	if (outermost->reply_is_blocked)
+		return !outermost->closed && outermost->kind == REQUEST_CLIENT;
 	return outermost->end == NEVER && !outermost->closed && outermost->kind == REQUEST_CLIENT &&
-	       !request_seems_lost(outermost) &&
+	       !outermost->is_superseded && !request_seems_lost(outermost) &&
 	       !(only_its_end_is_pending(outermost) && request_may_miss_its_end(outermost));
 }

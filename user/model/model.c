@@ -1,10 +1,14 @@
 /* Hands each event to the part of the model that it concerns, and does the work of a tick. */
 #include "model/model.h"
 
+#include "model/backlogs.h"
 #include "model/carrying.h"
+#include "model/endpoints.h"
 #include "model/frames.h"
+#include "model/futexes.h"
 #include "model/gaps.h"
 #include "model/lifecycle.h"
+#include "model/outages.h"
 #include "model/progress.h"
 #include "model/replies.h"
 #include "model/sockets.h"
@@ -36,6 +40,7 @@ void model_free(struct model *model)
 	lifecycle_finish(model);
 	lifecycle_deliver(model, NEVER);
 	frames_end_parked(model, NULL, NULL, ENDING_UNWOUND);
+	backlogs_clear(model);
 	sockets_clear(model);
 	replies_clear(model);
 	for (uint32_t i = 0; i < model->timelines->len; i++) {
@@ -45,6 +50,9 @@ void model_free(struct model *model)
 			threads_exit(model, timeline, model->now);
 	}
 	threads_prune(model, NEVER);
+	endpoints_clear(model);
+	futexes_clear(model);
+	outages_clear(model);
 	g_assert(!model->open_requests && !model->keys.size && !model->parked_calls.length);
 	name_unref(model->left_out.first_lost);
 	g_hash_table_unref(model->parked);
@@ -98,13 +106,10 @@ static void tick(struct model *model, struct source *source, const struct event 
 		source->lossy_until = model->now;
 	source->tick = event->tick;
 	source->wall_offset = event->tick.wall_time - event->time;
-	if (model->now >= model->next_sweep) {
-		sockets_sweep(model);
-		model->next_sweep = model->now + SECOND;
-	}
 
 	nanos_t horizon = find_stalls(model, settled);
 
+	backlogs_tick(model, settled);
 	replies_sweep(model);
 	frames_expire(model);
 	lifecycle_expire(model);
@@ -115,6 +120,12 @@ static void tick(struct model *model, struct source *source, const struct event 
 		horizon = MIN(horizon, ((struct request *)model->requests.head->data)->root.start);
 	horizon = MIN(horizon, model->backdates ? needed_for_unread(model) : settled);
 	threads_prune(model, MIN(horizon, model->pin));
+	if (model->now >= model->next_sweep) {
+		sockets_sweep(model);
+		endpoints_sweep(model);
+		futexes_sweep(model, horizon);
+		model->next_sweep = model->now + SECOND;
+	}
 }
 
 static bool has_probes(const struct timeline *timeline)
@@ -149,6 +160,12 @@ static void add_message(struct model *model, struct timeline *timeline, const st
 	const struct source *source = timeline->process->source;
 	bool is_send = event->type == EVENT_SEND;
 
+	if (is_send)
+		endpoints_add_send(timeline, event);
+	else
+		endpoints_add_receive(model, timeline, event);
+	if (is_send && !event->message.length && !(event->message.flags & MESSAGE_EARLY))
+		return;
 	(is_send ? replies_add_send : replies_add_receive)(model, timeline, event);
 	if (source->mode != MODE_SOCKETS && !source->keyed)
 		(is_send ? sockets_send : sockets_receive)(model, timeline, event);
@@ -164,8 +181,12 @@ static void add_wait(struct model *model, struct timeline *timeline, const struc
 	wait.start = MAX(wait.start, timeline->ran_at);
 	if (event->wait.stack_pointer && (timeline->innermost || timeline->suspended))
 		frames_seen_at(model, timeline, event->wait.stack_pointer, wait.start);
+	if (wait.blocked == ACTIVITY_STOPPED || model->lasting_stops)
+		outages_add_wait(model, timeline, &wait, event);
 	if (event->type == EVENT_WAIT) {
+		wait_keep_holder(&wait, &timeline->open_wait);
 		timeline_add_wait(timeline, wait);
+		futexes_add_wait(model, timeline, &wait);
 	} else {
 		timeline->process->source->scanned = event->time;
 		/* The listing races with the thread, which may have run since. */
@@ -174,8 +195,11 @@ static void add_wait(struct model *model, struct timeline *timeline, const struc
 			return;
 		timeline_set_open_wait(timeline, &wait);
 	}
-	if (event->wait.state == WAIT_BLOCKED)
+	if (event->wait.state == WAIT_BLOCKED) {
 		replies_add_wait(model, timeline, &wait);
+		if (wait.marks & MARK_IDLE)
+			endpoints_add_block(timeline);
+	}
 	if (has_probes(timeline))
 		progress_add_wait(model, timeline, &wait, &event->wait);
 }
@@ -248,6 +272,7 @@ void model_add(struct model *model, const struct event *event)
 	model->now = MAX(model->now, event->time);
 	switch ((enum event_type)event->type) {
 	case EVENT_START:
+		source->started = event->time;
 		return source_describe(source, &event->start);
 	case EVENT_TICK:
 		return tick(model, source, event);
@@ -282,13 +307,21 @@ void model_add(struct model *model, const struct event *event)
 			source->lossy_until = model->now;
 		return add_to_thread(model, source, event, add_loss, false);
 	case EVENT_UNREAD:
-		return;
+		if (event->message.flags & MESSAGE_FULL)
+			return replies_add_full_socket(model, event);
+		return add_to_thread(model, source, event, endpoints_add_unread, false);
 	}
+}
+
+void model_settle(struct model *model)
+{
+	find_stalls(model, NEVER);
+	backlogs_tick(model, NEVER);
 }
 
 void model_finish(struct model *model)
 {
-	find_stalls(model, NEVER);
+	model_settle(model);
 	frames_end_parked(model, NULL, NULL, ENDING_UNWOUND);
 	lifecycle_finish(model);
 	lifecycle_deliver(model, NEVER);

@@ -14,7 +14,9 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Model, model_free)
 
 void model_add(struct model *model, const struct event *event);
 
-/* The stream is over. Requests that have been open unusually long close as unfinished. */
+/* The stream is over, so what its last events show need not wait for a tick. */
+void model_settle(struct model *model);
+/* The same, and then requests that have been open unusually long close as unfinished. */
 void model_finish(struct model *model);
 
 /* Keeps a delivered request's calls and history until it is released. */

@@ -1,6 +1,7 @@
 #include "model/owners.h"
 
 #include "model/carrying.h"
+#include "model/endpoints.h"
 #include "model/ids.h"
 #include "model/keys.h"
 #include "model/lifecycle.h"
@@ -209,6 +210,7 @@ struct call *owners_add_hit(struct model *model, struct timeline *timeline,
 	keys_record(model, call, event);
 	if (!request)
 		return call;
+	endpoints_add_hit(call, event);
 	if (call->handoff.message)
 		wait_note_message(call);
 	lost_note_hit(call);

@@ -148,19 +148,22 @@ void replies_add_receive(struct model *model, struct timeline *timeline, const s
  * was not with it, but set aside as in a queue.
  */
 static void extend(struct model *model, struct request *request, struct timeline *timeline,
-		   nanos_t now)
+		   nanos_t now, bool was_full)
 {
 	if (request->closed || now <= request->end)
 		return;
-	if (timeline != request->ended_on || timeline->worker.polled_at >= request->end) {
+	if (timeline != request->ended_on || timeline->worker.polled_at >= request->end ||
+	    (request->reply_is_blocked && request->last && request->last->kind == CALL_CARRY)) {
 		struct call *write = call_new(timeline, CALL_CARRY, now);
 
 		write->end = now;
-		lifecycle_adopt(
-			model, request, write,
-			&(struct handoff){ request->last ?: &request->root, request->end,
-					   request->until_written ? handoff_socket_full : "reply",
-					   false });
+		lifecycle_adopt(model, request, write,
+				&(struct handoff){ request->last ?: &request->root, request->end,
+						   request->until_written || was_full ||
+								   request->reply_is_blocked
+							   ? handoff_socket_full
+							   : "reply",
+						   false });
 		call_unref(request->last);
 		request->last = write;
 	}
@@ -168,6 +171,19 @@ static void extend(struct model *model, struct request *request, struct timeline
 	timeline_unref(request->ended_on);
 	request->ended_on = timeline;
 	request->end = now;
+	request->reply_is_blocked = request->unfinished = false;
+}
+
+void replies_add_full_socket(struct model *model, const struct event *event)
+{
+	struct connection *connection = table_get(&model->connections, event->message.outgoing);
+	struct request *request = connection ? connection->request : NULL;
+
+	if (!request || !request->ended_on || request->closed ||
+	    request->ended_on->exited != NEVER || event->time <= request->end)
+		return;
+	extend(model, request, request->ended_on, event->time, true);
+	request->reply_is_blocked = request->unfinished = true;
 }
 
 void replies_expect(struct model *model, struct timeline *timeline, struct request *request)
@@ -195,7 +211,7 @@ static void write_expected(struct model *model, struct timeline *timeline,
 
 	if (request->connection == event->message.outgoing) {
 		if (moves_end)
-			extend(model, request, timeline, event->time);
+			extend(model, request, timeline, event->time, false);
 		if (event->message.flags & MESSAGE_EARLY)
 			return;
 		if (event->message.length >= BULK_BYTES &&
@@ -226,7 +242,7 @@ void replies_add_send(struct model *model, struct timeline *timeline, const stru
 		lifecycle_end_root(model, request, timeline, NULL, event->time);
 		carrying_record(timeline, event->time);
 	} else if (request && request->ended_on) {
-		extend(model, request, timeline, event->time);
+		extend(model, request, timeline, event->time, false);
 	}
 	if (is_early)
 		return;
@@ -267,7 +283,7 @@ static bool reply_is_over(const struct model *model, const struct connection *co
 	const struct request *request = connection->request;
 	nanos_t pause = model->now - request->end;
 
-	return request->end != NEVER && pause >= SHORT_PAUSE &&
+	return request->end != NEVER && pause >= SHORT_PAUSE && !request->reply_is_blocked &&
 	       (pause >= LONG_PAUSE || (!connection->wrote_bulk && writer_moved_on(request)));
 }
 
@@ -276,6 +292,13 @@ static bool sweep_connection(void *value, void *context)
 	struct connection *connection = value;
 	struct model *model = context;
 
+	struct request *request = connection->request;
+
+	/* A later listing has found room there, or no socket. */
+	if (request && request->reply_is_blocked && !request->closed &&
+	    request_source(request)->scanned > request->end + SHORT_PAUSE / 2 &&
+	    model->now > request_source(request)->scanned + TICK_PERIOD)
+		request->reply_is_blocked = request->unfinished = false;
 	if (connection->request &&
 	    (connection->request->closed || reply_is_over(model, connection)))
 		end_exchange(model, connection);

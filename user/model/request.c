@@ -111,6 +111,10 @@ void call_free(struct call *call)
 {
 	if (call->attributes)
 		pool_give(call->attributes, call->attribute_bytes);
+	if (call->message) {
+		object_unref(call->message->socket);
+		pool_give(call->message, sizeof(*call->message));
+	}
 	call_unref(call->handoff.from);
 	call_unref(call->caller);
 	if (call->is_root) {

@@ -41,6 +41,17 @@ struct handoff {
  */
 extern const char handoff_socket_full[];
 
+/* What is known of the other end of the message that a call queued, sent or took. */
+struct message {
+	const char *peer;            /* as its profile names it; or NULL */
+	struct known_object *socket; /* or NULL */
+	uint64_t outgoing, incoming; /* as in struct message_event; 0 if no socket is known */
+	nanos_t written_at;          /* 0 until its socket has taken bytes */
+	uint32_t position;           /* after those bytes, if `is_positioned` */
+	bool is_positioned;
+	struct call *earlier_unwritten; /* endpoints.c */
+};
+
 struct call {
 	uint32_t references;
 	uint32_t index;     /* among its trace's calls, or UNLISTED */
@@ -53,6 +64,7 @@ struct call {
 	struct request *request; /* or NULL */
 	struct handoff handoff;
 	const struct probe_field *handed_on; /* its last `to` or `send`, or NULL */
+	struct message *message;             /* or NULL */
 	struct value *attributes;
 	uint32_t attribute_bytes;
 	uint16_t depth;
@@ -100,8 +112,13 @@ struct request {
 	struct known_probe *stage_before;
 	uint8_t kind; /* enum request_kind */
 	bool is_stall;
-	bool until_written; /* it ends with its reply's last write, after its `end` */
-	bool is_batch;      /* its root was hit again while it was open */
+	bool reply_is_blocked; /* its `end` is the last time that its client's socket was found full
+				*/
+	bool is_superseded;    /* others will tell of its time, so it is not to be shown */
+	bool predates_attach;  /* it began earlier than its start, by an unknown time */
+	bool thread_is_guess;  /* nothing but its being held up ties its thread to it */
+	bool until_written;    /* it ends with its reply's last write, after its `end` */
+	bool is_batch;         /* its root was hit again while it was open */
 	bool closed;
 	bool incomplete;
 	GList link; /* among the traces that history is kept for */

@@ -16,7 +16,7 @@ void stalls_open(struct model *model, struct timeline *timeline, nanos_t start)
 
 	stall->root.name = name = name ?: name_intern("stall");
 	/* It may have begun before the attach. */
-	stall->incomplete =
+	stall->incomplete = stall->predates_attach =
 		!timeline->creator && start - timeline->worker.watched_since < MILLISECOND;
 	stall->carried = stall->is_stall = true;
 	timeline->worker.stall = stall;

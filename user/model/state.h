@@ -27,12 +27,34 @@ struct model_options {
 	void *context;
 };
 
+/* A request that stands for the unread bytes of one endpoint. */
+struct backlog {
+	struct request *request;
+	uint64_t endpoint;
+	bool is_over;
+};
+
 /* Requests that were seen to start and are not delivered, by the reason. */
 struct left_out {
 	uint64_t dropped;                /* its root's probe was taken out */
 	uint64_t lost;                   /* its end was missed */
 	uint64_t long_polls, background; /* its profile says that it is one */
 	char *first_lost;                /* that request's name, or NULL */
+};
+
+enum outage_kind {
+	OUTAGE_STOPPED, /* by a signal, a debugger or a freezer */
+	OUTAGE_EXITED,
+};
+
+/* A time in which a target could serve nothing, whether or not a request saw it. */
+struct outage {
+	enum outage_kind kind;
+	struct process *process;
+	nanos_t start, end; /* `end` is as far as it is known, while it lasts */
+	bool lasts;
+	bool began_earlier; /* `start` is only when it was first seen */
+	uint32_t witness;   /* a thread that was last seen stopped */
 };
 
 struct model {
@@ -43,9 +65,16 @@ struct model {
 	GPtrArray *closed;    /* they wait for the next tick, which tells of any loss */
 	struct table keys;    /* keys.c */
 	struct table streams; /* sockets.c */
-	struct table connections; /* replies.c */
-	GHashTable *parked;       /* frames.c */
-	GQueue parked_calls;      /* oldest first */
+	struct table connections;        /* replies.c */
+	struct table endpoints;          /* endpoints.c */
+	struct table futexes;            /* futexes.c */
+	VECTOR(struct backlog) backlogs; /* backlogs.c */
+	nanos_t unread_listed_at; /* when unread bytes were last reported, until they are judged */
+	VECTOR(struct outage) outages; /* in the order in which they were first seen */
+	uint32_t lasting_stops;
+	uint64_t outages_dropped;
+	GHashTable *parked;  /* frames.c */
+	GQueue parked_calls; /* oldest first */
 	nanos_t started, now;
 	nanos_t pin;
 	nanos_t longest;                   /* of the finished requests */

@@ -1,9 +1,11 @@
 #include "model/threads.h"
 
 #include "model/carrying.h"
+#include "model/endpoints.h"
 #include "model/frames.h"
 #include "model/lifecycle.h"
 #include "model/lost.h"
+#include "model/outages.h"
 #include "model/replies.h"
 #include "model/retention.h"
 #include "model/stalls.h"
@@ -25,7 +27,8 @@ void threads_define_process(struct model *model, struct source *source, const st
 {
 	struct process *process = process_for(model, source, event->process.pid);
 
-	if (process)
+	/* A process that is exiting may be met again as a stranger, by its name alone. */
+	if (process && (event->process.parent_pid || !process->parent_pid))
 		process_describe(process, &event->process);
 }
 
@@ -65,6 +68,22 @@ static void note_birth(struct model *model, struct timeline *timeline, const str
 	call_unref(origin);
 }
 
+static bool is_traced(const struct process *process)
+{
+	return process && process->threads.head &&
+	       ((struct timeline *)process->threads.head->data)->tracking == THREAD_TRACED;
+}
+
+/* A server's own children come and go, and so does whatever else is run in a traced cgroup. */
+static void note_if_target(struct process *process, nanos_t now)
+{
+	const struct process *parent = g_hash_table_lookup(process->source->processes,
+							   GUINT_TO_POINTER(process->parent_pid));
+
+	process->is_target = is_traced(process) && !is_traced(parent) &&
+			     (process->service || now - process->source->started < SECOND);
+}
+
 void threads_define(struct model *model, struct source *source, const struct event *event)
 {
 	const struct thread_event *thread = &event->thread;
@@ -83,6 +102,8 @@ void threads_define(struct model *model, struct source *source, const struct eve
 	timeline->name = name_intern(thread->name);
 	name_unref(old_name);
 	timeline->tracking = MAX(timeline->tracking, thread->tracking);
+	if (timeline->process->threads.length == 1 && !timeline->process->is_target)
+		note_if_target(timeline->process, event->time);
 	if (timeline->known_since != NEVER)
 		return;
 	timeline->last_event = event->time;
@@ -109,6 +130,7 @@ void threads_exit(struct model *model, struct timeline *timeline, nanos_t now)
 
 	frames_end(model, timeline, NULL, ENDING_THREAD_EXIT, now);
 	replies_give_up(model, timeline);
+	endpoints_add_exit(timeline);
 	/* Its last waits are yet to be judged, and one of them may be this stall. */
 	if (timeline->worker.stall && process_shows_only_stalls(process))
 		stalls_find(model, timeline, NEVER);
@@ -125,6 +147,7 @@ void threads_exit(struct model *model, struct timeline *timeline, nanos_t now)
 	g_queue_unlink(&process->threads, &timeline->link);
 	if (process->threads.length)
 		return;
+	outages_add_exit(model, process, now);
 	if (process->source->keyed && timeline->tracking == THREAD_TRACED)
 		lifecycle_process_exited(model, process);
 	g_hash_table_remove(process->source->processes, GUINT_TO_POINTER(process->pid));

@@ -91,6 +91,14 @@ void timeline_add_wait(struct timeline *timeline, struct wait wait);
 void timeline_set_open_wait(struct timeline *timeline, const struct wait *wait);
 void timeline_add_sample(struct timeline *timeline, struct sample sample);
 
+/* The wait in which it was blocked when last listed, if it has made no event since; or NULL. */
+static inline const struct wait *timeline_blocking_wait(const struct timeline *timeline)
+{
+	const struct wait *wait = &timeline->open_wait;
+
+	return wait->marks && wait->woken == NEVER ? wait : NULL;
+}
+
 /* The context at `when`. Before the first, it has no call and no request. */
 const struct context *timeline_context_at(const struct timeline *timeline, nanos_t when);
 

@@ -142,6 +142,17 @@ struct wait wait_from_event(const struct timeline *timeline, const struct event 
 	return wait;
 }
 
+void wait_keep_holder(struct wait *wait, const struct wait *listed)
+{
+	if (wait->lock_holder || !listed->lock_holder || listed->start != wait->start)
+		return;
+	wait->lock = listed->lock;
+	wait->marks |= listed->marks & MARK_LOCK;
+	/* After a timeout, the kernel side has just looked, and found that it has changed hands. */
+	if (wait->blocked != ACTIVITY_SLEEP)
+		wait->lock_holder = listed->lock_holder;
+}
+
 void wait_note_message(const struct call *call)
 {
 	struct timeline *timeline = call->timeline;

@@ -6,6 +6,9 @@
 /* The wait that an EVENT_WAIT or EVENT_OPEN_WAIT describes. It borrows its object. */
 struct wait wait_from_event(const struct timeline *timeline, const struct event *event);
 
+/* A wait that a kill ends has no holder of its own. `listed` is its thread's open wait. */
+void wait_keep_holder(struct wait *wait, const struct wait *listed);
+
 /* The call took a message by its key. Notes that on the wait that the message ended, if any. */
 void wait_note_message(const struct call *call);
 

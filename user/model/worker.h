@@ -48,7 +48,20 @@ struct client_read {
 	uint32_t object;
 };
 
+/* A thread's use of its sockets. */
+struct socket_use {
+	nanos_t at; /* its last send or receive */
+	struct call
+		*unwritten; /* the latest hit that has sent a message which is in no socket yet */
+	uint8_t n_unwritten;
+	struct call
+		*question; /* without keys: its request's last send to a server, until a reply */
+	uint64_t outgoing, incoming; /* of its last receive, until it idles; else 0 */
+};
+
 struct worker_state {
+	struct socket_use sockets; /* endpoints.c */
+	struct request *backlog; /* backlogs.c: it stands for bytes that the thread leaves unread */
 	struct idling idling;
 	struct progress progress;
 	struct client_read read; /* replies.c */

@@ -1,6 +1,8 @@
 #include "path/explain.h"
 
+#include "model/futexes.h"
 #include "model/waits.h"
+#include "path/holders.h"
 #include "path/long_waits.h"
 #include "path/messages.h"
 
@@ -8,6 +10,9 @@
 #define MAX_CHAIN 500
 /* A thread wakes its joiner at most this long before its exit is reported. */
 #define EXIT_LAG MILLISECOND
+
+/* Locks are read one after another, so a cycle must have stood for this long to be real. */
+#define LEAST_DEADLOCK (100 * MILLISECOND)
 
 /* One hop, while it is given its segments. */
 struct walk {
@@ -84,8 +89,8 @@ static bool move_spine(const struct walk *walk, const struct interval *blocked)
  * The waker explains the time for which it is known; before that it is a peer. Returns the time
  * back to which that went, which is the interval's start unless a gap's trail is lost.
  */
-static nanos_t explain_waker(const struct walk *walk, struct interval blocked,
-			     const struct hop *gap, nanos_t peer_asked)
+static nanos_t explain_other(const struct walk *walk, struct interval blocked,
+			     enum evidence evidence, const struct hop *gap, nanos_t peer_asked)
 {
 	const struct timeline *waker = blocked.other;
 	nanos_t known = !waker || waker == walk->timeline || walk->depth >= MAX_CHAIN ? NEVER
@@ -100,7 +105,8 @@ static nanos_t explain_waker(const struct walk *walk, struct interval blocked,
 				   .timeline = waker,
 				   .request = path_hop(walk->path, walk->hop)->request,
 				   .wait = blocked.wait,
-				   .context = blocked.context };
+				   .context = blocked.context,
+				   .evidence = evidence };
 		struct walk inner = { walk->path,      walk->model, waker, walk->path->hops.len,
 				      walk->depth + 1, NULL,        gap,   peer_asked };
 
@@ -116,6 +122,12 @@ static nanos_t explain_waker(const struct walk *walk, struct interval blocked,
 	blocked.activity = ACTIVITY_PEER;
 	emit(walk, &blocked);
 	return blocked.start;
+}
+
+static nanos_t explain_waker(const struct walk *walk, struct interval blocked,
+			     const struct hop *gap, nanos_t peer_asked)
+{
+	return explain_other(walk, blocked, EVIDENCE_WAKE_UP, gap, peer_asked);
 }
 
 /* Whether the thread, once woken, handled nothing but messages like the reply until that came. */
@@ -224,6 +236,28 @@ static nanos_t question_time(const struct walk *walk, const struct interval *blo
 	return asked->woken;
 }
 
+/* Whether following `other` would lead back to a thread that is waiting for this one. */
+static bool leads_back(const struct walk *walk, const struct timeline *other, bool *only_by_locks)
+{
+	*only_by_locks = true;
+	for (const struct hop *hop = path_hop(walk->path, walk->hop); hop->timeline != other;
+	     hop = path_hop(walk->path, hop->parent)) {
+		if (hop->kind != HOP_WAKE)
+			return false;
+		*only_by_locks &= hop->evidence == EVIDENCE_OWNER;
+	}
+	return true;
+}
+
+/* The thread that usually ends this open wait, if one stands out and is not waiting for us. */
+static const struct timeline *usual_waker(const struct walk *walk, const struct interval *blocked)
+{
+	const struct timeline *waker = holders_usual_waker(walk->model, blocked, blocked->start);
+	bool only_by_locks;
+
+	return waker && !leads_back(walk, waker, &only_by_locks) ? waker : NULL;
+}
+
 /*
  * The request was not yet there, so whatever ended this wait explains all the rest of the gap.
  * Moves the reader as far back as that went. True if that leads back to this thread.
@@ -237,6 +271,13 @@ static bool explain_idle(const struct walk *walk, struct interval blocked,
 	reader->to = blocked.end;
 	if (walk->gap->handoff.key == handoff_socket_full)
 		return false;
+	if (wait->marks & MARK_OPEN && !walk->gap->handoff.message &&
+	    (blocked.other = usual_waker(walk, &blocked))) {
+		blocked.start = reader->from;
+		reader->to =
+			explain_other(walk, blocked, EVIDENCE_HABIT, walk->gap, walk->peer_asked);
+		return false;
+	}
 	if (wait->marks & (MARK_SIGNALLED | MARK_OPEN) ||
 	    !(wait->marks & MARK_BY_TASK || wait->blocked == ACTIVITY_NETWORK))
 		return false;
@@ -254,7 +295,8 @@ static bool explain_idle(const struct walk *walk, struct interval blocked,
 	reader->to = blocked.start = MAX(asked, reader->from);
 
 	struct interval rest = { blocked.start, explain_waker(walk, blocked, walk->gap, taken),
-				 .activity = ACTIVITY_PEER, .other = blocked.other };
+				 .activity = ACTIVITY_PEER, .other = blocked.other,
+				 .awaited = walk->gap->awaited };
 
 	explain_lost_trail(walk, rest, blocked.other ?: walk->timeline);
 	return true;
@@ -276,26 +318,158 @@ static bool was_interrupted(const struct walk *walk, const struct interval *bloc
 	       blocked->other->process != timeline->process;
 }
 
+/* Gives `unknown` to the time that the waker did not explain, from `from` to `until`. */
+static void leave_unexplained(const struct walk *walk, struct interval blocked, nanos_t from,
+			      nanos_t until)
+{
+	blocked.start = from;
+	blocked.end = until;
+	blocked.activity = ACTIVITY_UNKNOWN;
+	blocked.other = NULL;
+	emit(walk, &blocked);
+}
+
+/* Outside a gap. Returns how far back it went: to the start, or to the end of an earlier wait. */
+static nanos_t explain_woken(const struct walk *walk, const struct interval *blocked,
+			     enum evidence evidence)
+{
+	nanos_t until = explain_other(walk, *blocked, evidence, NULL, 0);
+	nanos_t from = CLAMP(blocked->wait->start, blocked->start, until);
+
+	leave_unexplained(walk, *blocked, from, until);
+	return from;
+}
+
+/* The same, always back to the start. */
+static void explain_whole(const struct walk *walk, const struct interval *blocked,
+			  enum evidence evidence)
+{
+	leave_unexplained(walk, *blocked, blocked->start,
+			  explain_other(walk, *blocked, evidence, NULL, 0));
+}
+
+/* `blocked->other` owned the lock. */
+static void explain_owner(const struct walk *walk, struct interval blocked)
+{
+	bool only_by_locks;
+
+	blocked.activity = ACTIVITY_PEER;
+	if (leads_back(walk, blocked.other, &only_by_locks)) {
+		blocked.closes_cycle =
+			only_by_locks && blocked.end - blocked.start >= LEAST_DEADLOCK;
+		emit(walk, &blocked);
+	} else if (blocked.wait->lock == LOCK_FILE) {
+		/* A process holds such a lock, and any of its threads may be the one to let go. */
+		struct interval_reader reader = intervals_open(
+			walk->model, blocked.other, blocked.end - 1, blocked.end, 0, DETAIL_STATES);
+		struct interval theirs;
+
+		if (intervals_previous(&reader, &theirs) && theirs.activity == ACTIVITY_STOPPED)
+			explain_whole(walk, &blocked, EVIDENCE_OWNER);
+		else
+			emit(walk, &blocked);
+	} else {
+		explain_whole(walk, &blocked, EVIDENCE_OWNER);
+	}
+}
+
+/* Each thread that held the lock explains the time since the unlock before its own. */
+static void explain_lock(const struct walk *walk, struct interval blocked, enum evidence evidence)
+{
+	nanos_t from = blocked.start, when = MIN(blocked.wait->woken, walk->model->now);
+	const struct futex_wake_up *unlock;
+
+	for (int n_holders = 1; blocked.end > from; when = unlock->time) {
+		unlock = blocked.wait->futex && n_holders < MAX_CHAIN
+				 ? futexes_unlock_before(walk->model, walk->timeline, blocked.wait,
+							 when)
+				 : NULL;
+		if (unlock && blocked.other && unlock->waker == blocked.other->tid)
+			continue;
+		blocked.start = unlock ? CLAMP(unlock->time, from, blocked.end) : from;
+		if (blocked.start < blocked.end) {
+			n_holders++;
+			if (evidence == EVIDENCE_OWNER)
+				explain_owner(walk, blocked);
+			else if (blocked.other)
+				explain_whole(walk, &blocked, EVIDENCE_WAKE_UP);
+			else
+				emit(walk, &blocked);
+		}
+		if (!unlock)
+			break;
+		blocked.end = blocked.start;
+		blocked.other = timeline_other(walk->timeline, unlock->waker, unlock->time);
+		evidence = EVIDENCE_WAKE_UP;
+	}
+}
+
+/*
+ * Whether a timed wait on a futex or a descriptor is the last that is known of a thread whose
+ * request is still open. It has most likely begun the next, of which nothing has been heard yet.
+ */
+static bool may_be_resumed_unseen(const struct walk *walk, const struct interval *blocked)
+{
+	const struct timeline *timeline = blocked->timeline;
+	const struct wait *wait = blocked->wait;
+
+	return blocked->activity == ACTIVITY_SLEEP && walk->path->cut_off != NEVER &&
+	       (wait->futex || wait_is_for_message(wait)) && !timeline->open_wait.marks &&
+	       wait->end == timeline->last_event &&
+	       walk->path->cut_off - wait->end < LISTING_DELAY && !walk->depth;
+}
+
 /* Returns the time back to which it explained, which is not before `from`. */
 static nanos_t explain_blocked(const struct walk *walk, struct interval *blocked, nanos_t from,
 			       bool before_stop)
 {
-	blocked->start = MAX(from, long_wait_start(blocked, walk->path->outermost->root.start));
-	if (was_interrupted(walk, blocked, before_stop)) {
+	const struct wait *wait = blocked->wait;
+	bool interrupted = was_interrupted(walk, blocked, before_stop);
+	bool was_woken = !interrupted && has_waker_to_follow(wait);
+	const struct timeline *owner = was_woken ? NULL : holders_owner(blocked);
+	bool goes_on = may_be_resumed_unseen(walk, blocked);
+
+	if (owner || goes_on)
+		blocked->activity = ACTIVITY_UNKNOWN;
+	blocked->start = long_wait_start(blocked, from, walk->path->outermost->root.start);
+	if (interrupted) {
 		blocked->activity = ACTIVITY_UNKNOWN;
 		blocked->other = NULL;
-	} else if (has_waker_to_follow(blocked->wait)) {
-		return explain_waker(walk, *blocked, NULL, 0);
 	}
-	emit(walk, blocked);
+	if (owner) {
+		blocked->other = owner;
+		explain_lock(walk, *blocked, EVIDENCE_OWNER);
+	} else if (wait->futex && !(wait->marks & MARK_COARSE) &&
+		   blocked->activity != ACTIVITY_STOPPED && holders_is_lock(walk->timeline, wait)) {
+		explain_lock(walk, *blocked, EVIDENCE_WAKE_UP);
+	} else if (was_woken) {
+		return explain_woken(walk, blocked, EVIDENCE_WAKE_UP);
+	} else if (blocked->activity == ACTIVITY_UNKNOWN && (goes_on || wait->marks & MARK_OPEN) &&
+		   !intervals_is_idle(walk->timeline, wait) &&
+		   (blocked->other = usual_waker(walk, blocked))) {
+		explain_whole(walk, blocked, EVIDENCE_HABIT);
+	} else {
+		emit(walk, blocked);
+	}
 	return blocked->start;
+}
+
+/* Whether the waker was itself waiting in a call like the one in which it was waited for. */
+static bool is_queued_too(const struct hop *hop, const struct interval *blocked)
+{
+	const struct call *ours = blocked->context->call, *theirs = hop->context->call;
+
+	return ours && theirs && ours->name == theirs->name && blocked->other &&
+	       blocked->wait->syscall == hop->wait->syscall && has_waker_to_follow(blocked->wait);
 }
 
 /* Goes back from the hop's end, and returns where it stopped. The hop then starts there. */
 static nanos_t explain(const struct walk *walk)
 {
 	struct path *path = walk->path;
-	const struct hop *hop = path_hop(path, walk->hop);
+	const struct hop own = *path_hop(path, walk->hop), *hop = &own;
+	bool is_waker = hop->kind == HOP_WAKE && hop->wait && !walk->gap;
+	struct interval queued = { 0 };
 	struct interval_reader reader =
 		intervals_open(walk->model, walk->timeline, hop->start, hop->end,
 			       hop_ran_at(path, hop), path->is_sketch ? DETAIL_RUNS : DETAIL_ALL);
@@ -320,6 +494,16 @@ static nanos_t explain(const struct walk *walk)
 				continue;
 			break;
 		}
+		if (is_waker && holders_came_later(hop->context, hop->wait, hop->end, &interval)) {
+			/* Until then, it is whoever this thread had to wait for in its turn. */
+			queued.start = reader.from;
+			reader.to = queued.end = interval.end;
+			if (queued.wait)
+				reader.to = explain_waker(walk, queued, NULL, 0);
+			break;
+		}
+		if (is_waker && is_queued_too(hop, &interval))
+			queued = interval;
 		if (walk->moved && move_spine(walk, &interval)) {
 			reader.to = interval.end;
 			break;
@@ -367,7 +551,9 @@ bool explain_hop(struct path *path, const struct model *model, const struct hop 
 	*vector_push(&path->hops) = *hop;
 
 	struct interval rest = { hop->start, explain(&walk),
-				 .activity = hop->reply ? ACTIVITY_PEER : ACTIVITY_UNKNOWN };
+				 .activity = hop->reply || hop->awaited ? ACTIVITY_PEER
+									: ACTIVITY_UNKNOWN,
+				 .awaited = hop->awaited };
 
 	if (!walk.gap || rest.start == rest.end)
 		return rest.start < rest.end;
@@ -376,7 +562,7 @@ bool explain_hop(struct path *path, const struct model *model, const struct hop 
 		rest.activity = ACTIVITY_NETWORK;
 	if (hop->handoff.key == handoff_socket_full) {
 		rest.activity = ACTIVITY_PEER;
-		rest.peer = path->outermost->peer;
+		rest.awaited = path->outermost->peer ? path->outermost->peer->text : NULL;
 	}
 	explain_lost_trail(&walk, rest,
 			   rest.activity == ACTIVITY_NETWORK ? hop->timeline
@@ -384,12 +570,14 @@ bool explain_hop(struct path *path, const struct model *model, const struct hop 
 	return false;
 }
 
-void explain_as_unknown(struct path *path, const struct hop *hop)
+void explain_without_trail(struct path *path, const struct model *model, const struct hop *hop,
+			   enum activity activity, const struct timeline *holder,
+			   const struct timeline *peer)
 {
-	struct interval unseen = { hop->start,           hop->end,      INTERVAL_UNSEEN,
-				   ACTIVITY_UNKNOWN,     hop->timeline, &timeline_no_context,
-				   .hop = path->hops.len };
+	struct walk walk = { path, model, hop->timeline, .hop = path->hops.len };
+	struct interval rest = { hop->start, hop->end, .activity = activity, .other = peer,
+				 .awaited = hop->awaited };
 
 	*vector_push(&path->hops) = *hop;
-	emit(&(struct walk){ .path = path }, &unseen);
+	explain_lost_trail(&walk, rest, holder);
 }

@@ -22,5 +22,11 @@ struct position {
 bool explain_hop(struct path *path, const struct model *model, const struct hop *hop,
 		 struct position *moved);
 
-/* As explain_hop(), for a time about which nothing is known. */
-void explain_as_unknown(struct path *path, const struct hop *hop);
+/*
+ * As explain_hop(), for a time in which no thread is known to have had the request. It is
+ * `activity`, but for any stop of `holder`. `peer` is a thread of the process that was waited for,
+ * or NULL.
+ */
+void explain_without_trail(struct path *path, const struct model *model, const struct hop *hop,
+			   enum activity activity, const struct timeline *holder,
+			   const struct timeline *peer);

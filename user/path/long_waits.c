@@ -1,7 +1,7 @@
 #include "path/long_waits.h"
 
 #include "event/syscalls.h"
-#include "model/idle.h"
+#include "path/holders.h"
 
 /* "Next to no work" is a fiftieth of the wait before it, within these bounds. */
 #define LEAST_WORK (100 * MICROSECOND)
@@ -30,12 +30,28 @@ static bool is_same_subject(const struct wait *wait, const struct wait *next)
 	       syscall_class(wait->syscall) == CLASS_POLL;
 }
 
-/* Whether a timeout or a signal only cut `wait` short, and `next` took it up again. */
+/*
+ * Whether the wait may have ended for another reason than `last` did. A condition variable or a
+ * poll also wakes its thread for others' sake; but whoever woke it from a lock did hold that.
+ */
+static bool may_be_cut_short(const struct timeline *timeline, const struct wait *wait,
+			     const struct wait *last)
+{
+	if (wait->blocked == ACTIVITY_SLEEP || wait->marks & MARK_SIGNALLED)
+		return true;
+	if (!(wait->marks & MARK_BY_TASK) || wait->waker == last->waker)
+		return false;
+	if (wait->futex)
+		return !holders_is_lock(timeline, wait);
+	return last->marks & MARK_BY_TASK && syscall_class(wait->syscall) == CLASS_POLL &&
+	       intervals_is_idle(timeline, wait);
+}
+
+/* Whether `next` took up again what the thread had been waiting for in `wait`. */
 static bool is_resumed_by(const struct timeline *timeline, const struct wait *wait,
 			  const struct wait *next, nanos_t worked)
 {
-	if (!(wait->blocked == ACTIVITY_SLEEP || wait->marks & MARK_SIGNALLED) ||
-	    (wait->marks | next->marks) & (MARK_COARSE | MARK_LOST) || !is_same_subject(wait, next))
+	if ((wait->marks | next->marks) & (MARK_COARSE | MARK_LOST) || !is_same_subject(wait, next))
 		return false;
 	const struct context *before = timeline_context_at(timeline, wait->start);
 	const struct context *after = timeline_context_at(timeline, next->start);
@@ -51,11 +67,9 @@ static bool is_resumed_by(const struct timeline *timeline, const struct wait *wa
 }
 
 static const struct wait *first_of_resumed(const struct timeline *timeline, const struct wait *wait,
-					   nanos_t horizon)
+					   bool ends_in_timeout, nanos_t horizon)
 {
-	/* A loop of timeouts is `sleep` either way, and its work between them is then worth seeing.
-	 */
-	bool ends_in_timeout = wait->blocked == ACTIVITY_SLEEP;
+	const struct wait *last = wait;
 
 	while (wait->start > horizon) {
 		nanos_t worked = 0;
@@ -72,7 +86,8 @@ static const struct wait *first_of_resumed(const struct timeline *timeline, cons
 			earlier = intervals_wait_before(timeline, earlier, &worked);
 		if (!earlier || earlier->blocked == ACTIVITY_STOPPED ||
 		    ((was_stopped || ends_in_timeout) && !(earlier->marks & MARK_SIGNALLED)) ||
-		    !is_resumed_by(timeline, earlier, wait, worked))
+		    !is_resumed_by(timeline, earlier, wait, worked) ||
+		    !may_be_cut_short(timeline, earlier, last))
 			break;
 		wait = earlier;
 	}
@@ -148,12 +163,6 @@ const struct wait *long_wait_question(const struct interval *blocked,
 	return NULL;
 }
 
-static bool is_for_lock(const struct timeline *timeline, const struct wait *wait)
-{
-	return wait->marks & MARK_LOCK || syscall_class(wait->syscall) == CLASS_LOCK ||
-	       idle_stack_shows_lock(timeline_wait_stack(timeline, wait, SAMPLE_WAIT));
-}
-
 /* The thread's first wait for another since it set `worker` to work; else `wait`. */
 static const struct wait *first_of_join(const struct interval *blocked, const struct wait *wait,
 					nanos_t horizon)
@@ -167,7 +176,7 @@ static const struct wait *first_of_join(const struct interval *blocked, const st
 	nanos_t since = blocked->end;
 
 	if (job_giver(blocked->other, &since, horizon) != timeline || earlier->start < since ||
-	    is_for_lock(timeline, blocked->wait))
+	    holders_is_lock(timeline, blocked->wait))
 		return wait;
 	for (; earlier && earlier->start >= since;
 	     earlier = intervals_wait_before(timeline, earlier, &worked))
@@ -176,13 +185,17 @@ static const struct wait *first_of_join(const struct interval *blocked, const st
 	return wait;
 }
 
-nanos_t long_wait_start(const struct interval *blocked, nanos_t horizon)
+nanos_t long_wait_start(const struct interval *blocked, nanos_t from, nanos_t horizon)
 {
 	const struct wait *first = blocked->wait;
 
 	if (blocked->activity == ACTIVITY_STOPPED)
-		return first->start;
+		return MAX(from, first->start);
 	if (blocked->other && !(first->marks & (MARK_COARSE | MARK_OPEN)))
 		first = first_of_join(blocked, first, horizon);
-	return first_of_resumed(blocked->timeline, first, horizon)->start;
+	/* A loop of timeouts is `sleep` either way, and its work between them is then worth seeing.
+	 */
+	first = first_of_resumed(blocked->timeline, first, blocked->activity == ACTIVITY_SLEEP,
+				 from);
+	return MAX(from, first->start);
 }

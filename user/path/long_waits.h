@@ -8,10 +8,10 @@
 
 /*
  * When the thread really began to wait for what ended this blocked interval. That is earlier than
- * its start if it resumes a wait that was cut short, or is the last of a join. Nothing before
- * `horizon` is looked at.
+ * its start if it resumes a wait that was cut short, or is the last of a join; but never before
+ * `from`. Nothing before `horizon` is looked at.
  */
-nanos_t long_wait_start(const struct interval *blocked, nanos_t horizon);
+nanos_t long_wait_start(const struct interval *blocked, nanos_t from, nanos_t horizon);
 
 /*
  * A thread of another process ended this interval. If that answered a question of the request's,

@@ -25,15 +25,27 @@ static uint32_t calls_until(const struct request *outermost, nanos_t when)
 	return low;
 }
 
+/* As far as their names, or else their connections, tell. */
+static bool may_be_same_peer(const struct call *a, const struct call *b)
+{
+	const struct message *x = a->message, *y = b->message;
+
+	if (x && y && x->peer && y->peer)
+		return x->peer == y->peer;
+	return !x || !y || !x->outgoing || !y->outgoing || x->outgoing == y->outgoing;
+}
+
+/* With a `reply`, only one that it may answer. */
 static const struct call *last_sent(const struct request *outermost, const struct process *process,
-				    nanos_t when, bool unreceived)
+				    nanos_t when, const struct call *reply)
 {
 	uint32_t end = calls_until(outermost, when);
 
 	for (uint32_t i = end + 1; i-- && end - i < MAX_CALLS_BETWEEN;) {
 		const struct call *call = i ? outermost->calls[i - 1] : &outermost->root;
 
-		if (is_send_from(call, process) && !(unreceived && messages_is_received(call)))
+		if (is_send_from(call, process) &&
+		    (!reply || (may_be_same_peer(call, reply) && !messages_is_received(call))))
 			return call;
 	}
 	return NULL;
@@ -42,7 +54,7 @@ static const struct call *last_sent(const struct request *outermost, const struc
 const struct call *messages_last_sent(const struct request *outermost,
 				      const struct process *process, nanos_t when)
 {
-	return last_sent(outermost, process, when, false);
+	return last_sent(outermost, process, when, NULL);
 }
 
 bool messages_is_received(const struct call *send)
@@ -57,10 +69,62 @@ bool messages_is_received(const struct call *send)
 	return false;
 }
 
+static bool is_unmatched_reply(const struct call *call)
+{
+	return !call->handoff.message && call->probe && call->lines & call->probe->recv_lines;
+}
+
 const struct call *messages_question_of(const struct call *reply)
 {
-	if (reply->handoff.message || !reply->probe || !(reply->lines & reply->probe->recv_lines))
+	if (!is_unmatched_reply(reply))
 		return NULL;
 	return last_sent(reply->request->outermost, reply->timeline->process, reply->start - 1,
-			 true);
+			 reply);
+}
+
+const char *messages_peer(const struct call *call)
+{
+	const struct message *message = call->message;
+
+	return !message ? NULL : message->peer ?: message->socket ? message->socket->text : NULL;
+}
+
+/* Whether a later call has taken the message up, or answered it. */
+static bool is_settled(const struct call *call)
+{
+	const struct request *outermost = call->request->outermost;
+	bool is_sent = call->handed_on->kind == FIELD_SEND;
+	uint32_t first = calls_until(outermost, call->start - 1);
+
+	if (outermost->n_calls - first > MAX_CALLS_BETWEEN)
+		return true;
+	for (uint32_t i = first; i < outermost->n_calls; i++) {
+		const struct call *later = outermost->calls[i];
+
+		if (later->handoff.from == call && (later->handoff.message || !is_sent))
+			return true;
+		if (is_sent && later != call && is_unmatched_reply(later) &&
+		    later->timeline->process == call->timeline->process &&
+		    may_be_same_peer(call, later))
+			return true;
+	}
+	return false;
+}
+
+const struct call *messages_unanswered(const struct request *request)
+{
+	const struct request *outermost = request->outermost;
+	uint32_t first = outermost->n_calls - MIN(outermost->n_calls, MAX_CALLS_BETWEEN);
+
+	for (uint32_t i = first; i <= outermost->n_calls; i++) {
+		const struct call *call = i ? outermost->calls[i - 1] : &outermost->root;
+		const struct request *owner = call->request;
+
+		if (call->message && call->handed_on && !call->value_taken &&
+		    (call->handed_on->kind == FIELD_SEND || call->message->peer) &&
+		    (owner == request || (owner->parent == request && owner->last == call)) &&
+		    !is_settled(call))
+			return call;
+	}
+	return NULL;
 }

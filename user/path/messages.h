@@ -10,8 +10,17 @@ const struct call *messages_last_sent(const struct request *outermost,
 /* Whether some `recv` took it, so that its peer is traced. */
 bool messages_is_received(const struct call *send);
 
+/* Whom the call's message is for, by the profile's name or else its address; interned, or NULL. */
+const char *messages_peer(const struct call *call);
+
+/*
+ * The oldest message of this request, or of a root in it that has ended, which is queued or sent
+ * and has been neither taken by a `recv` nor answered; or NULL.
+ */
+const struct call *messages_unanswered(const struct request *request);
+
 /*
  * A hit that takes a message, but found no `send` for it, is a reply from a peer that we don't
- * trace. Returns the request's last message from this process to such a peer; or NULL.
+ * trace. Returns the request's last message from this process to that peer; or NULL.
  */
 const struct call *messages_question_of(const struct call *reply);

@@ -151,6 +151,7 @@ static void step_back(struct path *path, const struct model *model, struct posit
 		hop.handoff = (struct handoff){ (struct call *)asked, asked->start, hop.handoff.key,
 						true };
 		hop.reply = joined;
+		hop.awaited = messages_peer(asked);
 	}
 	hop.end = hop.start;
 	hop.start = CLAMP(hop.handoff.time, begin, hop.end);
@@ -167,7 +168,7 @@ static void walk_back(struct path *path, const struct model *model, const struct
 	path->incomplete = outermost->incomplete;
 	path->coarse = false;
 	path->segments.len = path->hops.len = 0;
-	path->cut_off = outermost->ended_on ? NEVER : end;
+	path->cut_off = outermost->ended_on && !outermost->reply_is_blocked ? NEVER : end;
 
 	struct position at = { outermost->ended_on, end, outermost->last ?: &outermost->root };
 

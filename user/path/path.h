@@ -14,6 +14,13 @@ enum hop_kind {
 	HOP_WAKE,    /* the parent hop's thread was waiting for this one */
 };
 
+/* What shows that the parent hop's thread was waiting for a HOP_WAKE's. */
+enum evidence {
+	EVIDENCE_WAKE_UP, /* it ended the wait, or another's wait for the same lock */
+	EVIDENCE_OWNER,   /* the lock named it */
+	EVIDENCE_HABIT,   /* of the few that end such waits, only it was at work */
+};
+
 /* A time during which one thread explains the path, by itself or through further hops. */
 struct hop {
 	enum hop_kind kind;
@@ -28,6 +35,8 @@ struct hop {
 		*sender;         /* HOP_HANDOFF: the call that made it, if that is still running */
 	const struct wait *wait; /* HOP_WAKE; NULL if the parent's thread was yet to be made */
 	const struct context *context; /* HOP_WAKE: the parent's thread's, as it waited */
+	enum evidence evidence;        /* HOP_WAKE */
+	const char *awaited;           /* HOP_HANDOFF: the peer that had not answered; or NULL */
 };
 
 /*
@@ -64,7 +73,7 @@ void path_sketch(struct path *path, const struct model *model, const struct requ
 /* A hop ends as its thread acts for the request, unless the request was cut off there. */
 static inline nanos_t hop_ran_at(const struct path *path, const struct hop *hop)
 {
-	return hop->end < path->cut_off ? hop->end : 0;
+	return hop->end < path->cut_off && hop->evidence == EVIDENCE_WAKE_UP ? hop->end : 0;
 }
 
 /* Whether the time went to another request, other than to put a later one in the queue. */

@@ -1,18 +1,15 @@
 #include "path/unfinished.h"
 
 #include "event/syscalls.h"
+#include "model/keys.h"
 #include "model/waits.h"
-
-static const struct wait *blocking_wait(const struct timeline *timeline)
-{
-	const struct wait *wait = &timeline->open_wait;
-
-	return wait->marks && wait->woken == NEVER ? wait : NULL;
-}
+#include "path/long_waits.h"
+#include "path/messages.h"
+#include "path/unanswered.h"
 
 static bool may_wait_for_task(const struct timeline *timeline)
 {
-	const struct wait *wait = blocking_wait(timeline);
+	const struct wait *wait = timeline_blocking_wait(timeline);
 
 	return wait && (wait->blocked == ACTIVITY_UNKNOWN || wait->blocked == ACTIVITY_PEER ||
 			wait->blocked == ACTIVITY_NETWORK);
@@ -28,7 +25,8 @@ static bool is_on_root_thread(const struct request *outermost)
 static bool is_awaited(const struct call *carry)
 {
 	const struct timeline *carrier = carry->timeline, *sender = carry->handoff.from->timeline;
-	const struct wait *theirs = blocking_wait(sender), *own = blocking_wait(carrier);
+	const struct wait *theirs = timeline_blocking_wait(sender),
+			  *own = timeline_blocking_wait(carrier);
 
 	if (!theirs)
 		return false;
@@ -94,12 +92,9 @@ static const struct call *last_keyed(const struct request *outermost)
 
 static const struct timeline *sole_consumer(const struct call *call, nanos_t now)
 {
-	if (!call || !call->handed_on || call->handed_on->kind != FIELD_TO || call->value_taken)
-		return NULL;
-	uint32_t tid = GPOINTER_TO_UINT(table_get(&call->timeline->process->consumers,
-						  hash_text(0, call->handed_on->name)));
+	uint32_t tid = keys_sole_consumer(call);
 
-	return tid && tid != SEVERAL_TIDS ? timeline_other(call->timeline, tid, now) : NULL;
+	return tid ? timeline_other(call->timeline, tid, now) : NULL;
 }
 
 static struct position explain_queued(struct path *path, const struct model *model,
@@ -120,8 +115,67 @@ static struct position explain_queued(struct path *path, const struct model *mod
 	if (consumer)
 		explain_hop(path, model, &queued, NULL);
 	else
-		explain_as_unknown(path, &queued);
+		explain_without_trail(path, model, &queued, ACTIVITY_UNKNOWN, call->timeline, NULL);
 	return (struct position){ call->timeline, queued.start, call };
+}
+
+/*
+ * Whether a message is still in its own process's queue for want of a thread to write it. If that
+ * thread is idle, or nothing is known of it, the connection must be taking no more.
+ */
+static bool waits_for_writer(const struct call *queued, nanos_t now)
+{
+	const struct timeline *writer = sole_consumer(queued, now);
+	const struct wait *wait = writer ? timeline_blocking_wait(writer) : NULL;
+
+	return queued->handed_on->kind == FIELD_TO && writer &&
+	       !(wait && intervals_is_idle(writer, wait));
+}
+
+/* The message that the request is waiting on, unless it was since put in a queue here; or NULL. */
+static const struct call *open_question(const struct request *outermost, const struct call *keyed,
+					nanos_t now)
+{
+	const struct request *request = open_nesting(keyed) ? keyed->request : outermost;
+	const struct call *question = messages_unanswered(request);
+
+	if (!question || waits_for_writer(question, now))
+		return NULL;
+	return keyed->handed_on && keyed->handed_on->kind == FIELD_TO && !keyed->message &&
+			       keyed->request == request &&
+			       now - keyed->start > (now - question->start) / 2
+		       ? NULL
+		       : question;
+}
+
+/* With no keys, a thread that has written to a server and now waits on a socket is waiting for it.
+ */
+static struct position follow_socket(struct path *path, const struct model *model,
+				     struct position at)
+{
+	const struct timeline *timeline = at.timeline;
+	const struct call *question = timeline->worker.sockets.question;
+	const struct wait *wait = intervals_wait_at(timeline, at.time);
+
+	if (!question || !call_is_of(question, path->outermost) || !wait ||
+	    wait->start < question->start || !wait_is_for_message(wait) ||
+	    (wait->object && wait->object->kind != OBJECT_OTHER &&
+	     wait->object != question->message->socket))
+		return at;
+	/* A loop of timeouts is one wait, of which the last part may not have been heard of yet. */
+	if (wait != timeline_blocking_wait(timeline) &&
+	    (wait->blocked != ACTIVITY_SLEEP || wait->end != timeline->last_event ||
+	     at.time - wait->end >= LISTING_DELAY))
+		return at;
+
+	struct interval blocked = { .activity = ACTIVITY_UNKNOWN,
+				    .timeline = timeline,
+				    .wait = wait };
+	nanos_t since = long_wait_start(&blocked, question->start, question->start);
+
+	unanswered_explain(path, model, question, question->request, since, at.time);
+	at.time = since;
+	return at;
 }
 
 struct position unfinished_position(struct path *path, const struct model *model, nanos_t now)
@@ -130,14 +184,27 @@ struct position unfinished_position(struct path *path, const struct model *model
 	const struct position root = { outermost->root.timeline, now, &outermost->root };
 
 	if (is_on_root_thread(outermost) && !may_wait_for_task(root.timeline))
-		return root;
+		return follow_socket(path, model, root);
 
 	const struct call *open = open_call(outermost), *keyed = last_keyed(outermost);
 
 	if (open && (open->timeline != root.timeline || !is_on_root_thread(outermost)))
-		return (struct position){ open->timeline, now, open };
+		return follow_socket(path, model, (struct position){ open->timeline, now, open });
+	if (!keyed)
+		return follow_socket(path, model, root);
+
+	const struct call *question = open_question(outermost, keyed, now);
+
+	if (question) {
+		nanos_t since = CLAMP(question->start, outermost->root.start, now);
+		const struct request *request = question->request;
+
+		unanswered_explain(path, model, question,
+				   request->end == NEVER ? request : request->parent ?: request, since, now);
+		return (struct position){ question->timeline, since, question };
+	}
 	/* What the root's thread is blocked on says more than a queue that anyone may serve. */
-	if (!keyed || (is_on_root_thread(outermost) && !sole_consumer(keyed, now)))
+	if (is_on_root_thread(outermost) && !sole_consumer(keyed, now))
 		return root;
 	return explain_queued(path, model, keyed, now);
 }

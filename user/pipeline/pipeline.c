@@ -93,6 +93,7 @@ static void on_tick(nanos_t now, bool last, void *context)
 {
 	struct pipeline *pipeline = context;
 
+	owner_check(&pipeline->owner);
 	summary_settle(pipeline->summary);
 	keeper_advance(pipeline->request_keeper, last ? NEVER : now - pipeline->model->started);
 	keeper_advance(pipeline->worst_keeper, last ? NEVER : now - pipeline->model->started);
@@ -192,10 +193,11 @@ static void add_totals(const struct pipeline *pipeline, struct overview *overvie
 		overview->description = overview_text(overview, pipeline->description);
 }
 
-struct overview *pipeline_overview(const struct pipeline *pipeline)
+struct overview *pipeline_overview(struct pipeline *pipeline)
 {
 	struct overview *overview = overview_new();
 
+	owner_check(&pipeline->owner);
 	status_report(pipeline->model, overview);
 	add_totals(pipeline, overview);
 	graphs_report(pipeline->graphs, overview, true);
@@ -207,6 +209,7 @@ struct overview *pipeline_finish(struct pipeline *pipeline)
 	struct overview *overview = overview_new();
 
 	/* First, while the stuck requests are still open. */
+	model_settle(pipeline->model);
 	status_report(pipeline->model, overview);
 	model_finish(pipeline->model);
 	keeper_advance(pipeline->trace_keeper, NEVER);

@@ -4,10 +4,12 @@
  */
 #pragma once
 
+#include "base/owner.h"
 #include "pipeline/graphs.h"
 #include "summary/summary.h"
 
 struct pipeline {
+	struct owner owner; /* one thread feeds it and reads it */
 	struct pipeline_options options;
 	struct model *model;
 	struct summary *summary;
@@ -34,7 +36,7 @@ void pipeline_add_trace(struct pipeline *pipeline, struct trace *trace);
 bool pipeline_has_enough(const struct pipeline *pipeline);
 
 /* What has been found so far. */
-struct overview *pipeline_overview(const struct pipeline *pipeline);
+struct overview *pipeline_overview(struct pipeline *pipeline);
 
 /* Ends the stream and hands on the last traces.  */
 struct overview *pipeline_finish(struct pipeline *pipeline);

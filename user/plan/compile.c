@@ -181,7 +181,7 @@ static bool emit_field(struct compiler *compiler, const struct spec_field *field
 	if (field->exprs[0].is_text)
 		emit(compiler, OP_EMIT_TEXT, 0, 0, false);
 	else
-		emit(compiler, field->kind == FIELD_ATTR ? OP_EMIT_VALUE : OP_EMIT_HASH, 0, 0,
+		emit(compiler, field_is_label(field->kind) ? OP_EMIT_VALUE : OP_EMIT_HASH, 0, 0,
 		     false);
 	return true;
 }

@@ -172,7 +172,7 @@ static void describe_lines(struct hook *hook, const GArray *uses)
 		hook->is_essential |= is_root || line->role == ROLE_END;
 		for (const struct spec_field *field = line->fields;
 		     field < line->fields + line->n_fields; field++) {
-			hook->is_essential |= field->kind != FIELD_ATTR;
+			hook->is_essential |= !field_is_label(field->kind);
 			hook->fields[probe->n_fields] = field;
 			fields[probe->n_fields++] =
 				(struct probe_field){ field->kind, probe->n_lines, field->name };

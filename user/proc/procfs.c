@@ -68,6 +68,18 @@ bool procfs_check(GError **error)
 	return true;
 }
 
+static bool is_zombie(const char *status)
+{
+	return *status_field(status, "State") == 'Z' && status_number(status, "Threads") <= 1;
+}
+
+bool procfs_has_exited(pid_t pid)
+{
+	g_autofree char *status = read_entry(pid, "status", NULL);
+
+	return !status || is_zombie(status);
+}
+
 bool procfs_check_target(pid_t pid, GError **error)
 {
 	g_autofree char *status = read_entry(pid, "status", NULL);
@@ -84,7 +96,7 @@ bool procfs_check_target(pid_t pid, GError **error)
 			    pid, leader, leader);
 	if (pid == getpid())
 		return fail(error, "process %d is this tracer\n  name another process", pid);
-	if (*status_field(status, "State") == 'Z' && status_number(status, "Threads") <= 1)
+	if (is_zombie(status))
 		return fail(error, "process %d has exited\n  name one that still runs", pid);
 	if (*status_field(status, "State") != 'Z' && !*status_field(status, "VmSize"))
 		return fail(error, "%d is a kernel thread\n  name a user process", pid);

@@ -10,6 +10,7 @@ bool procfs_check(GError **error);
 
 /* Fails, saying why, unless this is a live user process, and not ours. */
 bool procfs_check_target(pid_t pid, GError **error);
+bool procfs_has_exited(pid_t pid);
 
 /* Appends their descendants to a GArray of pid_t, but neither us nor ours. */
 void procfs_add_descendants(GArray *pids);

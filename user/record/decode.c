@@ -1,7 +1,7 @@
 #include "record/decode.h"
 
 #define KNOWN_WAIT_FLAGS (2 * WAIT_SIGNALLED - 1)
-#define KNOWN_MESSAGE_FLAGS (2 * MESSAGE_UNACCEPTED - 1)
+#define KNOWN_MESSAGE_FLAGS (2 * MESSAGE_FULL - 1)
 
 static nanos_t checked_time(struct record_cursor *in, uint64_t time)
 {
@@ -60,18 +60,20 @@ static void take_probe(struct record_decoder *decoder, struct record_cursor *in,
 	for (unsigned i = 0; i < probe->n_lines; i++) {
 		decoder->lines[i].role = take_number(in, ROLE_END);
 
-		unsigned flags = take_number(in, REQUEST_BACKGROUND << 3 | 7);
+		unsigned flags = take_number(in, 63);
 
 		decoder->lines[i].awaits_end = flags & 1;
 		decoder->lines[i].since_arrival = flags & 2;
 		decoder->lines[i].until_written = flags & 4;
-		decoder->lines[i].kind = flags >> 3;
+		decoder->lines[i].kind = flags >> 3 & 3;
+		decoder->lines[i].holder_in_request = flags & 32;
+		cursor_require(in, decoder->lines[i].kind <= REQUEST_BACKGROUND);
 		decoder->lines[i].name = take_optional_text(in);
 	}
 	for (unsigned i = 0; i < probe->n_fields; i++) {
 		struct probe_field *field = &decoder->fields[i];
 
-		field->kind = take_number(in, FIELD_TRACEPARENT);
+		field->kind = take_number(in, FIELD_PEER);
 		field->line = take_number(in, probe->n_lines - 1);
 		field->name = take_text(in);
 		if (field->kind == FIELD_ATTR || field->kind == FIELD_TRACEPARENT)

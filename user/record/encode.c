@@ -52,7 +52,7 @@ static uint64_t optional_age(nanos_t then, nanos_t now)
 static unsigned line_flags(const struct probe_line *line)
 {
 	return line->awaits_end | line->since_arrival << 1 | line->until_written << 2 |
-	       line->kind << 3;
+	       line->kind << 3 | line->holder_in_request << 5;
 }
 
 static uint8_t *put_probe(uint8_t *out, const struct probe *probe)

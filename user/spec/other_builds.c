@@ -65,7 +65,7 @@ static bool port_line(struct porting *porting, const struct spec_line *original)
 
 		if (port_field(porting, original, &field))
 			line.fields[line.n_fields++] = field;
-		else if (field.kind != FIELD_ATTR)
+		else if (!field_is_label(field.kind))
 			return false;
 	}
 	porting->attributes_lost += original->n_fields - line.n_fields;

@@ -14,6 +14,7 @@ static const char *const field_keywords[] = {
 	[FIELD_ATTR] = "attr", [FIELD_TO] = "to",         [FIELD_FROM] = "from",
 	[FIELD_SEND] = "send", [FIELD_RECV] = "recv",     [FIELD_TRACE] = "trace",
 	[FIELD_ID] = "id",     [FIELD_PARENT] = "parent", [FIELD_TRACEPARENT] = "traceparent",
+	[FIELD_PEER] = "peer",
 };
 
 /* The first colon that is neither half of "::" nor inside "[abi:cxx11]". */
@@ -137,12 +138,12 @@ static unsigned parse_attribute_value(struct parser *parser, struct spec_field *
 
 static const char *value_problem(const struct spec_line *line, const struct spec_field *field)
 {
-	bool single = field->kind == FIELD_ATTR || field->kind == FIELD_TRACEPARENT;
+	bool may_be_text = field->kind == FIELD_ATTR || field->kind == FIELD_TRACEPARENT;
 
-	if (single && field->n_exprs > 1)
+	if ((may_be_text || field->kind == FIELD_PEER) && field->n_exprs > 1)
 		return "expected one value, not a list";
 	for (const struct expr *expr = field->exprs; expr < field->exprs + field->n_exprs; expr++) {
-		if (expr->is_text && (!single || field->names))
+		if (expr->is_text && (!may_be_text || field->names))
 			return "expected a number, and str() gives text";
 		if (expr->base != BASE_RET)
 			continue;
@@ -155,9 +156,14 @@ static const char *value_problem(const struct spec_line *line, const struct spec
 	return NULL;
 }
 
+static bool takes_name(enum field_kind kind)
+{
+	return field_is_label(kind) || field_is_key(kind);
+}
+
 static const char *name_problem(const struct draft *draft, const struct spec_field *field)
 {
-	if (field->kind > FIELD_RECV && draft->line->role != ROLE_ROOT)
+	if (!takes_name(field->kind) && draft->line->role != ROLE_ROOT)
 		return "only a root can have this field";
 	if (field->kind == FIELD_ATTR && g_str_has_prefix(field->name, "waitspan."))
 		return "attributes that start with \"waitspan.\" are reserved";
@@ -193,7 +199,7 @@ static bool parse_value_field(struct parser *parser, struct draft *draft, enum f
 	struct spec_field field = { .kind = kind, .name = "", .exprs = exprs };
 	const char *problem;
 
-	if (kind <= FIELD_RECV &&
+	if (takes_name(kind) &&
 	    !(scan_take(scanner, ".") && (field.name = scan_name(scanner, ".-"))))
 		return scan_fail(scanner, start, "expected %s.NAME=", field_keywords[kind]);
 	if ((problem = name_problem(draft, &field)))
@@ -238,6 +244,16 @@ static bool parse_bound(struct scanner *scanner, const struct spec_line *line, c
 		scan_fail(scanner, scan_next(scanner), "expected %s", word));
 }
 
+static bool parse_held(struct scanner *scanner, struct spec_line *line, const char *start)
+{
+	if (line->role != ROLE_SPAN)
+		return scan_fail(scanner, start, "only a span can have this field");
+	line->holder_in_request = true;
+	return scan_expect(scanner, "=") &&
+	       (scan_keyword(scanner, "in_request") ||
+		scan_fail(scanner, scan_next(scanner), "expected in_request"));
+}
+
 static bool parse_kind(struct scanner *scanner, struct spec_line *line, const char *start)
 {
 	if (line->kind != REQUEST_CLIENT)
@@ -268,6 +284,8 @@ static bool parse_field(struct parser *parser, struct draft *draft)
 	if (scan_keyword(scanner, "until"))
 		return parse_bound(scanner, draft->line, start, "written",
 				   &draft->line->until_written);
+	if (scan_keyword(scanner, "held"))
+		return parse_held(scanner, draft->line, start);
 	if (scan_keyword(scanner, "kind"))
 		return parse_kind(scanner, draft->line, start);
 	if (scan_keyword(scanner, "name")) {
@@ -283,7 +301,8 @@ static bool parse_field(struct parser *parser, struct draft *draft)
 	return scan_fail(
 		scanner, start,
 		"expected a field (attr.NAME=, if=, name=, timed=, to.KEY=, from.KEY=, send.KEY=, "
-		"recv.KEY=, trace=, id=, parent=, traceparent=, since=, until=, kind=); "
+		"recv.KEY=, peer.NAME=, trace=, id=, parent=, traceparent=, since=, until=, held=, "
+		"kind=); "
 		"quote a name with spaces");
 }
 

@@ -95,6 +95,7 @@ struct probe_line profile_probe_line(const struct profile *profile, const struct
 		.kind = line->kind,
 		.since_arrival = line->since_arrival,
 		.until_written = line->until_written,
+		.holder_in_request = line->holder_in_request,
 	};
 }
 

@@ -35,13 +35,19 @@ struct spec_condition {
  */
 struct spec_field {
 	enum field_kind kind;
-	const char *name; /* the attribute's or key's; "" for the other kinds */
+	const char *name; /* the attribute's, key's or peer's; "" for the other kinds */
 	uint8_t n_exprs;
 	struct expr *exprs;
 	/* Private: see field_number_name() and field_redact(). */
 	GHashTable *names;
 	bool redacted;
 };
+
+/* Whether such a field only describes a hit, so that requests are whole without it. */
+static inline bool field_is_label(enum field_kind kind)
+{
+	return kind == FIELD_ATTR || kind == FIELD_PEER;
+}
 
 enum target_kind {
 	TARGET_NAME,    /* `function` is a symbol, a demangled name or a glob */
@@ -60,7 +66,7 @@ struct spec_line {
 	const char *origin; /* for messages: "ceph-osd:12", "--span" */
 	bool optional;      /* where the function doesn't exist, skip the line in silence */
 	bool is_point;      /* only the entry is probed: a mark, an end, USDT, or `timed=no` */
-	bool since_arrival, until_written;
+	bool since_arrival, until_written, holder_in_request;
 	enum request_kind kind;
 	bool fallback; /* private */
 	uint8_t n_conditions, n_fields;

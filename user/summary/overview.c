@@ -12,6 +12,7 @@ struct overview *overview_new(void)
 	overview->routes = routes_new();
 	overview->stuck = g_array_new(FALSE, FALSE, sizeof(struct open_request));
 	overview->blocked = g_array_new(FALSE, FALSE, sizeof(struct blocked_thread));
+	overview->troubles = g_array_new(FALSE, FALSE, sizeof(struct trouble));
 	overview->participation = g_array_new(FALSE, FALSE, sizeof(struct participation));
 	overview->text = g_string_chunk_new(1024);
 	return overview;
@@ -25,6 +26,7 @@ void overview_free(struct overview *overview)
 	routes_free(overview->routes);
 	g_array_unref(overview->stuck);
 	g_array_unref(overview->blocked);
+	g_array_unref(overview->troubles);
 	g_array_unref(overview->participation);
 	g_string_chunk_free(overview->text);
 	g_free(overview);

@@ -36,6 +36,23 @@ struct open_request {
 	const char *summary;
 };
 
+enum trouble_kind {
+	TROUBLE_STOPPED,
+	TROUBLE_EXITED,
+	TROUBLE_UNREAD, /* its clients' bytes lie unread */
+};
+
+/* Something that is, or was, wrong with a target, whether or not a request saw it. */
+struct trouble {
+	enum trouble_kind kind;
+	uint32_t pid;
+	const char *process;
+	nanos_t start; /* from 1970 */
+	nanos_t duration;
+	bool lasts;
+	const char *summary;
+};
+
 enum group_by {
 	BY_ACTIVITY,
 	BY_WORKER,
@@ -74,7 +91,8 @@ struct overview {
 		*routes; /* a fair sample of all paths; empty until the end, and unless asked for */
 	GArray *stuck;   /* struct open_request, oldest first */
 	GArray *blocked; /* struct blocked_thread */
-	nanos_t window;  /* 0 when participation was not asked for */
+	GArray *troubles;      /* struct trouble: those that last, then the latest first */
+	nanos_t window;        /* 0 when participation was not asked for */
 	GArray *participation; /* struct participation, by window */
 	GStringChunk *text;    /* holds every string above */
 };

@@ -5,6 +5,7 @@
 #include "model/lifecycle.h"
 #include "model/lost.h"
 #include "model/waits.h"
+#include "summary/troubles.h"
 
 static void report_stuck(const struct model *model, struct overview *overview)
 {
@@ -111,6 +112,7 @@ void status_report(const struct model *model, struct overview *overview)
 	overview->coverage = model_coverage(model);
 	overview->counters.events = model->events;
 	report_left_out(model, overview);
+	troubles_report(model, overview);
 	report_stuck(model, overview);
 	report_blocked(model, overview, true);
 	report_blocked(model, overview, false);

@@ -26,6 +26,7 @@ void trace_set_cause(struct trace *trace, const struct cause *found)
 	cause->object = trace_text(trace, cause->object);
 	cause->handoff = trace_text(trace, cause->handoff);
 	cause->state = trace_text(trace, cause->state);
+	cause->awaited = trace_text(trace, cause->awaited);
 	trace->summary = trace_text(trace, sentence);
 
 	for (enum activity activity = 0; activity < N_ACTIVITIES; activity++) {
@@ -45,6 +46,17 @@ void trace_set_cause(struct trace *trace, const struct cause *found)
 	attr_set_text(trace, attrs, "waitspan.culprit.thread", cause->culprit.place.thread);
 	attr_set_text(trace, attrs, "waitspan.culprit.function", cause->culprit.place.function);
 	attr_set_text(trace, attrs, "waitspan.culprit.object", object);
+	if (cause->held) {
+		attr_set_int(trace, attrs, "waitspan.holder.pid", cause->holder.pid);
+		attr_set_text(trace, attrs, "waitspan.holder.process", cause->holder.place.process);
+		attr_set_text(trace, attrs, "waitspan.holder.thread", cause->holder.place.thread);
+	}
+	attr_set_text(trace, attrs, "waitspan.awaited", cause->awaited);
+	attr_set_text(trace, attrs, "waitspan.doubt", doubt_text(cause->doubt));
+	if (cause->is_deadlock)
+		attr_set_bool(trace, attrs, "waitspan.deadlock", true);
+	if (cause->predates_attach)
+		attr_set_bool(trace, attrs, "waitspan.began_earlier", true);
 	if (!cause->from_spans) {
 		attr_set_int(trace, attrs, "waitspan.behind.ns", cause->behind);
 		attr_set_int(trace, attrs, "waitspan.behind.requests", cause->behind_requests);

@@ -33,11 +33,11 @@ let reqid = sender(arg1), tid(arg1)
 let answered = self(arg0), tid(held(arg1))
 
 root libceph-common.so.2:ProtocolV2::send_message if=type(arg1)==OSD_OP name=rados_op \
-	to.reqid=reqid trace=reqid id=1 \
+	to.reqid=reqid trace=reqid id=1 peer.osd=peer(arg0) \
 	attr.ceph.reqid.client=sender(arg1) attr.ceph.reqid.tid=tid(arg1) \
 	attr.ceph.access=access(flags(arg1)) attr.ceph.pool=pool(arg1) attr.ceph.object=object(arg1)
 mark libceph-common.so.2:ProtocolV2::write_message if=type(arg1)==OSD_OP name=op_sent \
-	from.reqid=reqid send.osd_op=reqid attr.ceph.to_osd=peer(arg0)
+	from.reqid=reqid send.osd_op=reqid peer.osd=peer(arg0) attr.ceph.to_osd=peer(arg0)
 end libceph-common.so.2:DispatchQueue::fast_dispatch if=type(held(arg1))==OSD_OP_REPLY \
 	name=reply_received from.reqid=answered recv.osd_op_reply=answered
 

@@ -46,7 +46,7 @@ root ceph-osd:OSD::enqueue_op if=type(arrived)==OSD_REPOP name=osd_repop since=a
 	attr.ceph.reqid.client=client(op) attr.ceph.reqid.tid=client_tid(op)
 mark ceph-osd:OSD::enqueue_op if=type(arrived)==OSD_REPOP_REPLY name=sub_op_commit_rec \
 	from.reqid=reqid recv.osd_repop_reply=whoami(arg0),tid(arrived),sender(arrived) \
-	attr.ceph.from_osd=sender(arrived)
+	peer.osd=sender(arrived) attr.ceph.from_osd=sender(arrived)
 
 # An op thread takes it up, and again each time that it had to wait for an object or a map.
 let DELAYED = 4
@@ -68,11 +68,12 @@ span ceph-osd:RocksDBStore::submit_transaction_sync
 
 # A message counts as sent when the messenger's thread writes it, not when it is queued.
 mark ceph-osd:ProtocolV2::send_message to.messenger=arg1
+mark ceph-osd:ProtocolV2::send_message if=type(arg1)==OSD_REPOP peer.osd=peer(arg0)
 mark ceph-osd:ProtocolV2::write_message if=type(arg1)==OSD_REPOP name=sub_op_sent \
 	from.messenger=arg1 send.osd_repop=sender(arg1),tid(arg1),peer(arg0) \
-	attr.ceph.to_osd=peer(arg0)
+	peer.osd=peer(arg0) attr.ceph.to_osd=peer(arg0)
 end ceph-osd:ProtocolV2::write_message if=type(arg1)==OSD_REPOP_REPLY name=commit_sent \
-	from.messenger=arg1 send.osd_repop_reply=peer(arg0),tid(arg1),sender(arg1)
+	from.messenger=arg1 send.osd_repop_reply=peer(arg0),tid(arg1),sender(arg1) peer.osd=peer(arg0)
 end ceph-osd:ProtocolV2::write_message if=type(arg1)==OSD_OP_REPLY name=reply_sent \
 	from.messenger=arg1 send.osd_op_reply=peer(arg0),tid(arg1)
 

@@ -36,6 +36,6 @@ span postgres:WaitEventSetWait if=event==0x06000000 name=ClientRead
 span postgres:WaitEventSetWait if=event==0x06000001 name=ClientWrite
 span postgres:WaitEventSetWait if=event>0x07ffffff if=event<0x09000000 name=IPC
 span postgres:WaitEventSetWait if=event>0x08ffffff if=event<0x0a000000 name=Timeout
-span postgres:PGSemaphoreLock name=LWLock
+span postgres:PGSemaphoreLock name=LWLock held=in_request
 optional mark postgres:usdt:postgresql:lwlock__wait__start attr.postgresql.wait_event=str(arg0)
 optional span postgres:pg_fdatasync name=WALSync attr.postgresql.wait_event="IO:WALSync"

@@ -1,0 +1,266 @@
+/* A request that is still waiting is followed to its lock's holder, or to where its message is. */
+#include "tests/unit/play.h"
+
+#include <setjmp.h>
+
+#undef fail
+#include <cmocka.h>
+
+#include "summary/status.h"
+
+#define NOW (2000 * MS)
+#define NEARLY_ALL (1900 * MS)
+#define FLOCK 73
+#define HELD_BY(holder, address) ON_FUTEX(address, .lock = LOCK_MUTEX, .lock_holder = (holder))
+
+/* The two ends of one connection, after this many bytes. */
+#define OURS(bytes, ...) \
+	((struct message_event){ 1, 2, bytes, 100, .flags = MESSAGE_POSITIONED, __VA_ARGS__ })
+#define THEIRS(bytes, ...)                                                                       \
+	((struct message_event){ 2, 1, bytes, 100, .flags = MESSAGE_POSITIONED | MESSAGE_SERVER, \
+				 __VA_ARGS__ })
+
+static void test_a_lock_leads_to_its_holder_and_not_to_a_fellow_victim(void **state G_GNUC_UNUSED)
+{
+	g_auto(Play) play = play_new();
+
+	hit(&play, 100, FRONT, CALL, 0);
+	hang(&play, 110, NOW, FRONT, HELD_BY(WORKER, 0x100));
+	hang(&play, 90, NOW, TICKER, HELD_BY(WORKER, 0x100));
+	hang(&play, 60, NOW, WORKER, HELD_BY(HELPER, 0x200));
+	hang(&play, 50, NOW, HELPER, ON_DISK);
+
+	const struct cause *cause = assert_blames(&play, ACTIVITY_DISK, "helper", NEARLY_ALL);
+
+	assert_int_equal(cause->held, HELD_LOCK);
+	assert_int_equal(cause->holder.tid, HELPER);
+	assert_false(cause->is_deadlock);
+	assert_int_equal(cause->doubt, DOUBT_NONE);
+}
+
+static void test_a_cycle_of_holders_is_a_deadlock(void **state G_GNUC_UNUSED)
+{
+	for (int alone = 0; alone < 2; alone++) {
+		g_auto(Play) play = play_new();
+
+		hit(&play, 100, FRONT, CALL, 0);
+		hang(&play, 110, NOW, FRONT, HELD_BY(WORKER, 0x100));
+		hang(&play, 60, NOW, WORKER, HELD_BY(alone ? WORKER : HELPER, 0x200));
+		hang(&play, 50, NOW, HELPER, HELD_BY(WORKER, 0x100));
+		assert_true(assert_blames(&play, ACTIVITY_PEER, "worker", NEARLY_ALL)->is_deadlock);
+	}
+}
+
+static void test_a_wait_for_a_lock_that_times_out_is_the_holders(void **state G_GNUC_UNUSED)
+{
+	g_auto(Play) play = play_new();
+
+	call(&play, 100, NOW, FRONT, CALL, 0);
+	block(&play, 110, NOW - 10, FRONT, HELD_BY(HELPER, 0x100));
+	hang(&play, 50, NOW - 20, HELPER, ON_DISK);
+	assert_blames(&play, ACTIVITY_DISK, "helper", NEARLY_ALL);
+}
+
+static void
+test_a_holder_of_which_nothing_was_heard_is_not_said_to_compute(void **state G_GNUC_UNUSED)
+{
+	g_auto(Play) play = play_new();
+
+	call(&play, 100, 100 * MS, FRONT, CALL, 0);
+	block(&play, 110, 100 * MS - 10, FRONT, HELD_BY(HELPER, 0x100));
+	assert_int_equal(assert_blames(&play, ACTIVITY_UNKNOWN, "helper", 99 * MS)->holder.tid,
+			 HELPER);
+}
+
+static void
+test_a_file_lock_names_its_process_and_not_its_main_threads_wait(void **state G_GNUC_UNUSED)
+{
+	g_auto(Play) play = play_new();
+
+	hit(&play, 100, FRONT, CALL, 0);
+	hang(&play, 110, NOW, FRONT,
+	     WAIT(.syscall = FLOCK, .lock = LOCK_FILE, .lock_holder = REPLICA));
+	hang(&play, 50, NOW, REPLICA, ASLEEP);
+	assert_int_equal(assert_blames(&play, ACTIVITY_PEER, "replica", NEARLY_ALL)->holder.pid,
+			 REPLICA / 100);
+}
+
+static void
+test_a_usual_waker_is_a_stated_guess_and_only_if_it_is_at_work(void **state G_GNUC_UNUSED)
+{
+	for (int is_idle = 0; is_idle < 2; is_idle++) {
+		g_auto(Play) play = play_new();
+
+		block(&play, 1, 2 * MS, FRONT, ON_FUTEX(0x100, .waker = HELPER));
+		block(&play, 3 * MS, 5 * MS, FRONT, ON_FUTEX(0x104, .waker = HELPER));
+		hit(&play, 6 * MS, FRONT, CALL, 0);
+		hang(&play, 7 * MS, NOW, FRONT, ON_FUTEX(0x100));
+		hang(&play, 6 * MS, NOW, HELPER, is_idle ? ON_FUTEX(0x200) : ON_DISK);
+		hang(&play, 1, NOW, WORKER, ON_DISK);
+
+		const struct cause *cause =
+			assert_blames(&play, is_idle ? ACTIVITY_UNKNOWN : ACTIVITY_DISK,
+				      is_idle ? "front" : "helper", NEARLY_ALL);
+
+		assert_int_equal(cause->doubt, is_idle ? DOUBT_NONE : DOUBT_USUAL_WAKER);
+	}
+}
+
+static void test_a_timeout_and_a_loop_of_naps_state_their_doubt(void **state G_GNUC_UNUSED)
+{
+	for (int n_naps = 0; n_naps <= 10; n_naps += 5) {
+		g_auto(Play) play = play_new();
+
+		call(&play, 100, 101 * MS, FRONT, CALL, 0);
+		for (int64_t i = 0; i < n_naps; i++)
+			block(&play, 110 + i * 100 * MS / n_naps, (i + 1) * 100 * MS / n_naps,
+			      FRONT, ASLEEP);
+		if (!n_naps)
+			block(&play, 110, 100 * MS, FRONT, ON_FUTEX(0x100));
+		assert_int_equal(assert_blames(&play, ACTIVITY_SLEEP, "front", 98 * MS)->doubt,
+				 !n_naps       ? DOUBT_TIMED_OUT
+				 : n_naps == 5 ? DOUBT_NONE
+					       : DOUBT_POLLED);
+	}
+}
+
+/* The front sends its 200th byte to osd.7, and has heard nothing since. */
+static void ask_in_vain(struct play *play)
+{
+	add_bystanders(play);
+	call(play, 100, 110, FRONT, SUBMIT, 7);
+	hit(play, 120, FRONT, ASK_OSD, 7);
+	bytes(play, 130, FRONT, EVENT_SEND, OURS(200));
+	hang(play, 140, NOW, FRONT, POLL());
+}
+
+static void test_a_peer_that_is_not_traced_is_named_and_nobody_is_blamed(void **state G_GNUC_UNUSED)
+{
+	g_auto(Play) play = play_new();
+
+	ask_in_vain(&play);
+	hang(&play, 50, NOW, REPLICA, STOPPED);
+
+	const struct cause *cause = assert_blames(&play, ACTIVITY_PEER, "osd.7", NEARLY_ALL);
+
+	assert_string_equal(cause->awaited, "osd.7");
+	assert_int_equal(cause->culprit.pid, 0);
+}
+
+static void test_a_traced_peer_is_stopped_or_held_up_or_has_not_got_it(void **state G_GNUC_UNUSED)
+{
+	const struct {
+		struct wait_event wait;
+		enum event_type bytes; /* what became of the message there */
+		enum activity activity;
+		const char *thread;
+	} cases[] = {
+		{ STOPPED, EVENT_UNREAD, ACTIVITY_STOPPED, "replica" },
+		{ ON_DISK, EVENT_UNREAD, ACTIVITY_DISK, "replica" },
+		{ ON_DISK, EVENT_RECEIVE, ACTIVITY_DISK, "replica" },
+		{ POLL(), EVENT_RECEIVE, ACTIVITY_PEER, "osd.7" },
+		{ ON_DISK, EVENT_TICK, ACTIVITY_NETWORK, "osd.7" },
+	};
+
+	for (size_t i = 0; i < G_N_ELEMENTS(cases); i++) {
+		g_auto(Play) play = play_new();
+
+		ask_in_vain(&play);
+		bytes(&play, 50, REPLICA, EVENT_RECEIVE, THEIRS(100));
+		if (cases[i].bytes == EVENT_RECEIVE)
+			bytes(&play, 150, REPLICA, EVENT_RECEIVE, THEIRS(200));
+		else if (cases[i].bytes == EVENT_UNREAD)
+			bytes(&play, NOW, REPLICA, EVENT_UNREAD, THEIRS(200, .arrived = at(200)));
+		hang(&play, 160, NOW, REPLICA, cases[i].wait);
+		assert_string_equal(
+			assert_blames(&play, cases[i].activity, cases[i].thread, NEARLY_ALL)
+				->awaited,
+			"osd.7");
+	}
+}
+
+static void test_a_peer_is_not_blamed_while_its_answer_may_lie_unread(void **state G_GNUC_UNUSED)
+{
+	g_auto(Play) play = play_new();
+
+	call(&play, 100, 110, FRONT, SUBMIT, 7);
+	hit(&play, 120, FRONT, ASK_OSD, 7);
+	bytes(&play, 130, FRONT, EVENT_SEND, OURS(200));
+	hang(&play, 140, NOW, FRONT, ON_DISK);
+	bytes(&play, NOW, FRONT, EVENT_UNREAD, OURS(100, .arrived = at(500)));
+	assert_null(assert_blames(&play, ACTIVITY_DISK, "front", NEARLY_ALL)->awaited);
+}
+
+static void
+test_unread_bytes_are_a_request_only_while_their_reader_is_held_up(void **state G_GNUC_UNUSED)
+{
+	const struct {
+		struct wait_event wait;
+		bool is_read;
+		uint32_t n_requests;
+	} cases[] = { { ON_DISK, false, 1 }, { POLL(), false, 0 }, { ON_DISK, true, 0 } };
+
+	for (size_t i = 0; i < G_N_ELEMENTS(cases); i++) {
+		g_auto(Play) play = play_new();
+
+		bytes(&play, 50, REPLICA, EVENT_RECEIVE, THEIRS(100));
+		hang(&play, 60, NOW, REPLICA, cases[i].wait);
+		bytes(&play, NOW, REPLICA, EVENT_UNREAD, THEIRS(200, .arrived = at(50 * MS)));
+		if (cases[i].is_read)
+			bytes(&play, NOW + 150 * MS, REPLICA, EVENT_RECEIVE, THEIRS(200));
+		call(&play, NOW + 160 * MS, NOW + 161 * MS, FRONT, CALL, 0);
+
+		const struct trace *slowest = perform(&play);
+
+		assert_int_equal(play.scene->traces->len - 1, cases[i].n_requests);
+		if (cases[i].n_requests) {
+			assert_string_equal(trace_span(slowest, 0)->name, "unread");
+			assert_int_equal(trace_span(slowest, 0)->start, at(50 * MS));
+			assert_int_equal(slowest->cause.activity, ACTIVITY_DISK);
+		}
+	}
+}
+
+static void test_a_stop_and_an_exit_are_said_though_no_request_saw_them(void **state G_GNUC_UNUSED)
+{
+	g_auto(Play) play = play_new();
+	g_autoptr(Overview) overview = overview_new();
+
+	call(&play, 10, 20, FRONT, CALL, 0);
+	block(&play, 100 * MS, 600 * MS, FRONT, STOPPED);
+	block(&play, 100 * MS, 600 * MS + 5, WORKER, STOPPED);
+	block(&play, 700 * MS, 701 * MS, FRONT, STOPPED);
+	plan(&play,
+	     (struct planned){ 800 * MS, .event = { .tid = CLIENT, .type = EVENT_THREAD_EXIT } });
+	hang(&play, 500 * MS, NOW, REPLICA, STOPPED);
+	perform(&play);
+	status_report(play.scene->model, overview);
+
+	const struct trouble *troubles = (void *)overview->troubles->data;
+
+	assert_int_equal(overview->troubles->len, 3);
+	assert_string_equal(troubles[0].summary, "replica (2) has been stopped for 1.50 s");
+	assert_string_equal(troubles[1].summary, "client (3) exited");
+	assert_string_equal(troubles[2].summary, "front (1) was stopped for 500 ms");
+}
+
+int main(void)
+{
+	const struct CMUnitTest tests[] = {
+		cmocka_unit_test(test_a_lock_leads_to_its_holder_and_not_to_a_fellow_victim),
+		cmocka_unit_test(test_a_cycle_of_holders_is_a_deadlock),
+		cmocka_unit_test(test_a_wait_for_a_lock_that_times_out_is_the_holders),
+		cmocka_unit_test(test_a_holder_of_which_nothing_was_heard_is_not_said_to_compute),
+		cmocka_unit_test(test_a_file_lock_names_its_process_and_not_its_main_threads_wait),
+		cmocka_unit_test(test_a_usual_waker_is_a_stated_guess_and_only_if_it_is_at_work),
+		cmocka_unit_test(test_a_timeout_and_a_loop_of_naps_state_their_doubt),
+		cmocka_unit_test(test_a_peer_that_is_not_traced_is_named_and_nobody_is_blamed),
+		cmocka_unit_test(test_a_traced_peer_is_stopped_or_held_up_or_has_not_got_it),
+		cmocka_unit_test(test_a_peer_is_not_blamed_while_its_answer_may_lie_unread),
+		cmocka_unit_test(
+			test_unread_bytes_are_a_request_only_while_their_reader_is_held_up),
+		cmocka_unit_test(test_a_stop_and_an_exit_are_said_though_no_request_saw_them),
+	};
+
+	return cmocka_run_group_tests(tests, NULL, NULL);
+}

@@ -1,0 +1,90 @@
+#include "path/holders.h"
+
+#include "event/syscalls.h"
+#include "model/futexes.h"
+#include "model/idle.h"
+#include "model/waits.h"
+
+#define MAX_WAITS_SEARCHED 256
+
+bool holders_is_lock(const struct timeline *timeline, const struct wait *wait)
+{
+	return wait->marks & MARK_LOCK || syscall_class(wait->syscall) == CLASS_LOCK ||
+	       (wait->futex &&
+		idle_stack_shows_lock(timeline_wait_stack(timeline, wait, SAMPLE_WAIT)));
+}
+
+bool holders_came_later(const struct context *waiter, const struct wait *wait, nanos_t woken,
+			const struct interval *wakers)
+{
+	const struct call *call = waiter->call;
+
+	if (!wait || !wait->futex || wait->lock_holder || !waiter->carrying ||
+	    wakers->context->carrying)
+		return false;
+	if (call && call->probe && call->lines & call->probe->held_in_request_lines)
+		return wakers->context->request || wait_is_for_message(wakers->wait);
+
+	const struct request *theirs = timeline_context_at(wakers->timeline, woken)->request;
+
+	return wakers->wait->futex && theirs && theirs != wakers->context->request &&
+	       theirs->outermost != waiter->request->outermost &&
+	       theirs->root.name == waiter->request->root.name &&
+	       intervals_is_idle(wakers->timeline, wakers->wait);
+}
+
+const struct timeline *holders_owner(const struct interval *blocked)
+{
+	const struct wait *wait = blocked->wait;
+
+	if (!wait->lock_holder || wait->marks & MARK_COARSE || wait->blocked == ACTIVITY_STOPPED)
+		return NULL;
+	return timeline_other(blocked->timeline, wait->lock_holder, blocked->end);
+}
+
+static bool woke_in_vain(const struct interval *blocked, uint32_t waker, nanos_t since)
+{
+	const struct wait *wait = blocked->wait;
+	nanos_t worked = 0;
+
+	for (int i = 0; i < MAX_WAITS_SEARCHED; i++) {
+		wait = intervals_wait_before(blocked->timeline, wait, &worked);
+		if (!wait || wait->start < since)
+			break;
+		if (wait->marks & MARK_BY_TASK && wait->waker == waker)
+			return true;
+	}
+	return false;
+}
+
+static bool is_at_work(const struct timeline *timeline)
+{
+	const struct wait *wait = timeline_blocking_wait(timeline);
+
+	return !wait || !intervals_is_idle(timeline, wait);
+}
+
+const struct timeline *holders_usual_waker(const struct model *model,
+					   const struct interval *blocked, nanos_t since)
+{
+	const struct timeline *found = NULL;
+	uint32_t wakers[MAX_USUAL_WAKERS];
+	unsigned n_wakers = futexes_usual_wakers(model, blocked->timeline, blocked->wait, wakers);
+
+	if (!n_wakers || holders_is_lock(blocked->timeline, blocked->wait))
+		return NULL;
+	for (unsigned i = 0; i < n_wakers; i++) {
+		const struct timeline *waker =
+			timeline_other(blocked->timeline, wakers[i], blocked->end);
+
+		if (!waker || waker->known_since == NEVER)
+			return NULL;
+		if (waker == blocked->timeline || waker->exited != NEVER || !is_at_work(waker) ||
+		    woke_in_vain(blocked, waker->tid, since))
+			continue;
+		if (found)
+			return NULL;
+		found = waker;
+	}
+	return found;
+}

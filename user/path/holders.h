@@ -1,0 +1,25 @@
+/* Whom a thread waits for, where no wake-up has said so: the wait is open, or was given up. */
+#pragma once
+
+#include "model/intervals.h"
+
+/* By its system call, the lock's own bytes or its stack. A join is no lock. */
+bool holders_is_lock(const struct timeline *timeline, const struct wait *wait);
+
+/*
+ * Whether the waker's interval shows that it had no part yet in what the waiter was waiting for.
+ * That is so if it ended the wait from a request like the waiter's own, and was here waiting for
+ * that request: as a pooled thread does, or in any way if the waiter's span says `held=in_request`.
+ */
+bool holders_came_later(const struct context *waiter, const struct wait *wait, nanos_t woken,
+			const struct interval *wakers);
+
+/* The thread that the lock named, or that is being joined; or NULL. */
+const struct timeline *holders_owner(const struct interval *blocked);
+
+/*
+ * A guess, for an open wait on a futex: of the few threads that have ended waits there, the only
+ * one that is not idle now, and has not woken this thread in vain since `since`. Or NULL.
+ */
+const struct timeline *holders_usual_waker(const struct model *model,
+					   const struct interval *blocked, nanos_t since);
