@@ -156,10 +156,17 @@ void render_blocked(const struct overview *overview, unsigned rows, struct lines
 {
 	g_autoptr(GArray) threads = g_array_copy(overview->blocked);
 
+	/* Idle workers are no news, unless there is nothing else to show. */
+	for (guint i = threads->len; i-- && (overview->stuck->len || overview->troubles->len);)
+		if (g_array_index(threads, struct blocked_thread, i).may_be_idle)
+			g_array_remove_index(threads, i);
+
+	unsigned n_notable = threads->len;
+
 	g_array_sort(threads, carriers_first);
 	g_array_set_size(threads, MIN(rows, threads->len));
 	if (threads->len)
-		render_heading("blocked threads", threads->len, overview->blocked->len, lines);
+		render_heading("blocked threads", threads->len, n_notable, lines);
 	array_each(const struct blocked_thread, thread, threads) {
 		lines_add(lines, STYLE_BOLD, "  %s", thread->name ?: "");
 		lines_add(lines, STYLE_PLAIN, " (%u) %s on ", thread->tid,

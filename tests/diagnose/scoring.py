@@ -87,12 +87,17 @@ def _accusation(claim, answer):
     on_the_wire = claim.cause == "network" and "network" in answer.causes
     culprit = Suspect() if only_a_place or on_the_wire else claim.culprit
 
-    for suspect in filter(None, [claim.holder, claim.awaited, culprit]):
+    # Whatever else runs on the machine can truly have had the CPU, the other tracers included.
+    parties = [*answer.owners, *answer.bystanders]
+    by_outsider = claim.cause == "runqueue" and not any(p.is_(claim.holder) for p in parties)
+    holder = Suspect() if by_outsider else claim.holder
+
+    for suspect in filter(None, [holder, claim.awaited, culprit]):
         if not any(owner.is_(suspect) for owner in answer.owners):
             for bystander in answer.bystanders:
                 if bystander.is_(suspect):
                     return f"blames {bystander.title}"
-    for suspect in filter(None, [claim.holder, claim.cause not in PLACES and culprit]):
+    for suspect in filter(None, [holder, claim.cause not in PLACES and culprit]):
         if not any(owner.may_be(suspect) for owner in answer.owners):
             return f"blames {suspect}"
     if claim.cause not in (*answer.causes, "unknown", "peer"):

@@ -12,13 +12,16 @@ from diagnose.scenes import SCENES
 from diagnose.scoring import AFTER, HEALTHY, READINGS, RIGHT, WRONG
 
 # The scenes that CI plays, and the readings of each that must be right; READINGS is all four.
-# A request that is still waiting is often `unknown`, so the other two are not yet reliable.
 IN_CI = {
-    "flush_stall": (HEALTHY, AFTER),
-    "leaders_sync": (HEALTHY, AFTER),
-    "held_mutex": (HEALTHY, AFTER),
+    "flush_stall": READINGS,
+    "leaders_sync": READINGS,
+    "held_mutex": READINGS,
+    "held_flock": READINGS,
+    "deadlock_unprobed": READINGS,
     "row_lock": (HEALTHY, AFTER),
-    "hung_replica": (HEALTHY, AFTER),
+    "hung_replica": READINGS,
+    "untraced_replica": READINGS,
+    "frozen_primary": READINGS,
 }
 
 

@@ -69,7 +69,7 @@ void hang(struct play *play, int64_t from, int64_t now, uint32_t tid, struct wai
 {
 	wait.start = at(from);
 	wait.state = wait.state ?: WAIT_BLOCKED;
-	wait.waker = 0;
+	wait.waker = wait.wake = 0;
 	plan(play, (struct planned){
 			   now, .event = { .tid = tid, .type = EVENT_OPEN_WAIT, .wait = wait } });
 }

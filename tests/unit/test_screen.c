@@ -9,8 +9,9 @@
 static void add_troubles(struct overview *overview, const char *name)
 {
 	struct open_request request = { name, 3 * SECOND, name };
-	struct blocked_thread idle = { 1, 2, "idle", "epoll_wait", NULL, NULL, 9 * SECOND };
-	struct blocked_thread held = { 1, 3, name, "futex 0x40", "lock_table", "put", 3 * SECOND };
+	struct blocked_thread idle = { 1, 2, "idle", "epoll_wait", NULL, NULL, 9 * SECOND, true };
+	struct blocked_thread held = { 1,     3,          name, "futex 0x40", "lock_table",
+				       "put", 3 * SECOND, false };
 	struct participation windows[] = {
 		{ 0, BY_WORKER, "decoy", 0.1, 1.6 },
 		{ 0, BY_WORKER, name, 0.9, 0.4 },

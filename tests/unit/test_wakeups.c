@@ -132,6 +132,17 @@ static void event_loop_with_other_clients(struct play *play, GRand *noise)
 	block(play, 110, 100 * MS + 20, FRONT, ON_FUTEX(0x100, .waker = WORKER));
 }
 
+/* The last of a group wakes the rest. It came late, from a pool, and waited for the same leader. */
+static void group_that_a_latecomer_ends(struct play *play, GRand *noise)
+{
+	call(play, 100, 100 * MS + 50, FRONT, CALL, 0);
+	block(play, 50, 100 * MS - 20, HELPER, ON_DISK);
+	long_wait(play, noise, 1, 90 * MS, WORKER, ON_FUTEX(0x300, .waker = TICKER), false);
+	call(play, 90 * MS + 10, 100 * MS + 40, WORKER, CALL, 0);
+	block(play, 90 * MS + 20, 100 * MS, WORKER, ON_FUTEX(0x200, .waker = HELPER));
+	long_wait(play, noise, 110, 100 * MS + 10, FRONT, ON_FUTEX(0x100, .waker = WORKER), false);
+}
+
 static const struct planted {
 	void (*write)(struct play *play, GRand *noise);
 	enum activity activity;
@@ -143,6 +154,7 @@ static const struct planted {
 	{ frozen_unprobed_replica, ACTIVITY_STOPPED, "replica" },
 	{ timed_waits_for_a_holder, ACTIVITY_DISK, "helper" },
 	{ join_of_pooled_workers, ACTIVITY_DISK, "helper" },
+	{ group_that_a_latecomer_ends, ACTIVITY_DISK, "helper" },
 	{ lock_that_changes_hands, ACTIVITY_DISK, "helper" },
 	{ condition_shared_with_a_ticker, ACTIVITY_DISK, "helper" },
 	{ event_loop_with_other_clients, ACTIVITY_DISK, "replica" },

@@ -307,9 +307,10 @@ void model_add(struct model *model, const struct event *event)
 			source->lossy_until = model->now;
 		return add_to_thread(model, source, event, add_loss, false);
 	case EVENT_UNREAD:
-		if (event->message.flags & MESSAGE_FULL)
-			return replies_add_full_socket(model, event);
-		return add_to_thread(model, source, event, endpoints_add_unread, false);
+		return add_to_thread(model, source, event,
+				     event->message.flags & MESSAGE_FULL ? replies_add_full_socket
+									 : endpoints_add_unread,
+				     false);
 	}
 }
 

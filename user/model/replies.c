@@ -10,6 +10,8 @@
 #define SHORT_PAUSE SECOND
 #define LONG_PAUSE (10 * SECOND)
 #define QUIET_CONNECTION (60 * SECOND)
+/* Sockets are listed as tracing begins, and again a tick later. */
+#define FIRST_LISTINGS (500 * MILLISECOND)
 /* A write of this much may be all that the socket, or the server's buffer, would take. */
 #define BULK_BYTES (16 << 10)
 
@@ -153,6 +155,7 @@ static void extend(struct model *model, struct request *request, struct timeline
 	if (request->closed || now <= request->end)
 		return;
 	if (timeline != request->ended_on || timeline->worker.polled_at >= request->end ||
+	    request->predates_attach ||
 	    (request->reply_is_blocked && request->last && request->last->kind == CALL_CARRY)) {
 		struct call *write = call_new(timeline, CALL_CARRY, now);
 
@@ -174,9 +177,40 @@ static void extend(struct model *model, struct request *request, struct timeline
 	request->reply_is_blocked = request->unfinished = false;
 }
 
-void replies_add_full_socket(struct model *model, const struct event *event)
+/* For a reply that was already held up when tracing began. NULL if there is no room. */
+static struct connection *adopt_reply(struct model *model, struct timeline *timeline,
+				      const struct event *event)
+{
+	static char *name;
+	struct connection *connection = connection_for(model, event->message.outgoing);
+
+	if (!connection)
+		return NULL;
+
+	struct request *request =
+		lifecycle_open_root(model, timeline, CALL_MARK, event->time, NULL);
+
+	request->root.name = name = name ?: name_intern("reply");
+	request->predates_attach = request->until_written = true;
+	request->peer = source_lookup(timeline->process->source->objects, event->message.object);
+	if (request->peer)
+		request->peer->references++;
+	lifecycle_keep_open(request);
+	lifecycle_end_root(model, request, timeline, NULL, event->time);
+	*connection = (struct connection){ request, event->time, .wrote_bulk = true };
+	return connection;
+}
+
+void replies_add_full_socket(struct model *model, struct timeline *timeline,
+			     const struct event *event)
 {
 	struct connection *connection = table_get(&model->connections, event->message.outgoing);
+
+	if (!connection && event->message.flags & MESSAGE_SERVER && !timeline->creator &&
+	    event->time - timeline->worker.watched_since < FIRST_LISTINGS &&
+	    !process_shows_only_stalls(timeline->process))
+		connection = adopt_reply(model, timeline, event);
+
 	struct request *request = connection ? connection->request : NULL;
 
 	if (!request || !request->ended_on || request->closed ||

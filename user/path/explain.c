@@ -481,6 +481,16 @@ static nanos_t explain(const struct walk *walk)
 			path->incomplete |= interval.wait->marks & MARK_LOST;
 			path->coarse |= interval.wait->marks & MARK_COARSE;
 		}
+		if (is_waker &&
+		    (interval.state == INTERVAL_BLOCKED || interval.state == INTERVAL_UNBORN) &&
+		    holders_came_later(hop->context, hop->wait, hop->end, &interval)) {
+			/* Until then, it is whoever this thread had to wait for in its turn. */
+			queued.start = reader.from;
+			reader.to = queued.end = interval.end;
+			if (queued.wait)
+				reader.to = explain_waker(walk, queued, NULL, 0);
+			break;
+		}
 		if (interval.state == INTERVAL_UNBORN) {
 			reader.to = explain_waker(walk, interval, walk->gap, walk->peer_asked);
 			break;
@@ -492,14 +502,6 @@ static nanos_t explain(const struct walk *walk)
 		if (walk->gap && intervals_is_idle(walk->timeline, interval.wait)) {
 			if (explain_idle(walk, interval, &reader))
 				continue;
-			break;
-		}
-		if (is_waker && holders_came_later(hop->context, hop->wait, hop->end, &interval)) {
-			/* Until then, it is whoever this thread had to wait for in its turn. */
-			queued.start = reader.from;
-			reader.to = queued.end = interval.end;
-			if (queued.wait)
-				reader.to = explain_waker(walk, queued, NULL, 0);
 			break;
 		}
 		if (is_waker && is_queued_too(hop, &interval))

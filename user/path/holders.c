@@ -18,19 +18,21 @@ bool holders_came_later(const struct context *waiter, const struct wait *wait, n
 			const struct interval *wakers)
 {
 	const struct call *call = waiter->call;
+	bool is_unborn = wakers->state == INTERVAL_UNBORN;
 
 	if (!wait || !wait->futex || wait->lock_holder || !waiter->carrying ||
 	    wakers->context->carrying)
 		return false;
 	if (call && call->probe && call->lines & call->probe->held_in_request_lines)
-		return wakers->context->request || wait_is_for_message(wakers->wait);
+		return is_unborn || wakers->context->request || wait_is_for_message(wakers->wait);
 
 	const struct request *theirs = timeline_context_at(wakers->timeline, woken)->request;
 
-	return wakers->wait->futex && theirs && theirs != wakers->context->request &&
+	return theirs && theirs != wakers->context->request &&
 	       theirs->outermost != waiter->request->outermost &&
 	       theirs->root.name == waiter->request->root.name &&
-	       intervals_is_idle(wakers->timeline, wakers->wait);
+	       (is_unborn ||
+		(wakers->wait->futex && intervals_is_idle(wakers->timeline, wakers->wait)));
 }
 
 const struct timeline *holders_owner(const struct interval *blocked)

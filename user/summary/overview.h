@@ -28,6 +28,7 @@ struct blocked_thread {
 	const char *function; /* or NULL */
 	const char *request;  /* the open request that it carries, or NULL */
 	nanos_t duration;     /* at least */
+	bool may_be_idle;     /* a thread with nothing to do could wait like this */
 };
 
 struct open_request {

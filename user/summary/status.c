@@ -2,6 +2,7 @@
 
 #include "cause/from_path.h"
 #include "cause/wording.h"
+#include "model/idle.h"
 #include "model/lifecycle.h"
 #include "model/lost.h"
 #include "model/waits.h"
@@ -32,6 +33,12 @@ static void report_stuck(const struct model *model, struct overview *overview)
 	}
 }
 
+static bool may_be_idle(const struct interval *now)
+{
+	return !now->context->carrying && idle_is_possible(now->wait) &&
+	       !idle_stack_shows_lock(now->stack);
+}
+
 static void report_thread(const struct model *model, const struct interval *now,
 			  struct overview *overview)
 {
@@ -46,12 +53,29 @@ static void report_thread(const struct model *model, const struct interval *now,
 		.request = overview_text(overview,
 					 context->carrying ? context->request->root.name : NULL),
 		.duration = model->now - now->wait->start,
+		.may_be_idle = may_be_idle(now),
 	};
 
 	g_array_append_val(overview->blocked, thread);
 }
 
-static void report_blocked(const struct model *model, struct overview *overview, bool carrying)
+/* Which threads are listed first, should there be too many. */
+enum interest {
+	INTEREST_CARRIES,
+	INTEREST_HELD_UP,
+	INTEREST_IDLE,
+	N_INTERESTS,
+};
+
+static enum interest interest_of(const struct interval *now)
+{
+	return now->context->carrying ? INTEREST_CARRIES
+	       : may_be_idle(now)     ? INTEREST_IDLE
+				      : INTEREST_HELD_UP;
+}
+
+static void report_blocked(const struct model *model, struct overview *overview,
+			   enum interest interest)
 {
 	for (uint32_t i = 0; i < model->timelines->len && overview->blocked->len < MAX_BLOCKED;
 	     i++) {
@@ -61,7 +85,7 @@ static void report_blocked(const struct model *model, struct overview *overview,
 		struct interval now;
 
 		if (timeline->tracking == THREAD_TRACED && intervals_previous(&reader, &now) &&
-		    now.state == INTERVAL_BLOCKED && now.context->carrying == carrying &&
+		    now.state == INTERVAL_BLOCKED && interest_of(&now) == interest &&
 		    (!timeline->ran_at || model->now - now.wait->start >= STUCK_AFTER))
 			report_thread(model, &now, overview);
 	}
@@ -114,6 +138,6 @@ void status_report(const struct model *model, struct overview *overview)
 	report_left_out(model, overview);
 	troubles_report(model, overview);
 	report_stuck(model, overview);
-	report_blocked(model, overview, true);
-	report_blocked(model, overview, false);
+	for (enum interest interest = 0; interest < N_INTERESTS; interest++)
+		report_blocked(model, overview, interest);
 }
