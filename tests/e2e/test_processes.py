@@ -209,3 +209,19 @@ def test_a_32_bit_program_is_refused(needs_root, processes, tmp_path):
     except OSError:
         return  # This kernel runs no such programs, so there is no process to refuse.
     assert "32-bit" in waitspan("trace", "-p", target.pid, status=1).stderr
+
+
+def test_a_target_that_has_exited_or_has_no_probes_is_said(trace, processes):
+    gone, unprobed = processes.start("true"), processes.start("cat")
+    gone.wait()
+    target = start(processes, build("steps.c"))
+    tracer = trace("-p", f"{gone.pid},{target.pid},{unprobed.pid}", "--root", "steps:request")
+    assert f"process {gone.pid} has exited" in tracer.stderr
+    assert f"cat ({unprobed.pid}) has no probes" in tracer.stderr
+    assert f"({target.pid}) has no probes" not in tracer.stderr
+
+    play(target)
+    unprobed.communicate("")
+    assert [root.name for root in tracer.stop()] == ["request"]
+    assert f"cat ({unprobed.pid}) exited" in tracer.stdout
+    assert "no such process" in waitspan("trace", "-p", gone.pid, status=1).stderr

@@ -94,7 +94,7 @@ static void test_trouble_is_shown_with_the_threads_that_hold_requests(void **sta
 	g_autofree char *text = screen_render(overview, &(struct screen_options){ 0 });
 
 	assert_has(text, "stuck requests\n  narrow for 3.00 s: narrow\n");
-	assert_has(text, "(10 of 21)\n  narrow (3) 3.00 s on futex 0x40 in lock_table, for put\n");
+	assert_has(text, "threads\n  narrow (3) 3.00 s on futex 0x40 in lock_table, for put\n\n");
 	assert_true(
 		g_regex_match_simple("worker +narrow +70% +20%\n +decoy +30% +80%", text, 0, 0));
 	assert_has(text, "1,234 events lost, 0 spans dropped, kept 100 of 1,000 traces");
