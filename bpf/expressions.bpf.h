@@ -81,6 +81,31 @@ static __always_inline void add_text(struct thread_state *thread, __u8 field, __
 		try_text(thread, field, address, K_TEXT_SIZE);
 }
 
+static __always_inline void add_counted_text(struct thread_state *thread, __u8 field, __u64 address)
+{
+	__u32 length = 0;
+
+	if (bpf_probe_read_user(&length, sizeof(length), (void *)address)) {
+		__sync_fetch_and_add(&counters.bad_reads, 1);
+		return;
+	}
+
+	struct text_record *record = reserve(
+		thread, RECORD_TEXT, __builtin_offsetof(struct text_record, text) + SHORT_TEXT_SIZE, 0);
+	__u64 size = (__u64)length + 1;
+
+	if (!record)
+		return;
+	barrier_var(size);
+	if (size > SHORT_TEXT_SIZE)
+		size = SHORT_TEXT_SIZE;
+	record->field = field;
+	if (bpf_probe_read_user_str(record->text, size, (void *)(address + sizeof(length))) > 0)
+		submit(record);
+	else
+		bpf_ringbuf_discard(record, BPF_RB_NO_WAKEUP);
+}
+
 static __always_inline __u64 narrow(__u64 value, const struct op *op)
 {
 	__u32 spare = (64 - 8 * op->size) & 63;
@@ -105,25 +130,104 @@ static __always_inline __u64 read_register(const struct machine *machine, const 
 	return peek(machine->registers + (op->operand & 0xff), sizeof(__u64));
 }
 
-static __always_inline bool holds(__u64 value, const struct op *op)
+static __always_inline void skip_counted(struct expression_state *state)
 {
-	bool is_less = op->is_signed ? (__s64)value < op->operand : value < (__u64)op->operand;
-	bool is_equal = value == (__u64)op->operand;
+	__u32 length = 0;
 
+	if (state->is_bad || bpf_probe_read_user(&length, sizeof(length), (void *)state->value))
+		state->is_bad = true;
+	state->value += sizeof(length) + (__u64)length;
+}
+
+static __always_inline bool holds(const struct expression_state *state, const struct op *op)
+{
+	__u64 value = state->value, operand = op->operand;
+
+	if (op->against_saved)
+		operand = op->purpose == OP_SEARCHES ? state->saved_in_search : state->saved;
+
+	bool is_less = op->is_signed ? (__s64)value < (__s64)operand : value < operand;
+	bool is_equal = value == operand;
+
+	if (state->is_bad)
+		return false;
 	if (op->code == OP_IF_EQUAL || op->code == OP_IF_NOT_EQUAL)
 		return is_equal == (op->code == OP_IF_EQUAL);
 	return op->code == OP_IF_LESS ? is_less : !is_less && !is_equal;
 }
 
-static __always_inline void conclude(struct machine *machine, const struct op *op)
+/* Threads race here, and a count that is lost does no harm. */
+static __always_inline void count_outcome(__u8 *count)
+{
+	if (*count < 255)
+		++*count;
+}
+
+static __always_inline void begin_search(struct expression_state *state, const struct op *op,
+					 __u32 index)
+{
+	if (state->is_bad) {
+		state->next_op += op->length;
+		return;
+	}
+	state->search_op = index;
+	state->search_base = state->value;
+	state->is_scanning = !op->n_held;
+	state->search_offset = op->n_held ? op->offset : (__u32)op->operand;
+}
+
+static __always_inline void try_next_offset(struct expression_state *state)
+{
+	__u32 index = state->search_op;
+	struct op *search = bpf_map_lookup_elem(&ops, &index);
+
+	if (!search)
+		return;
+	state->search_offset =
+		state->is_scanning ? state->search_offset + K_SEARCH_STRIDE : (__u32)search->operand;
+	state->is_scanning = true;
+	state->next_op = index + 1;
+	state->is_bad = false;
+	if (search->n_held < K_TRUSTED_AFTER && state->search_offset <= search->operand >> 32)
+		return;
+	count_outcome(&search->n_failed);
+	state->next_op += search->length;
+	state->is_bad = state->was_not_found = true;
+}
+
+static __always_inline void end_search(struct expression_state *state)
+{
+	__u32 index = state->search_op;
+	struct op *search = bpf_map_lookup_elem(&ops, &index);
+
+	state->value = state->search_base + state->search_offset;
+	if (!search)
+		return;
+	if (search->offset != state->search_offset) {
+		search->offset = state->search_offset;
+		search->n_held = 0;
+	}
+	count_outcome(&search->n_held);
+}
+
+static __always_inline void conclude(struct machine *machine, struct op *op)
 {
 	struct thread_state *thread = machine->thread;
 	struct expression_state *state = &thread->expression;
 
-	if (state->is_bad)
+	if (op->code <= OP_IF_GREATER && op->purpose == OP_SEARCHES) {
+		if (!holds(state, op))
+			try_next_offset(state);
+		return;
+	}
+	if (state->is_bad && !state->was_not_found)
 		__sync_fetch_and_add(&counters.bad_reads, 1);
 	if (op->code <= OP_IF_GREATER) {
-		if (state->is_bad || !holds(state->value, op)) {
+		bool is_true = holds(state, op);
+
+		if (op->purpose == OP_ASSUMES)
+			count_outcome(is_true ? &op->n_held : &op->n_failed);
+		if (!is_true) {
 			thread->call.lines &= ~op->line;
 			state->next_op += op->rest_of_line;
 		}
@@ -132,17 +236,19 @@ static __always_inline void conclude(struct machine *machine, const struct op *o
 			state->value = hash_mix(state->hash, state->value);
 		if (op->code == OP_EMIT_TEXT)
 			add_text(thread, op->field, state->value);
+		else if (op->code == OP_EMIT_COUNTED)
+			add_counted_text(thread, op->field, state->value);
 		else
 			add_value(thread, op->field, state->value);
 	}
-	state->hash = state->is_bad = 0;
+	state->hash = state->is_bad = state->was_not_found = 0;
 }
 
 static long run_op(__u32 step __attribute__((unused)), struct machine *machine)
 {
 	struct expression_state *state = &machine->thread->expression;
 	__u32 index = state->next_op++;
-	const struct op *op = bpf_map_lookup_elem(&ops, &index);
+	struct op *op = bpf_map_lookup_elem(&ops, &index);
 
 	if (!op || index >= machine->end_op)
 		return 1;
@@ -171,6 +277,24 @@ static long run_op(__u32 step __attribute__((unused)), struct machine *machine)
 	case OP_FOLD:
 		state->hash = hash_mix(state->hash, state->value);
 		break;
+	case OP_PAST:
+		skip_counted(state);
+		break;
+	case OP_SAVE:
+		if (op->purpose == OP_SEARCHES)
+			state->saved_in_search = state->value;
+		else
+			state->saved = state->value;
+		break;
+	case OP_SEARCH:
+		begin_search(state, op, index);
+		break;
+	case OP_SLOT:
+		state->value = state->search_base + state->search_offset;
+		break;
+	case OP_FOUND:
+		end_search(state);
+		break;
 	default:
 		conclude(machine, op);
 	}
@@ -190,5 +314,5 @@ static __always_inline void evaluate(struct thread_state *thread, struct pt_regs
 
 	thread->expression.next_op = first_op;
 	if (n_ops)
-		bpf_loop(n_ops, run_op, &machine, 0);
+		bpf_loop(K_MAX_STEPS, run_op, &machine, 0);
 }

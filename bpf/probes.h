@@ -53,6 +53,15 @@ enum op_code {
 	OP_LOAD, /* value = the `size` bytes at value + operand */
 	OP_CAST,
 	OP_FOLD, /* hash = hash_mix(hash, value) */
+	OP_PAST, /* value += 4 + the 32 bits at value */
+	OP_SAVE, /* the next condition with this `purpose` compares with value, not with its operand */
+	/*
+	 * Finds an offset from value for which the conditions up to OP_FOUND hold, from the low half of
+	 * operand to the high. The one that held last is tried first.
+	 */
+	OP_SEARCH,
+	OP_SLOT,  /* value = the address that is being tried */
+	OP_FOUND, /* the same, for good */
 	/* Each of the rest ends a condition or a field, and resets the hash and the flag. */
 	OP_IF_EQUAL,
 	OP_IF_NOT_EQUAL,
@@ -61,18 +70,39 @@ enum op_code {
 	OP_EMIT_VALUE,
 	OP_EMIT_HASH, /* folds the value in first */
 	OP_EMIT_TEXT,
+	OP_EMIT_COUNTED, /* the text follows its length, in 32 bits */
 };
+
+/* What a condition is for. */
+enum op_purpose {
+	OP_FILTERS,
+	OP_ASSUMES, /* the same, and its outcomes are counted */
+	OP_SEARCHES,
+};
+
+#define K_SEARCH_STRIDE 8
+/* An offset that has held so often is not searched for again where it doesn't. */
+#define K_TRUSTED_AFTER 16
+#define K_MAX_STEPS (1 << 16) /* of one hit */
 
 struct op {
 	__s64 operand;
 	__u16 line;         /* a bit */
 	__u16 rest_of_line; /* how many ops to skip if this is a condition, and fails */
 	__u8 code, size, is_signed, field;
+	__u8 purpose, against_saved; /* of a condition */
+	__u8 length;                 /* of OP_SEARCH: the ops after it, with its OP_FOUND */
+	/* The kernel side writes these, for an assumption and for OP_SEARCH. They stop at their most. */
+	__u8 n_held, n_failed;
+	__u16 offset;
 };
 
 struct expression_state {
 	__u64 value, hash;
+	__u64 saved, saved_in_search, search_base;
 	__u32 is_bad, next_op;
+	__u32 search_op, search_offset;
+	__u8 is_scanning, was_not_found;
 };
 
 /* The part of a thread's state that is about its probe hits. */

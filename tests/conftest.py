@@ -3,7 +3,7 @@ import os
 
 import pytest
 from support.browser import browser, open_report  # noqa: F401 (fixtures)
-from support.ceph import ceph_cluster, need_known_ceph
+from support.ceph import ceph_cluster
 from support.jaeger import jaeger  # noqa: F401 (a fixture)
 from support.programs import Processes, Tracer, unavailable
 
@@ -31,14 +31,7 @@ def trace(needs_root, processes, tmp_path):
 
 
 @pytest.fixture(scope="session")
-def any_ceph(needs_root):
+def ceph(needs_root):
     """One cluster for all tests, since it takes half a minute to start."""
     with ceph_cluster() as cluster:
         yield cluster
-
-
-@pytest.fixture(scope="session")
-def ceph(request):
-    """The same, for tests that need the profiles' keys."""
-    need_known_ceph()
-    return request.getfixturevalue("any_ceph")

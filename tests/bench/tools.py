@@ -70,7 +70,8 @@ def waitspan(pids, *options):
         ) as tool:
             tool.wait_for("^waitspan: tracing")
             yield tool
-        tool.stats = json.load(stats)
+        with open(stats.name) as replaced:
+            tool.stats = json.load(replaced)
     check_losses(tool.stats)
 
 

@@ -210,11 +210,16 @@ def test_a_stuck_target_costs_no_other_its_stacks(own_disk, trace, processes, tm
 
 
 def descriptors(pid):
-    """What each is open on. Not debug files, which are opened whenever a stack first needs one."""
-    targets = collections.Counter()
+    """What each is open on, but for the files that stacks need and that are still in use.
+
+    Those are debug files, and the files and root of this process, which wakes the target.
+    """
+    targets, ours = collections.Counter(), Path("/proc/self/maps").read_text().split()
     for fd in Path(f"/proc/{pid}/fd").iterdir():
         with contextlib.suppress(FileNotFoundError):
-            targets[os.readlink(fd)] += not os.readlink(fd).endswith(".debug")
+            file = os.readlink(fd)
+            targets[file] += not file.endswith(".debug") and file not in ours
+    targets["/"] = min(targets["/"], 1) + max(targets["/"] - 2, 0)
     return +targets
 
 
@@ -270,8 +275,12 @@ def test_probes_come_back_after_a_writer_and_leave_no_false_hang(
     tracer.wait_for_message("is being overwritten")
 
     written_at = time.time_ns()
-    size = tracer.jsonl.stat().st_size
-    eventually(lambda: play(target) == "" and tracer.jsonl.stat().st_size > size + 20_000)
+
+    def count_since():
+        starts = re.findall(r'"name":"work".*?"startTimeUnixNano":"(\d+)"', tracer.jsonl.read_text())
+        return sum(int(start) > written_at for start in starts)
+
+    eventually(lambda: play(target) == "" and count_since() >= 10)
     roots = tracer.stop()
     assert roots[-1].start > written_at and roots[-1].attrs["waitspan.complete"]
     assert not any(root.attrs.get("waitspan.unfinished") for root in roots)

@@ -9,6 +9,7 @@ from pathlib import Path
 import pytest
 from support.jaeger import eventually, walk
 from support.paths import (
+    EXCUSES,
     assert_adds_up,
     assert_mostly,
     blames,
@@ -119,7 +120,10 @@ def test_fdatasync_is_blamed_with_its_path(processes, explain, in_jaeger):
     longest = max(waits, key=lambda wait: wait.duration)
     assert longest.attrs["file.path"] == longest.attrs["waitspan.wait.object"] == journal
     assert longest.attrs["waitspan.wait.syscall"] == "fdatasync"
-    assert_mostly(roots, lambda root: blames(root, "disk", object=journal))
+    assert {wait.attrs.get("file.path", journal) for wait in waits} == {journal}
+    # A virtual disk can be so quick that a sync takes longer to issue than to finish.
+    excuses = (*EXCUSES, "cpu")
+    assert_mostly(roots, lambda root: blames(root, "disk", object=journal), excuses=excuses)
     in_jaeger(roots)
 
 

@@ -111,7 +111,9 @@ def test_a_full_disk_leaves_the_earlier_file(writer, folder, mount):
 def test_a_report_that_is_killed_leaves_the_earlier_files(processes, recording, folder, number):
     outputs = [*every_output(folder, FORMATS), "--stats", earlier(folder / "stats")]
     before = contents(folder)
-    report = processes.start(WAITSPAN, "report", "/dev/stdin", *outputs, text=False)
+    # A shell starts its background jobs with SIGINT ignored, and they pass that on.
+    command = ["env", "--default-signal=INT", WAITSPAN, "report", "/dev/stdin"]
+    report = processes.start(*command, *outputs, text=False)
     report.stdin.write(recording.read_bytes()[:-1])
     report.stdin.flush()
     # The recording's writer starts only once the outputs have begun.

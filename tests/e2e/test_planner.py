@@ -74,20 +74,20 @@ def test_a_wrong_condition_would_be_noticed(compare, backend):
     assert compare(backend.pid, lambda: run_statements(backend, statement), "spoil")["faults"] > 100
 
 
-def test_cheap_sites_match_plain_ones_in_a_ceph_osd(compare, any_ceph):
+def test_cheap_sites_match_plain_ones_in_a_ceph_osd(compare, ceph):
     def load():
         for size in (4096, 200_000):
-            any_ceph.run("rados", "bench", 1, "write", "-b", size, "-t", 4, "--no-cleanup")
-        any_ceph.run("rados", "bench", 1, "seq", "-t", 4)
+            ceph.run("rados", "bench", 1, "write", "-b", size, "-t", 4, "--no-cleanup")
+        ceph.run("rados", "bench", 1, "seq", "-t", 4)
         for number in range(4):
-            any_ceph.run("rados", "setomapval", f"planner{number}", "key", "value")
-            any_ceph.run("rados", "listomapvals", f"planner{number}")
-            any_ceph.run("rados", "rm", f"planner{number}")
-        any_ceph.run("rados", "cleanup")
+            ceph.run("rados", "setomapval", f"planner{number}", "key", "value")
+            ceph.run("rados", "listomapvals", f"planner{number}")
+            ceph.run("rados", "rm", f"planner{number}")
+        ceph.run("rados", "cleanup")
         for command in ("compact", "dump_historic_ops", "status"):
-            any_ceph.run("ceph", "tell", "osd.0", command)
+            ceph.run("ceph", "tell", "osd.0", command)
 
-    tally = compare(any_ceph.osd_pid(0), load)
+    tally = compare(ceph.osd_pid(0), load)
     assert tally["faults"] == 0
     assert tally["unpaired"] <= os.cpu_count() + 4  # threads that are between two sites just now
     assert tally["functions_run"] > 1000

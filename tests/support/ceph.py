@@ -4,36 +4,49 @@ import contextlib
 import json
 import os
 import platform
-import re
 import select
-import shutil
 import signal
 import subprocess
 import tempfile
 from pathlib import Path
 
-import pytest
-
 from support.jaeger import eventually, free_ports
-from support.programs import ROOT, unavailable, waitspan
+from support.programs import BUILD, CACHE, ROOT
 
 LAB = ROOT / "tests/lab/ceph-lab"
 POOL = "lab"
 OSDS = 3
+# Each of Ceph's releases comes stripped from one of Debian's.
+SUITES = {16: "bookworm", 18: "trixie", 20: "sid"}
+OWN_SUITE = platform.freedesktop_os_release().get("VERSION_CODENAME")
+OWN_RELEASE = next((number for number, suite in SUITES.items() if suite == OWN_SUITE), 18)
+
+
+@contextlib.contextmanager
+def release_root(release, *groups):
+    """Gives what goes before a command to run it among that release's files, with ours in /tmp."""
+    if SUITES[release] == OWN_SUITE and not groups:
+        yield []
+        return
+    enter = [ROOT / "tests/lab/in-debian", CACHE, SUITES[release], "ceph", *groups, "--"]
+    environment = os.environ | {"SHARE": f"{tempfile.gettempdir()}:{BUILD}"}
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
+    with subprocess.Popen([*enter, "sh", "-c", "echo $$; exec cat"], env=environment, **pipes) as keeper:
+        yield ["nsenter", "--mount", "--target", str(int(keeper.stdout.readline()))]
 
 
 class Cluster:
-    def __init__(self, folder):
-        self.folder = folder
+    def __init__(self, folder, inside=()):
+        self.folder, self.inside = folder, list(inside)
         self.conf = folder / "ceph.conf"
 
     def command(self, tool, *arguments):
         """A command line for ceph, rados or rbd."""
         pool = [] if tool == "ceph" else ["-p", POOL]
-        return [tool, "-c", str(self.conf), *pool, *map(str, arguments)]
+        return [*self.inside, tool, "-c", str(self.conf), *pool, *map(str, arguments)]
 
     def osd_command(self, osd):
-        return ["ceph-osd", "-c", self.conf, "-i", str(osd)]
+        return [*self.inside, "ceph-osd", "-c", self.conf, "-i", str(osd)]
 
     def run(self, tool, *arguments):
         command = self.command(tool, *arguments)
@@ -63,8 +76,8 @@ class Cluster:
             os.kill(self.osd_pid(osd), signal.SIGCONT)
 
     @contextlib.contextmanager
-    def shut_down(self, osd):
-        """Ends an OSD, and afterwards starts it again and waits until it serves."""
+    def shut_down(self, osd, *options):
+        """Ends an OSD, and afterwards starts it with these options and waits until it serves."""
         with open(os.pidfd_open(self.osd_pid(osd))) as process:
             signal.pidfd_send_signal(process.fileno(), signal.SIGKILL)
             select.select([process], [], [])
@@ -72,41 +85,25 @@ class Cluster:
             yield
         finally:
             with open(self.folder / "log/setup.log", "a") as log:
-                subprocess.run(self.osd_command(osd), check=True, stderr=log)
+                subprocess.run([*self.osd_command(osd), *options], check=True, stderr=log)
             status = ["ceph", "daemon", f"osd.{osd}", "status"]
             eventually(lambda: '"active"' in self.run(*status), timeout=120)
             self.run("rados", "ls")
 
 
-def _installed_osd():
-    return shutil.which("ceph-osd") or unavailable(
-        "Ceph is missing: tests/setup/install-packages ceph"
-    )
-
-
-def need_known_ceph():
-    """The profiles follow an op through its queues only in a build whose offsets they have."""
-    notes = subprocess.check_output(["readelf", "-n", _installed_osd()], text=True)
-    if re.search(r"Build ID: (\w+)", notes)[1] in waitspan("list", "--profiles", "ceph-osd").stdout:
-        return
-    reason = "the Ceph profiles have the offsets of Debian 12's Ceph 16, and this is another build"
-    # There it means that Debian has rebuilt Ceph, and the profiles need the new build.
-    if platform.freedesktop_os_release().get("VERSION_CODENAME") == "bookworm":
-        unavailable(reason)
-    pytest.skip(reason)
-
-
 @contextlib.contextmanager
-def ceph_cluster():
+def ceph_cluster(release=OWN_RELEASE, *groups):
     """Three OSDs and the pool "lab", with three replicas."""
-    _installed_osd()
     # Not pytest's own folder, whose path can be too long for Unix sockets.
-    with tempfile.TemporaryDirectory(prefix="waitspan-ceph-") as folder:
+    with (
+        release_root(release, *groups) as inside,
+        tempfile.TemporaryDirectory(prefix="waitspan-ceph-") as folder,
+    ):
         # The OSDs take the first free ports above the monitor's.
         port = free_ports(1)[0]
         environment = {**os.environ, "CEPH_LAB_PORT": str(port)}
-        subprocess.check_output([LAB, "up", folder, str(OSDS)], env=environment)
+        subprocess.check_output([*inside, LAB, "up", folder, str(OSDS)], env=environment)
         try:
-            yield Cluster(Path(folder))
+            yield Cluster(Path(folder), inside)
         finally:
             subprocess.run([LAB, "down", folder], check=True)

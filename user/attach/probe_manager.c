@@ -4,10 +4,11 @@
 
 #include "attach/guard.h"
 #include "attach/processes.h"
+#include "attach/suppositions.h"
 #include "base/owner.h"
 #include "base/queue.h"
 
-#define CGROUP_PERIOD SECOND
+#define SCAN_PERIOD SECOND
 #define MAX_TASKS 65536
 #define TASKS_PER_UPDATE 256
 #define SUSPEND_PATIENCE (5 * SECOND)
@@ -102,9 +103,12 @@ static void run_task(struct probe_manager *manager, const struct probe_task *tas
 	}
 }
 
-static void scan_cgroup(struct probe_manager *manager)
+static void find_newcomers(struct probe_manager *manager)
 {
-	g_autoptr(GArray) members = procfs_cgroup_members(manager->with.cgroup, NULL);
+	g_autoptr(GArray) members =
+		manager->with.cgroup ? procfs_cgroup_members(manager->with.cgroup, NULL)
+		: manager->with.name ? procfs_named(manager->with.name)
+				     : NULL;
 
 	if (members)
 		array_each(pid_t, pid, members)
@@ -114,13 +118,14 @@ static void scan_cgroup(struct probe_manager *manager)
 static void *run(void *data)
 {
 	struct probe_manager *manager = data;
-	nanos_t next_cgroup_scan = manager->with.cgroup ? clock_now() + CGROUP_PERIOD : NEVER;
+	nanos_t next_scan = clock_now() + SCAN_PERIOD;
 
 	owner_check(&manager->owner);
 	while (!manager->is_stopping) {
-		if (clock_now() >= next_cgroup_scan) {
-			scan_cgroup(manager);
-			next_cgroup_scan = clock_now() + CGROUP_PERIOD;
+		if (clock_now() >= next_scan) {
+			find_newcomers(manager);
+			suppositions_check(manager->with.hooks, manager->with.kernel, manager->with.notices);
+			next_scan = clock_now() + SCAN_PERIOD;
 		}
 		if (manager->has_dropped_tasks && !queue_weight(manager->tasks)) {
 			manager->has_dropped_tasks = false;
@@ -129,7 +134,7 @@ static void *run(void *data)
 
 		nanos_t links_due = link_table_update(manager->links, NULL);
 		nanos_t scans_due = processes_run(manager->processes);
-		nanos_t due = MIN(next_cgroup_scan, MIN(links_due, scans_due));
+		nanos_t due = MIN(next_scan, MIN(links_due, scans_due));
 		struct probe_task *task;
 
 		/* All that wait, so that a child that has exited already is never linked. */
@@ -311,6 +316,7 @@ bool probe_manager_free(struct probe_manager *manager)
 		if (task->kind == TASK_FORKED)
 			run_task(manager, task);
 	tell_of_late_children(manager);
+	suppositions_check(manager->with.hooks, manager->with.kernel, manager->with.notices);
 	processes_free(manager->processes);
 	link_table_free(manager->links);
 	leases_free(manager->leases);

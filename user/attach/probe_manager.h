@@ -18,6 +18,7 @@ struct probe_manager_options {
 	struct unwinder *unwinder;
 	struct notices *notices;
 	const char *cgroup; /* whose newcomers are traced too; or NULL */
+	const char *name;   /* the same for a glob of programs' names */
 	bool has_probes;
 	bool expects_children;
 	bool force;

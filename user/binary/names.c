@@ -1,3 +1,4 @@
+#include <fnmatch.h>
 #include <libiberty/demangle.h>
 #include <setjmp.h>
 
@@ -20,7 +21,7 @@ static void append_piece(const char *piece, size_t size, void *context)
 	g_string_append_len(name->text, piece, size);
 }
 
-static bool demangle(const char *symbol, GString *text)
+static bool demangle(const char *symbol, GString *text, int options)
 {
 	struct demangled name = { .text = text };
 
@@ -30,7 +31,7 @@ static bool demangle(const char *symbol, GString *text)
 	if (rust_demangle_callback(symbol, DMGL_NO_OPTS, append_piece, &name))
 		return true;
 	g_string_truncate(text, 0);
-	return cplus_demangle_v3_callback(symbol, DMGL_ANSI, append_piece, &name);
+	return cplus_demangle_v3_callback(symbol, DMGL_ANSI | options, append_piece, &name);
 }
 
 static void remove_abi_tags(GString *name)
@@ -48,10 +49,25 @@ char *name_of_symbol(const char *symbol)
 
 	g_autoptr(GString) name = g_string_new(NULL);
 
-	if (!demangle(stem, name))
+	if (!demangle(stem, name, 0))
 		return g_steal_pointer(&stem);
 	remove_abi_tags(name);
 	return g_strdup(name->str);
+}
+
+bool symbol_takes(const char *symbol, const char *glob)
+{
+	g_autofree char *stem = g_strndup(symbol, symbol_stem_length(symbol));
+	g_autoptr(GString) whole = g_string_new(NULL);
+	char *end = demangle(stem, whole, DMGL_PARAMS) ? strrchr(whole->str, ')') : NULL, *start = end;
+
+	for (int depth = 1; end && depth && start > whole->str;) {
+		start--;
+		depth += (*start == ')') - (*start == '(');
+	}
+	if (end)
+		*end = '\0';
+	return fnmatch(glob, end && start < end ? start + 1 : "", 0) == 0;
 }
 
 /* Where ".WORD" stands as a whole part of the symbol, or NULL. */

@@ -6,6 +6,9 @@
 /* Demangled (C++ or Rust), without parameters, ABI tags, a version or a clone's suffix. */
 char *name_of_symbol(const char *symbol);
 
+/* Whether its parameters, as in "Message*, bool", match the glob. A C function has none. */
+bool symbol_takes(const char *symbol, const char *glob);
+
 /* The length of the symbol without its version and a clone's suffix. */
 size_t symbol_stem_length(const char *symbol);
 

@@ -63,7 +63,8 @@ static nanos_t drain(struct capture *capture)
 static void scan_tasks(struct capture *capture, nanos_t now)
 {
 	capture->empty_scans = kernel_scan_tasks(capture->kernel) ? 0 : capture->empty_scans + 1;
-	capture->has_targets = capture->empty_scans < (capture->decoder.threads.n_traced ? 2 : 1);
+	capture->has_targets = capture->awaits_newcomers ||
+			       capture->empty_scans < (capture->decoder.threads.n_traced ? 2 : 1);
 	capture->next_scan = now + SCAN_PERIOD;
 	decoder_sweep(&capture->decoder, now);
 }

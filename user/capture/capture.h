@@ -16,14 +16,16 @@
 
 /* All of it is borrowed until capture_close(). Zero is the default for every number. */
 struct capture_options {
-	/* The targets: exactly one of these three. */
+	/* The targets: exactly one of these four. */
 	const pid_t *pids;
 	size_t n_pids;
 	const char *cgroup; /* a folder of either version's hierarchy */
+	const char *name;   /* a glob for programs' names, now and later */
 	char **command;     /* NULL-terminated */
 
 	/* Of `struct profile *`. NULL or empty: the built-in ones that match, or else no probes. */
 	GPtrArray *profiles;
+	bool without_profiles; /* not the built-in ones either */
 
 	double max_overhead; /* the share of their time that the targets may lose; 1 is no limit */
 	double duty; /* the share of the time that calls are probed; 0 and 1 are all of it */

@@ -108,6 +108,17 @@ static bool expects_children(const struct capture_options *options, const GArray
 	return !options->n_pids || targets->len > options->n_pids;
 }
 
+static void name_by_instance(struct target *target, const struct profile *profile)
+{
+	g_auto(GStrv) arguments = procfs_arguments(target->pid);
+	char *instance = arguments ? profile_instance(profile, (const char *const *)arguments) : NULL;
+
+	if (instance) {
+		g_free(target->name);
+		target->name = instance;
+	}
+}
+
 /* All that needs no kernel. Every mistake in the profiles is found before any target is touched. */
 static bool plan(struct capture *capture, const struct kernel_options *wanted,
 		 const GArray *targets, GError **error)
@@ -120,8 +131,13 @@ static bool plan(struct capture *capture, const struct kernel_options *wanted,
 					 !wanted->features.uprobe_multi);
 	array_each(struct target, target, targets) {
 		log_debug("target: %s (%d)", target->name, target->pid);
-		if (!resolver_resolve(capture->resolver, target->modules, error))
+		const struct resolution *resolution =
+			resolver_resolve(capture->resolver, target->modules, error);
+
+		if (!resolution)
 			return false;
+		if (resolution->service)
+			name_by_instance(target, resolution->service);
 		unwinder_watch(capture->unwinder, target->pid);
 	}
 	if (!chooser_check(capture->chooser, targets, error))
@@ -163,6 +179,7 @@ static void build_attaching(struct capture *capture, const struct capture_option
 		.max_overhead = options->max_overhead ?: DEFAULT_MAX_OVERHEAD,
 		.notices = capture->notices,
 		.cgroup = options->cgroup,
+		.name = options->name,
 		.has_probes = capture->profiles->len > 0,
 		.expects_children = expects_children(options, targets),
 		.duty = options->duty ?: 1,
@@ -178,6 +195,7 @@ static void build_draining(struct capture *capture)
 {
 	decoder_init(&capture->decoder, &(struct decoder_options){
 						.hooks = capture->hooks,
+						.profiles = capture->profiles,
 						.unwinder = capture->unwinder,
 						.notices = capture->notices,
 						.counters = capture->kernel->counters,
@@ -273,7 +291,8 @@ struct capture *capture_open(const struct capture_options *options, GError **err
 
 	if (!loader_wait(&loader, error) || !targets)
 		return NULL;
-	capture->profiles = options->profiles && options->profiles->len
+	capture->awaits_newcomers = options->name;
+	capture->profiles = options->profiles && (options->profiles->len || options->without_profiles)
 				    ? g_ptr_array_ref(options->profiles)
 				    : chooser_built_in_profiles(targets);
 	choose_mode(capture, targets, &loader.options.features);

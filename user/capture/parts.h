@@ -27,6 +27,7 @@ struct capture {
 	struct ring *ring;
 	struct decoder decoder;
 	bool has_started, is_behind, has_targets, was_woken_early;
+	bool awaits_newcomers; /* it goes on with no target left */
 	nanos_t poll_period;
 	nanos_t next_scan;
 	unsigned empty_scans; /* in a row */

@@ -3,6 +3,7 @@
 #include "proc/procfs.h"
 
 #define MAX_DESCRIBED 4
+#define NAME_POLL_PERIOD (250 * MILLISECOND)
 
 static void clear_target(void *data)
 {
@@ -29,6 +30,27 @@ static GArray *named_pids(const struct capture_options *options, GError **error)
 	return g_steal_pointer(&pids);
 }
 
+/* Profiles are chosen by the first targets, so there must be one. */
+static GArray *await_named(const struct capture_options *options)
+{
+	for (bool has_told = false;; g_usleep(NAME_POLL_PERIOD / MICROSECOND)) {
+		g_autoptr(GArray) pids = procfs_named(options->name);
+
+		/* One that has only just started may be yet to load its libraries. */
+		if (pids->len && has_told)
+			g_usleep(NAME_POLL_PERIOD / MICROSECOND);
+		if (pids->len)
+			return g_steal_pointer(&pids);
+
+		g_autofree char *text =
+			g_strdup_printf("no program is called %s; waiting for one", options->name);
+
+		if (!has_told)
+			options->notice(text);
+		has_told = true;
+	}
+}
+
 static bool add_target(GArray *targets, pid_t pid, struct binary_cache *binaries, GError **error)
 {
 	struct target target = { pid, NULL, modules_of_process(binaries, pid, error) };
@@ -46,6 +68,7 @@ GArray *targets_find(const struct capture_options *options, pid_t command,
 	g_autoptr(GArray) targets = g_array_new(false, false, sizeof(struct target));
 	g_autoptr(GHashTable) seen = g_hash_table_new(NULL, NULL);
 	g_autoptr(GArray) pids = options->cgroup ? procfs_cgroup_members(options->cgroup, error)
+				 : options->name ? await_named(options)
 						 : named_pids(options, error);
 
 	if (!pids)
@@ -55,9 +78,9 @@ GArray *targets_find(const struct capture_options *options, pid_t command,
 		g_array_append_val(pids, command);
 
 	/* The others may be gone in a moment, or be 32-bit, without spoiling the run. */
-	unsigned n_required = options->cgroup ? 0 : pids->len;
+	unsigned n_required = options->cgroup || options->name ? 0 : pids->len;
 
-	if (options->n_pids)
+	if (options->n_pids || options->name)
 		procfs_add_descendants(pids);
 	for (unsigned i = 0; i < pids->len; i++) {
 		pid_t pid = g_array_index(pids, pid_t, i);
@@ -70,7 +93,7 @@ GArray *targets_find(const struct capture_options *options, pid_t command,
 	if (targets->len)
 		return g_steal_pointer(&targets);
 	(void)fail(error, "no process to trace in %s\n  start its service first",
-		   options->cgroup ?: "the options");
+		   options->cgroup ?: options->name ?: "the options");
 	return NULL;
 }
 

@@ -13,6 +13,8 @@
 /* A chain lists the waiters nearest to the culprit, and in its last entry the request's own. */
 #define MAX_CHAIN_LISTED 4
 
+#define MAX_STATE_TEXT 96
+
 /* Where time was spent. Any name may be NULL. */
 struct place {
 	const char *process, *thread;
@@ -54,7 +56,7 @@ struct cause {
 	nanos_t duration, totals[N_ACTIVITIES];
 	enum activity activity; /* the largest */
 	const char *reason;     /* what lies beneath the activity; NULL where no signal shows it */
-	const char *state;      /* the daemon's own word for the delay; or NULL */
+	char state[MAX_STATE_TEXT]; /* the daemon's own word for the delay; or empty */
 
 	struct party culprit; /* where most of the activity was */
 	nanos_t culprit_time; /* how much; 0 if the request took no time, and so has no culprit */

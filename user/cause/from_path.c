@@ -1,5 +1,6 @@
 #include "cause/from_path.h"
 
+#include "cause/state.h"
 #include "cause/wording.h"
 #include "event/syscalls.h"
 #include "model/waits.h"
@@ -309,7 +310,11 @@ void cause_from_path(struct cause *cause, const struct path *path)
 	if (!path->is_sketch)
 		count_behind(cause, path);
 
+	g_autofree char *state = state_of_path(path, cause->duration);
 	const struct interval *culprit = find_culprit(cause, path);
+
+	if (state)
+		g_strlcpy(cause->state, state, sizeof(cause->state));
 
 	if (!culprit)
 		return;

@@ -122,8 +122,9 @@ char *cause_sentence(const struct cause *cause)
 				       duration_text(cause->culprit_time),
 				       duration_text(cause->duration), culprit->place.function,
 				       culprit->place.process);
-	GString *text = g_string_new(NULL);
+	GString *text = g_string_new(cause->state);
 
+	g_string_append(text, *cause->state ? ": " : "");
 	g_string_append_printf(
 		text, "%s of %s%s%s was %s%s", duration_text(cause->totals[cause->activity]),
 		cause->predates_attach ? "at least " : "", duration_text(cause->duration),

@@ -49,11 +49,14 @@ static bool read_targets(struct trace_options *options, char **lists, char **ope
 	options->capture.n_pids = options->pids->len;
 	options->capture.cgroup = options->cgroup;
 
-	int kinds = !!options->pids->len + !!options->cgroup + !!options->capture.command;
+	options->capture.name = options->name;
+
+	int kinds = !!options->pids->len + !!options->cgroup + !!options->name +
+		    !!options->capture.command;
 
 	if (kinds != 1 || (operands && !lists))
 		return fail_usage(error,
-				  "%s\n  give one of: -p PID..., --cgroup DIR, -- COMMAND...",
+				  "%s\n  give one of: -p PID..., --name GLOB, --cgroup DIR, -- COMMAND...",
 				  kinds > 1 ? "there is more than one kind of target"
 					    : "there is nothing to trace");
 	return true;
@@ -66,6 +69,11 @@ static bool read_profiles(struct trace_options *options, char **names, char **co
 	g_autoptr(Profile) own = profile_new();
 
 	for (char **name = names; name && *name; name++) {
+		if (g_str_equal(*name, "none") && !g_file_test(*name, G_FILE_TEST_EXISTS)) {
+			options->capture.without_profiles = true;
+			continue;
+		}
+
 		struct profile *profile = profile_load(*name, error);
 
 		if (!profile)
@@ -108,6 +116,8 @@ bool trace_options_parse(struct trace_options *options, int argc, char **argv, G
 	const GOptionEntry own[] = {
 		LIST_OPTION("pid", 'p', &pids, "PID...",
 			    "Trace these processes and their children"),
+		TEXT_OPTION("name", 0, &options->name, "GLOB",
+			    "Trace every program of that name, now or later"),
 		TEXT_OPTION("cgroup", 0, &options->cgroup, "DIR",
 			    "Trace every process in a cgroup"),
 		LIST_OPTION("root", 0, &roots, "SPEC", "A call that starts a request"),
@@ -125,7 +135,7 @@ bool trace_options_parse(struct trace_options *options, int argc, char **argv, G
 			    "Log what is matched, planned, attached and skipped"),
 		TEXT_OPTION("ring-kib", 0, &ring, "N", "The size of the kernel's event buffer"),
 		LIST_OPTION(G_OPTION_REMAINING, 0, &operands,
-			    "-p PID... | --cgroup DIR | -- COMMAND...", NULL),
+			    "-p PID... | --name GLOB | --cgroup DIR | -- COMMAND...", NULL),
 		{ 0 },
 	};
 
@@ -158,4 +168,5 @@ void trace_options_clear(struct trace_options *options)
 	g_clear_pointer(&options->capture.profiles, g_ptr_array_unref);
 	g_clear_pointer(&options->pids, g_array_unref);
 	g_free(options->cgroup);
+	g_free(options->name);
 }

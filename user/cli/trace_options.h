@@ -8,7 +8,7 @@ struct trace_options {
 	struct options shared;
 	struct capture_options capture;
 	GArray *pids;
-	char *cgroup;
+	char *cgroup, *name;
 };
 
 /* The caller has zeroed them. `capture.command` points into `argv`. */

@@ -348,6 +348,7 @@ void decoder_init(struct decoder *decoder, const struct decoder_options *options
 		.lookups = workers_new("lookups", NULL, options->notices),
 	};
 	stream_init(&decoder->stream, options->counters);
+	decoder->stream.profiles = options->profiles;
 	decoder->threads = (struct thread_table){ .stream = &decoder->stream,
 						  .lookups = decoder->lookups,
 						  .notices = options->notices,

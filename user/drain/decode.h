@@ -12,6 +12,7 @@
 struct decoder_options {
 	struct hooks *hooks;
 	struct unwinder *unwinder;
+	const GPtrArray *profiles;
 	struct notices *notices;
 	const struct bpf_counters *counters;
 	struct kernel_calls kernel;

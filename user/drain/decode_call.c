@@ -17,18 +17,22 @@ void decode_text(struct thread_entry *thread, const struct text_record *record)
 							.text = pool_copy_text(record->text) });
 }
 
-static void finish_value(struct value *value, const struct spec_field *field)
+/* False if it turns out to have no value. */
+static bool finish_value(const struct decoder *decoder, const struct thread_entry *thread,
+			 struct value *value, const struct spec_field *field)
 {
+	if (field->n_exprs && field->exprs[0].base == BASE_INSTANCE)
+		return thread_table_instance(&decoder->threads, thread->pid, &value->number);
 	if (value->type == VALUE_TEXT) {
 		field_redact(field, (char *)value->text);
-		return;
+		return true;
 	}
 
-	const char *name =
-		field->kind == FIELD_ATTR ? field_number_name(field, value->number) : NULL;
+	const char *name = field_number_name(field, value->number);
 
 	if (name)
 		*value = (struct value){ value->field, VALUE_TEXT, .text = pool_copy_text(name) };
+	return true;
 }
 
 /* Holds the event with the values that have come for it. */
@@ -39,9 +43,13 @@ static void hold_call(struct decoder *decoder, struct thread_entry *thread, cons
 
 	if (list) {
 		value_list_limit(list, hook->probe->n_fields);
+		unsigned kept = 0;
+
 		for (struct value *value = list->values; value < list->values + list->count;
 		     value++)
-			finish_value(value, hook->fields[value->field]);
+			if (finish_value(decoder, thread, value, hook->fields[value->field]))
+				list->values[kept++] = *value;
+		list->count = kept;
 		event->call.n_values = list->count;
 		event->call.values = list->values;
 	}

@@ -1,6 +1,7 @@
 #include "drain/stream.h"
 
 #include "base/clock.h"
+#include "spec/profile.h"
 
 /* A job is given up when it has held the stream for this long, or this many events. */
 #define JOB_PATIENCE (2 * SECOND)
@@ -113,6 +114,17 @@ void stream_hold_process(struct event_stream *stream, nanos_t time,
 	reorder_push(&stream->order, &event, held, free_held_process);
 }
 
+/* By the innermost frame that has one. */
+static const char *state_of(const struct event_stream *stream, const struct stack_job *job)
+{
+	const char *state = NULL;
+
+	for (uint32_t i = 0; stream->profiles && !state && i < job->n_frames; i++)
+		for (unsigned k = 0; job->frames[i].function && !state && k < stream->profiles->len; k++)
+			state = profile_frame_state(stream->profiles->pdata[k], job->frames[i].function);
+	return state;
+}
+
 static uint32_t define_stack(struct event_stream *stream, const struct stack_job *job)
 {
 	uint64_t hash = 0;
@@ -132,7 +144,7 @@ static uint32_t define_stack(struct event_stream *stream, const struct stack_job
 	id = g_hash_table_size(stream->stack_ids) + 1;
 	g_hash_table_insert(stream->stack_ids, (void *)hash, GUINT_TO_POINTER(id));
 	stream_define(stream, &(struct event){ .type = EVENT_STACK,
-					       .stack = { id, job->n_frames, job->frames } });
+					       .stack = { id, job->n_frames, job->frames, state_of(stream, job) } });
 	return id;
 }
 

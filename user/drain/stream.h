@@ -16,6 +16,7 @@ struct event_stream {
 	struct tick_event own; /* what user space adds to the kernel's counters */
 
 	struct owner owner;
+	const GPtrArray *profiles; /* whose words a stack may show; or NULL */
 	struct reorder_queue order;
 	nanos_t time; /* of the latest event delivered */
 	nanos_t next_tick;

@@ -236,6 +236,16 @@ void thread_table_label(struct thread_table *table, const struct probe_update *l
 		hold_process(table, label->pid, process, now);
 }
 
+bool thread_table_instance(const struct thread_table *table, uint32_t pid, uint64_t *number)
+{
+	const struct process_entry *process = table_get(&table->processes, pid);
+	const char *digits = process && process->instance ? strpbrk(process->instance, "0123456789") : NULL;
+
+	if (digits)
+		*number = g_ascii_strtoull(digits, NULL, 10);
+	return digits;
+}
+
 /* A label may come after its process has exited. */
 static bool free_if_undefined(void *process, void *unused G_GNUC_UNUSED)
 {

@@ -64,3 +64,6 @@ void thread_table_label(struct thread_table *table, const struct probe_update *l
 
 /* Forgets those that are long gone. */
 void thread_table_sweep(struct thread_table *table, nanos_t now);
+
+/* The first number in the process's instance, as 3 in "osd.3". False if it has none. */
+bool thread_table_instance(const struct thread_table *table, uint32_t pid, uint64_t *number);

@@ -85,15 +85,26 @@ enum field_kind {
 	FIELD_ID,
 	FIELD_PARENT,
 	FIELD_TRACEPARENT,
-	FIELD_PEER, /* whom the hit's message goes to or comes from: its name, a dot and its value
-		     */
+	FIELD_PEER,      /* whom its message is for or from: its name, a dot and its value */
+	FIELD_ROOT_ATTR, /* an attribute of the hit's request, and not of the hit */
+	/* These have no value. Their `text` has attributes' names in braces, for their values. */
+	FIELD_TEXT,  /* an attribute */
+	FIELD_TITLE, /* what a person would call the request */
+	FIELD_STATE, /* the daemon's word for time in this call, or in the queue that it leads to */
+	FIELD_IDLE,  /* the same, for time in that queue while its consumers idle */
 };
+
+static inline bool field_is_template(enum field_kind kind)
+{
+	return kind >= FIELD_TEXT;
+}
 
 /* Only a client's request has a latency. The others are counted apart. */
 enum request_kind {
 	REQUEST_CLIENT,
 	REQUEST_LONG_POLL,  /* the client asked to wait */
 	REQUEST_BACKGROUND, /* the daemon's own work */
+	REQUEST_LET_GO,     /* only of a hit: the daemon is done with it, so its end may never come */
 };
 
 struct probe_line {
@@ -110,6 +121,7 @@ struct probe_field {
 	enum field_kind kind;
 	uint8_t line;
 	const char *name; /* the attribute's, key's or peer's; "" for the other kinds */
+	const char *text; /* of a template; else NULL */
 };
 
 /* One function, with every line that names it. Ids count from 0, across all processes. */
@@ -180,6 +192,7 @@ struct stack {
 	uint32_t id;
 	uint32_t n_frames;
 	const struct frame *frames; /* innermost first, so the kernel's come first */
+	const char *state;          /* a profile's word for being in one of them; or NULL */
 };
 
 enum value_type {

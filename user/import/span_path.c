@@ -111,7 +111,7 @@ static void read_cause(struct trace *trace)
 	array_each(const struct step, step, trace->steps)
 		cause->totals[step->activity] += step->end - step->start;
 	cause->reason = attr_text(attrs, "waitspan.reason");
-	cause->state = attr_text(attrs, "waitspan.state");
+	g_strlcpy(cause->state, attr_text(attrs, "waitspan.state") ?: "", sizeof(cause->state));
 	cause->culprit.pid = attr_int(attrs, "waitspan.culprit.pid");
 	cause->culprit.place.process = attr_text(attrs, "waitspan.culprit.process");
 	cause->culprit.place.thread = attr_text(attrs, "waitspan.culprit.thread");

@@ -32,8 +32,10 @@ static void probe_free(struct known_probe *known)
 		return;
 	for (int i = 0; i < known->probe.n_lines; i++)
 		name_unref(known->probe.lines[i].name);
-	for (int i = 0; i < known->probe.n_fields; i++)
+	for (int i = 0; i < known->probe.n_fields; i++) {
 		name_unref(known->probe.fields[i].name);
+		name_unref(known->probe.fields[i].text);
+	}
 	name_unref(known->probe.name);
 	name_unref(known->probe.code_file);
 	g_free((void *)known->probe.lines);
@@ -107,11 +109,16 @@ void source_define_probe(struct source *source, const struct probe *probe)
 		known->span_lines |= (lines[i].role == ROLE_SPAN) << i;
 		known->end_lines |= (lines[i].role == ROLE_END) << i;
 		known->kind_lines |= (lines[i].kind != REQUEST_CLIENT) << i;
+		known->let_go_lines |= (lines[i].kind == REQUEST_LET_GO) << i;
 		known->held_in_request_lines |= lines[i].holder_in_request << i;
 	}
 	for (int i = 0; i < probe->n_fields; i++) {
 		fields[i].name = name_intern(fields[i].name);
+		fields[i].text = name_intern(fields[i].text);
 		known->key_hashes[i] = hash_text(0, fields[i].name);
+		known->state_lines |= (fields[i].kind == FIELD_STATE) << fields[i].line;
+		known->idle_lines |= (fields[i].kind == FIELD_IDLE) << fields[i].line;
+		known->root_attr_lines |= (fields[i].kind == FIELD_ROOT_ATTR) << fields[i].line;
 		known->to_lines |= (fields[i].kind == FIELD_TO) << fields[i].line;
 		known->from_lines |= (fields[i].kind == FIELD_FROM) << fields[i].line;
 		known->send_lines |= (fields[i].kind == FIELD_SEND) << fields[i].line;
@@ -119,12 +126,13 @@ void source_define_probe(struct source *source, const struct probe *probe)
 		known->peer_lines |= (fields[i].kind == FIELD_PEER) << fields[i].line;
 	}
 	source->has_keyless_end |= known->end_lines & ~(known->from_lines | known->recv_lines);
+	source->has_states |= known->state_lines | known->idle_lines;
 	known->probe = *probe;
 	known->probe.name = name_intern(probe->name);
 	known->probe.code_file = name_intern(probe->code_file);
 	known->probe.lines = lines;
 	known->probe.fields = fields;
-	known->serving_lines = known->root_lines | known->from_lines | known->recv_lines |
+	known->serving_lines = known->root_lines | (known->from_lines & ~known->let_go_lines) | known->recv_lines |
 			       (source->mode == MODE_SPANS ? known->span_lines : 0);
 	if (probe->timed && known->serving_lines)
 		g_hash_table_add(source->serving_functions, (char *)known->probe.name);
@@ -198,6 +206,8 @@ void source_define_stack(struct source *source, const struct stack *stack)
 
 	known->references = 1;
 	known->n_frames = stack->n_frames;
+	known->state = name_intern(stack->state);
+	source->has_states |= stack->state != NULL;
 	for (uint32_t i = 0; i < stack->n_frames; i++) {
 		struct frame *frame = &known->frames[i];
 
@@ -214,6 +224,7 @@ void stack_unref(struct known_stack *stack)
 {
 	if (!stack || --stack->references)
 		return;
+	name_unref(stack->state);
 	for (uint32_t i = 0; i < stack->n_frames; i++) {
 		name_unref(stack->frames[i].function);
 		name_unref(stack->frames[i].module);

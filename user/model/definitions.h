@@ -15,6 +15,7 @@ struct known_probe {
 	struct probe probe; /* a copy that owns its text */
 	uint64_t key_hashes[MAX_PROBE_FIELDS];
 	uint16_t root_lines, span_lines, end_lines, kind_lines, held_in_request_lines;
+	uint16_t let_go_lines, state_lines, idle_lines, root_attr_lines;
 	uint16_t to_lines, from_lines, send_lines, recv_lines, peer_lines;
 	uint16_t serving_lines; /* those by which a thread takes a request up */
 	uint64_t hits;
@@ -29,6 +30,7 @@ struct source {
 	char *host_name, *description;
 	enum request_mode mode;
 	bool keyed;
+	bool has_states;        /* some line or stack has a word for a delay */
 	bool has_keyless_end;   /* some end line can find its request only by the thread */
 	struct tick_event tick; /* the latest */
 	nanos_t started, wall_offset;
@@ -73,6 +75,7 @@ struct known_stack {
 	uint32_t references;
 	uint32_t n_frames;
 	char *function; /* the innermost named one outside the kernel and the runtime; or NULL */
+	char *state;    /* or NULL */
 	struct frame frames[];
 };
 

@@ -84,8 +84,12 @@ void endpoints_add_send(struct timeline *timeline, const struct event *event)
 {
 	struct socket_use *use = &timeline->worker.sockets;
 
-	if (event->message.flags & MESSAGE_EARLY)
+	/* The reader may take its message up before the send returns. */
+	if (event->message.flags & MESSAGE_EARLY) {
+		for (struct call *call = use->unwritten; call; call = call->message->earlier_unwritten)
+			tie_to_write(call, event);
 		return;
+	}
 	use->at = event->time;
 	settle_unwritten(use, event);
 	if (timeline->process->source->keyed || event->message.flags & MESSAGE_SERVER)

@@ -2,6 +2,8 @@
 
 #include "base/pool.h"
 
+#define MAX_COPIES 64 /* of one message; past it, a receiver takes the latest */
+
 /* A call that had a value. Whoever takes the value up next, takes it from the latest of them. */
 struct key_holder {
 	struct call *call;
@@ -63,6 +65,30 @@ static struct key_holder latest_holder(struct key_entry *entry, nanos_t now)
 	return (struct key_holder){ best.call, holder_time(&best, now) };
 }
 
+/* One value may go to several peers. Each takes the copy that names it, or came by its connection. */
+static const struct key_holder *copy_for(const struct key_entry *entry,
+					 const struct timeline *receiver)
+{
+	const struct key_holder *best = NULL;
+	int best_rank = -1;
+
+	for (const struct key_holder *holder = entry->holders;
+	     holder < entry->holders + entry->n_holders; holder++) {
+		const struct message *message = holder->call->message;
+		bool are_named = message && message->peer && receiver->process->instance;
+		bool is_by_socket = message && message->outgoing &&
+				    message->outgoing == receiver->worker.sockets.incoming;
+		int rank = are_named ? 2 * (message->peer == receiver->process->instance) : 1;
+
+		rank += 2 * is_by_socket;
+		if (rank >= best_rank) {
+			best = holder;
+			best_rank = rank;
+		}
+	}
+	return best;
+}
+
 struct key_match keys_find(struct model *model, const struct timeline *timeline,
 			   const struct known_probe *probe, const struct event *event,
 			   enum field_kind kind, uint16_t lines)
@@ -80,7 +106,12 @@ struct key_match keys_find(struct model *model, const struct timeline *timeline,
 
 		if (!entry)
 			continue;
-		struct key_holder holder = latest_holder(entry, event->time);
+		struct key_holder holder = kind == FIELD_RECV && entry->n_holders <= MAX_COPIES
+						   ? *copy_for(entry, timeline)
+						   : latest_holder(entry, event->time);
+
+		holder.time = holder_time(&holder, event->time);
+
 		const struct call *best = match.handoff.from;
 		const char *name = probe->probe.fields[value->field].name;
 

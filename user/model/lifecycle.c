@@ -202,6 +202,20 @@ void lifecycle_let_close(struct model *model, struct request *outermost)
 		lifecycle_close(model, outermost);
 }
 
+/* A root that its daemon has let go of would keep the whole trace open, for nothing. */
+static void end_abandoned_roots(struct request *outermost, nanos_t now)
+{
+	for (uint32_t i = 0; outermost->pending > 1 && i < outermost->n_calls; i++) {
+		struct request *inner = outermost->calls[i]->request;
+
+		if (outermost->calls[i]->is_root && inner->was_let_go && inner->end == NEVER) {
+			inner->end = MAX(now, inner->root.start);
+			inner->unfinished = true;
+			outermost->pending--;
+		}
+	}
+}
+
 void lifecycle_end_root(struct model *model, struct request *request, struct timeline *timeline,
 			struct call *last, nanos_t now)
 {
@@ -214,8 +228,10 @@ void lifecycle_end_root(struct model *model, struct request *request, struct tim
 		timeline->references++;
 	else
 		request->unfinished = true;
-	if (request == request->outermost)
+	if (request == request->outermost) {
 		relieve_carriers(request, now);
+		end_abandoned_roots(request, now);
+	}
 	lifecycle_let_close(model, request->outermost);
 }
 

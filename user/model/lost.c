@@ -49,6 +49,15 @@ static bool was_passed_on(const struct request *outermost)
 	return false;
 }
 
+void lost_note_let_go(struct request *request)
+{
+	const struct request *outermost = request->outermost;
+	const struct call *last = outermost->n_calls ? outermost->calls[outermost->n_calls - 1] : NULL;
+
+	/* A request that was put off with a word is waiting, wherever that may be. */
+	request->was_let_go = !last || !last->probe || !(last->lines & last->probe->state_lines);
+}
+
 static bool only_its_end_is_pending(const struct request *outermost)
 {
 	return outermost->end == NEVER && outermost->awaits_end && outermost->pending == 1;
@@ -58,6 +67,8 @@ bool request_seems_lost(const struct request *outermost)
 {
 	const struct call *stage = last_stage(outermost);
 
+	if (outermost->was_let_go)
+		return only_its_end_is_pending(outermost);
 	return only_its_end_is_pending(outermost) && stage->probe && thread_idled_after(stage) &&
 	       !stage->probe->requests_go_on_later &&
 	       (stage->probe->requests_end_next || (outermost->carried && !stage->handed_on)) &&

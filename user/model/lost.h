@@ -18,3 +18,6 @@ bool request_seems_lost(const struct request *outermost);
 
 /* Whether it is open, and nothing suggests that its end was merely missed. */
 bool request_is_stuck(const struct request *outermost);
+
+/* A hit has shown that its daemon keeps it no longer. It is lost, unless its end is on the way. */
+void lost_note_let_go(struct request *request);

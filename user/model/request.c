@@ -100,7 +100,7 @@ void call_add_attributes(struct call *call, const struct call_event *event)
 		const struct value *value = &event->values[i];
 		const struct probe_field *field = call_field(call, value);
 
-		if (field && field->kind == FIELD_ATTR)
+		if (field && (field->kind == FIELD_ATTR || field->kind == FIELD_ROOT_ATTR))
 			values[count++] = value;
 	}
 	if (count > call->n_attributes)

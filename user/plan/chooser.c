@@ -5,6 +5,7 @@
 
 #include "base/each.h"
 #include "base/log.h"
+#include "binary/names.h"
 
 struct chooser {
 	const GPtrArray *profiles;
@@ -145,10 +146,21 @@ static GPtrArray *look_up(const struct process_search *search, const struct spec
 {
 	g_autofree char *pattern = pattern_of(line);
 	const GArray *unloaded = unloaded_file(search->chooser, line);
+	g_auto(GStrv) choices = g_strsplit(pattern, "|", strstr(pattern, "operator|") ? 1 : 0);
+	g_autoptr(GPtrArray) all = g_ptr_array_new();
 
-	if (unloaded)
-		return lookup_functions(unloaded, NULL, pattern, error);
-	return lookup_functions(search->modules, line->file, pattern, error);
+	for (char **choice = choices; *choice; choice++) {
+		g_autoptr(GPtrArray) found = lookup_functions(
+			unloaded ?: search->modules, unloaded ? NULL : line->file, *choice, error);
+
+		if (!found)
+			return NULL;
+		pointer_each(struct function, function, found)
+			if ((!line->takes || symbol_takes(function->symbol, line->takes)) &&
+			    (choice == choices || !g_ptr_array_find(all, function, NULL)))
+				g_ptr_array_add(all, function);
+	}
+	return g_steal_pointer(&all);
 }
 
 static bool members_resolve_here(const struct spec_line *line, const struct expr *expr,
@@ -181,9 +193,19 @@ static const struct profile *variant_for(struct process_search *search,
 	return variant;
 }
 
-/* The profile itself, or what is left of it for a build that it doesn't know. */
+/* Without such a line, what a profile showed as requests would be pieces of them, or false hangs. */
+static bool is_indispensable(const struct profile *profile, const struct spec_line *line)
+{
+	return profile->built_in && !line->optional &&
+	       (line->role == ROLE_ROOT || line->role == ROLE_END);
+}
+
+/*
+ * The profile itself, or what is left of it for a build that it doesn't know. Sets `missing` to an
+ * indispensable line that names nothing here, if there is one.
+ */
 static const struct profile *fit(struct process_search *search, const struct profile *profile,
-				 GError **error)
+				 const struct spec_line **missing, GError **error)
 {
 	const struct binary *unknown = NULL;
 
@@ -192,6 +214,8 @@ static const struct profile *fit(struct process_search *search, const struct pro
 
 		if (!functions)
 			return NULL;
+		if (!functions->len && is_indispensable(profile, line))
+			*missing = line;
 		for (unsigned i = 0; i < functions->len; i++) {
 			const struct function *function = functions->pdata[i];
 
@@ -261,11 +285,18 @@ GPtrArray *chooser_apply(struct chooser *chooser, const GArray *modules,
 			continue;
 		}
 
-		const struct profile *fitted = fit(&search, profile, error);
+		const struct spec_line *missing = NULL;
+		const struct profile *fitted = fit(&search, profile, &missing, error);
 
 		if (!fitted)
 			return NULL;
-		if ((add_uses(&search, fitted) || is_selective) && !*service && profile->service)
+		if (missing && is_selective)
+			notice_once(chooser->notices,
+				    "%s: this build has no %s, so its requests can't be followed\n"
+				    "  install its debug symbols, or trace it with --profile none for its stalls",
+				    missing->origin, missing->function);
+		if (((!missing && add_uses(&search, fitted)) || is_selective) && !*service &&
+		    profile->service)
 			*service = profile;
 	}
 	return g_steal_pointer(&named);
@@ -280,12 +311,17 @@ static bool check_line(struct chooser *chooser, const struct profile *profile,
 		line->file ? first_to_map(line->file, targets) : first_match(profile, targets);
 
 	if (profile->built_in) {
-		if (g_hash_table_contains(chooser->selective, profile))
+		if (g_hash_table_contains(chooser->selective, profile) && !is_indispensable(profile, line))
 			notice_once(chooser->notices,
 				    "%s: this build has no %s; going on without it", line->origin,
 				    pattern);
 		return true;
 	}
+	if (line->takes && (unloaded || target || !line->file))
+		return fail_usage(error,
+				  "%s: no %s has parameters that match \"%s\"\n"
+				  "  c++filt shows those of a symbol that \"nm -D\" lists",
+				  line->origin, pattern, line->takes);
 	if (unloaded)
 		return lookup_explain_missing(unloaded, NULL, pattern, line->file, line->file,
 					      error);

@@ -4,6 +4,7 @@
 
 #include "binary/fields.h"
 #include "binary/lookup.h"
+#include "binary/names.h"
 #include "binary/usdt.h"
 
 /* The kernel's pt_regs begins like this structure. */
@@ -22,7 +23,9 @@ static const enum op_code comparisons[] = {
 
 struct compiler {
 	const struct function *function;
+	struct program *program;
 	GArray *ops;
+	const char *origin;
 	uint16_t line;
 	uint8_t field;
 };
@@ -31,13 +34,25 @@ static void emit(struct compiler *compiler, enum op_code code, int64_t operand, 
 		 bool is_signed)
 {
 	GArray *ops = compiler->ops;
-	struct op op = { operand, compiler->line, 0, code, size, is_signed, compiler->field };
+	struct op op = { operand, compiler->line, 0, code, size, is_signed, .field = compiler->field };
 
 	if (code == OP_LOAD && g_array_index(ops, struct op, ops->len - 1).code == OP_ADD) {
 		op.operand += (uint64_t)g_array_index(ops, struct op, ops->len - 1).operand;
 		g_array_set_size(ops, ops->len - 1);
 	}
 	g_array_append_val(ops, op);
+}
+
+static struct op *last_op(const struct compiler *compiler)
+{
+	return &g_array_index(compiler->ops, struct op, compiler->ops->len - 1);
+}
+
+static void suppose(struct compiler *compiler, const char *text)
+{
+	struct supposition supposition = { compiler->ops->len - 1, compiler->origin, text };
+
+	g_array_append_val(compiler->program->suppositions, supposition);
 }
 
 static bool emit_usdt_argument(struct compiler *compiler, uint64_t number, GError **error)
@@ -86,7 +101,9 @@ static bool emit_base(struct compiler *compiler, const struct expr *expr, GError
 		return emit_usdt_argument(compiler, expr->number, error);
 	if (expr->base == BASE_RET && is_usdt)
 		return fail_usage(error, "a USDT probe has no return value");
-	if (expr->base == BASE_NUMBER)
+	if (expr->base == BASE_SLOT)
+		emit(compiler, OP_SLOT, 0, 0, false);
+	else if (expr->base == BASE_NUMBER || expr->base == BASE_INSTANCE)
 		emit(compiler, OP_NUMBER, expr->number, 0, false);
 	else
 		emit(compiler, OP_REGISTER,
@@ -123,6 +140,52 @@ bool members_resolve(const struct function *function, const struct expr *expr)
 	return resolve_members(function, expr, &path, NULL);
 }
 
+static bool emit_condition(struct compiler *compiler, const struct spec_condition *condition,
+			   enum op_purpose purpose, GError **error);
+
+static bool emit_search(struct compiler *compiler, const struct learned_offset *learned,
+			GError **error)
+{
+	unsigned first = compiler->ops->len;
+
+	emit(compiler, OP_SEARCH, learned->least | (int64_t)learned->most << 32, 0, false);
+	suppose(compiler, learned->name);
+	for (unsigned i = 0; i < learned->n_conditions; i++)
+		if (!emit_condition(compiler, &learned->conditions[i], OP_SEARCHES, error))
+			return false;
+	emit(compiler, OP_FOUND, 0, 0, false);
+	if (compiler->ops->len - 1 - first > UINT8_MAX)
+		return fail_usage(error, "the conditions of %s are too long", learned->name);
+	g_array_index(compiler->ops, struct op, first).length = compiler->ops->len - 1 - first;
+	return true;
+}
+
+static bool emit_step(struct compiler *compiler, const struct expr_step *step, GError **error)
+{
+	switch (step->kind) {
+	case STEP_ADD:
+		emit(compiler, OP_ADD, step->offset, 0, false);
+		break;
+	case STEP_LOAD:
+	case STEP_CAST:
+		emit(compiler, step->kind == STEP_LOAD ? OP_LOAD : OP_CAST, 0, step->size,
+		     step->is_signed);
+		break;
+	case STEP_PAST:
+		emit(compiler, OP_PAST, 0, 0, false);
+		break;
+	case STEP_UNWRAP:
+		if (symbol_takes(compiler->function->symbol, step->member))
+			emit(compiler, OP_LOAD, 0, sizeof(uint64_t), false);
+		break;
+	case STEP_LEARNED:
+		return emit_search(compiler, step->learned, error);
+	case STEP_MEMBER:
+		break;
+	}
+	return true;
+}
+
 static bool emit_expr(struct compiler *compiler, const struct expr *expr, GError **error)
 {
 	struct field_path path;
@@ -134,11 +197,8 @@ static bool emit_expr(struct compiler *compiler, const struct expr *expr, GError
 		emit(compiler, load->size ? OP_LOAD : OP_ADD, load->offset, load->size,
 		     load->is_signed);
 	for (const struct expr_step *step = expr->steps; step < expr->steps + expr->n_steps; step++)
-		if (step->kind == STEP_ADD)
-			emit(compiler, OP_ADD, step->offset, 0, false);
-		else if (step->kind != STEP_MEMBER)
-			emit(compiler, step->kind == STEP_LOAD ? OP_LOAD : OP_CAST, 0, step->size,
-			     step->is_signed);
+		if (!emit_step(compiler, step, error))
+			return false;
 	return true;
 }
 
@@ -152,21 +212,39 @@ static bool value_is_signed(const GArray *ops)
 	return op->is_signed;
 }
 
+static bool emit_condition(struct compiler *compiler, const struct spec_condition *condition,
+			   enum op_purpose purpose, GError **error)
+{
+	if (condition->other) {
+		if (!emit_expr(compiler, condition->other, error))
+			return false;
+		emit(compiler, OP_SAVE, 0, 0, false);
+		last_op(compiler)->purpose = purpose;
+	}
+	if (!emit_expr(compiler, &condition->expr, error))
+		return false;
+	emit(compiler, comparisons[condition->comparison], condition->operand, 0,
+	     value_is_signed(compiler->ops));
+	last_op(compiler)->purpose = purpose;
+	last_op(compiler)->against_saved = condition->other != NULL;
+	if (purpose == OP_ASSUMES)
+		suppose(compiler, condition->assumption);
+	return true;
+}
+
 static bool emit_conditions(struct compiler *compiler, const struct spec_line *line, GError **error)
 {
-	for (unsigned i = 0; i < line->n_conditions; i++) {
-		const struct spec_condition *condition = &line->conditions[i];
-
-		if (!emit_expr(compiler, &condition->expr, error))
+	for (unsigned i = 0; i < line->n_conditions; i++)
+		if (!emit_condition(compiler, &line->conditions[i],
+				    line->conditions[i].assumption ? OP_ASSUMES : OP_FILTERS, error))
 			return false;
-		emit(compiler, comparisons[condition->comparison], condition->operand, 0,
-		     value_is_signed(compiler->ops));
-	}
 	return true;
 }
 
 static bool emit_field(struct compiler *compiler, const struct spec_field *field, GError **error)
 {
+	if (!field->n_exprs)
+		return true;
 	if (field_uses(field, BASE_RET) && field_uses(field, BASE_ARG))
 		return fail_usage(error,
 				  "the key %s has both ret and an argument, which is gone by "
@@ -179,24 +257,57 @@ static bool emit_field(struct compiler *compiler, const struct spec_field *field
 			return false;
 	}
 	if (field->exprs[0].is_text)
-		emit(compiler, OP_EMIT_TEXT, 0, 0, false);
+		emit(compiler, field->exprs[0].is_counted ? OP_EMIT_COUNTED : OP_EMIT_TEXT, 0, 0, false);
 	else
 		emit(compiler, field_is_label(field->kind) ? OP_EMIT_VALUE : OP_EMIT_HASH, 0, 0,
 		     false);
 	return true;
 }
 
-static bool emit_line(struct compiler *compiler, const struct spec_line *line, bool at_exit,
-		      GError **error)
+/*
+ * A built-in profile is not the user's to mend, so it goes on without what needs a symbol that this
+ * build lacks. Takes back the ops from `first` on, or passes `failure` on as the error.
+ */
+static bool omit(struct compiler *compiler, const struct use *use, unsigned first, GError *failure,
+		 GError **error)
 {
+	struct program *program = compiler->program;
+	GArray *suppositions = program->suppositions;
+
+	if (!use->profile->built_in) {
+		g_propagate_error(error, failure);
+		return false;
+	}
+	g_array_set_size(compiler->ops, first);
+	while (suppositions->len &&
+	       g_array_index(suppositions, struct supposition, suppositions->len - 1).op >= first)
+		g_array_set_size(suppositions, suppositions->len - 1);
+	if (!program->omission)
+		program->omission = g_strdup_printf("%s: %.*s; going on without what needs it",
+						    use->line->origin,
+						    (int)strcspn(failure->message, "\n"), failure->message);
+	g_error_free(failure);
+	return true;
+}
+
+static bool emit_line(struct compiler *compiler, const struct use *use, bool at_exit, GError **error)
+{
+	const struct spec_line *line = use->line;
 	GArray *ops = compiler->ops;
 	unsigned first = ops->len;
+	GError *failure = NULL;
 
-	if (!at_exit && !emit_conditions(compiler, line, error))
-		return false;
-	for (unsigned i = 0; i < line->n_fields; i++, compiler->field++)
+	compiler->origin = line->origin;
+	if (!at_exit && !emit_conditions(compiler, line, &failure)) {
+		if (!omit(compiler, use, first, g_steal_pointer(&failure), error))
+			return false;
+		emit(compiler, OP_NUMBER, 0, 0, false);
+		emit(compiler, OP_IF_NOT_EQUAL, 0, 0, false);
+	}
+	for (unsigned i = 0, start; start = ops->len, i < line->n_fields; i++, compiler->field++)
 		if (field_uses(&line->fields[i], BASE_RET) == at_exit &&
-		    !emit_field(compiler, &line->fields[i], error))
+		    !emit_field(compiler, &line->fields[i], &failure) &&
+		    !omit(compiler, use, start, g_steal_pointer(&failure), error))
 			return false;
 	for (unsigned i = first; i < ops->len; i++)
 		g_array_index(ops, struct op, i).rest_of_line = ops->len - 1 - i;
@@ -208,7 +319,7 @@ static bool emit_lines(struct compiler *compiler, const GArray *uses, bool at_ex
 	compiler->line = 1;
 	compiler->field = 0;
 	array_each(struct use, use, uses) {
-		if (!emit_line(compiler, use->line, at_exit, error)) {
+		if (!emit_line(compiler, use, at_exit, error)) {
 			g_prefix_error(error, "%s: %s: ", use->line->origin,
 				       function_name(compiler->function));
 			return false;
@@ -221,10 +332,12 @@ static bool emit_lines(struct compiler *compiler, const GArray *uses, bool at_ex
 bool program_compile(const struct function *function, const GArray *uses, struct program *program,
 		     GError **error)
 {
-	struct compiler compiler = { function, g_array_new(false, false, sizeof(struct op)), 0, 0 };
+	struct compiler compiler = { function, program,
+				     .ops = g_array_new(false, false, sizeof(struct op)) };
 	unsigned n_fields = 0;
 
 	program->ops = compiler.ops;
+	program->suppositions = g_array_new(false, false, sizeof(struct supposition));
 	array_each(struct use, use, uses)
 		n_fields += use->line->n_fields;
 	if (uses->len > MAX_PROBE_LINES || n_fields > MAX_PROBE_FIELDS)
@@ -242,6 +355,8 @@ bool program_compile(const struct function *function, const GArray *uses, struct
 void program_clear(struct program *program)
 {
 	g_clear_pointer(&program->ops, g_array_unref);
+	g_clear_pointer(&program->suppositions, g_array_unref);
+	g_clear_pointer(&program->omission, g_free);
 }
 
 bool field_uses(const struct spec_field *field, enum expr_base base)
@@ -255,7 +370,8 @@ bool field_uses(const struct spec_field *field, enum expr_base base)
 bool line_reads_arguments(const struct spec_line *line)
 {
 	for (unsigned i = 0; i < line->n_conditions; i++)
-		if (line->conditions[i].expr.base == BASE_ARG)
+		if (line->conditions[i].expr.base == BASE_ARG ||
+		    (line->conditions[i].other && line->conditions[i].other->base == BASE_ARG))
 			return true;
 	for (unsigned i = 0; i < line->n_fields; i++)
 		if (field_uses(&line->fields[i], BASE_ARG))

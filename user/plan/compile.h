@@ -11,9 +11,18 @@ struct use {
 	const struct spec_line *line;
 };
 
+/* An op whose counts tell whether the running build is as the profile supposes. */
+struct supposition {
+	uint32_t op; /* in its program */
+	const char *origin;
+	const char *text; /* of the assumption, or the learned offset's name */
+};
+
 typedef struct program {
 	GArray *ops; /* of struct op: the conditions, the entry's fields, then the exit's */
 	unsigned n_entry_ops;
+	GArray *suppositions; /* of struct supposition */
+	char *omission;       /* why a built-in profile's field or line was left out; or NULL */
 } Program;
 
 /* Fields are numbered across the lines, in order. `program` is to be cleared even on failure. */

@@ -34,6 +34,8 @@ static void free_hook(void *data)
 	}
 	g_free(hook->probe);
 	g_free(hook->fields);
+	g_clear_pointer(&hook->suppositions, g_array_unref);
+	g_free(hook->omission);
 	g_free(hook->name);
 	g_free(hook->symbol);
 	g_clear_pointer(&hook->binary, binary_unref);
@@ -175,7 +177,7 @@ static void describe_lines(struct hook *hook, const GArray *uses)
 			hook->is_essential |= !field_is_label(field->kind);
 			hook->fields[probe->n_fields] = field;
 			fields[probe->n_fields++] =
-				(struct probe_field){ field->kind, probe->n_lines, field->name };
+				(struct probe_field){ field->kind, probe->n_lines, field->name, field->text };
 		}
 		lines[probe->n_lines++] = profile_probe_line(use->profile, line);
 	}
@@ -224,8 +226,11 @@ struct hook *hooks_add_probe(struct hooks *hooks, const struct function *functio
 			MAX_PROBES, hooks->capacity);
 		return NULL;
 	}
-	if (!hook->probe)
+	if (!hook->probe) {
+		hook->suppositions = g_steal_pointer(&program.suppositions);
+		hook->omission = g_steal_pointer(&program.omission);
 		define_probe(hooks, hook, function, uses, with_source);
+	}
 	hook->identity = hash_mix(hook->file_id, (uintptr_t)function);
 	for (uint32_t i = 0; i < sites->len; i++) {
 		struct site_rule *rule = set_site(

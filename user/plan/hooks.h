@@ -26,6 +26,8 @@ struct hook {
 	char *symbol; /* NULL for a helper, like the next two */
 	struct probe *probe;
 	const struct spec_field **fields;
+	GArray *suppositions; /* these two as in its program; NULL for a helper */
+	char *omission;
 	bool is_clone;
 	bool is_essential;   /* a root, an end or keyed: without it, requests fall apart */
 	bool sees_unwinding; /* a helper on longjmp or on catching an exception */

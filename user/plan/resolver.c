@@ -333,6 +333,8 @@ static bool plan_probe(struct resolver *resolver, struct planning *planning,
 		if (!hook)
 			return false;
 		log_plan(function, sites);
+		if (hook->omission)
+			notice_once(resolver->notices, "%s", hook->omission);
 		hook->follows_tails = asking_use(named->uses) != NULL;
 		g_hash_table_insert(known, probe_key(named), hook);
 		warn_of_copies(resolver, named, with_source);

@@ -1,5 +1,6 @@
 #include "proc/procfs.h"
 
+#include <fnmatch.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/xattr.h>
@@ -186,6 +187,21 @@ char *procfs_executable(pid_t pid)
 	if (path && g_str_has_suffix(path, " (deleted)"))
 		*strrchr(path, ' ') = '\0';
 	return path;
+}
+
+GArray *procfs_named(const char *glob)
+{
+	g_autoptr(GArray) all = numbered_entries("/proc");
+	GArray *named = g_array_new(false, false, sizeof(pid_t));
+
+	array_each(const pid_t, pid, all) {
+		g_autofree char *program = *pid == getpid() ? NULL : procfs_executable(*pid);
+		g_autofree char *name = program ? procfs_name(*pid) : NULL;
+
+		if (name && (!fnmatch(glob, name, 0) || !fnmatch(glob, basename(program), 0)))
+			g_array_append_val(named, *pid);
+	}
+	return named;
 }
 
 char **procfs_arguments(pid_t pid)

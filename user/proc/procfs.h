@@ -11,6 +11,8 @@ bool procfs_check(GError **error);
 /* Fails, saying why, unless this is a live user process, and not ours. */
 bool procfs_check_target(pid_t pid, GError **error);
 bool procfs_has_exited(pid_t pid);
+/* A GArray of pid_t: the user processes whose name, or their program's, matches. Never this one. */
+GArray *procfs_named(const char *glob);
 
 /* Appends their descendants to a GArray of pid_t, but neither us nor ours. */
 void procfs_add_descendants(GArray *pids);

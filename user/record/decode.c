@@ -67,16 +67,19 @@ static void take_probe(struct record_decoder *decoder, struct record_cursor *in,
 		decoder->lines[i].until_written = flags & 4;
 		decoder->lines[i].kind = flags >> 3 & 3;
 		decoder->lines[i].holder_in_request = flags & 32;
-		cursor_require(in, decoder->lines[i].kind <= REQUEST_BACKGROUND);
 		decoder->lines[i].name = take_optional_text(in);
 	}
 	for (unsigned i = 0; i < probe->n_fields; i++) {
 		struct probe_field *field = &decoder->fields[i];
 
-		field->kind = take_number(in, FIELD_PEER);
+		field->kind = take_number(in, FIELD_IDLE);
 		field->line = take_number(in, probe->n_lines - 1);
 		field->name = take_text(in);
-		if (field->kind == FIELD_ATTR || field->kind == FIELD_TRACEPARENT)
+		field->text = field_is_template(field->kind) ? take_text(in) : NULL;
+		if (field->text)
+			continue;
+		if (field->kind == FIELD_ATTR || field->kind == FIELD_ROOT_ATTR ||
+		    field->kind == FIELD_TRACEPARENT)
 			shape->text_fields |= 1ULL << i;
 		if (field->kind != FIELD_TRACEPARENT)
 			shape->number_fields |= 1ULL << i;
@@ -134,6 +137,7 @@ static void take_stack(struct record_decoder *decoder, struct record_cursor *in,
 		decoder->frames[i].module = take_optional_text(in);
 		decoder->frames[i].offset = take_u64(in);
 	}
+	stack->state = cursor_has_more(in) ? take_text(in) : NULL;
 	cursor_require(in, stack->id);
 	decoder->stacks[stack->id] = true;
 }

@@ -68,6 +68,8 @@ static uint8_t *put_probe(uint8_t *out, const struct probe *probe)
 	for (unsigned i = 0; i < probe->n_fields; i++) {
 		out = PUT(out, probe->fields[i].kind, probe->fields[i].line);
 		out = put_text(out, probe->fields[i].name);
+		if (field_is_template(probe->fields[i].kind))
+			out = put_text(out, probe->fields[i].text);
 	}
 	return out;
 }
@@ -90,7 +92,7 @@ static uint8_t *put_stack(uint8_t *out, const struct stack *stack)
 		out = put_optional_text(out, stack->frames[i].module);
 		out = put_number(out, stack->frames[i].offset);
 	}
-	return out;
+	return stack->state ? put_text(out, stack->state) : out;
 }
 
 static uint8_t *put_call(uint8_t *out, const struct call_event *call)

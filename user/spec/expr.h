@@ -14,6 +14,8 @@ enum expr_base {
 	BASE_RET,
 	BASE_NUMBER,
 	BASE_SYMBOL, /* the address of `symbol`, in the probed function's file */
+	BASE_SLOT,   /* `it`, in a condition of a learned offset: the address that is being tried */
+	BASE_INSTANCE, /* the number in the process's instance; only as a whole attribute */
 };
 
 enum expr_step_kind {
@@ -26,6 +28,9 @@ enum expr_step_kind {
 	 * a pointer, else its address. Only a base or another member comes before this step.
 	 */
 	STEP_MEMBER,
+	STEP_PAST,    /* past a length of 32 bits, and that many bytes */
+	STEP_UNWRAP,  /* loads a pointer, if the function's parameters match the glob `member` */
+	STEP_LEARNED, /* adds `learned`'s offset */
 };
 
 struct expr_step {
@@ -33,17 +38,48 @@ struct expr_step {
 	uint8_t size;
 	bool is_signed;
 	int64_t offset;
-	const char *member;
+	union {
+		const char *member;
+		const struct learned_offset *learned;
+	};
 };
 
 struct expr {
 	enum expr_base base;
 	bool is_text; /* str(): the result is the address of a C string, which is the value */
+	bool is_counted; /* the text follows its length, in 32 bits, and need not end in a NUL */
 	uint8_t n_steps;
 	uint64_t number;
 	const char *symbol;
 	struct expr_step steps[MAX_EXPR_STEPS];
 	const struct expr *by_name; /* private: the same by `or`, for builds of another layout */
+};
+
+enum spec_comparison {
+	COMPARE_EQUAL,
+	COMPARE_NOT_EQUAL,
+	COMPARE_LESS,
+	COMPARE_GREATER,
+};
+
+/* `if=` or `assume=`. Its expressions are numbers, and never use `ret`. */
+struct spec_condition {
+	struct expr expr;
+	enum spec_comparison comparison;
+	uint64_t operand;
+	const struct expr *other; /* in place of `operand`, if that is not a constant; or NULL */
+	const char *assumption;   /* its text, if it is one; else NULL */
+};
+
+#define MAX_LINE_CONDITIONS 4
+#define MAX_LEARNED_OFFSET 4096
+
+/* An offset that differs between builds: the first multiple of 8 at which the conditions hold. */
+struct learned_offset {
+	const char *name;
+	uint32_t least, most;
+	uint8_t n_conditions;
+	struct spec_condition conditions[MAX_LINE_CONDITIONS];
 };
 
 bool expr_has_step(const struct expr *expr, enum expr_step_kind kind);

@@ -22,12 +22,13 @@ bool profile_offsets_hold(const struct profile *profile, const char *build_id)
 static bool port_expr(struct porting *porting, const struct spec_line *line, struct expr *expr)
 {
 	if (expr_has_step(expr, STEP_ADD)) {
-		bool is_text = expr->is_text;
+		bool is_text = expr->is_text, is_counted = expr->is_counted;
 
 		if (!expr->by_name)
 			return false;
 		*expr = *expr->by_name;
 		expr->is_text = is_text;
+		expr->is_counted = is_counted;
 	}
 	return !expr_has_step(expr, STEP_MEMBER) ||
 	       (porting->resolves && porting->resolves(line, expr, porting->context));
@@ -55,7 +56,13 @@ static bool port_line(struct porting *porting, const struct spec_line *original)
 	line.conditions =
 		profile_keep(result, line.conditions, line.n_conditions * sizeof(*line.conditions));
 	for (unsigned i = 0; i < line.n_conditions; i++) {
-		if (!port_expr(porting, original, &line.conditions[i].expr))
+		struct spec_condition *condition = &line.conditions[i];
+		struct expr *other = condition->other ? profile_keep(result, condition->other, sizeof(*other))
+						      : NULL;
+
+		condition->other = other;
+		if (!port_expr(porting, original, &condition->expr) ||
+		    (other && !port_expr(porting, original, other)))
 			return false;
 	}
 	line.fields = profile_keep(result, line.fields, line.n_fields * sizeof(*line.fields));

@@ -1,9 +1,10 @@
 /*
  * list    = choice {"," choice}
  * choice  = sum ["or" sum]
- * sum     = operand {"+" NUMBER | "-" NUMBER | "->" MEMBER}
+ * sum     = operand {"+" NUMBER | "-" NUMBER | "+" LEARNED | "->" MEMBER}
  * operand = argN | ret | NUMBER | "&" SYMBOL | "(" TYPE ")" operand | "(" choice ")"
  *         | TYPE "(" choice ")" | "str(" choice ")" | LET | LET "(" choice ")"
+ *         | "counted_str(" choice ")" | "past(" choice ")" | "unwrap(" choice "," GLOB ")" | it
  *
  * A `let` may stand for a list, so every rule yields one.
  */
@@ -78,6 +79,53 @@ static bool parse_argument(struct parser *parser, struct terms *terms)
 	       is_single(parser, where, terms) && scan_expect(scanner, ")");
 }
 
+/* After "unwrap". */
+static bool parse_unwrap(struct parser *parser, struct terms *terms)
+{
+	struct scanner *scanner = &parser->scanner;
+	const char *where = scan_next(scanner);
+
+	if (!scan_expect(scanner, "(") || !parse_choice(parser, terms) || !scan_expect(scanner, ","))
+		return false;
+
+	const char *start = scan_next(scanner);
+	const char *end = *start == '"' ? strpbrk(start + 1, "\"\n") : NULL;
+
+	if (!end || *end != '"')
+		return scan_fail(scanner, start, "expected a glob for the parameters, in double quotes");
+	scanner->at = end + 1;
+
+	struct expr_step step = { STEP_UNWRAP, .member = g_string_chunk_insert_len(
+						       scanner->strings, start + 1, end - start - 1) };
+
+	return add_step(parser, where, terms, step) && scan_expect(scanner, ")");
+}
+
+/* These came after version 1, whose profiles may have a `let` of the same name. */
+static bool parse_later_builtin(struct parser *parser, const char *name, const char *where,
+				struct terms *terms)
+{
+	if (!g_ascii_strcasecmp(name, "past"))
+		return parse_argument(parser, terms) &&
+		       add_step(parser, where, terms, (struct expr_step){ .kind = STEP_PAST });
+	if (!g_ascii_strcasecmp(name, "counted_str"))
+		return parse_argument(parser, terms) &&
+		       check(parser, where, term_make_text(terms->items, true));
+	if (!g_ascii_strcasecmp(name, "unwrap"))
+		return parse_unwrap(parser, terms);
+	if (parser->is_learning && !g_ascii_strcasecmp(name, "it")) {
+		terms->items[0] = term_from_base((struct expr){ .base = BASE_SLOT });
+		return true;
+	}
+	if (g_hash_table_contains(parser->profile->details->learned, name))
+		return scan_fail(&parser->scanner, where,
+				 "a learned offset is added to an address: arg0+%s", name);
+	return scan_fail(&parser->scanner, where,
+			 "unknown name \"%s\"; there are arg0 to arg5, ret, u8() to u64(), "
+			 "i8() to i64(), str(), counted_str(), past(), unwrap(), and the lets above",
+			 name);
+}
+
 static bool parse_name(struct parser *parser, struct terms *terms)
 {
 	struct scanner *scanner = &parser->scanner;
@@ -95,10 +143,7 @@ static bool parse_name(struct parser *parser, struct terms *terms)
 	if (!let && g_hash_table_contains(parser->profile->details->enums, name))
 		return scan_fail(scanner, where, "an enum can only be an attribute's whole value");
 	if (!let)
-		return scan_fail(scanner, where,
-				 "unknown name \"%s\"; there are arg0 to arg5, ret, u8() to u64(), "
-				 "i8() to i64(), str(), and the lets above",
-				 name);
+		return parse_later_builtin(parser, name, where, terms);
 	if (let->has_parameter && !parse_argument(parser, terms))
 		return false;
 
@@ -138,7 +183,7 @@ static bool parse_primary(struct parser *parser, struct terms *terms)
 		return parse_argument(parser, terms) && add_step(parser, where, terms, load);
 	if (scan_keyword(scanner, "str"))
 		return parse_argument(parser, terms) &&
-		       check(parser, where, term_make_text(terms->items));
+		       check(parser, where, term_make_text(terms->items, false));
 
 	if (scan_at_number(scanner)) {
 		if (!scan_number(scanner, &base.number))
@@ -187,6 +232,18 @@ static bool parse_sum(struct parser *parser, struct terms *terms)
 		uint64_t number;
 
 		scanner->at++;
+
+		const char *after = scanner->at, *name = *sign == '+' ? scan_name(scanner, "") : NULL;
+		const struct learned_offset *learned =
+			name ? g_hash_table_lookup(parser->profile->details->learned, name) : NULL;
+
+		if (learned) {
+			if (!add_step(parser, sign, terms,
+				      (struct expr_step){ STEP_LEARNED, .learned = learned }))
+				return false;
+			continue;
+		}
+		scanner->at = after;
 		if (!scan_number(scanner, &number))
 			return false;
 
@@ -248,6 +305,51 @@ unsigned parse_exprs(struct parser *parser, struct expr exprs[MAX_FIELD_EXPRS])
 	return list.count;
 }
 
+static bool parse_side(struct parser *parser, struct expr *side)
+{
+	const char *where = scan_next(&parser->scanner);
+	struct expr exprs[MAX_FIELD_EXPRS];
+	unsigned count = parse_exprs(parser, exprs);
+
+	if (!count)
+		return false;
+	*side = exprs[0];
+	if (parser->is_learning && expr_has_step(side, STEP_LEARNED))
+		return scan_fail(&parser->scanner, where, "one learned offset can't depend on another");
+	return (count == 1 && !side->is_text && side->base != BASE_RET) ||
+	       scan_fail(&parser->scanner, where, "a condition tests one number, at the call's entry");
+}
+
+bool parse_condition(struct parser *parser, struct spec_condition *condition)
+{
+	static const char *const operators[] = {
+		[COMPARE_EQUAL] = "==",
+		[COMPARE_NOT_EQUAL] = "!=",
+		[COMPARE_LESS] = "<",
+		[COMPARE_GREATER] = ">",
+	};
+	struct scanner *scanner = &parser->scanner;
+	struct expr other;
+
+	*condition = (struct spec_condition){ 0 };
+	if (!parse_side(parser, &condition->expr))
+		return false;
+
+	const char *where = scan_next(scanner);
+
+	while (condition->comparison < G_N_ELEMENTS(operators) &&
+	       !scan_take(scanner, operators[condition->comparison]))
+		condition->comparison++;
+	if (condition->comparison == G_N_ELEMENTS(operators) || *scanner->at == '=')
+		return scan_fail(scanner, where, "expected ==, !=, < or >");
+	if (!parse_side(parser, &other))
+		return false;
+	condition->operand = other.number;
+	if (other.base != BASE_NUMBER || other.n_steps)
+		condition->other = profile_keep(parser->profile, &other, sizeof(other));
+	return true;
+}
+
 const char *parse_new_name(struct parser *parser)
 {
 	const struct profile_details *details = parser->profile->details;
@@ -259,6 +361,7 @@ const char *parse_new_name(struct parser *parser)
 	const char *name = reserved ? NULL : scan_name(scanner, "");
 
 	if (name && !g_hash_table_contains(details->lets, name) &&
+	    !g_hash_table_contains(details->learned, name) &&
 	    !g_hash_table_contains(details->enums, name))
 		return name;
 	scan_set_error(scanner, where, name || reserved ? "this name is taken" : "expected a name");
@@ -286,5 +389,53 @@ bool parse_let(struct parser *parser)
 		return false;
 	parser->parameter = NULL;
 	g_hash_table_insert(lets, (char *)name, profile_keep(parser->profile, &let, sizeof(let)));
+	return true;
+}
+
+static bool parse_range(struct scanner *scanner, struct learned_offset *learned)
+{
+	const char *where = scan_next(scanner);
+	uint64_t least, most;
+
+	if (!scan_keyword(scanner, "from") || !scan_at_number(scanner))
+		return scan_fail(scanner, where, "expected a range, like \"from 0x80 to 0x200\"");
+	if (!scan_number(scanner, &least))
+		return false;
+	if (!scan_keyword(scanner, "to"))
+		return scan_fail(scanner, scan_next(scanner), "expected \"to\"");
+	if (!scan_number(scanner, &most))
+		return false;
+	learned->least = least;
+	learned->most = most;
+	return (least <= most && most <= MAX_LEARNED_OFFSET) ||
+	       scan_fail(scanner, where, "expected a rising range, up to %d", MAX_LEARNED_OFFSET);
+}
+
+bool parse_learn(struct parser *parser)
+{
+	GHashTable *all = parser->profile->details->learned;
+	struct scanner *scanner = &parser->scanner;
+
+	if (g_hash_table_size(all) == MAX_LETS)
+		return scan_fail(scanner, scanner->at, "a profile can learn at most %d offsets",
+				 MAX_LETS);
+
+	struct learned_offset learned = { .name = parse_new_name(parser) };
+
+	if (!learned.name || !parse_range(scanner, &learned))
+		return false;
+	parser->is_learning = true;
+	do {
+		if (learned.n_conditions == MAX_LINE_CONDITIONS || !scan_keyword(scanner, "if"))
+			return scan_fail(scanner, scan_next(scanner),
+					 "expected 1 to %d conditions on \"it\", like if=u32(it)==4",
+					 MAX_LINE_CONDITIONS);
+		if (!scan_expect(scanner, "=") ||
+		    !parse_condition(parser, &learned.conditions[learned.n_conditions++]))
+			return false;
+	} while (!scan_at_line_end(scanner));
+	parser->is_learning = false;
+	g_hash_table_insert(all, (char *)learned.name,
+			    profile_keep(parser->profile, &learned, sizeof(learned)));
 	return true;
 }

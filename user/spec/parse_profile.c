@@ -48,6 +48,18 @@ static bool parse_match(struct parser *parser)
 	return globs;
 }
 
+static bool parse_state(struct parser *parser)
+{
+	const char *where = scan_next(&parser->scanner);
+	const char **words = parse_words(parser, "some text, and then functions");
+
+	if (!words)
+		return false;
+	g_ptr_array_add(parser->profile->details->states, words);
+	return words[1] || scan_fail(&parser->scanner, where,
+				     "expected some text in quotes, and then the functions that show it");
+}
+
 static bool parse_build_id(struct parser *parser)
 {
 	struct scanner *scanner = &parser->scanner;
@@ -147,7 +159,7 @@ static bool parse_probe_line(struct parser *parser, unsigned line_number)
 	}
 	return scan_fail(scanner, scanner->at,
 			 "a line starts with root, span, mark, end, optional, fallback, let, enum, "
-			 "redact, version, match, build-id, service or instance");
+			 "learn, state, redact, version, match, build-id, service or instance");
 }
 
 static bool parse_line(struct parser *parser, unsigned line_number)
@@ -160,6 +172,7 @@ static bool parse_line(struct parser *parser, unsigned line_number)
 		{ "build-id", parse_build_id }, { "service", parse_service },
 		{ "instance", parse_instance }, { "let", parse_let },
 		{ "enum", parse_enum },         { "redact", parse_redact },
+		{ "learn", parse_learn },       { "state", parse_state },
 	};
 	struct scanner *scanner = &parser->scanner;
 
@@ -184,7 +197,7 @@ static bool apply_redactions(struct parser *parser)
 		for (unsigned i = 0; i < line->n_fields; i++) {
 			struct spec_field *field = &line->fields[i];
 
-			field->redacted = field->kind == FIELD_ATTR &&
+			field->redacted = field_is_attribute(field->kind) &&
 					  g_hash_table_contains(redacted, field->name);
 			if (field->redacted)
 				g_hash_table_add(used, (char *)field->name);

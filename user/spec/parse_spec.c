@@ -14,7 +14,8 @@ static const char *const field_keywords[] = {
 	[FIELD_ATTR] = "attr", [FIELD_TO] = "to",         [FIELD_FROM] = "from",
 	[FIELD_SEND] = "send", [FIELD_RECV] = "recv",     [FIELD_TRACE] = "trace",
 	[FIELD_ID] = "id",     [FIELD_PARENT] = "parent", [FIELD_TRACEPARENT] = "traceparent",
-	[FIELD_PEER] = "peer",
+	[FIELD_PEER] = "peer", [FIELD_ROOT_ATTR] = "root", [FIELD_TEXT] = "text",
+	[FIELD_TITLE] = "title", [FIELD_STATE] = "state", [FIELD_IDLE] = "idle",
 };
 
 /* The first colon that is neither half of "::" nor inside "[abi:cxx11]". */
@@ -68,47 +69,27 @@ static const char *set_target(struct spec_line *line, const char *word, GStringC
 	return NULL;
 }
 
-static bool parse_condition(struct parser *parser, struct draft *draft)
+static bool add_condition(struct parser *parser, struct draft *draft, bool is_assumed)
 {
-	static const char *const operators[] = {
-		[COMPARE_EQUAL] = "==",
-		[COMPARE_NOT_EQUAL] = "!=",
-		[COMPARE_LESS] = "<",
-		[COMPARE_GREATER] = ">",
-	};
 	struct scanner *scanner = &parser->scanner;
-	const char *where = scan_next(scanner);
-	struct expr exprs[MAX_FIELD_EXPRS];
-	unsigned count = parse_exprs(parser, exprs);
 
-	if (!count)
+	if (!scan_expect(scanner, "="))
 		return false;
-	if (count > 1 || exprs->is_text || exprs->base == BASE_RET)
-		return scan_fail(scanner, where,
-				 "a condition tests one number, at the call's entry");
+
+	const char *where = scan_next(scanner);
+
 	if (draft->line->n_conditions == MAX_LINE_CONDITIONS)
 		return scan_fail(scanner, where, "a line can have at most %d conditions",
 				 MAX_LINE_CONDITIONS);
 
 	struct spec_condition *condition = &draft->conditions[draft->line->n_conditions++];
 
-	where = scan_next(scanner);
-	for (unsigned i = 0; i < G_N_ELEMENTS(operators); i++) {
-		*condition = (struct spec_condition){ .expr = exprs[0], .comparison = i };
-		if (!scan_take(scanner, operators[i]))
-			continue;
-		if (*scanner->at == '=')
-			break;
-		where = scan_next(scanner);
-		count = parse_exprs(parser, exprs);
-		if (!count)
-			return false;
-		condition->operand = exprs->number;
-		return (count == 1 && exprs->base == BASE_NUMBER && !exprs->n_steps &&
-			!exprs->is_text) ||
-		       scan_fail(scanner, where, "expected a number");
-	}
-	return scan_fail(scanner, where, "expected ==, !=, < or >");
+	if (!parse_condition(parser, condition))
+		return false;
+	if (is_assumed)
+		condition->assumption =
+			g_string_chunk_insert_len(scanner->strings, where, strcspn(where, " \t\n"));
+	return true;
 }
 
 /* Beside an expression, an attribute can be "text" or ENUM(EXPR): both are names for a number. */
@@ -124,8 +105,16 @@ static unsigned parse_attribute_value(struct parser *parser, struct spec_field *
 		field->names = profile_number_names(parser->profile);
 		return text && number_names_add(field->names, 0, text);
 	}
-	field->names =
-		g_hash_table_lookup(parser->profile->details->enums, scan_name(scanner, "") ?: "");
+
+	const char *name = scan_name(scanner, "") ?: "";
+
+	if (!g_ascii_strcasecmp(name, "instance") &&
+	    !g_hash_table_contains(parser->profile->details->lets, name) &&
+	    !g_hash_table_contains(parser->profile->details->enums, name)) {
+		field->exprs[0] = (struct expr){ .base = BASE_INSTANCE };
+		return 1;
+	}
+	field->names = g_hash_table_lookup(parser->profile->details->enums, name);
 	if (!field->names) {
 		scanner->at = start;
 		return parse_exprs(parser, field->exprs);
@@ -138,7 +127,7 @@ static unsigned parse_attribute_value(struct parser *parser, struct spec_field *
 
 static const char *value_problem(const struct spec_line *line, const struct spec_field *field)
 {
-	bool may_be_text = field->kind == FIELD_ATTR || field->kind == FIELD_TRACEPARENT;
+	bool may_be_text = field_is_attribute(field->kind) || field->kind == FIELD_TRACEPARENT;
 
 	if ((may_be_text || field->kind == FIELD_PEER) && field->n_exprs > 1)
 		return "expected one value, not a list";
@@ -149,7 +138,7 @@ static const char *value_problem(const struct spec_line *line, const struct spec
 			continue;
 		if (line->is_point)
 			return "this line probes one point, so it has no ret";
-		if (field->kind != FIELD_ATTR && field->kind != FIELD_TO &&
+		if (!field_is_attribute(field->kind) && field->kind != FIELD_TO &&
 		    field->kind != FIELD_SEND)
 			return "this field is needed at the call's entry, before ret is known";
 	}
@@ -158,14 +147,16 @@ static const char *value_problem(const struct spec_line *line, const struct spec
 
 static bool takes_name(enum field_kind kind)
 {
-	return field_is_label(kind) || field_is_key(kind);
+	return field_is_attribute(kind) || field_is_key(kind) || kind == FIELD_PEER ||
+	       kind == FIELD_TEXT;
 }
 
 static const char *name_problem(const struct draft *draft, const struct spec_field *field)
 {
-	if (!takes_name(field->kind) && draft->line->role != ROLE_ROOT)
+	if (!takes_name(field->kind) && field->kind < FIELD_STATE && draft->line->role != ROLE_ROOT)
 		return "only a root can have this field";
-	if (field->kind == FIELD_ATTR && g_str_has_prefix(field->name, "waitspan."))
+	if ((field_is_attribute(field->kind) || field->kind == FIELD_TEXT) &&
+	    g_str_has_prefix(field->name, "waitspan."))
 		return "attributes that start with \"waitspan.\" are reserved";
 	if (draft->line->n_fields == MAX_LINE_FIELDS)
 		return "a line can have at most " G_STRINGIFY(MAX_LINE_FIELDS) " fields";
@@ -209,7 +200,13 @@ static bool parse_value_field(struct parser *parser, struct draft *draft, enum f
 
 	const char *value = scan_next(scanner);
 
-	field.n_exprs = kind == FIELD_ATTR ? parse_attribute_value(parser, &field)
+	if (field_is_template(kind)) {
+		field.exprs = NULL;
+		field.text = scan_word(scanner, "some text");
+		draft->fields[draft->line->n_fields++] = field;
+		return field.text;
+	}
+	field.n_exprs = field_is_attribute(kind) ? parse_attribute_value(parser, &field)
 					   : parse_exprs(parser, exprs);
 	if (!field.n_exprs || (field_is_key(kind) && !check_key_size(parser, value, &field)))
 		return false;
@@ -264,8 +261,11 @@ static bool parse_kind(struct scanner *scanner, struct spec_line *line, const ch
 		line->kind = REQUEST_LONG_POLL;
 	else if (scan_keyword(scanner, "background"))
 		line->kind = REQUEST_BACKGROUND;
+	else if (line->role == ROLE_MARK && scan_keyword(scanner, "let_go"))
+		line->kind = REQUEST_LET_GO;
 	else
-		return scan_fail(scanner, scan_next(scanner), "expected long_poll or background");
+		return scan_fail(scanner, scan_next(scanner),
+				 "expected long_poll or background; or on a mark, let_go");
 	return true;
 }
 
@@ -275,7 +275,12 @@ static bool parse_field(struct parser *parser, struct draft *draft)
 	const char *start = scan_next(scanner);
 
 	if (scan_keyword(scanner, "if"))
-		return scan_expect(scanner, "=") && parse_condition(parser, draft);
+		return add_condition(parser, draft, false);
+	if (scan_keyword(scanner, "assume"))
+		return add_condition(parser, draft, true);
+	if (scan_keyword(scanner, "takes"))
+		return scan_expect(scanner, "=") &&
+		       (draft->line->takes = scan_word(scanner, "a glob for the parameters"));
 	if (scan_keyword(scanner, "timed"))
 		return parse_timed(scanner, draft->line, start);
 	if (scan_keyword(scanner, "since"))
@@ -300,9 +305,7 @@ static bool parse_field(struct parser *parser, struct draft *draft)
 	}
 	return scan_fail(
 		scanner, start,
-		"expected a field (attr.NAME=, if=, name=, timed=, to.KEY=, from.KEY=, send.KEY=, "
-		"recv.KEY=, peer.NAME=, trace=, id=, parent=, traceparent=, since=, until=, held=, "
-		"kind=); "
+		"expected a field, such as attr.NAME=, if=, name=, to.KEY= or from.KEY=; "
 		"quote a name with spaces");
 }
 

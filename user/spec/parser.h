@@ -11,6 +11,8 @@ struct profile_details {
 	GPtrArray *tables;     /* of number names */
 	GHashTable *lets;      /* name to struct let */
 	GHashTable *enums;     /* name to one of `tables` */
+	GHashTable *learned;   /* name to struct learned_offset */
+	GPtrArray *states;     /* for each `state`, its text and then its globs, NULL-ended */
 	GHashTable *key_sizes; /* a key's name to the length of its list */
 	GHashTable *redacted;  /* attribute name to the place where it was named */
 	GPtrArray *matches;    /* a NULL-ended list of globs for each `match` */
@@ -36,14 +38,18 @@ struct parser {
 	struct profile *profile;
 	const char *parameter; /* of the `let` being read, or NULL */
 	unsigned depth;        /* of the expression being read */
+	bool is_learning;      /* it is reading the conditions of a `learn` */
 };
 
 /* Each reads one construct, or sets the scanner's error. */
 
 /* Returns how many expressions the list has, or 0. */
 unsigned parse_exprs(struct parser *parser, struct expr exprs[MAX_FIELD_EXPRS]);
+/* After "if=" or "assume=". */
+bool parse_condition(struct parser *parser, struct spec_condition *condition);
 /* What follows the keyword. */
 bool parse_let(struct parser *parser);
+bool parse_learn(struct parser *parser);
 /* A SPEC. Completes `line`, whose role and origin are set, and adds it to the profile. */
 bool parse_spec(struct parser *parser, struct spec_line *line);
 

@@ -19,6 +19,8 @@ struct profile *profile_new(void)
 		.tables = g_ptr_array_new_with_free_func((GDestroyNotify)g_hash_table_unref),
 		.lets = g_hash_table_new(g_str_hash, g_str_equal),
 		.enums = g_hash_table_new(g_str_hash, g_str_equal),
+		.learned = g_hash_table_new(g_str_hash, g_str_equal),
+		.states = g_ptr_array_new(),
 		.key_sizes = g_hash_table_new(g_str_hash, g_str_equal),
 		.redacted = g_hash_table_new(g_str_hash, g_str_equal),
 		.matches = g_ptr_array_new(),
@@ -40,6 +42,8 @@ void profile_free(struct profile *profile)
 	g_ptr_array_unref(details->tables);
 	g_hash_table_unref(details->lets);
 	g_hash_table_unref(details->enums);
+	g_hash_table_unref(details->learned);
+	g_ptr_array_unref(details->states);
 	g_hash_table_unref(details->key_sizes);
 	g_hash_table_unref(details->redacted);
 	g_ptr_array_unref(details->matches);
@@ -141,6 +145,20 @@ bool profile_matches(const struct profile *profile, const char *const *files)
 	return false;
 }
 
+const char *profile_frame_state(const struct profile *profile, const char *function)
+{
+	const GPtrArray *states = profile->details->states;
+
+	for (unsigned i = 0; i < states->len; i++) {
+		const char *const *words = states->pdata[i];
+
+		for (const char *const *glob = words + 1; *glob; glob++)
+			if (fnmatch(*glob, function, 0) == 0)
+				return words[0];
+	}
+	return NULL;
+}
+
 /* From "--id 1" or "--id=1". */
 static const char *option_value(const char *option, const char *const *arguments)
 {
@@ -165,8 +183,12 @@ char *profile_instance(const struct profile *profile, const char *const *argumen
 		const char *value = option_value(words[i], arguments);
 
 		if (value) {
+			size_t prefix = strstr(words[0], "{}") - words[0];
 			GString *instance = g_string_new(words[0]);
 
+			/* One option may give "3", and another the whole of "osd.3". */
+			if (!strncmp(value, words[0], prefix))
+				value += prefix;
 			g_string_replace(instance, "{}", value, 1);
 			return g_string_free(instance, false);
 		}

@@ -12,22 +12,7 @@
 #define MAX_PROFILE_BYTES (1 << 20)
 #define MAX_PROFILE_LINES 4096
 #define MAX_LINE_FIELDS 32
-#define MAX_LINE_CONDITIONS 4
 #define MAX_FIELD_EXPRS 6
-
-enum spec_comparison {
-	COMPARE_EQUAL,
-	COMPARE_NOT_EQUAL,
-	COMPARE_LESS,
-	COMPARE_GREATER,
-};
-
-/* `if=`. Its expression is a number, and never uses `ret`. */
-struct spec_condition {
-	struct expr expr;
-	enum spec_comparison comparison;
-	uint64_t operand;
-};
 
 /*
  * An attribute has one expression, a number or text; a traceparent has one, always text. Keys and
@@ -36,6 +21,7 @@ struct spec_condition {
 struct spec_field {
 	enum field_kind kind;
 	const char *name; /* the attribute's, key's or peer's; "" for the other kinds */
+	const char *text; /* of a template, which has no expression */
 	uint8_t n_exprs;
 	struct expr *exprs;
 	/* Private: see field_number_name() and field_redact(). */
@@ -43,10 +29,15 @@ struct spec_field {
 	bool redacted;
 };
 
+static inline bool field_is_attribute(enum field_kind kind)
+{
+	return kind == FIELD_ATTR || kind == FIELD_ROOT_ATTR;
+}
+
 /* Whether such a field only describes a hit, so that requests are whole without it. */
 static inline bool field_is_label(enum field_kind kind)
 {
-	return kind == FIELD_ATTR || kind == FIELD_PEER;
+	return kind == FIELD_ATTR || kind >= FIELD_PEER;
 }
 
 enum target_kind {
@@ -59,7 +50,8 @@ struct spec_line {
 	enum probe_role role;
 	enum target_kind target;
 	const char *file; /* as written: a path, or a base name or glob; NULL for any */
-	const char *function;
+	const char *function; /* or several, with "|" between them */
+	const char *takes;    /* a glob for its parameters, to choose among overloads; or NULL */
 	const char *provider;
 	uint64_t address;
 	const char *name;   /* `name=`, or NULL */
@@ -114,6 +106,9 @@ bool profile_matches(const struct profile *profile, const char *const *files);
 
 /* What the `instance` line makes of a NULL-ended command line, "osd.1"; or NULL. Free it. */
 char *profile_instance(const struct profile *profile, const char *const *arguments);
+
+/* What its `state` lines call being in that function; or NULL. */
+const char *profile_frame_state(const struct profile *profile, const char *function);
 
 /* True if the profile lists this build id (hexadecimal; may be NULL), or lists none at all. */
 bool profile_offsets_hold(const struct profile *profile, const char *build_id);

@@ -50,6 +50,7 @@ static const char *expr_prepend(struct expr *rest, struct expr start)
 	if (start.is_text && rest->is_text)
 		return TEXT_COMES_LAST;
 	start.is_text |= rest->is_text;
+	start.is_counted |= rest->is_counted;
 	*rest = start;
 	return NULL;
 }
@@ -65,11 +66,12 @@ const char *term_add_step(struct term *term, struct expr_step step)
 	return expr_add_step(&term->known, step) ?: expr_add_step(&term->other, step);
 }
 
-const char *term_make_text(struct term *term)
+const char *term_make_text(struct term *term, bool is_counted)
 {
 	if (term->known.is_text)
 		return TEXT_COMES_LAST;
 	term->known.is_text = term->other.is_text = true;
+	term->known.is_counted = term->other.is_counted = is_counted;
 	return NULL;
 }
 

@@ -14,7 +14,7 @@ struct term term_from_base(struct expr base);
 
 /* These return what is wrong, or NULL. */
 const char *term_add_step(struct term *term, struct expr_step step);
-const char *term_make_text(struct term *term);
+const char *term_make_text(struct term *term, bool is_counted);
 const char *term_add_alternative(struct term *term, const struct term *alternative);
 /* Replaces the parameter at the base of `body`, if there is one. */
 const char *term_apply(struct term *body, const struct term *argument);

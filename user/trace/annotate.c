@@ -25,7 +25,6 @@ void trace_set_cause(struct trace *trace, const struct cause *found)
 		own_names(trace, &cause->chain[i]);
 	cause->object = trace_text(trace, cause->object);
 	cause->handoff = trace_text(trace, cause->handoff);
-	cause->state = trace_text(trace, cause->state);
 	cause->awaited = trace_text(trace, cause->awaited);
 	trace->summary = trace_text(trace, sentence);
 
@@ -38,7 +37,7 @@ void trace_set_cause(struct trace *trace, const struct cause *found)
 	}
 	attr_set_text(trace, attrs, "waitspan.cause", activity_name(cause->activity));
 	attr_set_text(trace, attrs, "waitspan.reason", cause->reason);
-	attr_set_text(trace, attrs, "waitspan.state", cause->state);
+	attr_set_text(trace, attrs, "waitspan.state", *cause->state ? cause->state : NULL);
 	attr_set_text(trace, attrs, "waitspan.summary", trace->summary);
 	if (cause->culprit.pid)
 		attr_set_int(trace, attrs, "waitspan.culprit.pid", cause->culprit.pid);

@@ -3,6 +3,7 @@
 
 #include "cause/from_path.h"
 #include "event/syscalls.h"
+#include "model/templates.h"
 #include "trace/annotate.h"
 #include "trace/draft.h"
 
@@ -28,16 +29,40 @@ void draft_describe_process(struct trace_draft *draft, GArray *attrs, const stru
 	attr_set_text(trace, attrs, "ip", process->source->host_name);
 }
 
-void draft_describe_hit(struct trace_draft *draft, GArray *attrs, const struct call *call)
+static void set_values(struct trace *trace, GArray *attrs, const struct call *call,
+		       enum field_kind kind)
 {
 	for (int i = 0; i < call->n_attributes; i++) {
 		const struct value *value = &call->attributes[i];
-		const char *key = call->probe->probe.fields[value->field].name;
+		const struct probe_field *field = &call->probe->probe.fields[value->field];
 
-		if (value->type == VALUE_TEXT)
-			attr_set_text(draft->trace, attrs, key, value->text);
-		else
-			attr_set_int(draft->trace, attrs, key, (int64_t)value->number);
+		if (field->kind == kind && value->type == VALUE_TEXT)
+			attr_set_text(trace, attrs, field->name, value->text);
+		else if (field->kind == kind)
+			attr_set_int(trace, attrs, field->name, (int64_t)value->number);
+	}
+}
+
+void draft_describe_hit(struct trace_draft *draft, GArray *attrs, const struct call *call)
+{
+	const struct request *outermost = call->is_root ? call->request->outermost : NULL;
+
+	set_values(draft->trace, attrs, call, FIELD_ATTR);
+	if (outermost)
+		set_values(draft->trace, attrs, call, FIELD_ROOT_ATTR);
+	for (uint32_t i = 0; outermost && i < outermost->n_calls; i++)
+		if (outermost->calls[i]->request == call->request && outermost->calls[i]->n_attributes)
+			set_values(draft->trace, attrs, outermost->calls[i], FIELD_ROOT_ATTR);
+	for (int i = 0; call->probe && i < call->probe->probe.n_fields; i++) {
+		const struct probe_field *field = &call->probe->probe.fields[i];
+
+		if (field->kind != FIELD_TEXT || !(call->lines & 1 << field->line))
+			continue;
+
+		g_autoptr(GString) text = g_string_new(NULL);
+
+		if (template_expand(call, field, text))
+			attr_set_text(draft->trace, attrs, field->name, text->str);
 	}
 }
 
@@ -189,6 +214,11 @@ void draft_describe_root(struct trace_draft *draft)
 	GArray *attrs = trace_span(trace, 0)->attrs;
 	struct cause cause;
 
+	g_autoptr(GString) title = g_string_new(NULL);
+
+	if (template_expand_kind(&draft->outermost->root, FIELD_TITLE, title))
+		trace->title = trace_text(trace, title->str);
+	attr_set_text(trace, attrs, "waitspan.title", trace->title);
 	cause_from_path(&cause, path);
 	trace_set_cause(trace, &cause);
 	if (path->coarse)

@@ -146,6 +146,7 @@ struct trace {
 	GArray *resources, *spans, *steps, *lanes, *edges; /* the first span is the root */
 	struct cause cause;
 	const char *summary; /* the cause in words; or NULL */
+	const char *title;   /* what its profile calls the request, beyond its name; or NULL */
 	/* Private. */
 	gatomicrefcount references;
 	GStringChunk *text;

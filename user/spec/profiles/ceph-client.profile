@@ -1,50 +1,61 @@
 # Ceph client (librados): each op sent to an OSD, until its reply
 #
 # The probes are in the messenger. libceph-common also exports Objecter, but librados and librbd
-# call hidden copies of their own, so probes there would never fire.
+# call hidden copies of their own, so probes there would never fire. Nothing here is tied to a
+# build: see ceph-osd.
 
 version 1
 match librados.so* !librbd.so* !ceph-osd
 
-# Left of "or" are the offsets of this libceph-common: Debian 12, 16.2.15+ds-0+deb12u2, amd64.
-# Any other build needs its debug symbols (librados2-dbg), for the names on the right.
-build-id 6d9e85cfdbbe7ffde9110924123f9a3b2af5425c
+let tid(m)           = u64(m+0x20)
+let type(m)          = u16(m+0x28)
+let version(m)       = u16(m+0x2c)
+let sender(m)        = u64(m+0x3d)
+let front(m)         = u64(u64(u64(m+0x68)+8)+32)
 
-let held(ref)      = u64(ref)           or ref->px
-let type(m)        = u16(m+0x28)        or u16(m->header.type)
-let tid(m)         = u64(m+0x20)        or u64(m->header.tid)
-let sender(m)      = u64(m+0x3d)        or u64(m->header.src.num)
-let peer(protocol) = u64(protocol+0x50) or protocol->peer_name._num
-let self(queue)    = u64(u64(queue+8)+0xb8) or queue->msgr->my_name._num
+let OSD      = 4
+let OP       = 42
+let OP_REPLY = 43
+let BACKOFF  = 61
 
-# Members of MOSDOp, which the probed functions know only as a Message.
-let flags(m)  = u8(m+0x140)
-let object(m) = str(u64(m+0x150))
-let pool(m)   = u64(m+0x1d0)
+learn connection_at from 0xc0 to 0x140 if=u64(u64(it))==&_ZTV15AsyncConnection+16
+learn peer_at from 0x40 to 0x80 if=u32(it)==OSD if=u64(it+8)<0x100000
+let connection(m) = u64(m+connection_at)
+let peer(m)       = u64(connection(m)+peer_at+8)
+
+let pg(m)        = u64(front(m)+7), u32(front(m)+15)
+let object(tail) = counted_str(past(tail+14))
 
 enum access 0x10=read 0x11=read 0x14=read 0x15=read 0x18=read 0x1c=read \
 	0x20=write 0x21=write 0x24=write 0x25=write 0x28=write 0x2c=write \
 	0x30=read-write 0x31=read-write 0x34=read-write 0x35=read-write 0x38=read-write 0x3c=read-write
 
-let OSD_OP       = 42
-let OSD_OP_REPLY = 43
+let m = unwrap(arg1, "*intrusive_ptr<Message>*")
+let reqid = sender(m), tid(m)
 
-let reqid = sender(arg1), tid(arg1)
-let answered = self(arg0), tid(held(arg1))
+root libceph-common.so.2:ProtocolV2::send_message|ProtocolV1::send_message timed=no if=type(m)==OP \
+	name=rados_op to.reqid=reqid to.answer=connection(m),tid(m) trace=reqid id=1 peer.osd=peer(m) \
+	attr.ceph.reqid.client=sender(m) attr.ceph.reqid.tid=tid(m) \
+	text.ceph.reqid="client.{ceph.reqid.client}.0:{ceph.reqid.tid}" \
+	text.ceph.pg="{ceph.pool}.{ceph.pg.seed:x}" \
+	title="{ceph.access} {ceph.reqid}, pg {ceph.pg}, {ceph.object}"
 
-root libceph-common.so.2:ProtocolV2::send_message if=type(arg1)==OSD_OP name=rados_op \
-	to.reqid=reqid trace=reqid id=1 peer.osd=peer(arg0) \
-	attr.ceph.reqid.client=sender(arg1) attr.ceph.reqid.tid=tid(arg1) \
-	attr.ceph.access=access(flags(arg1)) attr.ceph.pool=pool(arg1) attr.ceph.object=object(arg1)
-mark libceph-common.so.2:ProtocolV2::write_message if=type(arg1)==OSD_OP name=op_sent \
-	from.reqid=reqid send.osd_op=reqid peer.osd=peer(arg0) attr.ceph.to_osd=peer(arg0)
-end libceph-common.so.2:DispatchQueue::fast_dispatch if=type(held(arg1))==OSD_OP_REPLY \
-	name=reply_received from.reqid=answered recv.osd_op_reply=answered
+# An op is encoded only as it is written.
+mark libceph-common.so.2:ProtocolV2::write_message|ProtocolV1::write_message if=type(m)==OP \
+	name=op_sent from.reqid=reqid to.pg=pg(m) send.osd_op=reqid peer.osd=peer(m) attr.ceph.to_osd=peer(m)
+mark libceph-common.so.2:ProtocolV2::write_message|ProtocolV1::write_message if=type(m)==OP \
+	if=version(m)>7 assume=u8(front(m)+6)==1 \
+	root.ceph.access=access(u8(front(m)+32)) root.ceph.pool=u64(front(m)+7) root.ceph.pg.seed=u32(front(m)+15)
+mark libceph-common.so.2:ProtocolV2::write_message|ProtocolV1::write_message if=type(m)==OP \
+	if=version(m)==8 root.ceph.object=object(front(m)+87)
+mark libceph-common.so.2:ProtocolV2::write_message|ProtocolV1::write_message if=type(m)==OP \
+	if=version(m)>8 assume=version(m)==9 root.ceph.object=object(past(front(m)+89))
 
-# With neither offsets nor names, only the blocking calls can be timed.
-fallback optional root librados.so.2:IoCtx::operate
-fallback optional root librados.so.2:rados_read
-fallback optional root librados.so.2:rados_write
-fallback optional root librados.so.2:rados_write_full
-fallback optional root librados.so.2:rados_read_op_operate
-fallback optional root librados.so.2:rados_write_op_operate
+end libceph-common.so.2:DispatchQueue::fast_dispatch if=type(m)==OP_REPLY \
+	name=reply_received from.answer=connection(m),tid(m) recv.osd_op_reply=reqid
+
+# The op that drew a backoff stands for all that the client then holds for its placement group.
+let BLOCK = 1
+
+optional mark libceph-common.so.2:DispatchQueue::enqueue if=type(m)==BACKOFF if=u8(front(m)+28)==BLOCK \
+	name=backoff from.pg=pg(m) state="told to back off, with all later ops for its PG: PG not active, or object unfound"
