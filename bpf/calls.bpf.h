@@ -6,6 +6,7 @@
 
 /* A longjmp that claims to go further up the stack than this has been misread. */
 #define MAX_JUMP (64 << 20)
+#define UCONTEXT_RSP 160
 
 /* User space sets its size, and fills it through a mapping. */
 struct {
@@ -72,6 +73,19 @@ static __always_inline void report_tail(struct thread_state *thread, __u64 bias)
 	emit_call(thread, RECORD_EXIT, bpf_ktime_get_ns(), sizeof(call->tail));
 }
 
+/* The stack pointer that a fiber left with: in its ucontext_t, or Boost's handle itself. */
+static __noinline void report_resumed(struct thread_state *thread, struct pt_regs *registers,
+				      bool is_ucontext)
+{
+	__u64 handle = registers->di, context = registers->si;
+
+	thread->call.frame = handle;
+	if (is_ucontext)
+		bpf_probe_read_user(&thread->call.frame, sizeof(__u64),
+				    (void *)(context + UCONTEXT_RSP));
+	emit_call(thread, RECORD_ENTER, bpf_ktime_get_ns(), 0);
+}
+
 static __noinline void repair_at_hit(struct thread_state *thread, struct task_struct *current)
 {
 	repair_wait(thread, current, bpf_ktime_get_ns());
@@ -113,6 +127,8 @@ static __always_inline void take_hit(struct thread_state *thread, struct task_st
 		report_tail(thread, bias);
 	else if (thread->call.frame)
 		report(thread, registers, bias, rule, RECORD_EXIT);
+	if (rule->exit == RULE_SWAPS_CONTEXT || rule->exit == RULE_JUMPS_CONTEXT)
+		report_resumed(thread, registers, rule->exit == RULE_SWAPS_CONTEXT);
 }
 
 SEC("uprobe")

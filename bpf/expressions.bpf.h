@@ -90,8 +90,9 @@ static __always_inline void add_counted_text(struct thread_state *thread, __u8 f
 		return;
 	}
 
-	struct text_record *record = reserve(
-		thread, RECORD_TEXT, __builtin_offsetof(struct text_record, text) + SHORT_TEXT_SIZE, 0);
+	struct text_record *record =
+		reserve(thread, RECORD_TEXT,
+			__builtin_offsetof(struct text_record, text) + SHORT_TEXT_SIZE, 0);
 	__u64 size = (__u64)length + 1;
 
 	if (!record)
@@ -183,8 +184,8 @@ static __always_inline void try_next_offset(struct expression_state *state)
 
 	if (!search)
 		return;
-	state->search_offset =
-		state->is_scanning ? state->search_offset + K_SEARCH_STRIDE : (__u32)search->operand;
+	state->search_offset = state->is_scanning ? state->search_offset + K_SEARCH_STRIDE
+						  : (__u32)search->operand;
 	state->is_scanning = true;
 	state->next_op = index + 1;
 	state->is_bad = false;

@@ -19,7 +19,8 @@ enum rule_exit {
 	RULE_RETURNED, /* the instruction after a call */
 	RULE_CATCHES,  /* the entry of __cxa_begin_catch */
 	RULE_LONGJMP,
-	RULE_SWITCHES, /* the entry of swapcontext */
+	RULE_SWAPS_CONTEXT, /* the entry of swapcontext */
+	RULE_JUMPS_CONTEXT, /* the entry of Boost's jump_fcontext */
 };
 
 #define RULE_ALWAYS 16
@@ -54,10 +55,11 @@ enum op_code {
 	OP_CAST,
 	OP_FOLD, /* hash = hash_mix(hash, value) */
 	OP_PAST, /* value += 4 + the 32 bits at value */
-	OP_SAVE, /* the next condition with this `purpose` compares with value, not with its operand */
+	OP_SAVE, /* the next condition with this `purpose` compares with value, not with its operand
+		  */
 	/*
-	 * Finds an offset from value for which the conditions up to OP_FOUND hold, from the low half of
-	 * operand to the high. The one that held last is tried first.
+	 * Finds an offset from value for which the conditions up to OP_FOUND hold, from the low
+	 * half of operand to the high. The one that held last is tried first.
 	 */
 	OP_SEARCH,
 	OP_SLOT,  /* value = the address that is being tried */
@@ -92,7 +94,8 @@ struct op {
 	__u8 code, size, is_signed, field;
 	__u8 purpose, against_saved; /* of a condition */
 	__u8 length;                 /* of OP_SEARCH: the ops after it, with its OP_FOUND */
-	/* The kernel side writes these, for an assumption and for OP_SEARCH. They stop at their most. */
+	/* The kernel side writes these, for an assumption and for OP_SEARCH. They stop at their
+	 * most. */
 	__u8 n_held, n_failed;
 	__u16 offset;
 };

@@ -40,11 +40,12 @@ class Party:
 class Answer:
     """What was planted, and by whom. The fields after `slow_ms` ask for more than that."""
 
-    causes: tuple  # activities, any of which is right
+    causes: tuple  # activities, any of which is right; none if no client is to meet a stall
     owners: list  # parties, any of which is right
     bystanders: list  # parties at whom not even an `unknown` may point
     slow_ms: float = 300  # a request that took this long met the stall
 
+    state: str = ""  # the daemon's own word, which is an answer with no cause or owner beside it
     function: str = ""  # the culprit's
     object: str = ""  # the culprit's
     deadlock: bool = False

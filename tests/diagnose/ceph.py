@@ -5,7 +5,7 @@ from support.ceph import POOL
 
 from diagnose.answer import Answer, Party
 from diagnose.cluster import FAR_OSD
-from diagnose.disks import SLOW_DISK, throttled
+from diagnose.disks import SLOW_DISK, frozen_thread, throttled
 from diagnose.playing import Plot, scene
 from diagnose.stage import program
 
@@ -17,16 +17,15 @@ class Ceph:
 
     def __init__(self, stage):
         self.stage, self.cluster = stage, stage.cluster()
+        self.cluster.settle()
         self.osds = [self.cluster.party(osd) for osd in (PRIMARY, OTHER, REPLICA)]
         self.osd_pids, self.clients = self.cluster.osd_pids(), []
         self.client("reader", 20, "objects", "read", OTHER)
 
-    def client(self, name, rate, kind, *arguments):
+    def client(self, name, rate, kind, *arguments, pool=POOL, when="always"):
         """Returns its PID."""
-        where = [self.cluster.conf, POOL]
-        party = self.stage.client(
-            name, rate, kind, *where, *arguments, inside=self.cluster.near.inside
-        )
+        where, inside = [self.cluster.conf, pool], self.cluster.near.inside
+        party = self.stage.client(name, rate, kind, *where, *arguments, inside=inside, when=when)
         self.clients.append(party)
         return party.pids[0]
 
@@ -38,6 +37,10 @@ class Ceph:
         others = [party for party in self.osds if party is not self.osds[osd]]
         owner = dataclasses.replace(self.osds[osd], thread=thread)
         return Answer(causes, [owner], others + self.clients, **details)
+
+    def in_state(self, state, causes=("disk", "cpu", "runqueue"), **details):
+        """The answer that Ceph has its own word for. No client is to blame."""
+        return Answer(causes, self.osds, self.clients, state=state, **details)
 
     def ordinary_work(self, **details):
         """The answer where the stall is more of the usual work, any stage of which may lead."""
@@ -59,6 +62,16 @@ def hung_replica(stage):
     ceph = Ceph(stage)
     ceph.writer()
     return Plot(ceph.osd_pids, ceph.blaming(REPLICA, ("stopped",)), ceph.cluster.stopped(REPLICA))
+
+
+@scene
+def held_commit_thread(stage):
+    """Only a replica's commit thread is held up, while it goes on serving reads."""
+    ceph = Ceph(stage)
+    ceph.writer()
+    ceph.client("replica_reader", 100, "objects", "read", REPLICA)
+    hold = frozen_thread(ceph.osd_pids[REPLICA], "bstore_kv_sync")
+    return Plot(ceph.osd_pids, ceph.blaming(REPLICA, ("stopped",), thread="bstore_kv_sync"), hold)
 
 
 @scene

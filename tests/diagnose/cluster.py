@@ -8,11 +8,10 @@ import contextlib
 import json
 import os
 import re
-import socket
 import tempfile
 from pathlib import Path
 
-from support.ceph import LAB, OSDS, Cluster
+from support.ceph import LAB, OSDS, SERVICES, Cluster, release_root
 
 from diagnose.answer import Party
 from diagnose.disks import loop_device
@@ -20,11 +19,12 @@ from diagnose.network import two_hosts
 from diagnose.stage import favour, run
 
 FAR_OSD = 2
+RELEASE = int(os.environ.get("CEPH_RELEASE", 18))
 
 
 class SplitCluster(Cluster):
-    def __init__(self, folder, near, far):
-        super().__init__(folder)
+    def __init__(self, folder, inside, near, far):
+        super().__init__(folder, inside)
         self.near, self.far = near, far
         self.device, self.addresses = None, {}
 
@@ -38,16 +38,16 @@ class SplitCluster(Cluster):
             return [*self.far.inside, *command, *addresses]
         return [*self.near.inside, *command]
 
-    def configure(self, osd, option, value):
-        """By its admin socket, since the command takes long enough to blur a stall's start."""
-        request = {"prefix": "config set", "var": option, "val": [str(value)]}
-        with socket.socket(socket.AF_UNIX) as admin:
-            admin.connect(str(self.folder / f"run/ceph-osd.{osd}.asok"))
-            admin.sendall(json.dumps(request).encode() + b"\0")
-            reply = admin.makefile("rb").read()
-        assert b"success" in reply, reply
+    def python_command(self, code, *arguments):
+        return [*self.near.inside, *super().python_command(code, *arguments)]
 
-    def learn_addresses(self):
+    def daemon_command(self, program, name):
+        return [*self.near.inside, *super().daemon_command(program, name)]
+
+    def settle(self):
+        """Before each scene, since the last may have restarted an OSD."""
+        for pid in self.osd_pids():
+            favour(pid)
         for osd in json.loads(self.run("ceph", "osd", "dump", "-f", "json"))["osds"]:
             self.addresses[osd["osd"]] = {
                 side: osd[f"{side}_addrs"]["addrvec"][0]["addr"] for side in ("public", "cluster")
@@ -66,20 +66,18 @@ class SplitCluster(Cluster):
 
 
 @contextlib.contextmanager
-def split_cluster():
+def split_cluster(release=RELEASE):
     with contextlib.ExitStack() as stack:
+        inside = stack.enter_context(release_root(release, SERVICES))
         near, far = stack.enter_context(two_hosts())
         folder = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="waitspan-ceph-")))
         devices = stack.enter_context(contextlib.ExitStack())
         environment = os.environ | {"CEPH_LAB_ADDRESS": near.address}
         stack.callback(run, LAB, "down", folder)
-        run(*near.inside, LAB, "up", folder, OSDS, env=environment)
+        run(*near.inside, *inside, LAB, "up", folder, OSDS, env=environment)
 
-        cluster, block = SplitCluster(folder, near, far), folder / f"osd.{FAR_OSD}/block"
+        cluster, block = SplitCluster(folder, inside, near, far), folder / f"osd.{FAR_OSD}/block"
         with cluster.shut_down(FAR_OSD):
             cluster.device = devices.enter_context(loop_device(block.rename(folder / "far.img")))
             block.symlink_to(cluster.device)
-        cluster.learn_addresses()
-        for pid in cluster.osd_pids():
-            favour(pid)
         yield cluster

@@ -42,8 +42,11 @@ def _own_cgroup(pid, controllers):
 
 
 @contextlib.contextmanager
-def throttled(device, pids, writes_per_second=10):
-    """Limits these processes, their children, and those that they start meanwhile."""
+def throttled(device, pids, writes_per_second=10, read_bps=0):
+    """Limits these processes, their children, and those that they start meanwhile.
+
+    With `read_bps`, their reads in place of their writes.
+    """
     number = device.stat().st_rdev
     number = f"{os.major(number)}:{os.minor(number)}"
     version_1 = (CGROUPS / "blkio").is_dir()
@@ -57,14 +60,15 @@ def throttled(device, pids, writes_per_second=10):
                 (to / "cgroup.procs").write_text(str(pid))
 
     def limit(rate):
+        file, key = ("read_bps", "rbps") if read_bps else ("write_iops", "wiops")
         if version_1:
-            (group / "blkio.throttle.write_iops_device").write_text(f"{number} {rate or 0}")
+            (group / f"blkio.throttle.{file}_device").write_text(f"{number} {rate or 0}")
         else:
-            (group / "io.max").write_text(f"{number} wiops={rate or 'max'}")
+            (group / "io.max").write_text(f"{number} {key}={rate or 'max'}")
 
     group.mkdir()
     try:
-        limit(writes_per_second)
+        limit(read_bps or writes_per_second)
         move(pids, group)
         move([child for pid in pids for child in children(pid)], group)
         yield
@@ -73,3 +77,32 @@ def throttled(device, pids, writes_per_second=10):
         while members := (group / "cgroup.procs").read_text().split():
             move(members, home)
         group.rmdir()
+
+
+@contextlib.contextmanager
+def frozen_thread(pid, name):
+    """Freezes one thread of a process."""
+    threads = Path(f"/proc/{pid}/task").iterdir()
+    tid = next(each.name for each in threads if (each / "comm").read_text() == name + "\n")
+    version_1 = (CGROUPS / "freezer").is_dir()
+    top = CGROUPS / "freezer" if version_1 else CGROUPS
+    home = top / _own_cgroup(pid, "freezer" if version_1 else "")
+    outer = top / f"waitspan-diagnose-{os.getpid()}"
+    group, members = outer / "thread", "tasks" if version_1 else "cgroup.threads"
+    switch, on, off = (
+        ("freezer.state", "FROZEN", "THAWED") if version_1 else ("cgroup.freeze", "1", "0")
+    )
+
+    group.mkdir(parents=True)
+    try:
+        if not version_1:
+            (group / "cgroup.type").write_text("threaded")
+        (outer / "cgroup.procs").write_text(str(pid))
+        (group / members).write_text(tid)
+        (group / switch).write_text(on)
+        yield
+    finally:
+        (group / switch).write_text(off)
+        (home / "cgroup.procs").write_text(str(pid))
+        group.rmdir()
+        outer.rmdir()

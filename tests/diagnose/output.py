@@ -29,6 +29,7 @@ class Claim:
     culprit: Suspect = field(default_factory=Suspect)
     holder: Suspect = field(default_factory=Suspect)
     awaited: Suspect = field(default_factory=Suspect)
+    state: str = ""
     function: str = ""
     object: str = ""
     deadlock: bool = False
@@ -75,6 +76,7 @@ def _trace_claim(root):
         culprit=_suspect(attributes, "waitspan.culprit."),
         holder=_suspect(attributes, "waitspan.holder."),
         awaited=Suspect(name=attributes.get("waitspan.awaited", "")),
+        state=attributes.get("waitspan.state", ""),
         function=attributes.get("waitspan.culprit.function", ""),
         object=attributes.get("waitspan.culprit.object", ""),
         deadlock=bool(attributes.get("waitspan.deadlock")),
@@ -97,6 +99,7 @@ def _screen_claim(entry, start, duration, traces):
         start,
         duration,
         culprit=culprit or Suspect(name=summary),
+        state=summary,
         function=place.get("function") or "",
         object=place.get("object") or "",
         deadlock=bool(re.search("deadlock", summary, re.IGNORECASE)),

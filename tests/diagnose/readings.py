@@ -57,7 +57,8 @@ def score_readings(folder, replay_into=None):
         if replay_into:
             (out / "screen.json").write_text(waitspan("report", recording, "--json").stdout)
         screen = waitspan("report", recording)
-        text = screen.stderr.replace(str(folder), "") + screen.stdout
+        said = (folder / reading / "messages.txt").read_text()
+        text = said + screen.stderr.replace(str(folder), "") + screen.stdout
         (out / "screen.txt").write_text(text)
         traces = out / "traces.jsonl"
         keep = ["--slower-than", f"{answer.slow}ns", "--min-wait", f"{answer.slow // 10}ns"]

@@ -114,9 +114,12 @@ def _omission(claim, answer, reading):
         named.append(claim.culprit)
     if claim.cause in PLACES:
         named.append(Suspect(name=claim.object))
-    if not any(owner.is_(suspect) for owner in answer.owners for suspect in named):
+    if answer.state:
+        if not re.search(answer.state, claim.state):
+            return f"doesn't say {answer.state}"
+    elif not any(owner.is_(suspect) for owner in answer.owners for suspect in named):
         return f"doesn't blame {answer.owners[0].title}"
-    if claim.cause not in answer.causes:
+    elif claim.cause not in answer.causes:
         return f"doesn't say {' or '.join(answer.causes)}"
     if answer.deadlock and not claim.deadlock:
         return "doesn't say that it is a deadlock"
@@ -247,6 +250,9 @@ def score(shown, answer, truth):
         return Verdict(WRONG, invention)
     if truth.reading == HEALTHY:
         return _score_healthy(shown, answer, truth)
+    if not answer.causes:
+        said = re.search(answer.says, shown.text)
+        return Verdict(RIGHT) if said else Verdict(MISSED, f"the screen doesn't say {answer.says}")
     if truth.slowest() < answer.slow:
         return Verdict(BROKEN, f"no client waited over {ms(truth.slowest())}")
     return _score_stall(shown, answer, truth)

@@ -277,7 +277,9 @@ def test_probes_come_back_after_a_writer_and_leave_no_false_hang(
     written_at = time.time_ns()
 
     def count_since():
-        starts = re.findall(r'"name":"work".*?"startTimeUnixNano":"(\d+)"', tracer.jsonl.read_text())
+        starts = re.findall(
+            r'"name":"work".*?"startTimeUnixNano":"(\d+)"', tracer.jsonl.read_text()
+        )
         return sum(int(start) > written_at for start in starts)
 
     eventually(lambda: play(target) == "" and count_since() >= 10)

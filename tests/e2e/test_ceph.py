@@ -1,13 +1,17 @@
 """One Ceph op is one trace, from the client through the primary and its replicas and back."""
 
-import json
 import os
 import re
 import signal
+import subprocess
 from collections import Counter
-from statistics import mean
+from statistics import mean, median
 
 import pytest
+from diagnose.ceph_services import start_gateway
+from support import s3
+from support.ceph import OWN_RELEASE, POOL, SERVICES, ceph_cluster
+from support.jaeger import free_ports
 from support.paths import jaeger_agreement, own
 from support.programs import build_target, waitspan
 from support.tasks import PRIORITY
@@ -15,7 +19,21 @@ from support.tasks import PRIORITY
 BOTH = ["--profile", "ceph-client", "--profile", "ceph-osd"]
 WRITES = 300
 # Reads each reply's sender as the primary acts on it, without the profile's keys.
-ACKS = "ceph-osd:ReplicatedBackend::do_repop_reply attr.acked_by=u64(u64(u64(arg1)+0xe0)+0x3d)"
+ACKS = """
+learn message_at from 0xc0 to 0x140 if=u16(u64(it)+0x28)==113
+mark ceph-osd:ReplicatedBackend::do_repop_reply attr.acked_by=u64(u64(u64(arg1)+message_at)+0x3d)
+"""
+RELEASES = [int(number) for number in os.environ.get("CEPH_RELEASE", "16 18").split()]
+
+
+@pytest.fixture(scope="module", params=RELEASES)
+def stripped(request, needs_root):
+    """A cluster of each release. Those from another system also encrypt, and have a gateway."""
+    if request.param == OWN_RELEASE:
+        yield request.getfixturevalue("ceph")
+        return
+    with ceph_cluster(request.param, SERVICES, encrypted=True) as cluster:
+        yield cluster
 
 
 class Bench:
@@ -25,7 +43,8 @@ class Bench:
         options = ["-b", 4096, "--max-objects", WRITES, "--no-cleanup"] if mode == "write" else []
         held = f"LD_PRELOAD={build_target('stop_at_start.c', '-shared', '-fPIC')}"
         bench = ceph.command("rados", "bench", 60, mode, "-t", depth, *options)
-        self.process = processes.start(*PRIORITY, "env", held, *bench)
+        bench[len(ceph.inside) : len(ceph.inside)] = ["env", held]
+        self.process = processes.start(*PRIORITY, *bench)
         self.pid = self.process.pid
         os.waitid(os.P_PID, self.pid, os.WSTOPPED)
 
@@ -61,15 +80,21 @@ def is_one_whole_write(root):
     )
 
 
-def last_commits(ceph):
-    """For each request id, whether Ceph's own op tracker saw the local commit come last."""
+def historic_ops(ceph):
+    """Each client op that Ceph's own tracker kept, by its request id."""
+    ops = (op for osd in range(3) for op in ceph.ask(f"osd.{osd}", "dump_historic_ops")["ops"])
+    return {
+        op["description"][7:].split()[0]: op for op in ops if op["description"][:7] == "osd_op("
+    }
+
+
+def last_commits(ops):
+    """For each request id, whether that tracker saw the local commit come last."""
     local_last = {}
-    for osd in range(3):
-        for op in json.loads(ceph.run("ceph", "daemon", f"osd.{osd}", "dump_historic_ops"))["ops"]:
-            events = [event["event"] for event in op["type_data"]["events"]]
-            commits = [event for event in events if event in ("op_commit", "sub_op_commit_rec")]
-            if op["description"].startswith("osd_op(") and commits:
-                local_last[op["description"][7:].split()[0]] = commits[-1] == "op_commit"
+    for name, op in ops.items():
+        events = [event["event"] for event in op["type_data"]["events"]]
+        if commits := [event for event in events if event in ("op_commit", "sub_op_commit_rec")]:
+            local_last[name] = commits[-1] == "op_commit"
     return local_last
 
 
@@ -80,21 +105,32 @@ def follows_the_last_commit(root, local_last):
 
 
 @pytest.mark.parametrize("depth", [1, 16])
-def test_a_write_is_one_trace_with_the_true_path(depth, ceph, processes, trace, jaeger):
+def test_a_write_is_one_trace_with_the_true_path(
+    depth, stripped, processes, trace, jaeger, tmp_path
+):
+    ceph, acks = stripped, tmp_path / "acks.profile"
+    acks.write_text(ACKS)
     for osd in range(3):
         ceph.configure(osd, "osd_op_history_size", 4 * WRITES)
     bench = Bench(ceph, processes, depth)
-    tracer = trace(*BOTH, "--mark", ACKS, *pids(bench.pid, *ceph.osd_pids()))
+    tracer = trace(*BOTH, "--profile", acks, *pids(bench.pid, *ceph.osd_pids()))
     reported = bench.run()
     writes = data_ops(tracer.stop())
     whole = [root for root in writes if is_one_whole_write(root)]
-    local_last = last_commits(ceph)
+    ops = historic_ops(ceph)
+    local_last = last_commits(ops)
     right = [root for root in whole if follows_the_last_commit(root, local_last)]
     unknown = sum(root.total("unknown") for root in writes) / sum(root.duration for root in writes)
     measured = mean(root.duration for root in writes)
     print(f"whole {len(whole)}, right {len(right)}, unknown {unknown:.2%}")
     print(f"mean duration over that of rados {measured / reported:.3f}")
 
+    theirs = [ops[reqid(root)]["duration"] * 1e9 for root in whole]
+    ours = [own(root, "osd_op")[0].duration for root in whole]
+    apart = median(abs(a - b) for a, b in zip(ours, theirs, strict=True))
+    print(f"{apart / 1e6:.3f} ms from dump_historic_ops, of {median(theirs) / 1e6:.1f} ms")
+
+    assert apart <= max(0.05 * median(theirs), 300_000)
     assert len(whole) >= 0.99 * WRITES
     assert len(right) >= 0.99 * WRITES
     assert unknown < 0.02
@@ -107,7 +143,10 @@ def test_a_write_is_one_trace_with_the_true_path(depth, ceph, processes, trace, 
     assert agreed >= 0.9
 
 
-def test_the_osds_alone_give_whole_writes_with_no_missing_parent(ceph, processes, trace):
+def test_the_osds_alone_give_whole_writes_as_ceph_names_them(stripped, processes, trace):
+    ceph = stripped
+    for osd in range(3):
+        ceph.configure(osd, "osd_op_history_size", 4 * WRITES)
     bench = Bench(ceph, processes, 16)
     tracer = trace(*pids(*ceph.osd_pids()))
     bench.run()
@@ -116,9 +155,101 @@ def test_the_osds_alone_give_whole_writes_with_no_missing_parent(ceph, processes
     assert not any(root.parent_id for root in roots)
     assert len({root.trace_id for root in roots}) == len(roots)
     assert sum(map(is_one_whole_write, roots)) >= WRITES
+    ops = historic_ops(ceph)
+    for root in data_ops(roots):
+        _, group, name, *_ = ops[root.attrs["ceph.reqid"]]["description"].split()
+        assert (root.attrs["ceph.pg"], root.attrs["ceph.access"]) == (group, "write")
+        assert f":{root.attrs['ceph.object']}:head" in name
+        assert group.startswith(f"{root.attrs['ceph.pool']}.")
+    assert "osd.0" in tracer.stderr and "assumes" not in tracer.stderr
 
 
-def test_a_read_goes_through_its_primary_alone(ceph, processes, trace):
+EVERY_KIND = """
+for i in range(20):
+    pool.write_full(f"coded{i}", bytes(65536))
+    pool.read(f"coded{i}", 65536)
+    try:
+        pool.remove_object(f"absent{i}")
+    except rados.ObjectNotFound:
+        pass
+"""
+
+
+def test_erasure_coded_and_failed_ops_end_and_have_their_shards(stripped, trace):
+    with stripped.erasure_coded_pool("coded") as pool:
+        tracer = trace(*pids(*stripped.osd_pids()))
+        stripped.python(EVERY_KIND, pool)
+        roots = tracer.stop()
+
+    def shape(root):
+        parts = (
+            len(own(root, f"osd_{part}")) for part in ("shard_write", "shard_read", "log_entry")
+        )
+        return root.attrs["ceph.object"].rstrip("0123456789"), root.attrs["ceph.access"], *parts
+
+    assert Counter(map(shape, roots)) == {
+        ("coded", "write", 2, 0, 0): 20,
+        ("coded", "read", 0, 1, 0): 20,
+        ("absent", "write", 0, 0, 2): 20,
+    }
+    assert tracer.stats["requests_unfinished"] == tracer.stats["requests_lost"] == 0
+
+
+def test_an_s3_request_is_one_trace_and_no_secret_is_recorded(stripped, processes, trace):
+    if not stripped.inside:
+        pytest.skip("only the other system has a gateway")
+    port = free_ports(1)[0]
+    gateway = start_gateway(processes.start, stripped, port)
+    tracer = trace(*pids(gateway.pid, *stripped.osd_pids()))
+    connection, asked = (
+        s3.connect(port),
+        [("PUT", "/photos"), ("PUT", "/photos/a"), ("GET", "/photos/a")],
+    )
+    answers = [s3.request(connection, *request, b"x" * (request == asked[1])) for request in asked]
+    roots = [root for root in tracer.stop() if root.name == "s3_request"]
+
+    assert [status for status, _ in answers] == [200] * 3
+    assert [root.attrs["waitspan.title"] for root in roots] == [
+        f"{v}, bucket photos" for v, _ in asked
+    ]
+    for root in roots:
+        assert any(own(op, "osd_op")[0].on_path for op in own(root, "rados_op"))
+        assert root.total("unknown") < root.duration / 5
+    # The first request looks its key up, in an object of that name.
+    assert any("ceph.object" not in op.attrs for op in own(roots[0], "osd_op"))
+    recorded = subprocess.check_output(["zstd", "-d"], input=tracer.recording.read_bytes()[12:])
+    assert b"photos" in recorded
+    for secret in [s3.ACCESS_KEY, s3.SECRET_KEY, *(signature for _, signature in answers)]:
+        assert secret.encode() not in recorded
+
+
+BLOCK_CALLS = """
+import rbd
+rbd.RBD().create(pool, "calls", 1 << 22)
+with rbd.Image(pool, "calls") as image:
+    print(flush=True), input()
+    for call, *arguments in [("write", bytes(4096), 0), ("read", 0, 4096), ("flush",),
+                             ("write_zeroes", 0, 4096), ("discard", 0, 1 << 20)]:
+        done = getattr(image, "aio_" + call)(*arguments, lambda *_: None)
+        done.wait_for_complete_and_cb()
+        done.get_return_value()
+    print(flush=True), input()
+"""
+
+
+def test_each_kind_of_block_device_call_is_a_request(stripped, processes, trace):
+    client = processes.start(*stripped.python_command(BLOCK_CALLS, POOL))
+    client.stdout.readline()
+    tracer = trace(*pids(client.pid))
+    print(file=client.stdin, flush=True)
+    client.stdout.readline()
+    names = [root.name for root in tracer.stop()]
+
+    assert names == ["rbd_write", "rbd_read", "rbd_flush", "rbd_write_zeroes", "rbd_discard"]
+
+
+def test_a_read_goes_through_its_primary_alone(stripped, processes, trace):
+    ceph = stripped
     Bench(ceph, processes, 16).run()
     bench = Bench(ceph, processes, 4, "seq")
     tracer = trace(*pids(bench.pid, *ceph.osd_pids()))

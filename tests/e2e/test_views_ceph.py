@@ -34,7 +34,7 @@ def test_a_write_is_drawn_from_client_to_disk(trace, processes, ceph, tmp_path, 
     waitspan("report", record(trace, processes, ceph, bench, 150), "-o", page, "-o", diagram)
 
     steps = iter(drawn(diagram, "step"))
-    for name in ["op_sent", "dequeue_op", "submit_transaction_sync", "reply_sent"]:
+    for name in ["op_sent", "dequeue_op", "bstore_kv_sync", "reply_sent"]:
         assert any(name in step and "p99" in step for step in steps), name
     assert len(drawn(diagram, "message")) >= 2 and drawn(diagram, "hand-off")
 
@@ -50,7 +50,7 @@ def test_a_write_is_drawn_from_client_to_disk(trace, processes, ceph, tmp_path, 
 
 
 def is_commit(step):
-    return "submit_transaction" in (step["function"] or "")
+    return step["thread"] == "bstore_kv_sync"
 
 
 def committing_trips(steps, side):
@@ -79,4 +79,4 @@ def test_journaling_is_shown_as_an_extra_round_trip(trace, processes, ceph, tmp_
     assert change["a"]["name"] == change["b"]["name"] == "rbd_write"
     assert [committing_trips(change["steps"], side) for side in "ab"] == [1, 2]
     assert any(not step["a"] and step["change_ns"] > 0 for step in commits)
-    assert any("submit_transaction_sync" in step for step in drawn(diagram, "added"))
+    assert any("bstore_kv_sync" in step for step in drawn(diagram, "added"))

@@ -6,6 +6,7 @@ import os
 import platform
 import select
 import signal
+import socket
 import subprocess
 import tempfile
 from pathlib import Path
@@ -16,6 +17,7 @@ from support.programs import BUILD, CACHE, ROOT
 LAB = ROOT / "tests/lab/ceph-lab"
 POOL = "lab"
 OSDS = 3
+SERVICES = "optional/ceph-services"
 # Each of Ceph's releases comes stripped from one of Debian's.
 SUITES = {16: "bookworm", 18: "trixie", 20: "sid"}
 OWN_SUITE = platform.freedesktop_os_release().get("VERSION_CODENAME")
@@ -31,7 +33,9 @@ def release_root(release, *groups):
     enter = [ROOT / "tests/lab/in-debian", CACHE, SUITES[release], "ceph", *groups, "--"]
     environment = os.environ | {"SHARE": f"{tempfile.gettempdir()}:{BUILD}"}
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
-    with subprocess.Popen([*enter, "sh", "-c", "echo $$; exec cat"], env=environment, **pipes) as keeper:
+    with subprocess.Popen(
+        [*enter, "sh", "-c", "echo $$; exec cat"], env=environment, **pipes
+    ) as keeper:
         yield ["nsenter", "--mount", "--target", str(int(keeper.stdout.readline()))]
 
 
@@ -42,11 +46,15 @@ class Cluster:
 
     def command(self, tool, *arguments):
         """A command line for ceph, rados or rbd."""
-        pool = [] if tool == "ceph" else ["-p", POOL]
+        pool = ["-p", POOL] if tool in ("rados", "rbd") and "-p" not in arguments else []
         return [*self.inside, tool, "-c", str(self.conf), *pool, *map(str, arguments)]
 
     def osd_command(self, osd):
         return [*self.inside, "ceph-osd", "-c", self.conf, "-i", str(osd)]
+
+    def daemon_command(self, program, name):
+        """For another kind of daemon, which stays in the foreground."""
+        return [*self.inside, program, "-f", "-c", self.conf, "-n", name]
 
     def run(self, tool, *arguments):
         command = self.command(tool, *arguments)
@@ -63,8 +71,43 @@ class Cluster:
         placement = self.run("ceph", "osd", "map", POOL, name, "-f", "json")
         return json.loads(placement)["acting_primary"]
 
+    def ask(self, daemon, prefix, **arguments):
+        """By its admin socket, since the command takes long enough to blur a stall's start."""
+        with socket.socket(socket.AF_UNIX) as admin:
+            admin.connect(str(self.folder / f"run/ceph-{daemon}.asok"))
+            admin.sendall(json.dumps({"prefix": prefix, **arguments}).encode() + b"\0")
+            return json.loads(admin.makefile("rb").read()[4:])
+
     def configure(self, osd, option, value):
-        self.run("ceph", "daemon", f"osd.{osd}", "config", "set", option, value)
+        reply = self.ask(f"osd.{osd}", "config set", var=option, val=[str(value)])
+        assert "success" in reply, reply
+
+    def python_command(self, code, *arguments):
+        """Runs code in which `cluster` is connected, and `pool` is the first argument's."""
+        head = (
+            "import rados, sys\ncluster = rados.Rados(conffile=sys.argv[1])\ncluster.connect()\n"
+            "pool = cluster.open_ioctx(sys.argv[2])\n"
+        )
+        # Debian's own Python has Ceph's modules.
+        return [*self.inside, "/usr/bin/python3", "-c", head + code, str(self.conf), *arguments]
+
+    def python(self, code, *arguments):
+        subprocess.run(self.python_command(code, *arguments), check=True, timeout=300)
+
+    @contextlib.contextmanager
+    def pool(self, name, *kind, groups=8):
+        """A pool for the while. `kind` is as for `osd pool create`."""
+        self.run("ceph", "osd", "pool", "create", name, groups, groups, *kind)
+        try:
+            self.run("rados", "-p", name, "ls")
+            yield name
+        finally:
+            self.run("ceph", "osd", "pool", "rm", name, name, "--yes-i-really-really-mean-it")
+
+    def erasure_coded_pool(self, name):
+        shape = ["k=2", "m=1", "crush-failure-domain=osd"]
+        self.run("ceph", "osd", "erasure-code-profile", "set", "two-and-one", *shape)
+        return self.pool(name, "erasure", "two-and-one")
 
     @contextlib.contextmanager
     def stopped(self, osd):
@@ -86,13 +129,12 @@ class Cluster:
         finally:
             with open(self.folder / "log/setup.log", "a") as log:
                 subprocess.run([*self.osd_command(osd), *options], check=True, stderr=log)
-            status = ["ceph", "daemon", f"osd.{osd}", "status"]
-            eventually(lambda: '"active"' in self.run(*status), timeout=120)
+            eventually(lambda: self.ask(f"osd.{osd}", "status")["state"] == "active", timeout=120)
             self.run("rados", "ls")
 
 
 @contextlib.contextmanager
-def ceph_cluster(release=OWN_RELEASE, *groups):
+def ceph_cluster(release=OWN_RELEASE, *groups, encrypted=False):
     """Three OSDs and the pool "lab", with three replicas."""
     # Not pytest's own folder, whose path can be too long for Unix sockets.
     with (
@@ -101,7 +143,10 @@ def ceph_cluster(release=OWN_RELEASE, *groups):
     ):
         # The OSDs take the first free ports above the monitor's.
         port = free_ports(1)[0]
-        environment = {**os.environ, "CEPH_LAB_PORT": str(port)}
+        environment = os.environ | {
+            "CEPH_LAB_PORT": str(port),
+            "CEPH_LAB_ENCRYPTED": "1" * encrypted,
+        }
         subprocess.check_output([*inside, LAB, "up", folder, str(OSDS)], env=environment)
         try:
             yield Cluster(Path(folder), inside)

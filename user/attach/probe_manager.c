@@ -105,10 +105,10 @@ static void run_task(struct probe_manager *manager, const struct probe_task *tas
 
 static void find_newcomers(struct probe_manager *manager)
 {
-	g_autoptr(GArray) members =
-		manager->with.cgroup ? procfs_cgroup_members(manager->with.cgroup, NULL)
-		: manager->with.name ? procfs_named(manager->with.name)
-				     : NULL;
+	g_autoptr(GArray) members = manager->with.cgroup
+					    ? procfs_cgroup_members(manager->with.cgroup, NULL)
+				    : manager->with.name ? procfs_named(manager->with.name)
+							 : NULL;
 
 	if (members)
 		array_each(pid_t, pid, members)
@@ -124,7 +124,8 @@ static void *run(void *data)
 	while (!manager->is_stopping) {
 		if (clock_now() >= next_scan) {
 			find_newcomers(manager);
-			suppositions_check(manager->with.hooks, manager->with.kernel, manager->with.notices);
+			suppositions_check(manager->with.hooks, manager->with.kernel,
+					   manager->with.notices);
 			next_scan = clock_now() + SCAN_PERIOD;
 		}
 		if (manager->has_dropped_tasks && !queue_weight(manager->tasks)) {

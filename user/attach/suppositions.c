@@ -10,11 +10,13 @@ static void check(const struct supposition *supposition, const volatile struct o
 		  struct notices *notices)
 {
 	if (op->code != OP_SEARCH && op->n_failed > op->n_held)
-		notice_once(notices,
-			    "%s assumes %s, which is false in this build; going on without that line",
-			    supposition->origin, supposition->text);
+		notice_once(
+			notices,
+			"%s assumes %s, which is false in this build; going on without that line",
+			supposition->origin, supposition->text);
 	if (op->code == OP_SEARCH && !op->n_held && op->n_failed >= LEAST_FAILED_SEARCHES)
-		notice_once(notices, "%s cannot find the offset \"%s\"; going on without what needs it",
+		notice_once(notices,
+			    "%s cannot find the offset \"%s\"; going on without what needs it",
 			    supposition->origin, supposition->text);
 }
 
@@ -24,5 +26,6 @@ void suppositions_check(const struct hooks *hooks, const struct kernel *kernel,
 	pointer_each(const struct hook, hook, hooks->all)
 		if (hook->suppositions && hook->is_installed)
 			array_each(const struct supposition, supposition, hook->suppositions)
-				check(supposition, &kernel->ops[hook->first_op + supposition->op], notices);
+				check(supposition, &kernel->ops[hook->first_op + supposition->op],
+				      notices);
 }

@@ -59,7 +59,8 @@ bool symbol_takes(const char *symbol, const char *glob)
 {
 	g_autofree char *stem = g_strndup(symbol, symbol_stem_length(symbol));
 	g_autoptr(GString) whole = g_string_new(NULL);
-	char *end = demangle(stem, whole, DMGL_PARAMS) ? strrchr(whole->str, ')') : NULL, *start = end;
+	char *end = demangle(stem, whole, DMGL_PARAMS) ? strrchr(whole->str, ')') : NULL,
+	     *start = end;
 
 	for (int depth = 1; end && depth && start > whole->str;) {
 		start--;

@@ -111,7 +111,8 @@ static bool expects_children(const struct capture_options *options, const GArray
 static void name_by_instance(struct target *target, const struct profile *profile)
 {
 	g_auto(GStrv) arguments = procfs_arguments(target->pid);
-	char *instance = arguments ? profile_instance(profile, (const char *const *)arguments) : NULL;
+	char *instance =
+		arguments ? profile_instance(profile, (const char *const *)arguments) : NULL;
 
 	if (instance) {
 		g_free(target->name);
@@ -292,9 +293,10 @@ struct capture *capture_open(const struct capture_options *options, GError **err
 	if (!loader_wait(&loader, error) || !targets)
 		return NULL;
 	capture->awaits_newcomers = options->name;
-	capture->profiles = options->profiles && (options->profiles->len || options->without_profiles)
-				    ? g_ptr_array_ref(options->profiles)
-				    : chooser_built_in_profiles(targets);
+	capture->profiles =
+		options->profiles && (options->profiles->len || options->without_profiles)
+			? g_ptr_array_ref(options->profiles)
+			: chooser_built_in_profiles(targets);
 	choose_mode(capture, targets, &loader.options.features);
 	complete_kernel_options(&loader.options, capture, options);
 	loader_load(&loader);

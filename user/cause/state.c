@@ -79,7 +79,8 @@ static const struct call *mark_before(const struct path *path, const struct hop 
 	return found;
 }
 
-/* Whether the request's queue went unserved by choice: its trail ends at a timeout, or none is at work. */
+/* Whether the request's queue went unserved by choice: its trail ends at a timeout, or none is at
+ * work. */
 static bool consumers_idled(const struct path *path, const struct interval *lost)
 {
 	if (lost->end < path->cut_off) {
@@ -120,7 +121,8 @@ static void add_hop(struct state_times *times, const struct path *path, const st
 		add_call(times, mark, FIELD_STATE, hop->end - MAX(hop->start, mark->start));
 	if (hop->kind == HOP_WAKE && hop->wait)
 		add_thread(times, hop->context,
-			   timeline_wait_stack(path_hop(path, hop->parent)->timeline, hop->wait, SAMPLE_WAIT),
+			   timeline_wait_stack(path_hop(path, hop->parent)->timeline, hop->wait,
+					       SAMPLE_WAIT),
 			   hop->end - hop->start);
 }
 
@@ -133,7 +135,8 @@ char *state_of_path(const struct path *path, nanos_t duration)
 
 	times.count = 0;
 	array_each(const struct hop, hop, &path->hops)
-		if (hop->end - hop->start >= LEAST_PIECE && hop->timeline->process->source->has_states)
+		if (hop->end - hop->start >= LEAST_PIECE &&
+		    hop->timeline->process->source->has_states)
 			add_hop(&times, path, hop);
 	array_each(const struct interval, segment, &path->segments)
 		if (segment->end - segment->start >= LEAST_PIECE &&

@@ -11,7 +11,7 @@ static const struct subcommand {
 	command_fn *run;
 	const char *arguments, *purpose;
 } commands[] = {
-	{ "trace", trace_command, "-p PID... | --cgroup DIR | -- COMMAND...",
+	{ "trace", trace_command, "-p PID... | --name GLOB | --cgroup DIR | -- COMMAND...",
 	  "explain the slow requests of running processes" },
 	{ "report", report_command, "FILE...", "do the same from files, without root" },
 	{ "list", list_command, "(-p PID | FILE) [GLOB] | --profiles", "show what can be probed" },

@@ -55,10 +55,11 @@ static bool read_targets(struct trace_options *options, char **lists, char **ope
 		    !!options->capture.command;
 
 	if (kinds != 1 || (operands && !lists))
-		return fail_usage(error,
-				  "%s\n  give one of: -p PID..., --name GLOB, --cgroup DIR, -- COMMAND...",
-				  kinds > 1 ? "there is more than one kind of target"
-					    : "there is nothing to trace");
+		return fail_usage(
+			error,
+			"%s\n  give one of: -p PID..., --name GLOB, --cgroup DIR, -- COMMAND...",
+			kinds > 1 ? "there is more than one kind of target"
+				  : "there is nothing to trace");
 	return true;
 }
 

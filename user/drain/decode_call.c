@@ -106,10 +106,13 @@ void decode_call(struct decoder *decoder, struct thread_entry *thread,
 	};
 
 	if (!hook->probe) {
+		bool switches = exit == RULE_SWAPS_CONTEXT || exit == RULE_JUMPS_CONTEXT;
+
+		event.call.exit = exit == RULE_RETURNED       ? EXIT_RETURN
+				  : !switches                 ? EXIT_THROWN
+				  : event.type == EVENT_ENTER ? EXIT_RESUMED
+							      : EXIT_SWITCHED;
 		event.type = EVENT_UNWIND;
-		event.call.exit = exit == RULE_RETURNED   ? EXIT_RETURN
-				  : exit == RULE_SWITCHES ? EXIT_SWITCHED
-							  : EXIT_THROWN;
 		stream_hold(&decoder->stream, &event);
 		return;
 	}

@@ -120,8 +120,10 @@ static const char *state_of(const struct event_stream *stream, const struct stac
 	const char *state = NULL;
 
 	for (uint32_t i = 0; stream->profiles && !state && i < job->n_frames; i++)
-		for (unsigned k = 0; job->frames[i].function && !state && k < stream->profiles->len; k++)
-			state = profile_frame_state(stream->profiles->pdata[k], job->frames[i].function);
+		for (unsigned k = 0; job->frames[i].function && !state && k < stream->profiles->len;
+		     k++)
+			state = profile_frame_state(stream->profiles->pdata[k],
+						    job->frames[i].function);
 	return state;
 }
 
@@ -144,7 +146,8 @@ static uint32_t define_stack(struct event_stream *stream, const struct stack_job
 	id = g_hash_table_size(stream->stack_ids) + 1;
 	g_hash_table_insert(stream->stack_ids, (void *)hash, GUINT_TO_POINTER(id));
 	stream_define(stream, &(struct event){ .type = EVENT_STACK,
-					       .stack = { id, job->n_frames, job->frames, state_of(stream, job) } });
+					       .stack = { id, job->n_frames, job->frames,
+							  state_of(stream, job) } });
 	return id;
 }
 

@@ -239,7 +239,8 @@ void thread_table_label(struct thread_table *table, const struct probe_update *l
 bool thread_table_instance(const struct thread_table *table, uint32_t pid, uint64_t *number)
 {
 	const struct process_entry *process = table_get(&table->processes, pid);
-	const char *digits = process && process->instance ? strpbrk(process->instance, "0123456789") : NULL;
+	const char *digits =
+		process && process->instance ? strpbrk(process->instance, "0123456789") : NULL;
 
 	if (digits)
 		*number = g_ascii_strtoull(digits, NULL, 10);

@@ -104,7 +104,7 @@ enum request_kind {
 	REQUEST_CLIENT,
 	REQUEST_LONG_POLL,  /* the client asked to wait */
 	REQUEST_BACKGROUND, /* the daemon's own work */
-	REQUEST_LET_GO,     /* only of a hit: the daemon is done with it, so its end may never come */
+	REQUEST_LET_GO, /* only of a hit: the daemon is done with it, so its end may never come */
 };
 
 struct probe_line {
@@ -216,6 +216,8 @@ enum exit_kind {
 	EXIT_TAIL_PENDING, /* the same, but an EVENT_UNWIND with EXIT_RETURN will tell us when */
 	EXIT_THROWN,       /* EVENT_UNWIND only: an exception was caught, or a longjmp */
 	EXIT_SWITCHED,     /* EVENT_UNWIND only: the thread is leaving this stack for a fiber's */
+	EXIT_RESUMED, /* the same, next: `frame` is at or just below where that fiber switched away
+		       */
 };
 
 struct call_event {

@@ -132,7 +132,8 @@ void source_define_probe(struct source *source, const struct probe *probe)
 	known->probe.code_file = name_intern(probe->code_file);
 	known->probe.lines = lines;
 	known->probe.fields = fields;
-	known->serving_lines = known->root_lines | (known->from_lines & ~known->let_go_lines) | known->recv_lines |
+	known->serving_lines = known->root_lines | (known->from_lines & ~known->let_go_lines) |
+			       known->recv_lines |
 			       (source->mode == MODE_SPANS ? known->span_lines : 0);
 	if (probe->timed && known->serving_lines)
 		g_hash_table_add(source->serving_functions, (char *)known->probe.name);

@@ -57,6 +57,7 @@ struct process {
 	char *name, *executable, *service, *instance, *container_id;
 	GQueue threads;       /* the live ones' timelines */
 	bool switches_stacks; /* a call that it seemed to have left came back: it runs fibers */
+	bool shows_switches;  /* a probe tells where each of its switches goes */
 	nanos_t multiplexed_since; /* when a connection to it was first found to be so, or 0 */
 	struct table consumers;    /* keys.c */
 	bool is_target;            /* it was traced from its start, and its parent was not */

@@ -86,7 +86,8 @@ void endpoints_add_send(struct timeline *timeline, const struct event *event)
 
 	/* The reader may take its message up before the send returns. */
 	if (event->message.flags & MESSAGE_EARLY) {
-		for (struct call *call = use->unwritten; call; call = call->message->earlier_unwritten)
+		for (struct call *call = use->unwritten; call;
+		     call = call->message->earlier_unwritten)
 			tie_to_write(call, event);
 		return;
 	}

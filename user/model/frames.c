@@ -1,6 +1,7 @@
 #include "model/frames.h"
 
 #include "model/carrying.h"
+#include "model/fibers.h"
 #include "model/keys.h"
 #include "model/lifecycle.h"
 #include "model/owners.h"
@@ -14,7 +15,9 @@
 
 static uint64_t reach(const struct timeline *timeline)
 {
-	return timeline->process->switches_stacks ? FIBER_REACH : STACK_REACH;
+	return timeline->process->switches_stacks && !timeline->process->shows_switches
+		       ? FIBER_REACH
+		       : STACK_REACH;
 }
 
 static void *parking_key(const struct timeline *timeline, const struct known_probe *probe,
@@ -146,7 +149,8 @@ static void leave(struct model *model, struct timeline *timeline, uint64_t point
 
 	if (innermost && is_open(innermost) && is_below(timeline, pointer, innermost))
 		return;
-	if (timeline->suspended && timeline->suspended->ending == ENDING_PARKED &&
+	if (!timeline->process->shows_switches && timeline->suspended &&
+	    timeline->suspended->ending == ENDING_PARKED &&
 	    is_below(timeline, pointer, timeline->suspended)) {
 		resume(model, timeline, timeline->suspended, now);
 		return;
@@ -279,7 +283,18 @@ void frames_unwind(struct model *model, struct timeline *timeline, const struct 
 
 	if (event->call.exit == EXIT_SWITCHED) {
 		timeline->process->switches_stacks = true;
+		fibers_suspend(model, timeline, event->call.frame, event->time);
 		switch_away(model, timeline, event->time);
+		carrying_record(timeline, event->time);
+		return;
+	}
+	if (event->call.exit == EXIT_RESUMED) {
+		struct call *call = fibers_resume(model, timeline, event->call.frame, event->time);
+
+		timeline->process->shows_switches = true;
+		if (call)
+			resume(model, timeline, call, event->time);
+		call_unref(call);
 		carrying_record(timeline, event->time);
 		return;
 	}
@@ -319,6 +334,7 @@ void frames_end_parked(struct model *model, const struct source *source,
 
 void frames_expire(struct model *model)
 {
+	fibers_sweep(model);
 	for (GList *link = model->parked_calls.head, *next; link; link = next) {
 		struct call *call = link->data;
 		bool may_return = call->timeline->process->switches_stacks ||

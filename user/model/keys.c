@@ -65,7 +65,8 @@ static struct key_holder latest_holder(struct key_entry *entry, nanos_t now)
 	return (struct key_holder){ best.call, holder_time(&best, now) };
 }
 
-/* One value may go to several peers. Each takes the copy that names it, or came by its connection. */
+/* One value may go to several peers. Each takes the copy that names it, or came by its connection.
+ */
 static const struct key_holder *copy_for(const struct key_entry *entry,
 					 const struct timeline *receiver)
 {

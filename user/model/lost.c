@@ -52,7 +52,8 @@ static bool was_passed_on(const struct request *outermost)
 void lost_note_let_go(struct request *request)
 {
 	const struct request *outermost = request->outermost;
-	const struct call *last = outermost->n_calls ? outermost->calls[outermost->n_calls - 1] : NULL;
+	const struct call *last =
+		outermost->n_calls ? outermost->calls[outermost->n_calls - 1] : NULL;
 
 	/* A request that was put off with a word is waiting, wherever that may be. */
 	request->was_let_go = !last || !last->probe || !(last->lines & last->probe->state_lines);

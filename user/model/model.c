@@ -30,6 +30,7 @@ struct model *model_new(const struct model_options *options)
 	model->timelines = g_ptr_array_new();
 	model->closed = g_ptr_array_new();
 	model->parked = g_hash_table_new(NULL, NULL);
+	model->fibers = g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)call_unref);
 	model->pin = NEVER;
 	return model;
 }
@@ -40,6 +41,7 @@ void model_free(struct model *model)
 	lifecycle_finish(model);
 	lifecycle_deliver(model, NEVER);
 	frames_end_parked(model, NULL, NULL, ENDING_UNWOUND);
+	g_hash_table_unref(model->fibers);
 	backlogs_clear(model);
 	sockets_clear(model);
 	replies_clear(model);

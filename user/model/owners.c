@@ -183,7 +183,8 @@ static struct call *new_hit(struct model *model, struct timeline *timeline,
 /* In a batch, the hit speaks for only one of the requests, and the others are a client's. */
 static void take_kind(struct request *request, const struct known_probe *probe, uint16_t lines)
 {
-	for (uint16_t rest = lines & probe->kind_lines & ~probe->let_go_lines; rest; rest &= rest - 1)
+	for (uint16_t rest = lines & probe->kind_lines & ~probe->let_go_lines; rest;
+	     rest &= rest - 1)
 		if (request == request->outermost && !request->is_batch)
 			request->kind = probe->probe.lines[__builtin_ctz(rest)].kind;
 }
@@ -206,7 +207,8 @@ struct call *owners_add_hit(struct model *model, struct timeline *timeline,
 	struct key_match owner = find_owner(model, timeline, probe, event);
 
 	/* Such a hit is no step of the request's way. */
-	if (event->call.lines & probe->let_go_lines && !(event->call.lines & ~probe->let_go_lines)) {
+	if (event->call.lines & probe->let_go_lines &&
+	    !(event->call.lines & ~probe->let_go_lines)) {
 		if (owner.request)
 			lost_note_let_go(owner.request);
 		return call_new(timeline, CALL_MARK, event->time);

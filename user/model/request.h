@@ -86,10 +86,10 @@ struct request {
 	bool awaits_end;
 	bool carried; /* its root's thread carries it until the end, even outside any call */
 	bool unfinished;
-	bool was_let_go; /* its daemon is done with it, so that nothing shows it to be waiting */
-	nanos_t opened;            /* when its root was hit, which may be later than its start */
-	nanos_t end;               /* NEVER until it has ended */
-	struct call *last;         /* the hit that ended it; NULL if its root's return did */
+	bool was_let_go;   /* its daemon is done with it, so that nothing shows it to be waiting */
+	nanos_t opened;    /* when its root was hit, which may be later than its start */
+	nanos_t end;       /* NEVER until it has ended */
+	struct call *last; /* the hit that ended it; NULL if its root's return did */
 	struct timeline *ended_on; /* NULL if it never ended */
 	struct known_object *peer; /* its client's socket, if its reply is followed there */
 	uint64_t connection;       /* the one whose bytes began it, or 0 */

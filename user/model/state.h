@@ -73,6 +73,7 @@ struct model {
 	VECTOR(struct outage) outages; /* in the order in which they were first seen */
 	uint32_t lasting_stops;
 	uint64_t outages_dropped;
+	GHashTable *fibers;  /* fibers.c */
 	GHashTable *parked;  /* frames.c */
 	GQueue parked_calls; /* oldest first */
 	nanos_t started, now;

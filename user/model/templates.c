@@ -47,7 +47,8 @@ static bool append_named(const struct call *call, const char *name, size_t lengt
 	else if (value)
 		g_string_append_printf(text, is_hex ? "%" PRIx64 : "%" PRId64, value->number);
 	for (int i = 0; !value && may_nest && i < probe->n_fields; i++)
-		if (probe->fields[i].kind == FIELD_TEXT && call->lines & 1 << probe->fields[i].line &&
+		if (probe->fields[i].kind == FIELD_TEXT &&
+		    call->lines & 1 << probe->fields[i].line &&
 		    is_named(&probe->fields[i], name, length))
 			return expand(call, probe->fields[i].text, false, text);
 	return value;
@@ -62,7 +63,8 @@ static bool expand(const struct call *call, const char *template, bool may_nest,
 		const char *end = *at == '{' ? strchr(at, '}') : NULL;
 
 		if (!*at || *at == ',') {
-			g_string_truncate(text, MIN(is_whole ? text->len : part, first + MAX_TEMPLATE_TEXT));
+			g_string_truncate(
+				text, MIN(is_whole ? text->len : part, first + MAX_TEMPLATE_TEXT));
 			part = text->len;
 			is_whole = true;
 		}

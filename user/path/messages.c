@@ -122,7 +122,7 @@ const struct call *messages_unanswered(const struct request *request)
 
 		if (call->message && call->handed_on && !call->value_taken &&
 		    (call->handed_on->kind == FIELD_SEND ||
- (call->message->peer && !(call->lines & call->probe->recv_lines))) &&
+		     (call->message->peer && !(call->lines & call->probe->recv_lines))) &&
 		    (owner == request || (owner->parent == request && owner->last == call)) &&
 		    !is_settled(call))
 			return call;

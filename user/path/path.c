@@ -49,8 +49,15 @@ static const struct call *arrival(const struct request *outermost, const struct 
 	     call = around(call))
 		if (call->handoff.from && call->timeline == at->timeline)
 			found = call;
-	return found || outermost->root.timeline->process->source->keyed ? found
-									 : carry_at(outermost, at);
+	const struct process *process = at->timeline->process;
+
+	/* A fiber brings its request along, inside whatever calls it has open. */
+	if (process->shows_switches) {
+		const struct call *resumed = carry_at(outermost, at);
+
+		return resumed && (!found || resumed->start > found->start) ? resumed : found;
+	}
+	return found || process->source->keyed ? found : carry_at(outermost, at);
 }
 
 static const struct request *outer_of(const struct request *a, const struct request *b)

@@ -193,7 +193,8 @@ static const struct profile *variant_for(struct process_search *search,
 	return variant;
 }
 
-/* Without such a line, what a profile showed as requests would be pieces of them, or false hangs. */
+/* Without such a line, what a profile showed as requests would be pieces of them, or false hangs.
+ */
 static bool is_indispensable(const struct profile *profile, const struct spec_line *line)
 {
 	return profile->built_in && !line->optional &&
@@ -293,7 +294,8 @@ GPtrArray *chooser_apply(struct chooser *chooser, const GArray *modules,
 		if (missing && is_selective)
 			notice_once(chooser->notices,
 				    "%s: this build has no %s, so its requests can't be followed\n"
-				    "  install its debug symbols, or trace it with --profile none for its stalls",
+				    "  install its debug symbols, or trace it with --profile none "
+				    "for its stalls",
 				    missing->origin, missing->function);
 		if (((!missing && add_uses(&search, fitted)) || is_selective) && !*service &&
 		    profile->service)
@@ -311,7 +313,8 @@ static bool check_line(struct chooser *chooser, const struct profile *profile,
 		line->file ? first_to_map(line->file, targets) : first_match(profile, targets);
 
 	if (profile->built_in) {
-		if (g_hash_table_contains(chooser->selective, profile) && !is_indispensable(profile, line))
+		if (g_hash_table_contains(chooser->selective, profile) &&
+		    !is_indispensable(profile, line))
 			notice_once(chooser->notices,
 				    "%s: this build has no %s; going on without it", line->origin,
 				    pattern);

@@ -34,7 +34,9 @@ static void emit(struct compiler *compiler, enum op_code code, int64_t operand, 
 		 bool is_signed)
 {
 	GArray *ops = compiler->ops;
-	struct op op = { operand, compiler->line, 0, code, size, is_signed, .field = compiler->field };
+	struct op op = {
+		operand, compiler->line, 0, code, size, is_signed, .field = compiler->field
+	};
 
 	if (code == OP_LOAD && g_array_index(ops, struct op, ops->len - 1).code == OP_ADD) {
 		op.operand += (uint64_t)g_array_index(ops, struct op, ops->len - 1).operand;
@@ -236,7 +238,8 @@ static bool emit_conditions(struct compiler *compiler, const struct spec_line *l
 {
 	for (unsigned i = 0; i < line->n_conditions; i++)
 		if (!emit_condition(compiler, &line->conditions[i],
-				    line->conditions[i].assumption ? OP_ASSUMES : OP_FILTERS, error))
+				    line->conditions[i].assumption ? OP_ASSUMES : OP_FILTERS,
+				    error))
 			return false;
 	return true;
 }
@@ -257,7 +260,8 @@ static bool emit_field(struct compiler *compiler, const struct spec_field *field
 			return false;
 	}
 	if (field->exprs[0].is_text)
-		emit(compiler, field->exprs[0].is_counted ? OP_EMIT_COUNTED : OP_EMIT_TEXT, 0, 0, false);
+		emit(compiler, field->exprs[0].is_counted ? OP_EMIT_COUNTED : OP_EMIT_TEXT, 0, 0,
+		     false);
 	else
 		emit(compiler, field_is_label(field->kind) ? OP_EMIT_VALUE : OP_EMIT_HASH, 0, 0,
 		     false);
@@ -283,14 +287,15 @@ static bool omit(struct compiler *compiler, const struct use *use, unsigned firs
 	       g_array_index(suppositions, struct supposition, suppositions->len - 1).op >= first)
 		g_array_set_size(suppositions, suppositions->len - 1);
 	if (!program->omission)
-		program->omission = g_strdup_printf("%s: %.*s; going on without what needs it",
-						    use->line->origin,
-						    (int)strcspn(failure->message, "\n"), failure->message);
+		program->omission = g_strdup_printf(
+			"%s: %.*s; going on without what needs it", use->line->origin,
+			(int)strcspn(failure->message, "\n"), failure->message);
 	g_error_free(failure);
 	return true;
 }
 
-static bool emit_line(struct compiler *compiler, const struct use *use, bool at_exit, GError **error)
+static bool emit_line(struct compiler *compiler, const struct use *use, bool at_exit,
+		      GError **error)
 {
 	const struct spec_line *line = use->line;
 	GArray *ops = compiler->ops;

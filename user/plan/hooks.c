@@ -177,7 +177,8 @@ static void describe_lines(struct hook *hook, const GArray *uses)
 			hook->is_essential |= !field_is_label(field->kind);
 			hook->fields[probe->n_fields] = field;
 			fields[probe->n_fields++] =
-				(struct probe_field){ field->kind, probe->n_lines, field->name, field->text };
+				(struct probe_field){ field->kind, probe->n_lines, field->name,
+						      field->text };
 		}
 		lines[probe->n_lines++] = profile_probe_line(use->profile, line);
 	}

@@ -22,8 +22,9 @@ static const struct {
 	{ "_longjmp", RULE_LONGJMP },
 	{ "siglongjmp", RULE_LONGJMP },
 	{ "__longjmp_chk", RULE_LONGJMP },
-	{ "swapcontext", RULE_SWITCHES },
-	{ "jump_fcontext", RULE_SWITCHES }, /* Boost.Context */
+	{ "swapcontext", RULE_SWAPS_CONTEXT },
+	{ "jump_fcontext", RULE_JUMPS_CONTEXT },
+	{ "ontop_fcontext", RULE_JUMPS_CONTEXT },
 	/* What Rust's catch_unwind calls on a panic, under its older and its newer name. */
 	{ "*3std9panicking3try7cleanup", RULE_CATCHES },
 	{ "*3std9panicking12catch_unwind7cleanup", RULE_CATCHES },

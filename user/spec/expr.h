@@ -46,7 +46,7 @@ struct expr_step {
 
 struct expr {
 	enum expr_base base;
-	bool is_text; /* str(): the result is the address of a C string, which is the value */
+	bool is_text;    /* str(): the result is the address of a C string, which is the value */
 	bool is_counted; /* the text follows its length, in 32 bits, and need not end in a NUL */
 	uint8_t n_steps;
 	uint64_t number;

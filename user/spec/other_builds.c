@@ -57,8 +57,9 @@ static bool port_line(struct porting *porting, const struct spec_line *original)
 		profile_keep(result, line.conditions, line.n_conditions * sizeof(*line.conditions));
 	for (unsigned i = 0; i < line.n_conditions; i++) {
 		struct spec_condition *condition = &line.conditions[i];
-		struct expr *other = condition->other ? profile_keep(result, condition->other, sizeof(*other))
-						      : NULL;
+		struct expr *other =
+			condition->other ? profile_keep(result, condition->other, sizeof(*other))
+					 : NULL;
 
 		condition->other = other;
 		if (!port_expr(porting, original, &condition->expr) ||

@@ -85,18 +85,21 @@ static bool parse_unwrap(struct parser *parser, struct terms *terms)
 	struct scanner *scanner = &parser->scanner;
 	const char *where = scan_next(scanner);
 
-	if (!scan_expect(scanner, "(") || !parse_choice(parser, terms) || !scan_expect(scanner, ","))
+	if (!scan_expect(scanner, "(") || !parse_choice(parser, terms) ||
+	    !scan_expect(scanner, ","))
 		return false;
 
 	const char *start = scan_next(scanner);
 	const char *end = *start == '"' ? strpbrk(start + 1, "\"\n") : NULL;
 
 	if (!end || *end != '"')
-		return scan_fail(scanner, start, "expected a glob for the parameters, in double quotes");
+		return scan_fail(scanner, start,
+				 "expected a glob for the parameters, in double quotes");
 	scanner->at = end + 1;
 
-	struct expr_step step = { STEP_UNWRAP, .member = g_string_chunk_insert_len(
-						       scanner->strings, start + 1, end - start - 1) };
+	struct expr_step step = { STEP_UNWRAP,
+				  .member = g_string_chunk_insert_len(scanner->strings, start + 1,
+								      end - start - 1) };
 
 	return add_step(parser, where, terms, step) && scan_expect(scanner, ")");
 }
@@ -120,10 +123,11 @@ static bool parse_later_builtin(struct parser *parser, const char *name, const c
 	if (g_hash_table_contains(parser->profile->details->learned, name))
 		return scan_fail(&parser->scanner, where,
 				 "a learned offset is added to an address: arg0+%s", name);
-	return scan_fail(&parser->scanner, where,
-			 "unknown name \"%s\"; there are arg0 to arg5, ret, u8() to u64(), "
-			 "i8() to i64(), str(), counted_str(), past(), unwrap(), and the lets above",
-			 name);
+	return scan_fail(
+		&parser->scanner, where,
+		"unknown name \"%s\"; there are arg0 to arg5, ret, u8() to u64(), "
+		"i8() to i64(), str(), counted_str(), past(), unwrap(), and the lets above",
+		name);
 }
 
 static bool parse_name(struct parser *parser, struct terms *terms)
@@ -233,7 +237,8 @@ static bool parse_sum(struct parser *parser, struct terms *terms)
 
 		scanner->at++;
 
-		const char *after = scanner->at, *name = *sign == '+' ? scan_name(scanner, "") : NULL;
+		const char *after = scanner->at,
+			   *name = *sign == '+' ? scan_name(scanner, "") : NULL;
 		const struct learned_offset *learned =
 			name ? g_hash_table_lookup(parser->profile->details->learned, name) : NULL;
 
@@ -315,9 +320,11 @@ static bool parse_side(struct parser *parser, struct expr *side)
 		return false;
 	*side = exprs[0];
 	if (parser->is_learning && expr_has_step(side, STEP_LEARNED))
-		return scan_fail(&parser->scanner, where, "one learned offset can't depend on another");
+		return scan_fail(&parser->scanner, where,
+				 "one learned offset can't depend on another");
 	return (count == 1 && !side->is_text && side->base != BASE_RET) ||
-	       scan_fail(&parser->scanner, where, "a condition tests one number, at the call's entry");
+	       scan_fail(&parser->scanner, where,
+			 "a condition tests one number, at the call's entry");
 }
 
 bool parse_condition(struct parser *parser, struct spec_condition *condition)
@@ -427,9 +434,10 @@ bool parse_learn(struct parser *parser)
 	parser->is_learning = true;
 	do {
 		if (learned.n_conditions == MAX_LINE_CONDITIONS || !scan_keyword(scanner, "if"))
-			return scan_fail(scanner, scan_next(scanner),
-					 "expected 1 to %d conditions on \"it\", like if=u32(it)==4",
-					 MAX_LINE_CONDITIONS);
+			return scan_fail(
+				scanner, scan_next(scanner),
+				"expected 1 to %d conditions on \"it\", like if=u32(it)==4",
+				MAX_LINE_CONDITIONS);
 		if (!scan_expect(scanner, "=") ||
 		    !parse_condition(parser, &learned.conditions[learned.n_conditions++]))
 			return false;

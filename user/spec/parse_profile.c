@@ -56,8 +56,9 @@ static bool parse_state(struct parser *parser)
 	if (!words)
 		return false;
 	g_ptr_array_add(parser->profile->details->states, words);
-	return words[1] || scan_fail(&parser->scanner, where,
-				     "expected some text in quotes, and then the functions that show it");
+	return words[1] ||
+	       scan_fail(&parser->scanner, where,
+			 "expected some text in quotes, and then the functions that show it");
 }
 
 static bool parse_build_id(struct parser *parser)

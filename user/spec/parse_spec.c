@@ -11,11 +11,11 @@ struct draft {
 };
 
 static const char *const field_keywords[] = {
-	[FIELD_ATTR] = "attr", [FIELD_TO] = "to",         [FIELD_FROM] = "from",
-	[FIELD_SEND] = "send", [FIELD_RECV] = "recv",     [FIELD_TRACE] = "trace",
-	[FIELD_ID] = "id",     [FIELD_PARENT] = "parent", [FIELD_TRACEPARENT] = "traceparent",
-	[FIELD_PEER] = "peer", [FIELD_ROOT_ATTR] = "root", [FIELD_TEXT] = "text",
-	[FIELD_TITLE] = "title", [FIELD_STATE] = "state", [FIELD_IDLE] = "idle",
+	[FIELD_ATTR] = "attr",   [FIELD_TO] = "to",          [FIELD_FROM] = "from",
+	[FIELD_SEND] = "send",   [FIELD_RECV] = "recv",      [FIELD_TRACE] = "trace",
+	[FIELD_ID] = "id",       [FIELD_PARENT] = "parent",  [FIELD_TRACEPARENT] = "traceparent",
+	[FIELD_PEER] = "peer",   [FIELD_ROOT_ATTR] = "root", [FIELD_TEXT] = "text",
+	[FIELD_TITLE] = "title", [FIELD_STATE] = "state",    [FIELD_IDLE] = "idle",
 };
 
 /* The first colon that is neither half of "::" nor inside "[abi:cxx11]". */
@@ -207,7 +207,7 @@ static bool parse_value_field(struct parser *parser, struct draft *draft, enum f
 		return field.text;
 	}
 	field.n_exprs = field_is_attribute(kind) ? parse_attribute_value(parser, &field)
-					   : parse_exprs(parser, exprs);
+						 : parse_exprs(parser, exprs);
 	if (!field.n_exprs || (field_is_key(kind) && !check_key_size(parser, value, &field)))
 		return false;
 	if ((problem = value_problem(draft->line, &field)))
@@ -303,10 +303,9 @@ static bool parse_field(struct parser *parser, struct draft *draft)
 		if (scan_keyword(scanner, field_keywords[kind]))
 			return parse_value_field(parser, draft, kind, start);
 	}
-	return scan_fail(
-		scanner, start,
-		"expected a field, such as attr.NAME=, if=, name=, to.KEY= or from.KEY=; "
-		"quote a name with spaces");
+	return scan_fail(scanner, start,
+			 "expected a field, such as attr.NAME=, if=, name=, to.KEY= or from.KEY=; "
+			 "quote a name with spaces");
 }
 
 bool parse_spec(struct parser *parser, struct spec_line *line)

@@ -49,7 +49,7 @@ enum target_kind {
 struct spec_line {
 	enum probe_role role;
 	enum target_kind target;
-	const char *file; /* as written: a path, or a base name or glob; NULL for any */
+	const char *file;     /* as written: a path, or a base name or glob; NULL for any */
 	const char *function; /* or several, with "|" between them */
 	const char *takes;    /* a glob for its parameters, to choose among overloads; or NULL */
 	const char *provider;

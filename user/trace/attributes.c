@@ -51,7 +51,8 @@ void draft_describe_hit(struct trace_draft *draft, GArray *attrs, const struct c
 	if (outermost)
 		set_values(draft->trace, attrs, call, FIELD_ROOT_ATTR);
 	for (uint32_t i = 0; outermost && i < outermost->n_calls; i++)
-		if (outermost->calls[i]->request == call->request && outermost->calls[i]->n_attributes)
+		if (outermost->calls[i]->request == call->request &&
+		    outermost->calls[i]->n_attributes)
 			set_values(draft->trace, attrs, outermost->calls[i], FIELD_ROOT_ATTR);
 	for (int i = 0; call->probe && i < call->probe->probe.n_fields; i++) {
 		const struct probe_field *field = &call->probe->probe.fields[i];

@@ -13,6 +13,7 @@ import socket
 import sys
 import threading
 import time
+from pathlib import Path
 
 KINDS = {}
 BLOCK = bytes(4096)
@@ -155,23 +156,74 @@ def open_pool(conf, pool):
 
 
 @kind
-def objects(conf, pool, access, primary):
-    """Reads or writes, in turn, eight objects whose primary is that OSD."""
+def objects(conf, pool, access, primary, spread=False):
+    """Uses, in turn, eight objects whose primary is that OSD; or any OSD, if they are spread."""
     cluster, store = open_pool(conf, pool)
 
     def is_led_by_it(key):
         question = {"prefix": "osd map", "pool": pool, "object": key, "format": "json"}
         answer = cluster.mon_command(json.dumps(question), b"")[1]
-        return json.loads(answer)["acting_primary"] == int(primary)
+        return spread or json.loads(answer)["acting_primary"] == int(primary)
 
     keys = list(itertools.islice(filter(is_led_by_it, (f"{name}{i}" for i in range(500))), 8))
     assert keys, f"osd.{primary} leads no placement group"
     for write in [store.aio_write_full(key, BLOCK) for key in keys]:
         write.wait_for_complete()
     turns = itertools.cycle(keys)
-    if access == "read":
-        return lambda: store.aio_read(next(turns), len(BLOCK), 0, begin())
-    return lambda: store.aio_write(next(turns), BLOCK, 0, begin())
+    for key in keys if access == "remove_absent" else []:
+        store.remove_object(key)
+    return {
+        "read": lambda: store.aio_read(next(turns), len(BLOCK), 0, begin()),
+        "write": lambda: store.aio_write(next(turns), BLOCK, 0, begin()),
+        "replace": lambda: store.aio_write_full(next(turns), BLOCK, begin()),
+        "remove_absent": lambda: store.aio_remove(next(turns), begin()),
+    }[access]
+
+
+@kind
+def each_once(conf, pool, prefix, count):
+    """Writes to each of these objects, in turn."""
+    _, store = open_pool(conf, pool)
+    turns = itertools.cycle(range(int(count)))
+    return lambda: store.aio_write(f"{prefix}{next(turns)}", BLOCK, 0, begin())
+
+
+@kind
+def listing(conf, pool, key):
+    """Lists the first of an object's keys."""
+    import rados
+
+    _, store = open_pool(conf, pool)
+
+    def call(_):
+        with rados.ReadOpCtx() as op:
+            store.get_omap_vals(op, "", "", 10)
+            store.operate_read_op(op, key)
+
+    return pooled(lambda: None, call)
+
+
+@kind
+def s3(port, bucket):
+    sys.path.insert(0, str(Path(__file__).parents[2]))
+    from support import s3
+
+    def call(connection):
+        assert s3.request(connection, "PUT", f"/{bucket}/{next(ids)}", BLOCK)[0] == 200
+
+    assert s3.request(s3.connect(port), "PUT", f"/{bucket}")[0] == 200
+    call(s3.connect(port))
+    return pooled(lambda: s3.connect(port), call)
+
+
+@kind
+def folders(conf):
+    """Makes folders in CephFS."""
+    import cephfs
+
+    files = cephfs.LibCephFS(conffile=conf)
+    files.mount()
+    return pooled(lambda: None, lambda _: files.mkdir(f"/{next(ids)}", 0o755))
 
 
 @kind

@@ -24,7 +24,12 @@ let connection(m) = u64(m+connection_at)
 let peer(m)       = u64(connection(m)+peer_at+8)
 
 let pg(m)        = u64(front(m)+7), u32(front(m)+15)
+let tail_8(m)    = front(m)+87
+let tail_9(m)    = past(front(m)+89)
 let object(tail) = counted_str(past(tail+14))
+# radosgw names the objects in its namespace "users.keys" for their access keys.
+let namespace(tail) = u64(past(tail+30)+4)
+let USERS_KEYS      = 0x656b2e7372657375
 
 enum access 0x10=read 0x11=read 0x14=read 0x15=read 0x18=read 0x1c=read \
 	0x20=write 0x21=write 0x24=write 0x25=write 0x28=write 0x2c=write \
@@ -47,9 +52,9 @@ mark libceph-common.so.2:ProtocolV2::write_message|ProtocolV1::write_message if=
 	if=version(m)>7 assume=u8(front(m)+6)==1 \
 	root.ceph.access=access(u8(front(m)+32)) root.ceph.pool=u64(front(m)+7) root.ceph.pg.seed=u32(front(m)+15)
 mark libceph-common.so.2:ProtocolV2::write_message|ProtocolV1::write_message if=type(m)==OP \
-	if=version(m)==8 root.ceph.object=object(front(m)+87)
+	if=version(m)==8 if=namespace(tail_8(m))!=USERS_KEYS root.ceph.object=object(tail_8(m))
 mark libceph-common.so.2:ProtocolV2::write_message|ProtocolV1::write_message if=type(m)==OP \
-	if=version(m)>8 assume=version(m)==9 root.ceph.object=object(past(front(m)+89))
+	if=version(m)>8 assume=version(m)==9 if=namespace(tail_9(m))!=USERS_KEYS root.ceph.object=object(tail_9(m))
 
 end libceph-common.so.2:DispatchQueue::fast_dispatch if=type(m)==OP_REPLY \
 	name=reply_received from.answer=connection(m),tid(m) recv.osd_op_reply=reqid

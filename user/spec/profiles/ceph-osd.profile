@@ -63,6 +63,9 @@ let log_tid(m)       = u64(front(m)+29)
 let tail_8(m)    = front(m)+87
 let tail_9(m)    = past(front(m)+89)
 let object(tail) = counted_str(past(tail+14))
+# radosgw names the objects in its namespace "users.keys" for their access keys.
+let namespace(tail) = u64(past(tail+30)+4)
+let USERS_KEYS      = 0x656b2e7372657375
 
 enum access 0x10=read 0x11=read 0x14=read 0x15=read 0x18=read 0x1c=read \
 	0x20=write 0x21=write 0x24=write 0x25=write 0x28=write 0x2c=write \
@@ -84,9 +87,11 @@ root ceph-osd:OpRequest::OpRequest timed=no assume=front_bytes(m)==payload_bytes
 	text.ceph.reqid="{ceph.reqid.type}.{ceph.reqid.client}.{ceph.reqid.incarnation}:{ceph.reqid.tid}" \
 	text.ceph.pg="{ceph.pool}.{ceph.pg.seed:x}" title="{ceph.access} {ceph.reqid}, pg {ceph.pg}, {ceph.object}"
 mark ceph-osd:OpRequest::OpRequest if=type(m)==OP if=version(m)==8 assume=u8(front(m)+6)==1 \
+	if=namespace(tail_8(m))!=USERS_KEYS \
 	attr.ceph.access=access(flags(m)) attr.ceph.pool=pool(m) attr.ceph.pg.seed=seed(m) \
 	attr.ceph.reqid.incarnation=u32(tail_8(m)) attr.ceph.object=object(tail_8(m))
-mark ceph-osd:OpRequest::OpRequest if=type(m)==OP if=version(m)>8 assume=version(m)==9 assume=u8(front(m)+6)==1 \
+mark ceph-osd:OpRequest::OpRequest if=type(m)==OP if=version(m)>8 assume=version(m)==9 \
+	if=namespace(tail_9(m))!=USERS_KEYS \
 	attr.ceph.access=access(flags(m)) attr.ceph.pool=pool(m) attr.ceph.pg.seed=seed(m) \
 	attr.ceph.reqid.incarnation=u32(tail_9(m)) attr.ceph.object=object(tail_9(m))
 

@@ -7,36 +7,34 @@
 version 1
 match librbd.so*
 
-# Debian 12, 16.2.15+ds-0+deb12u2, amd64: librbd, then libceph-common.
-build-id b4aaeac9d3ede85f6daa9723c7399c514e6945ea 6d9e85cfdbbe7ffde9110924123f9a3b2af5425c
-
 # The caller's completion is a wrapper around the one that librbd uses inside.
 let inner(completion) = u64(completion)
 
-root librbd.so.1:rbd_aio_write name=rbd_write to.completion=inner(arg4) \
-	attr.rbd.offset=arg1 attr.rbd.bytes=arg2
-root librbd.so.1:rbd_aio_write2 name=rbd_write to.completion=inner(arg4) \
-	attr.rbd.offset=arg1 attr.rbd.bytes=arg2
+root librbd.so.1:rbd_aio_write|rbd_aio_write2|librbd::Image::aio_write|librbd::Image::aio_write2 \
+	name=rbd_write to.completion=inner(arg4) attr.rbd.offset=arg1 attr.rbd.bytes=arg2
 root librbd.so.1:rbd_aio_writev name=rbd_write to.completion=inner(arg4) attr.rbd.offset=arg3
-root librbd.so.1:rbd_aio_read name=rbd_read to.completion=inner(arg4) \
-	attr.rbd.offset=arg1 attr.rbd.bytes=arg2
-root librbd.so.1:rbd_aio_read2 name=rbd_read to.completion=inner(arg4) \
-	attr.rbd.offset=arg1 attr.rbd.bytes=arg2
+root librbd.so.1:rbd_aio_read|rbd_aio_read2|librbd::Image::aio_read|librbd::Image::aio_read2 \
+	name=rbd_read to.completion=inner(arg4) attr.rbd.offset=arg1 attr.rbd.bytes=arg2
 root librbd.so.1:rbd_aio_readv name=rbd_read to.completion=inner(arg4) attr.rbd.offset=arg3
-root librbd.so.1:rbd_aio_discard name=rbd_discard to.completion=inner(arg3) \
-	attr.rbd.offset=arg1 attr.rbd.bytes=arg2
-root librbd.so.1:rbd_aio_flush name=rbd_flush to.completion=inner(arg1)
-root librbd.so.1:librbd::Image::aio_write2 name=rbd_write to.completion=inner(arg4) \
-	attr.rbd.offset=arg1 attr.rbd.bytes=arg2
-root librbd.so.1:librbd::Image::aio_read2 name=rbd_read to.completion=inner(arg4) \
-	attr.rbd.offset=arg1 attr.rbd.bytes=arg2
-end librbd.so.1:rbd_aio_get_return_value from.completion=inner(arg0)
-end librbd.so.1:librbd::RBD::AioCompletion::get_return_value from.completion=inner(arg0)
+root librbd.so.1:rbd_aio_discard|librbd::Image::aio_discard \
+	name=rbd_discard to.completion=inner(arg3) attr.rbd.offset=arg1 attr.rbd.bytes=arg2
+root librbd.so.1:rbd_aio_flush|librbd::Image::aio_flush name=rbd_flush to.completion=inner(arg1)
+optional root librbd.so.1:rbd_aio_write_zeroes|librbd::Image::aio_write_zeroes \
+	name=rbd_write_zeroes to.completion=inner(arg3) attr.rbd.offset=arg1 attr.rbd.bytes=arg2
+root librbd.so.1:rbd_aio_writesame \
+	name=rbd_writesame to.completion=inner(arg5) attr.rbd.offset=arg1 attr.rbd.bytes=arg2
+root librbd.so.1:librbd::Image::aio_writesame \
+	name=rbd_writesame to.completion=inner(arg4) attr.rbd.offset=arg1 attr.rbd.bytes=arg2
+root librbd.so.1:rbd_aio_compare_and_write|librbd::Image::aio_compare_and_write \
+	name=rbd_compare_and_write to.completion=inner(arg5) attr.rbd.offset=arg1 attr.rbd.bytes=arg2
+end librbd.so.1:rbd_aio_get_return_value|librbd::RBD::AioCompletion::get_return_value \
+	from.completion=inner(arg0)
 
 # The image's request, its journal entry, and a request for each object that it touches.
-let completion(request) = u64(request+0x10) or request->m_aio_comp
-let kind(spec)          = u32(spec+0x30)    or spec->request.which_
-let journal_tid(spec)   = u64(spec+0x48)    or u64(spec->request.storage_+0x10)
+# These offsets give only keys, so where one is wrong its spans are left out, and nothing else.
+let completion(request) = u64(request+0x10)
+let kind(spec)          = u32(spec+0x30)
+let journal_tid(spec)   = u64(spec+0x48)
 let WRITE = 2
 
 optional span librbd.so.1:librbd::io::ImageRequest<librbd::ImageCtx>::send name=image_request \
@@ -61,14 +59,20 @@ optional mark librbd.so.1:librbd::io::AioCompletion::complete_request name=objec
 	from.completion=arg0
 
 # Each op to an OSD, as in ceph-client. Its object says what it is for: rbd_data or journal_data.
-let type(m)        = u16(m+0x28)        or u16(m->header.type)
-let tid(m)         = u64(m+0x20)        or u64(m->header.tid)
-let sender(m)      = u64(m+0x3d)        or u64(m->header.src.num)
-let peer(protocol) = u64(protocol+0x50) or protocol->peer_name._num
-let object(m)      = str(u64(m+0x150))
-let OSD_OP = 42
+let tid(m)    = u64(m+0x20)
+let type(m)   = u16(m+0x28)
+let sender(m) = u64(m+0x3d)
+let OSD = 4
+let OP  = 42
 
-optional span libceph-common.so.2:ProtocolV2::send_message if=type(arg1)==OSD_OP name=rados_op \
-	to.messenger=arg1 attr.ceph.object=object(arg1)
-optional mark libceph-common.so.2:ProtocolV2::write_message if=type(arg1)==OSD_OP name=op_sent \
-	from.messenger=arg1 send.osd_op=sender(arg1),tid(arg1) attr.ceph.to_osd=peer(arg0)
+learn connection_at from 0xc0 to 0x140 if=u64(u64(it))==&_ZTV15AsyncConnection+16
+learn peer_at from 0x40 to 0x80 if=u32(it)==OSD if=u64(it+8)<0x100000
+# The op's first string: a pointer to a lower-case letter, and then a length.
+learn object_at from 0x140 to 0x200 if=u64(it+8)>0 if=u64(it+8)<2048 if=u8(u64(it))>0x60 if=u8(u64(it))<0x7b
+let peer(m) = u64(u64(m+connection_at)+peer_at+8)
+let m = unwrap(arg1, "*intrusive_ptr<Message>*")
+
+optional span libceph-common.so.2:ProtocolV2::send_message|ProtocolV1::send_message if=type(m)==OP \
+	name=rados_op to.messenger=m attr.ceph.object=str(u64(m+object_at))
+optional mark libceph-common.so.2:ProtocolV2::write_message|ProtocolV1::write_message if=type(m)==OP \
+	name=op_sent from.messenger=m send.osd_op=sender(m),tid(m) peer.osd=peer(m) attr.ceph.to_osd=peer(m)
