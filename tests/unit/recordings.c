@@ -6,7 +6,8 @@ static const struct probe_line lines[] = {
 	{ ROLE_ROOT, true, .name = "request" },
 	{ .role = ROLE_END },
 };
-static const struct probe_field fields[] = { { FIELD_ATTR, 0, "size" }, { FIELD_TO, 1, "job" } };
+static const struct probe_field fields[] = { { FIELD_ATTR, 0, "size", NULL },
+					     { FIELD_TO, 1, "job", NULL } };
 static const struct value values[] = {
 	{ 0, VALUE_TEXT, .text = "\xff not UTF-8" },
 	{ 1, VALUE_NUMBER, .number = UINT64_MAX },

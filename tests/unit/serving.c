@@ -69,7 +69,7 @@ void serving_set_probe(struct scene *scene, int64_t time, uint32_t probe, bool a
 uint32_t serving_point(struct scene *scene, const char *name, struct probe_line line,
 		       enum field_kind key)
 {
-	struct probe_field field = { key, 0, "job" };
+	struct probe_field field = { key, 0, "job", NULL };
 	struct probe probe = { scene->n_probes++,
 			       name,
 			       .n_lines = 1,

@@ -144,7 +144,8 @@ static void test_another_lines_reused_value_does_not_join_two_roots(void **state
 	g_autoptr(Scene) scene = queue();
 	const struct probe_line lines[] = { { .role = ROLE_MARK },
 					    { ROLE_ROOT, .awaits_end = true } };
-	const struct probe_field fields[] = { { FIELD_TO, 0, "address" }, { FIELD_TO, 1, "job" } };
+	const struct probe_field fields[] = { { FIELD_TO, 0, "address", NULL },
+					      { FIELD_TO, 1, "job", NULL } };
 	struct probe arrive = { scene->n_probes++, "arrive", NULL, 0, true, 2, 2, lines, fields };
 
 	scene_add(scene, 0, (struct event){ .type = EVENT_PROBE, .probe = arrive });

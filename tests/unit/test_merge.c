@@ -55,8 +55,8 @@ static void emit(struct cluster *cluster, int index, nanos_t true_time, struct e
 static void start_host(struct cluster *cluster, int index)
 {
 	static const struct probe_line line = { .role = ROLE_MARK };
-	static const struct probe_field fields[] = { { FIELD_SEND, 0, "op" },
-						     { FIELD_RECV, 0, "op" } };
+	static const struct probe_field fields[] = { { FIELD_SEND, 0, "op", NULL },
+						     { FIELD_RECV, 0, "op", NULL } };
 	struct host *host = &cluster->hosts[index];
 	struct probe probe = {
 		.name = "pass", .n_lines = 1, .n_fields = 2, .lines = &line, .fields = fields

@@ -169,7 +169,7 @@ static void append_encoded(const struct event *event, void *end)
 static void test_events_that_break_a_promise_are_refused(G_GNUC_UNUSED void **state)
 {
 	static const struct probe_line line = { .role = ROLE_SPAN };
-	static const struct probe_field stray = { FIELD_TO, 1, "k" };
+	static const struct probe_field stray = { FIELD_TO, 1, "k", NULL };
 	static const struct value third = { 2, VALUE_NUMBER, .number = 0 },
 				  text_key = { 1, VALUE_TEXT, .text = "" };
 	const struct event broken[] = {
