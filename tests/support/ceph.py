@@ -58,7 +58,9 @@ class Cluster:
 
     def run(self, tool, *arguments):
         command = self.command(tool, *arguments)
-        return subprocess.check_output(command, text=True, timeout=120)
+        result = subprocess.run(command, capture_output=True, text=True, timeout=120)
+        assert result.returncode == 0, f"{command} failed: {result.stderr}"
+        return result.stdout
 
     def osd_pid(self, osd):
         return int((self.folder / f"run/osd.{osd}.pid").read_text())

@@ -24,11 +24,11 @@ static json_t *call(const struct call_event *call)
 							value->type == VALUE_TEXT
 								? text(value->text)
 								: json_integer(value->number)));
-	return json_pack(
-		"{s:I,s:i,s:i,s:s,s:o}", "frame", NUMBER(call->frame), "probe", call->probe,
-		"lines", call->lines, "exit",
-		NAME_OF(call->exit, "return", "tail", "tail_pending", "thrown", "switched"),
-		"values", values);
+	return json_pack("{s:I,s:i,s:i,s:s,s:o}", "frame", NUMBER(call->frame), "probe",
+			 call->probe, "lines", call->lines, "exit",
+			 NAME_OF(call->exit, "return", "tail", "tail_pending", "thrown", "switched",
+				 "resumed"),
+			 "values", values);
 }
 
 static json_t *wait(const struct wait_event *wait)

@@ -98,6 +98,26 @@ static bool consumers_idled(const struct path *path, const struct interval *lost
 	return true;
 }
 
+/* The call with a state that a queue's only busy consumers were in when it was cut off; or NULL. */
+static const struct call *consumers_state(const struct path *path, const struct interval *lost)
+{
+	const struct call *found = NULL;
+
+	for (GList *link = lost->timeline->process->threads.head;
+	     link && lost->end == path->cut_off; link = link->next) {
+		const struct call *call = ((const struct timeline *)link->data)->innermost;
+
+		while (call && call->caller)
+			call = call->caller;
+		if (!call || call->start > lost->start + (lost->end - lost->start) / 2)
+			continue;
+		if (!has_state(call) || (found && found->name != call->name))
+			return NULL;
+		found = call;
+	}
+	return found;
+}
+
 static void add_segment(struct state_times *times, const struct path *path,
 			const struct interval *segment)
 {
@@ -105,9 +125,15 @@ static void add_segment(struct state_times *times, const struct path *path,
 	const struct call *from = hop->kind == HOP_HANDOFF ? hop->handoff.from : NULL;
 	nanos_t time = segment->end - segment->start;
 
-	if (from && from->probe && from->lines & from->probe->idle_lines &&
-	    segment->state == INTERVAL_UNSEEN && segment->activity == ACTIVITY_UNKNOWN &&
-	    !hop->handoff.message && !mark_before(path, hop) && consumers_idled(path, segment))
+	bool is_in_queue = from && from->probe && from->lines & from->probe->idle_lines &&
+			   segment->state == INTERVAL_UNSEEN &&
+			   segment->activity == ACTIVITY_UNKNOWN && !hop->handoff.message &&
+			   !mark_before(path, hop);
+	const struct call *ahead = is_in_queue ? consumers_state(path, segment) : NULL;
+
+	if (ahead)
+		add_call(times, ahead, FIELD_STATE, time);
+	else if (is_in_queue && consumers_idled(path, segment))
 		add_call(times, from, FIELD_IDLE, time);
 	else if (!segment->run_length)
 		add_thread(times, segment->context, segment->stack, time);

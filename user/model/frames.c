@@ -332,6 +332,17 @@ void frames_end_parked(struct model *model, const struct source *source,
 	}
 }
 
+void frames_finish(struct model *model)
+{
+	for (GList *link = model->parked_calls.head, *next; link; link = next) {
+		struct call *call = link->data;
+
+		next = link->next;
+		if (!call->timeline->process->shows_switches)
+			give_up(model, call, ENDING_UNWOUND);
+	}
+}
+
 void frames_expire(struct model *model)
 {
 	fibers_sweep(model);

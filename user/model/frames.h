@@ -20,4 +20,6 @@ void frames_end(struct model *model, struct timeline *timeline, const struct kno
 /* Ends the source's parked calls in the same way. NULL is every source. */
 void frames_end_parked(struct model *model, const struct source *source,
 		       const struct known_probe *probe, enum call_ending ending);
+/* At the stream's end: ends the parked calls, but for those that are known to be a fiber's. */
+void frames_finish(struct model *model);
 void frames_expire(struct model *model);

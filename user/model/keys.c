@@ -8,6 +8,7 @@
 struct key_holder {
 	struct call *call;
 	nanos_t time; /* when it handed the value on; NEVER if it holds it until it returns */
+	const struct probe_field *field; /* by which it did; NULL if it only took the value up */
 };
 
 /* One value of one key, while a request owns it. */
@@ -62,7 +63,7 @@ static struct key_holder latest_holder(struct key_entry *entry, nanos_t now)
 		if (all[i].call == best.call || (all[i].time == NEVER && all[i].call->end == NEVER))
 			all[kept++] = all[i];
 	entry->n_holders = kept;
-	return (struct key_holder){ best.call, holder_time(&best, now) };
+	return (struct key_holder){ best.call, holder_time(&best, now), best.field };
 }
 
 /* One value may go to several peers. Each takes the copy that names it, or came by its connection.
@@ -146,10 +147,12 @@ static void hand_on(struct model *model, struct call *call, uint64_t key, nanos_
 {
 	struct key_entry *entry = table_get(&model->keys, key);
 	struct request *request = call->request;
-	struct key_holder holder = { call, now };
+	struct key_holder holder = { call, now, call->handed_on };
 
 	for (uint32_t i = 0; entry && entry->owner != request && i < entry->n_holders; i++)
-		entry->holders[i].call->value_taken = true;
+		if (!entry->holders[i].field ||
+		    entry->holders[i].field == entry->holders[i].call->handed_on)
+			entry->holders[i].call->value_taken = true;
 	/* Entries borrow their calls from the trace's list. */
 	if (!request || request->outermost->closed ||
 	    (call->index == UNLISTED && call != &request->outermost->root)) {
@@ -191,7 +194,7 @@ static void note_consumer(const struct timeline *timeline, uint64_t key_hash)
 static void join(struct model *model, struct call *call, uint64_t key)
 {
 	struct key_entry *entry = lookup(model, key, FIELD_FROM);
-	struct key_holder holder = { call, NEVER };
+	struct key_holder holder = { call, NEVER, NULL };
 
 	if (entry && call->index != UNLISTED && call_is_of(call, entry->owner->outermost))
 		add_holder(entry, holder);
@@ -211,8 +214,8 @@ void keys_record(struct model *model, struct call *call, const struct event *eve
 		if (!field)
 			continue;
 		if (field->kind == FIELD_TO || field->kind == FIELD_SEND) {
-			hand_on(model, call, key_of(call->timeline, probe, value), event->time);
 			call->handed_on = field;
+			hand_on(model, call, key_of(call->timeline, probe, value), event->time);
 		} else if (field->kind == FIELD_FROM) {
 			join(model, call, key_of(call->timeline, probe, value));
 			note_consumer(call->timeline, probe->key_hashes[value->field]);

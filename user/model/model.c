@@ -325,7 +325,7 @@ void model_settle(struct model *model)
 void model_finish(struct model *model)
 {
 	model_settle(model);
-	frames_end_parked(model, NULL, NULL, ENDING_UNWOUND);
+	frames_finish(model);
 	lifecycle_finish(model);
 	lifecycle_deliver(model, NEVER);
 	if (model->options.on_tick)

@@ -1,5 +1,6 @@
 #include "path/explain.h"
 
+#include "event/syscalls.h"
 #include "model/futexes.h"
 #include "model/waits.h"
 #include "path/holders.h"
@@ -414,8 +415,9 @@ static bool may_be_resumed_unseen(const struct walk *walk, const struct interval
 	const struct wait *wait = blocked->wait;
 
 	return blocked->activity == ACTIVITY_SLEEP && walk->path->cut_off != NEVER &&
-	       (wait->futex || wait_is_for_message(wait)) && !timeline->open_wait.marks &&
-	       wait->end == timeline->last_event &&
+	       (wait->futex || wait_is_for_message(wait) ||
+		syscall_class(wait->syscall) == CLASS_REAP) &&
+	       !timeline->open_wait.marks && wait->end == timeline->last_event &&
 	       walk->path->cut_off - wait->end < LISTING_DELAY && !walk->depth;
 }
 

@@ -21,6 +21,9 @@ static bool is_same_subject(const struct wait *wait, const struct wait *next)
 	if (wait->marks & MARK_SIGNALLED &&
 	    !g_strcmp0(syscall_name(next->syscall), "restart_syscall"))
 		return true;
+	/* Only a completion tells which disk such a call was waiting for. */
+	if (wait->syscall == next->syscall && syscall_class(wait->syscall) == CLASS_REAP)
+		return true;
 	if (wait->syscall != next->syscall || wait->object != next->object)
 		return false;
 	if (wait->futex)

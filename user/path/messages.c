@@ -1,5 +1,7 @@
 #include "path/messages.h"
 
+#include "model/intervals.h"
+
 /* How many of a request's calls may lie between a message and its answer. */
 #define MAX_CALLS_BETWEEN 256
 
@@ -80,6 +82,25 @@ const struct call *messages_question_of(const struct call *reply)
 		return NULL;
 	return last_sent(reply->request->outermost, reply->timeline->process, reply->start - 1,
 			 reply);
+}
+
+const struct call *messages_reply_that_woke(const struct call *joined)
+{
+	const struct request *outermost = joined->request->outermost;
+	const struct wait *wait = intervals_wait_at(joined->timeline, joined->start);
+
+	if (joined->handoff.message || !wait || !(wait->marks & MARK_BY_TASK))
+		return NULL;
+	for (uint32_t i = calls_until(outermost, wait->woken);
+	     i-- && outermost->calls[i]->start > joined->handoff.time;) {
+		const struct call *call = outermost->calls[i];
+
+		if (call->timeline->tid == wait->waker && call->probe && !call->handed_on &&
+		    call->lines & call->probe->recv_lines &&
+		    call->timeline->process == joined->timeline->process)
+			return call;
+	}
+	return NULL;
 }
 
 const char *messages_peer(const struct call *call)

@@ -24,3 +24,8 @@ const struct call *messages_unanswered(const struct request *request);
  * trace. Returns the request's last message from this process to that peer; or NULL.
  */
 const struct call *messages_question_of(const struct call *reply);
+/*
+ * The request's own reply, if no key leads on from that, and its thread then woke the one that took
+ * the request up in `joined`. The hand-off had been waiting for that reply. Else NULL.
+ */
+const struct call *messages_reply_that_woke(const struct call *joined);

@@ -149,11 +149,15 @@ static void step_back(struct path *path, const struct model *model, struct posit
 	at->time = hop.start;
 	if (!joined)
 		return;
-	const struct call *asked = messages_question_of(joined),
-			  *from = asked ?: joined->handoff.from;
+	const struct call *asked = messages_question_of(joined);
+	const struct call *answer = asked ? NULL : messages_reply_that_woke(joined);
+	const struct call *from = asked ?: answer ?: joined->handoff.from;
 
 	hop.kind = HOP_HANDOFF;
 	hop.handoff = joined->handoff;
+	if (answer)
+		hop.handoff = (struct handoff){ (struct call *)answer, answer->start,
+						hop.handoff.key, false };
 	if (asked) {
 		hop.handoff = (struct handoff){ (struct call *)asked, asked->start, hop.handoff.key,
 						true };

@@ -197,8 +197,9 @@ def listing(conf, pool, key):
 
     def call(_):
         with rados.ReadOpCtx() as op:
-            store.get_omap_vals(op, "", "", 10)
+            keys, _ = store.get_omap_vals(op, "", "", 10)
             store.operate_read_op(op, key)
+            assert not list(keys)
 
     return pooled(lambda: None, call)
 

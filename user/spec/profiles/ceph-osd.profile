@@ -77,8 +77,6 @@ let m = unwrap(arg1, "*intrusive_ptr<Message>*")
 let reqid = sender(m), tid(m)
 let repop_id = repop_client(m), repop_tid(m)
 
-mark ceph-osd:OpRequest::OpRequest to.op_queue=arg0 attr.ceph.osd=instance \
-	idle="held back by the op scheduler (mClock)"
 root ceph-osd:OpRequest::OpRequest timed=no assume=front_bytes(m)==payload_bytes(m) if=type(m)==OP \
 	name=osd_op since=arrival recv.osd_op=reqid trace=reqid parent=1 id=2 \
 	to.op=arg0 to.reqid=reqid to.answer=connection(m),tid(m) \
@@ -129,6 +127,9 @@ mark ceph-osd:OpRequest::OpRequest if=type(m)==EC_WRITE if=shard_type(m)!=CLIENT
 	kind=background
 mark ceph-osd:OpRequest::OpRequest if=type(m)==EC_READ if=payload_bytes(m)>0 \
 	if=priority(m)<CLIENT_PRIORITY kind=background
+
+mark ceph-osd:OpRequest::OpRequest to.op_queue=arg0 attr.ceph.osd=instance \
+	idle="held back by the op scheduler (mClock)"
 
 # An op thread takes it up, and again each time that it had to wait for an object or a map.
 let DELAYED = 4
