@@ -20,6 +20,9 @@ struct arrival_log {
 	__u32 n_marks;
 	/* Unix: how many buffers have come, and the one in which the next receive starts. */
 	__u32 n_buffers, next_buffer;
+	/* TCP: what connections.bpf.h saw last. */
+	__u32 packets_lost, window_ticks;
+	__u64 checked_at, held_since;
 };
 
 /* By the address of the struct sock. A closed socket's log is the least recently used. */
@@ -85,10 +88,34 @@ static __always_inline struct arrival_log *find_log(struct sock *socket)
 	return bpf_map_lookup_elem(&arrival_logs, &socket);
 }
 
-static __always_inline struct arrival_log *start_log(struct sock *socket)
+/* A retransmit that the peer had no need of is reported back, and was no loss. */
+static __always_inline __u32 packets_lost(struct tcp_sock *tcp)
+{
+	return PEEK(tcp, total_retrans) - PEEK(tcp, dsack_dups);
+}
+
+/* For how long in all the peer's receive window has kept it from sending. */
+static __always_inline __u32 window_ticks(struct tcp_sock *tcp)
+{
+	__u32 ticks = peek(&tcp->chrono_stat[TCP_CHRONO_RWND_LIMITED - 1], sizeof(ticks));
+
+	if (BPF_CORE_READ_BITFIELD_PROBED(tcp, chrono_type) == TCP_CHRONO_RWND_LIMITED)
+		ticks += (__u32)bpf_jiffies64() - PEEK(tcp, chrono_start);
+	return ticks;
+}
+
+static __noinline struct arrival_log *start_log(struct sock *socket)
 {
 	bpf_map_update_elem(&arrival_logs, &socket, &blank_log, BPF_NOEXIST);
-	return find_log(socket);
+
+	struct arrival_log *log = find_log(socket);
+
+	if (log && stream_kind_of(socket) == STREAM_TCP) {
+		log->packets_lost = packets_lost((void *)socket);
+		log->window_ticks = peek(
+			&((struct tcp_sock *)socket)->chrono_stat[TCP_CHRONO_RWND_LIMITED - 1], 4);
+	}
+	return log;
 }
 
 /* The positions from `first` up to `end`. */

@@ -6,7 +6,8 @@ BPF_OPTIONS = -target bpf -mcpu=v3 -std=gnu17 -D__TARGET_ARCH_x86 -I. -Iuser \
 	      $(shell pkg-config --cflags libbpf)
 GENERATED += $(BUILD)/gen/waitspan.skel.h
 
-$(BUILD)/gen/waitspan.bpf.o: bpf/waitspan.bpf.c $(wildcard bpf/*.h vmlinux/*.h) user/event/syscall_table.h
+$(BUILD)/gen/waitspan.bpf.o: bpf/waitspan.bpf.c $(wildcard bpf/*.h vmlinux/*.h) \
+			     user/event/syscall_table.h user/event/reason.h
 	@mkdir -p $(@D)
 	@echo "BPF $<"
 	@$(CLANG) $(BPF_OPTIONS) -O2 -g -Wall -Werror -c -o $@.full $<

@@ -6,6 +6,8 @@
 
 #include "bpf/probes.h"
 
+#include "event/reason.h"
+
 #define K_MAX_THREADS 32768
 #define K_MAX_FOLLOWED 256
 #define K_MAX_HOLDERS 64 /* followed beyond that, if they hold a lock */
@@ -23,6 +25,7 @@
 #define K_PATH_SIZE 512
 #define K_TEXT_SIZE 512
 #define K_VALUES 8
+#define K_DISK_USERS 4
 #define K_KERNEL_FRAMES 32
 #define K_PAGE_SIZE 4096
 #define K_STACK_PAGES 8
@@ -59,6 +62,7 @@ enum {
 	K_START_UNSEEN = 1 << 3,
 	K_END_UNSEEN = 1 << 4,
 	K_SIGNALLED = 1 << 5,
+	K_AFTER_IO = 1 << 6,
 };
 
 enum {
@@ -93,6 +97,8 @@ enum record_type {
 	RECORD_RECEIVE,
 	RECORD_UNREAD,
 	RECORD_LOCK,
+	RECORD_DISK,
+	RECORD_CONNECTION,
 	RECORD_ENTER,
 	RECORD_EXIT,
 	RECORD_VALUES, /* a call_record with values for the thread's next entry or exit */
@@ -125,7 +131,8 @@ struct object_record {
 	__u64 inode;
 	__u32 id;
 	__u32 path_size;
-	__u16 mode; /* the inode's; 0 for a disk, and for some anonymous inodes */
+	__u32 device_number; /* of a disk, of a block device's file, or under another file */
+	__u16 mode;          /* the inode's; 0 for a disk, and for some anonymous inodes */
 	__u16 family, protocol, port;
 	__u8 is_whole; /* the path reached the root */
 	__u8 address[16];
@@ -141,6 +148,35 @@ struct wait_record {
 	__u16 object;
 	__s16 syscall;
 	__u8 state, wake, flags, lock;
+	__u8 reason, cpu_share;
+	__u16 cgroup;
+};
+
+/* Whose I/O a disk has completed. */
+struct io_owner {
+	__u64 cgroup; /* the address of its state for the I/O controller; in a record, an object */
+	__u32 pid;    /* or 0 */
+	__u8 by_journal;
+	char name[K_COMM_SIZE];
+};
+
+/* As struct disk_event. */
+struct disk_record {
+	struct record head;
+	__u64 start, busy, latency, solo_latency, bytes, bytes_waiting;
+	__u32 requests;
+	char name[K_DEVICE_SIZE];
+	struct {
+		struct io_owner owner;
+		__u64 bytes, requests;
+	} users[K_DISK_USERS];
+};
+
+struct connection_record {
+	struct record head;
+	__u64 outgoing, start, end;
+	__u16 object;
+	__u8 reason;
 };
 
 /* Asks for a copy of the lock that a thread waits for. */
@@ -245,6 +281,11 @@ struct thread_state {
 	__u64 outer_frame;               /* of its outermost probed call; or 0 */
 	__u64 idle_stack_at;
 	__u64 async_disk; /* the one disk to which its process sends asynchronous I/O */
+	__u64 reclaimed_at, refaulted_at; /* of a main thread: anywhere in its process */
+	__u64 fault_inode;                /* of its last fault in a mapped file */
+	__u32 io_count;                   /* when it last blocked */
+	__u8 reason;                      /* what showed as this wait began */
+	__u8 is_reclaiming;
 	struct futex_wait lock;
 	__u32 exec_from; /* its id before an exec that is yet to be sent; or 0 */
 	__u32 last_scan; /* the last that found it */

@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "bpf/threads.bpf.h"
+#include "bpf/disks.bpf.h"
 
 /* A disk's completion wakes its waiter within this long. */
 #define COMPLETION_WINDOW (100 * MICROSECOND)
@@ -141,7 +141,8 @@ int BPF_PROG(on_timer_done)
 }
 
 SEC("tp_btf/block_rq_complete")
-int BPF_PROG(on_disk_completion, struct request *request)
+int BPF_PROG(on_disk_completion, struct request *request, __u8 status __attribute__((unused)),
+	     unsigned int bytes)
 {
 	struct task_struct *current = bpf_get_current_task_btf();
 	struct cpu_state *cpu = this_cpu();
@@ -152,6 +153,7 @@ int BPF_PROG(on_disk_completion, struct request *request)
 	cpu->completion.time = bpf_ktime_get_ns();
 	cpu->completion.task = current->pid;
 	cpu->completion.context = current_context(current);
+	note_completion(request, bytes, cpu->completion.time);
 	return 0;
 }
 
@@ -162,6 +164,7 @@ int BPF_PROG(on_disk_submission, struct bio *bio)
 	struct task_struct *current = bpf_get_current_task_btf();
 	struct thread_state *thread = find_thread(current);
 
+	note_if_limited(bio, current);
 	/* With a bio_list, a stacked device is passing the same I/O down. */
 	if (!thread || !(traits_of(user_registers(current)->orig_ax) & ASYNC_IO) ||
 	    PEEK(current, bio_list))

@@ -23,6 +23,7 @@
 #define XA_INTERNAL 2 /* the low bits of a pointer to an xa_node */
 
 #define PF_EXITING 0x4
+#define PF_WQ_WORKER 0x20
 #define PF_KTHREAD 0x200000
 
 #define TIMER_SOFTIRQ 1
@@ -33,6 +34,7 @@
 
 #define S_IFMT 0170000
 #define S_IFSOCK 0140000
+#define MINOR_BITS 20
 #define FS_REQUIRES_DEV 1
 
 #define AF_UNIX 1
@@ -40,7 +42,9 @@
 #define AF_INET6 10
 #define SOCK_STREAM 1
 #define IPPROTO_TCP 6
+#define TCP_SYN_SENT 2
 #define TCP_LISTEN 10
+#define TCP_CHRONO_RWND_LIMITED 2
 #define SOCK_DONE 1 /* a bit's number */
 #define MSG_PEEK 0x2
 #define MSG_ERRQUEUE 0x2000
@@ -205,6 +209,40 @@ static __always_inline __u64 length_of_turn(struct task_struct *task)
 	    !bpf_core_field_exists(task->se.cfs_rq))
 		return 0;
 	return PEEK(PEEK(task->se.cfs_rq, rq), clock) - task->sched_info.last_arrival;
+}
+
+static __always_inline struct kernfs_node *parent_node(struct kernfs_node *node)
+{
+	return bpf_core_field_exists(node->__parent) ? PEEK(node, __parent) : PEEK(node, parent);
+}
+
+/* The first of an inode's names. */
+static __always_inline struct dentry *first_alias(struct inode *inode)
+{
+	void *link = PEEK(inode, i_dentry.first);
+
+	if (!link)
+		return NULL;
+	return link - (bpf_core_field_exists(struct dentry, d_u)
+			       ? bpf_core_field_offset(struct dentry, d_u.d_alias)
+			       : bpf_core_field_offset(struct dentry, d_alias));
+}
+
+/* The address of a task's cgroup_subsys_state for a controller; 0 if the kernel lacks that. */
+#define CGROUP_STATE(task, controller)                                                      \
+	(bpf_core_enum_value_exists(enum cgroup_subsys_id, controller)                      \
+		 ? peek((void *)PEEK(task, cgroups) +                                       \
+				bpf_core_field_offset(struct css_set, subsys) +             \
+				8 * bpf_core_enum_value(enum cgroup_subsys_id, controller), \
+			8)                                                                  \
+		 : 0)
+
+/* It changes whenever the task starts I/O to a disk, or dirties a page. */
+static __always_inline __u32 io_count(struct task_struct *task)
+{
+	return bpf_core_field_exists(task->ioac.read_bytes)
+		       ? task->ioac.read_bytes + task->ioac.write_bytes
+		       : 0;
 }
 
 /* Linux 6.9 moved these members of a file's lock into a structure of their own, at its start. */

@@ -59,6 +59,8 @@ static long step_towards_root(__u32 step __attribute__((unused)), struct path_wa
 	struct dentry *dentry = walk->dentry;
 	struct mount *mount = walk->mount;
 
+	if (!mount && dentry == BPF_CORE_READ(dentry, d_parent))
+		return 1;
 	if (dentry == BPF_CORE_READ(mount, mnt.mnt_root)) {
 		walk->dentry = BPF_CORE_READ(mount, mnt_mountpoint);
 		walk->mount = BPF_CORE_READ(mount, mnt_parent);
@@ -83,6 +85,15 @@ static long step_towards_root(__u32 step __attribute__((unused)), struct path_wa
 	return walk->dentry == dentry;
 }
 
+static __always_inline void describe_volume(struct object_record *record,
+					    struct super_block *volume)
+{
+	if (!(BPF_CORE_READ(volume, s_type, fs_flags) & FS_REQUIRES_DEV))
+		return;
+	BPF_CORE_READ_STR_INTO(&record->device, volume, s_id);
+	record->device_number = BPF_CORE_READ(volume, s_dev);
+}
+
 static __always_inline void describe_file(struct object_record *record, struct file *file)
 {
 	struct super_block *volume = BPF_CORE_READ(file, f_inode, i_sb);
@@ -93,8 +104,9 @@ static __always_inline void describe_file(struct object_record *record, struct f
 			 bpf_core_field_offset(struct mount, mnt),
 	};
 
-	if (BPF_CORE_READ(volume, s_type, fs_flags) & FS_REQUIRES_DEV)
-		BPF_CORE_READ_STR_INTO(&record->device, volume, s_id);
+	describe_volume(record, volume);
+	if (BPF_CORE_READ(file, f_inode, i_rdev))
+		record->device_number = BPF_CORE_READ(file, f_inode, i_rdev);
 	bpf_loop(MAX_PATH_STEPS, step_towards_root, &walk, 0);
 }
 
@@ -199,6 +211,72 @@ __noinline __u32 disk_object(__u64 address)
 	if (!record)
 		return 0;
 	BPF_CORE_READ_STR_INTO(&record->device, disk, disk_name);
+	record->device_number = PEEK(disk, major) << MINOR_BITS | PEEK(disk, first_minor);
+	return finish_object(record, identity);
+}
+
+/* The id of a struct inode, or 0. No mount is known, so its path is that within its file system. */
+__noinline __u32 inode_object(__u64 address)
+{
+	struct inode *inode = (void *)address;
+	struct path_walk walk = { .dentry = first_alias(inode) };
+	__u64 identity = hash_mix(address, PEEK(inode, i_ino));
+	__u32 id = known_object(identity);
+
+	if (id || !walk.dentry)
+		return id;
+
+	struct object_record *record = walk.record = begin_object();
+
+	if (!record)
+		return 0;
+	record->mode = PEEK(inode, i_mode);
+	record->inode = PEEK(inode, i_ino);
+	describe_volume(record, PEEK(inode, i_sb));
+	bpf_loop(MAX_PATH_STEPS, step_towards_root, &walk, 0);
+	return finish_object(record, identity);
+}
+
+struct cgroup_walk {
+	struct object_record *record;
+	struct kernfs_node *node;
+};
+
+static long step_towards_top(__u32 step __attribute__((unused)), struct cgroup_walk *walk)
+{
+	struct object_record *record = walk->record;
+	struct kernfs_node *node = walk->node;
+	__u64 used = record->path_size;
+
+	walk->node = parent_node(node);
+	record->is_whole = !walk->node;
+	if (record->is_whole || used >= K_PATH_SIZE)
+		return 1;
+
+	long size = bpf_probe_read_kernel_str(record->path + used, 256, PEEK(node, name));
+
+	if (size > 0)
+		record->path_size = used + size;
+	return size <= 0;
+}
+
+/* The id of the cgroup of a struct cgroup_subsys_state, or 0. */
+__noinline __u32 cgroup_object(__u64 address)
+{
+	struct cgroup_walk walk = {
+		.node = PEEK(PEEK((struct cgroup_subsys_state *)address, cgroup), kn),
+	};
+	__u64 identity = hash_mix(address, PEEK(walk.node, id));
+	__u32 id = known_object(identity);
+
+	if (id || !walk.node)
+		return id;
+
+	struct object_record *record = walk.record = begin_object();
+
+	if (!record)
+		return 0;
+	bpf_loop(MAX_PATH_STEPS, step_towards_top, &walk, 0);
 	return finish_object(record, identity);
 }
 

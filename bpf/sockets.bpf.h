@@ -1,7 +1,7 @@
 /* Bytes sent and received on TCP and Unix stream sockets. */
 #pragma once
 
-#include "bpf/arrivals.bpf.h"
+#include "bpf/connections.bpf.h"
 #include "bpf/objects.bpf.h"
 #include "bpf/threads.bpf.h"
 
@@ -105,6 +105,8 @@ static __always_inline void report_message(struct thread_state *thread,
 		record->arrived = take_arrival(socket, kind, record->length,
 					       record->flags & K_SERVER, record->head.time);
 	emit_message(thread, record, (__u64)file);
+	if (kind == STREAM_TCP && !(record->flags & K_EARLY))
+		check_connection(record, (__u64)socket);
 }
 
 /* A reader often preempts its sender, and has answered by the time that the send returns. */

@@ -1,7 +1,7 @@
 /* Stacks of long waits and long runs. User stacks are copied raw, and unwound in user space. */
 #pragma once
 
-#include "bpf/threads.bpf.h"
+#include "bpf/turns.bpf.h"
 
 #define LONG_ENOUGH (5 * MILLISECOND)
 /* While the probes are out, only what may turn out to be a stall gets a stack. */
@@ -134,11 +134,11 @@ int on_cpu_clock(void *ctx)
 	struct task_struct *current = bpf_get_current_task_btf();
 	struct thread_state *thread = find_thread(current);
 
-	if (!thread)
-		return 0;
-
 	__u64 now = bpf_ktime_get_ns();
 
+	note_turn(current, thread, now);
+	if (!thread)
+		return 0;
 	check_mappings(thread, current, now);
 	if (now - thread->busy_since >= LONG_ENOUGH &&
 	    afford_stack(probing ? LONG_ENOUGH : now - thread->busy_since, now))

@@ -16,7 +16,7 @@ const volatile bool has_data_ready;
 
 struct {
 	__u32 processes, earlier_processes; /* in this scan so far, and in the one before */
-	__u32 sockets, reports;
+	__u32 sockets, reports, checks;
 } socket_scan;
 
 struct buffer_walk {
@@ -132,6 +132,22 @@ __noinline int report_if_full(__u32 slot, __u64 address, __u64 file)
 	return 0;
 }
 
+/* Only a connection with bytes on their way can be holding any up. */
+__noinline int check_if_sending(__u32 slot, __u64 address, __u64 file)
+{
+	struct thread_state *thread = state_in(slot);
+	struct sock *socket = (void *)address;
+	struct message_record record = {};
+
+	if (!thread || !PEEK(socket, sk_wmem_queued) ||
+	    socket_scan.checks++ >= K_MAX_UNREAD_REPORTS)
+		return 0;
+	fill_head(&record.head, thread, RECORD_UNREAD, bpf_ktime_get_ns());
+	describe_stream(&record, socket, STREAM_TCP);
+	record.object = file_object(file);
+	return check_connection(&record, address);
+}
+
 struct socket_walk {
 	struct file **files;
 	struct request_sock *request;
@@ -162,6 +178,8 @@ __noinline int visit_file(__u32 slot, __u64 address)
 	if (kind == NOT_A_STREAM)
 		return 0;
 	if (!is_listening(socket)) {
+		if (kind == STREAM_TCP)
+			check_if_sending(slot, (__u64)socket, address);
 		report_if_full(slot, (__u64)socket, address);
 		return report_unread(slot, (__u64)socket, address);
 	}
@@ -209,5 +227,5 @@ static __always_inline void scan_sockets(struct thread_state *thread, struct tas
 static __always_inline void finish_socket_scan(void)
 {
 	socket_scan.earlier_processes = socket_scan.processes;
-	socket_scan.processes = socket_scan.sockets = socket_scan.reports = 0;
+	socket_scan.processes = socket_scan.sockets = socket_scan.reports = socket_scan.checks = 0;
 }

@@ -3,6 +3,7 @@
 
 #include "bpf/guard.bpf.h"
 #include "bpf/locks.bpf.h"
+#include "bpf/reasons.bpf.h"
 #include "bpf/stacks.bpf.h"
 
 /* A waker on another CPU may be ahead of the switch-out, by no more than this. */
@@ -10,6 +11,7 @@
 /* A shorter time on the run queue is the cost of waking, and not anyone's fault. */
 #define CONTENDED (50 * MICROSECOND)
 #define FULL_TURN (500 * MICROSECOND)
+#define SEVERAL_TURNS (30 * MILLISECOND)
 
 static __always_inline void note_runnable(struct thread_state *thread, struct task_struct *task)
 {
@@ -56,7 +58,7 @@ static __noinline void begin_wait(struct thread_state *thread, struct task_struc
 	thread->futex = thread->stack_pointer = 0;
 	thread->syscall = -1;
 	thread->fd = -1;
-	thread->scans = thread->needs_no_stack = 0;
+	thread->scans = thread->needs_no_stack = thread->reason = 0;
 	thread->lock.kind = thread->lock.evident_kind = K_LOCK_NONE;
 	if (!state) {
 		thread->state = K_RUNNABLE;
@@ -64,6 +66,7 @@ static __noinline void begin_wait(struct thread_state *thread, struct task_struc
 	} else {
 		thread->state = is_stopped(task, state) ? K_STOPPED : K_BLOCKED;
 		note_syscall(thread, task, now);
+		note_reason(thread, task, state);
 		if (state & TASK_STOPPED_OR_TRACED)
 			report_debugger(thread, task);
 	}
@@ -114,6 +117,9 @@ static __noinline void emit_wait(struct thread_state *thread, struct task_struct
 		if (thread->fd < 0)
 			record->object = thread->disk;
 	}
+	if (record->head.time - record->start >= LEAST_FOR_REASON || thread->state == K_STOPPED ||
+	    thread->flags & (K_IOWAIT | K_START_UNSEEN))
+		add_reason(record, thread, task);
 	if (bpf_ringbuf_output(&ring, record, sizeof(*record), BPF_RB_NO_WAKEUP))
 		count_drop(thread);
 }
@@ -129,7 +135,7 @@ static __always_inline void resume(struct thread_state *thread, __u64 now)
 	if (thread->state != K_RUNNABLE)
 		thread->busy_since = now;
 	thread->ran_at = now;
-	thread->woken = thread->run_queue = 0;
+	thread->woken = thread->run_queue = thread->fault_inode = 0;
 }
 
 /* The thread has evidently run, so a wait that is still open has lost its switch-in. */
@@ -206,7 +212,13 @@ static __always_inline void end_wait(struct thread_state *thread, struct task_st
 	if (now - runnable_since >= CONTENDED) {
 		if (was_throttled(thread, task, now - runnable_since))
 			record.flags = K_THROTTLED;
-		if (previous != task)
+		__u64 leader = now - runnable_since >= SEVERAL_TURNS
+				       ? main_cpu_holder(runnable_since, now)
+				       : 0;
+
+		record.cpu_holder = leader;
+		record.cpu_share = leader >> 32;
+		if (previous != task && !leader)
 			record.cpu_holder = cpu_holder(previous, now - runnable_since, now);
 	}
 	record.head.time = now;

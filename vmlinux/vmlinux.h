@@ -25,6 +25,9 @@ struct __kernel_timespec {
 };
 
 struct net;
+struct page;
+struct blkcg;
+struct task_group;
 struct inet_bind_bucket;
 
 struct rq {
@@ -82,7 +85,52 @@ struct signal_struct {
 	int nr_threads;
 };
 
+enum cgroup_subsys_id {
+	io_cgrp_id,
+	memory_cgrp_id,
+};
+
+struct kernfs_node {
+	struct kernfs_node *__parent;
+	struct kernfs_node *parent; /* before Linux 6.15 */
+	const char *name;
+	__u64 id;
+};
+
+struct cgroup {
+	struct kernfs_node *kn;
+};
+
+struct cgroup_subsys_state {
+	struct cgroup *cgroup;
+};
+
+struct css_set {
+	struct cgroup_subsys_state *subsys[1];
+};
+
+struct workqueue_struct {
+	char name[24];
+};
+
+struct pool_workqueue {
+	struct workqueue_struct *wq;
+};
+
+struct worker {
+	struct pool_workqueue *current_pwq;
+};
+
+struct kthread {
+	void *data;
+};
+
+struct task_io_accounting {
+	__u64 read_bytes, write_bytes;
+};
+
 struct cfs_rq {
+	struct task_group *tg;
 	struct rq *rq;
 	int throttle_count;
 	__u64 throttled_clock_pelt_time;
@@ -168,6 +216,9 @@ struct task_struct {
 	struct thread_struct thread;
 	unsigned int ptrace;
 	unsigned long nvcsw;
+	struct css_set *cgroups;
+	struct task_io_accounting ioac;
+	void *worker_private;
 	struct uprobe_task *utask;
 };
 
@@ -197,6 +248,10 @@ struct qstr {
 struct dentry {
 	struct dentry *d_parent;
 	struct qstr d_name;
+	struct hlist_node d_alias;
+	union {
+		struct hlist_node d_alias;
+	} d_u; /* in older kernels */
 };
 
 struct vfsmount {
@@ -221,6 +276,7 @@ struct file_system_type {
 struct super_block {
 	struct file_system_type *s_type;
 	char s_id[32];
+	__u32 s_dev;
 };
 
 struct wait_queue_head {
@@ -260,6 +316,17 @@ struct inode {
 	unsigned short i_mode;
 	struct super_block *i_sb;
 	unsigned long i_ino;
+	__u32 i_rdev;
+	struct hlist_head i_dentry;
+};
+
+struct address_space {
+	struct inode *host;
+};
+
+struct folio {
+	struct address_space *mapping;
+	unsigned long index;
 };
 
 struct file {
@@ -271,13 +338,24 @@ struct file {
 struct gendisk {
 	char disk_name[32];
 	__u64 diskseq;
+	int major, first_minor;
 };
 
 struct block_device {
 	struct gendisk *bd_disk;
 };
 
+struct blkcg_gq {
+	struct blkcg *blkcg;
+};
+
+struct bio_vec {
+	struct page *bv_page;
+};
+
 struct bio {
+	struct blkcg_gq *bi_blkg;
+	struct bio_vec *bi_io_vec;
 	struct block_device *bi_bdev;
 };
 
@@ -286,6 +364,8 @@ struct request_queue {
 };
 
 struct request {
+	struct bio *bio;
+	__u64 start_time_ns;
 	struct request_queue *q;
 };
 
@@ -363,6 +443,7 @@ struct request_sock_queue {
 struct inet_connection_sock {
 	struct request_sock_queue icsk_accept_queue;
 	struct inet_bind_bucket *icsk_bind_hash;
+	__u8 icsk_retransmits;
 	struct {
 		__u32 lrcvtime;
 	} icsk_ack;
@@ -371,7 +452,11 @@ struct inet_connection_sock {
 struct tcp_sock {
 	__u32 rcv_nxt;
 	__u32 copied_seq;
-	__u32 write_seq;
+	__u32 write_seq, snd_nxt, mss_cache, lsndtime;
+	__u32 packets_out, retrans_out, total_retrans, dsack_dups;
+	__u32 chrono_start, chrono_stat[3];
+	__u8 chrono_type : 2;
+	__u8 nonagle : 4;
 };
 
 struct sockaddr_un {

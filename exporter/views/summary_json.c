@@ -133,9 +133,11 @@ json_t *request_object(const struct trace *trace)
 	const struct span *root = trace_span(trace, 0);
 	char id[33];
 
-	return json_pack("{ss ss sI sI ss? ss? so so sb sb}", "trace_id", trace_id_text(trace, id),
-			 "name", root->name, "start_ns", number(root->start), "duration_ns",
-			 number(trace_duration(trace)), "cause",
+	return json_pack("{ss? ss? ss? ss ss sI sI ss? ss? so so sb sb}", "title", trace->title,
+			 "reason", reason_name(trace->cause.beneath.reason), "state",
+			 *trace->cause.state ? trace->cause.state : NULL, "trace_id",
+			 trace_id_text(trace, id), "name", root->name, "start_ns",
+			 number(root->start), "duration_ns", number(trace_duration(trace)), "cause",
 			 activity_name(trace->cause.activity), "summary", trace->summary, "culprit",
 			 culprit_object(&trace->cause), "critical_ns",
 			 activities_object(trace->cause.totals), "complete",

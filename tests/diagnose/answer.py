@@ -46,6 +46,7 @@ class Answer:
     slow_ms: float = 300  # a request that took this long met the stall
 
     state: str = ""  # the daemon's own word, which is an answer with no cause or owner beside it
+    reason: str = ""  # any other is wrong; "none" if there is no signal for one
     function: str = ""  # the culprit's
     object: str = ""  # the culprit's
     deadlock: bool = False

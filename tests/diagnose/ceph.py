@@ -4,8 +4,9 @@ import dataclasses
 from support.ceph import POOL
 
 from diagnose.answer import Answer, Party
+from diagnose.cgroups import frozen, throttled
 from diagnose.cluster import FAR_OSD
-from diagnose.disks import SLOW_DISK, frozen_thread, throttled
+from diagnose.disks import LIMITED, by_neighbour, neighbour
 from diagnose.playing import Plot, scene
 from diagnose.stage import program
 
@@ -70,8 +71,8 @@ def held_commit_thread(stage):
     ceph = Ceph(stage)
     ceph.writer()
     ceph.client("replica_reader", 100, "objects", "read", REPLICA)
-    hold = frozen_thread(ceph.osd_pids[REPLICA], "bstore_kv_sync")
-    return Plot(ceph.osd_pids, ceph.blaming(REPLICA, ("stopped",), thread="bstore_kv_sync"), hold)
+    answer = ceph.blaming(REPLICA, ("stopped",), thread="bstore_kv_sync", reason="frozen_cgroup")
+    return Plot(ceph.osd_pids, answer, frozen(ceph.osd_pids[REPLICA], "bstore_kv_sync"))
 
 
 @scene
@@ -127,12 +128,34 @@ def dispatch_delay(stage):
 
 
 @scene
-def slow_osd_disk(stage):
-    """A replica's disk takes 10 writes a second."""
+def limited_osd(stage):
+    """A replica may write to its disk 10 times a second."""
     ceph = Ceph(stage)
     pids, device = [ceph.writer(), *ceph.osd_pids], ceph.cluster.device
-    answer = ceph.blaming(REPLICA, SLOW_DISK, object=device.name, slow_ms=100)
+    answer = ceph.blaming(REPLICA, object=device.name, slow_ms=100, **LIMITED)
     return Plot(pids, answer, throttled(device, [ceph.osd_pids[REPLICA]]))
+
+
+@scene
+def slow_osd_drive(stage):
+    """A replica's drive takes 60 ms over each request."""
+    drive = stage.enter_context(stage.cluster().far_osd_on_drive())
+    ceph = Ceph(stage)
+    ceph.writer(rate=5)
+    shows = (f"waitspan.disk={drive.device.name}$",)
+    answer = ceph.blaming(REPLICA, ("disk",), slow_ms=50, reason="device", shows=shows)
+    return Plot(ceph.osd_pids, answer, drive.taking(60))
+
+
+@scene
+def flooded_osd_drive(stage):
+    """A neighbour reads all that it can from a replica's drive, of 100 MB a second."""
+    drive = stage.enter_context(stage.cluster().far_osd_on_drive())
+    ceph = Ceph(stage)
+    ceph.writer(rate=5)
+    answer = ceph.blaming(REPLICA, ("disk",), slow_ms=100, **by_neighbour(drive.device))
+    answer.owners.append(Party("the neighbour", (neighbour(stage, "scan", drive.device),)))
+    return Plot(ceph.osd_pids, answer, drive.taking(megabytes_a_second=100))
 
 
 @scene

@@ -9,7 +9,7 @@ from support.jaeger import eventually
 
 from diagnose.answer import Answer
 from diagnose.ceph import OTHER, PRIMARY, REPLICA, Ceph
-from diagnose.disks import SLOW_DISK, throttled
+from diagnose.cgroups import throttled
 from diagnose.playing import Plot, scene
 
 MB = 1 << 20
@@ -138,7 +138,7 @@ def deep_scrub(stage):
             eventually(lambda: "scrubbing" in json.loads(tell("query"))["state"], timeout=60)
             yield
 
-    answer = ceph.in_state("(waiting for|behind) scrub", (*SLOW_DISK, "cpu", "runqueue"))
+    answer = ceph.in_state("(waiting for|behind) scrub", ("disk", "throttled", "cpu", "runqueue"))
     return Plot(ceph.osd_pids, answer, scrubbing())
 
 

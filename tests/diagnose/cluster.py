@@ -14,7 +14,7 @@ from pathlib import Path
 from support.ceph import LAB, OSDS, SERVICES, Cluster, release_root
 
 from diagnose.answer import Party
-from diagnose.disks import loop_device
+from diagnose.disks import Drive, loop_device
 from diagnose.network import two_hosts
 from diagnose.stage import favour, run
 
@@ -52,6 +52,26 @@ class SplitCluster(Cluster):
             self.addresses[osd["osd"]] = {
                 side: osd[f"{side}_addrs"]["addrvec"][0]["addr"] for side in ("public", "cluster")
             }
+
+    @contextlib.contextmanager
+    def far_osd_on_drive(self):
+        """Restarts it on a Drive over its device, and again without."""
+        block = self.folder / f"osd.{FAR_OSD}/block"
+
+        def point_at(device):
+            block.unlink()
+            block.symlink_to(device)
+
+        with contextlib.ExitStack() as stack:
+            with self.shut_down(FAR_OSD):
+                drive = stack.enter_context(Drive(self.folder / "far.img"))
+                point_at(drive.device)
+            try:
+                yield drive
+            finally:
+                with self.shut_down(FAR_OSD):
+                    stack.close()
+                    point_at(self.device)
 
     def cluster_ports(self):
         """Those on which OSDs replicate. Heartbeats and clients use others."""

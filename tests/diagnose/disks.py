@@ -1,19 +1,24 @@
-"""Loop devices, and a cgroup that slows the writes of chosen processes to one."""
+"""Loop devices, and drives that can be made slow with no limit on anyone."""
 
 import contextlib
-import os
 from pathlib import Path
 
-from diagnose.stage import children, run
+from support.programs import Processes
 
-CGROUPS = Path("/sys/fs/cgroup")
-# A limit on a disk is truly called either.
-SLOW_DISK = ("disk", "throttled")
+from diagnose.cgroups import device_number
+from diagnose.stage import favour, program, run
+
+# A journal is written by a kernel thread, outside any cgroup.
+NO_JOURNAL = ("mkfs.ext4", "-q", "-E", "lazy_itable_init=0,nodiscard", "-O", "^has_journal")
+EXT4 = ("mkfs.ext4", "-q", "-E", "lazy_itable_init=0,nodiscard", "-J", "size=16")
+XFS = ("mkfs.xfs", "-q", "-K")
+# A wait under a limit that is told only as `disk` is vague.
+LIMITED = {"causes": ("throttled", "disk"), "reason": "io_limit"}
 
 
 @contextlib.contextmanager
-def loop_device(file):
-    device = Path(run("losetup", "--find", "--show", file))
+def loop_device(file, *options):
+    device = Path(run("losetup", "--find", "--show", *options, file))
     try:
         yield device
     finally:
@@ -21,88 +26,92 @@ def loop_device(file):
 
 
 @contextlib.contextmanager
+def mounted(device, folder, make=NO_JOURNAL, options="defaults"):
+    run(*make, device)
+    folder.mkdir()
+    run("mount", "-o", options, device, folder)
+    try:
+        yield
+    finally:
+        run("umount", "--lazy", folder)
+
+
+def _image_for(folder):
+    run("truncate", "--size", "1G", folder.with_suffix(".img"))
+    return folder.with_suffix(".img")
+
+
+@contextlib.contextmanager
 def own_disk(folder):
     """Mounts a new file system on `folder`, and gives its device."""
-    image = folder.with_suffix(".img")
-    run("truncate", "--size", "1G", image)
-    # A journal is written by a kernel thread, outside the cgroup.
-    run("mkfs.ext4", "-q", "-O", "^has_journal", image)
-    folder.mkdir()
-    with loop_device(image) as device:
-        run("mount", device, folder)
+    with loop_device(_image_for(folder)) as device, mounted(device, folder):
+        yield device
+
+
+class Drive(contextlib.ExitStack):
+    """A block device over `image`, which serves `lanes` requests at once."""
+
+    def __init__(self, image, lanes=1):
+        super().__init__()
+        processes, file = Processes(), image.with_suffix(".drive")
+        file.touch()
+        self.callback(processes.close)
+        self.server = processes.start(program("drive"), image, file, lanes, start_new_session=True)
+        assert self.server.stdout.readline() == "ready\n"
+        favour(self.server.pid)
+        self.callback(run, "umount", "--lazy", file)
+        self.device = self.enter_context(loop_device(file, "--direct-io=on"))
+
+    def _set(self, line):
+        print(line, file=self.server.stdin, flush=True)
+        assert self.server.stdout.readline() == line + "\n"
+
+    @contextlib.contextmanager
+    def taking(self, milliseconds=0, megabytes_a_second=0):
+        self._set(f"{milliseconds} {megabytes_a_second}")
         try:
-            yield device
+            yield
         finally:
-            run("umount", "--lazy", folder)
+            self._set("0 0")
 
 
-def _own_cgroup(pid, controllers):
-    lines = (line.split(":", 2) for line in Path(f"/proc/{pid}/cgroup").read_text().splitlines())
-    return next(path for _, names, path in lines if names == controllers).lstrip("/")
-
-
-@contextlib.contextmanager
-def throttled(device, pids, writes_per_second=10, read_bps=0):
-    """Limits these processes, their children, and those that they start meanwhile.
-
-    With `read_bps`, their reads in place of their writes.
-    """
-    number = device.stat().st_rdev
-    number = f"{os.major(number)}:{os.minor(number)}"
-    version_1 = (CGROUPS / "blkio").is_dir()
-    top = CGROUPS / "blkio" if version_1 else CGROUPS
-    home = top / _own_cgroup(pids[0], "blkio" if version_1 else "")
-    group = top / f"waitspan-diagnose-{os.getpid()}"
-
-    def move(pids, to):
-        for pid in pids:
-            with contextlib.suppress(ProcessLookupError):
-                (to / "cgroup.procs").write_text(str(pid))
-
-    def limit(rate):
-        file, key = ("read_bps", "rbps") if read_bps else ("write_iops", "wiops")
-        if version_1:
-            (group / f"blkio.throttle.{file}_device").write_text(f"{number} {rate or 0}")
-        else:
-            (group / "io.max").write_text(f"{number} {key}={rate or 'max'}")
-
-    group.mkdir()
-    try:
-        limit(read_bps or writes_per_second)
-        move(pids, group)
-        move([child for pid in pids for child in children(pid)], group)
-        yield
-    finally:
-        limit(None)
-        while members := (group / "cgroup.procs").read_text().split():
-            move(members, home)
-        group.rmdir()
+def own_drive(stage, lanes=1, **file_system):
+    """A new file system on a Drive. Returns its folder and the drive."""
+    folder = stage.scratch / "disk"
+    drive = stage.enter_context(Drive(_image_for(folder), lanes))
+    stage.enter_context(mounted(drive.device, folder, **file_system))
+    return folder, drive
 
 
 @contextlib.contextmanager
-def frozen_thread(pid, name):
-    """Freezes one thread of a process."""
-    threads = Path(f"/proc/{pid}/task").iterdir()
-    tid = next(each.name for each in threads if (each / "comm").read_text() == name + "\n")
-    version_1 = (CGROUPS / "freezer").is_dir()
-    top = CGROUPS / "freezer" if version_1 else CGROUPS
-    home = top / _own_cgroup(pid, "freezer" if version_1 else "")
-    outer = top / f"waitspan-diagnose-{os.getpid()}"
-    group, members = outer / "thread", "tasks" if version_1 else "cgroup.threads"
-    switch, on, off = (
-        ("freezer.state", "FROZEN", "THAWED") if version_1 else ("cgroup.freeze", "1", "0")
-    )
-
-    group.mkdir(parents=True)
+def dirty_limit(device, megabytes):
+    knobs = Path("/sys/class/bdi") / device_number(device)
+    (knobs / "strict_limit").write_text("1")
+    (knobs / "max_bytes").write_text(str(megabytes << 20))
     try:
-        if not version_1:
-            (group / "cgroup.type").write_text("threaded")
-        (outer / "cgroup.procs").write_text(str(pid))
-        (group / members).write_text(tid)
-        (group / switch).write_text(on)
         yield
     finally:
-        (group / switch).write_text(off)
-        (home / "cgroup.procs").write_text(str(pid))
-        group.rmdir()
-        outer.rmdir()
+        (knobs / "max_ratio").write_text("100")
+        (knobs / "strict_limit").write_text("0")
+
+
+@contextlib.contextmanager
+def frozen_file_system(folder):
+    run("fsfreeze", "--freeze", folder)
+    try:
+        yield
+    finally:
+        run("fsfreeze", "--unfreeze", folder)
+
+
+def neighbour(stage, *arguments, inside=()):
+    """Starts tests/targets/diagnose/neighbour.c, and returns its PID."""
+    return stage.actor(*inside, program("neighbour"), *arguments)
+
+
+def by_neighbour(device):
+    """What the answer to a neighbour's flood must have."""
+    return {
+        "reason": "neighbour",
+        "shows": ("waitspan.holder.process=scene_neighbour", f"waitspan.disk={device.name}$"),
+    }

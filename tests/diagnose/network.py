@@ -20,14 +20,14 @@ class Host:
         return ["nsenter", f"--net=/run/netns/{self.name}"]
 
     @contextlib.contextmanager
-    def dropping(self, ports):
-        """Loses what comes over the link to or from these TCP ports."""
-        listed = ", ".join(map(str, ports))
+    def dropping(self, ports, data_only=False):
+        """Loses what comes over the link to or from these TCP ports, or only what has data."""
+        listed, which = ", ".join(map(str, ports)), "tcp flags psh" if data_only else ""
         rules = f"""table inet loss {{
             chain input {{
                 type filter hook input priority 0;
-                iifname {LINK} tcp sport {{ {listed} }} drop
-                iifname {LINK} tcp dport {{ {listed} }} drop
+                iifname {LINK} tcp sport {{ {listed} }} {which} drop
+                iifname {LINK} tcp dport {{ {listed} }} {which} drop
             }}
         }}
         """

@@ -30,6 +30,7 @@ class Claim:
     holder: Suspect = field(default_factory=Suspect)
     awaited: Suspect = field(default_factory=Suspect)
     state: str = ""
+    reason: str = ""
     function: str = ""
     object: str = ""
     deadlock: bool = False
@@ -77,6 +78,7 @@ def _trace_claim(root):
         holder=_suspect(attributes, "waitspan.holder."),
         awaited=Suspect(name=attributes.get("waitspan.awaited", "")),
         state=attributes.get("waitspan.state", ""),
+        reason=attributes.get("waitspan.reason", ""),
         function=attributes.get("waitspan.culprit.function", ""),
         object=attributes.get("waitspan.culprit.object", ""),
         deadlock=bool(attributes.get("waitspan.deadlock")),
@@ -100,6 +102,7 @@ def _screen_claim(entry, start, duration, traces):
         duration,
         culprit=culprit or Suspect(name=summary),
         state=summary,
+        reason=entry.get("reason") or "",
         function=place.get("function") or "",
         object=place.get("object") or "",
         deadlock=bool(re.search("deadlock", summary, re.IGNORECASE)),

@@ -7,7 +7,8 @@ from pathlib import Path
 from support.jaeger import eventually
 
 from diagnose.answer import Answer, Party
-from diagnose.disks import SLOW_DISK, own_disk, throttled
+from diagnose.cgroups import throttled
+from diagnose.disks import LIMITED, by_neighbour, neighbour, own_drive
 from diagnose.playing import Plot, scene
 from diagnose.stage import run
 
@@ -89,16 +90,38 @@ def row_lock(stage):
     return Plot([postgres.pid], answer)
 
 
-@scene
-def slow_wal_disk(stage):
-    """Commits wait for the write-ahead log, mostly while another backend syncs it."""
-    folder = stage.scratch / "disk"
-    device = stage.enter_context(own_disk(folder))
+def committing(stage, folder, rate, **details):
+    """Commits wait for the write-ahead log, often while another backend syncs it."""
     postgres = Postgres(stage, wal=folder)
     clients = [
-        postgres.client("writer", 30, "INSERT INTO pgbench_history (delta) VALUES (1)"),
+        postgres.client("writer", rate, "INSERT INTO pgbench_history (delta) VALUES (1)"),
         postgres.client("reader", 50, LOOK_UP),
     ]
     server = Party("PostgreSQL", known_as="postgres")
-    answer = Answer(SLOW_DISK, [server], clients, slow_ms=80, object="/disk/wal/")
-    return Plot([postgres.pid], answer, throttled(device, [postgres.pid]))
+    details = {"causes": ("disk",), "slow_ms": 50, "object": "/disk/wal/"} | details
+    return postgres.pid, Answer(owners=[server], bystanders=clients, **details)
+
+
+@scene
+def limited_wal(stage):
+    """The server may write to its log's disk 10 times a second."""
+    folder, drive = own_drive(stage)
+    pid, answer = committing(stage, folder, 30, slow_ms=80, **LIMITED)
+    return Plot([pid], answer, throttled(drive.device, [pid]))
+
+
+@scene
+def slow_wal_drive(stage):
+    """The log's drive takes 60 ms over each request."""
+    folder, drive = own_drive(stage)
+    pid, answer = committing(stage, folder, 20, reason="device")
+    return Plot([pid], answer, drive.taking(60))
+
+
+@scene
+def flooded_wal_drive(stage):
+    """A neighbour floods the log's drive."""
+    folder, drive = own_drive(stage)
+    pid, answer = committing(stage, folder, 20, **by_neighbour(drive.device))
+    answer.owners.append(Party("the neighbour", (neighbour(stage, "flood", folder),)))
+    return Plot([pid], answer, drive.taking(megabytes_a_second=100))

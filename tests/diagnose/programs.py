@@ -3,7 +3,8 @@
 from support.jaeger import free_ports
 
 from diagnose.answer import Answer, Party
-from diagnose.disks import SLOW_DISK, own_disk, throttled
+from diagnose.cgroups import throttled
+from diagnose.disks import LIMITED, own_disk
 from diagnose.playing import Plot, scene
 from diagnose.stage import children, program
 
@@ -117,9 +118,9 @@ def multiplexed(stage):
     pid = stage.actor(program("server"), port, stage.scratch / "disk/journal")
     client = stage.client("mixed", 60, "multiplexed", port, "put", "get", "get")
     answer = Answer(
-        SLOW_DISK,
-        threads(pid, "journal"),
-        [client, *bystanders(pid)],
+        **LIMITED,
+        owners=threads(pid, "journal"),
+        bystanders=[client, *bystanders(pid)],
         slow_ms=80,
         object="/disk/journal",
         says="(?i)guess",

@@ -7,7 +7,8 @@ import threading
 from support.jaeger import eventually, free_ports
 
 from diagnose.answer import Answer, Party
-from diagnose.disks import SLOW_DISK, own_disk, throttled
+from diagnose.cgroups import throttled
+from diagnose.disks import LIMITED, own_disk
 from diagnose.playing import Plot, all_answered, scene
 from diagnose.stage import children, run
 
@@ -53,9 +54,9 @@ def append_only_sync(stage):
     redis = Redis(stage, folder, "--appendonly", "yes", "--appendfsync", "always")
     clients = [redis.client(40, "set", "a", 1), redis.client(40, "get", "b")]
     answer = Answer(
-        SLOW_DISK,
-        [redis.party],
-        clients,
+        **LIMITED,
+        owners=[redis.party],
+        bystanders=clients,
         slow_ms=80,
         function="flushAppendOnlyFile",
         object=r"\.incr\.aof",

@@ -1,5 +1,6 @@
 from diagnose.answer import Answer, Party
-from diagnose.disks import SLOW_DISK, own_disk, throttled
+from diagnose.cgroups import throttled
+from diagnose.disks import LIMITED, own_disk
 from diagnose.playing import Plot, scene
 from diagnose.stage import program
 
@@ -32,5 +33,5 @@ def leaders_sync(stage):
     """Synced writes, whose group's leader syncs the log for all, on a slow disk."""
     device = stage.enter_context(own_disk(stage.scratch / "disk"))
     pid, *parties = database(stage, "sync", stage.scratch / "disk", "writer")
-    answer = Answer(SLOW_DISK, *parties, slow_ms=80, object=r"/disk/db/\d+\.log")
+    answer = Answer(LIMITED["causes"], *parties, slow_ms=80, reason="io_limit", object=r"/disk/db/\d+\.log")
     return Plot([pid], answer, throttled(device, [pid]))

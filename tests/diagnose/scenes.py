@@ -4,9 +4,11 @@ from diagnose import (  # noqa: F401 (they register scenes)
     ceph,
     ceph_services,
     ceph_states,
+    host,
     postgres,
     programs,
     redis,
+    remote,
     rocksdb,
 )
 from diagnose.playing import SCENES

@@ -102,6 +102,8 @@ def _accusation(claim, answer):
             return f"blames {suspect}"
     if claim.cause not in (*answer.causes, "unknown", "peer"):
         return f"blames {claim.cause}"
+    if answer.reason and claim.reason not in ("", answer.reason):
+        return f"gives the reason {claim.reason}"
     if claim.deadlock and not answer.deadlock:
         return "tells of a deadlock"
     return None
@@ -121,6 +123,8 @@ def _omission(claim, answer, reading):
         return f"doesn't blame {answer.owners[0].title}"
     elif claim.cause not in answer.causes:
         return f"doesn't say {' or '.join(answer.causes)}"
+    if answer.reason not in ("", "none", claim.reason):
+        return f"doesn't give the reason {answer.reason}"
     if answer.deadlock and not claim.deadlock:
         return "doesn't say that it is a deadlock"
     for wanted, given in [(answer.function, claim.function), (answer.object, claim.object)]:

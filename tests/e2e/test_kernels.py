@@ -357,4 +357,4 @@ def test_doctor_says_what_the_kernel_lacks(machine):
     assert grades["user stacks"] == "ok"
     if machine.is_old:
         limited = {subject for subject, grade in grades.items() if grade == "limited"}
-        assert limited == {"probes", "forks", "sockets", "wait stacks"}
+        assert limited == {"probes", "forks", "sockets", "memory", "network", "wait stacks"}

@@ -115,6 +115,16 @@ static json_t *details(const struct event *event)
 	case EVENT_RECEIVE:
 	case EVENT_UNREAD:
 		return message(&event->message);
+	case EVENT_DISK:
+		return json_pack("{s:o,s:I,s:I,s:I,s:I,s:i}", "name", text(event->disk.name),
+				 "length", NUMBER(event->disk.length), "busy",
+				 NUMBER(event->disk.busy), "latency", NUMBER(event->disk.latency),
+				 "bytes", NUMBER(event->disk.bytes), "requests",
+				 event->disk.requests);
+	case EVENT_CONNECTION:
+		return json_pack("{s:i,s:I,s:I}", "reason", event->connection.reason, "length",
+				 NUMBER(event->connection.length), "age",
+				 NUMBER(event->connection.age));
 	case EVENT_THREAD_EXIT:
 	case EVENT_LOSS:
 		break;
@@ -132,7 +142,7 @@ static void dump(const struct event *event)
 			  NAME_OF(event->type, "start", "tick", "probe", "probe_state", "process",
 				  "thread", "thread_exit", "object", "stack", "enter", "exit",
 				  "unwind", "wait", "open_wait", "sample", "send", "receive",
-				  "loss", "unread")));
+				  "loss", "unread", "disk", "connection")));
 	json_dumpf(line, stdout, JSON_COMPACT);
 	putchar('\n');
 	json_decref(line);

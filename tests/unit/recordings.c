@@ -41,6 +41,8 @@ static const struct event events[] = {
 	{ .time = 8 * SECOND, .tid = UINT32_MAX, .type = EVENT_THREAD_EXIT },
 };
 
+static const struct disk_user disk_users[] = { { 7, 1, "rsync", true, UINT64_MAX, 3 } };
+
 static const struct event added_in_version_2[] = {
 	{ 9 * SECOND, 8, EVENT_WAIT,
 	  .wait = { .start = 8 * SECOND,
@@ -50,6 +52,16 @@ static const struct event added_in_version_2[] = {
 	{ 9 * SECOND, 8, EVENT_RECEIVE, .message = { 2, 3, 4, 5, .arrived = 9 * SECOND } },
 	{ 9 * SECOND, 8, EVENT_UNREAD,
 	  .message = { 2, 3, 4, 5, MAX_OBJECTS - 1, MESSAGE_UNACCEPTED, SECOND } },
+	{ 9 * SECOND, 0, EVENT_OBJECT,
+	  .object = { 1, OBJECT_FILE, "/db/log", "dm-0", 0, "sda sdb" } },
+	{ 9 * SECOND, 8, EVENT_WAIT,
+	  .wait = { .start = 8 * SECOND,
+		    .flags = WAIT_AFTER_IO,
+		    .reason = REASON_PROBE,
+		    .cpu_share = 100,
+		    .cgroup = 1 } },
+	{ 9 * SECOND, 0, EVENT_DISK, .disk = { 1, 2, 3, 4, 5, 6, 7, 1, "sda", disk_users } },
+	{ 9 * SECOND, 8, EVENT_CONNECTION, .connection = { 1, 2, UINT64_MAX, 1, REASON_NAGLE } },
 };
 
 void sample_stream_v1(event_fn *deliver, void *context)
@@ -137,7 +149,7 @@ void describe_event(const struct event *e, void *text)
 		break;
 	case EVENT_OBJECT:
 		NUMBERS(e->object.id, e->object.kind, e->object.port);
-		TEXTS(e->object.name, e->object.device);
+		TEXTS(e->object.name, e->object.device, e->object.disks);
 		break;
 	case EVENT_STACK:
 		NUMBERS(e->stack.id);
@@ -156,7 +168,21 @@ void describe_event(const struct event *e, void *text)
 		NUMBERS(e->wait.start, e->wait.woken, e->wait.futex, e->wait.stack_pointer,
 			e->wait.object, e->wait.waker, e->wait.cpu_holder, e->wait.syscall,
 			e->wait.state, e->wait.wake, e->wait.flags, e->wait.lock,
-			e->wait.lock_holder);
+			e->wait.lock_holder, e->wait.reason, e->wait.cpu_share, e->wait.cgroup);
+		break;
+	case EVENT_DISK:
+		NUMBERS(e->disk.length, e->disk.busy, e->disk.latency, e->disk.solo_latency,
+			e->disk.bytes, e->disk.bytes_waiting, e->disk.requests);
+		TEXTS(e->disk.name);
+		for (const struct disk_user *u = e->disk.users; u < e->disk.users + e->disk.n_users;
+		     u++) {
+			NUMBERS(u->pid, u->cgroup, u->by_journal, u->bytes, u->requests);
+			TEXTS(u->name);
+		}
+		break;
+	case EVENT_CONNECTION:
+		NUMBERS(e->connection.length, e->connection.age, e->connection.outgoing,
+			e->connection.object, e->connection.reason);
 		break;
 	case EVENT_SAMPLE:
 		NUMBERS(e->sample.at, e->sample.stack, e->sample.kind);

@@ -255,10 +255,11 @@ static void test_drops_become_a_loss_and_a_strangers_records_are_counted(void **
 
 static void test_objects_are_named_by_path_or_address(void **state G_GNUC_UNUSED)
 {
-	TAKE(object_record, { .type = RECORD_OBJECT }, 1, 1, 8, S_IFREG, .is_whole = 1,
+	TAKE(object_record, { .type = RECORD_OBJECT }, 1, 1, 8, .mode = S_IFREG, .is_whole = 1,
 	     .path = "wal\0var");
-	TAKE(object_record, { .type = RECORD_OBJECT }, 1, 2, 8, S_IFREG, .path = "wal\0var");
-	TAKE(object_record, { .type = RECORD_OBJECT }, 1, 3, 0, S_IFSOCK, 10, 6,
+	TAKE(object_record, { .type = RECORD_OBJECT }, 1, 2, 8, .mode = S_IFREG,
+	     .path = "wal\0var");
+	TAKE(object_record, { .type = RECORD_OBJECT }, 1, 3, 0, .mode = S_IFSOCK, 10, 6,
 	     .address = { [10] = 255, 255, 10, 0, 0, 1 });
 	expect("/var/wal .../var/wal 10.0.0.1");
 }

@@ -120,6 +120,9 @@ bool kernel_detect(struct kernel_features *features, GError **error)
 		return fail(error, "this kernel's BPF is too old\n  boot Linux 6.1 or later");
 	features->socket_events = has_tracepoint(btf, "sock_send_length");
 	features->disk_events = has_tracepoint(btf, "block_rq_complete");
+	features->dirtying_events = has_tracepoint(btf, "writeback_dirty_folio");
+	features->reclaim_events = has_tracepoint(btf, "mm_vmscan_memcg_reclaim_begin");
+	features->file_fault_events = has_tracepoint(btf, "mm_filemap_fault");
 	/* A classic probe takes itself out of a child at the first hit. */
 	features->inherited_hits =
 		features->uprobe_multi && has_tracepoint(btf, "notifier_run") &&

@@ -58,6 +58,12 @@ static void configure(struct waitspan_bpf *object, const struct kernel_options *
 	bpf_program__set_autoload(object->progs.on_receive, sockets);
 	bpf_program__set_autoload(object->progs.on_disk_completion, features->disk_events);
 	bpf_program__set_autoload(object->progs.on_disk_submission, features->disk_events);
+	bpf_program__set_autoload(object->progs.on_disk_request, features->disk_events);
+	bpf_program__set_autoload(object->progs.on_dirtying, features->dirtying_events);
+	bpf_program__set_autoload(object->progs.on_reclaim, features->reclaim_events);
+	bpf_program__set_autoload(object->progs.on_reclaim_done, features->reclaim_events);
+	bpf_program__set_autoload(object->progs.on_page_cached, features->reclaim_events);
+	bpf_program__set_autoload(object->progs.on_file_fault, features->file_fault_events);
 	bpf_program__set_autoload(object->progs.on_hit, options->max_sites > 0);
 	bpf_program__set_autoload(object->progs.on_inherited_hit,
 				  options->max_sites && features->inherited_hits);

@@ -10,7 +10,8 @@
 struct kernel_features {
 	bool uprobe_multi; /* with a process filter that covers every thread */
 	bool socket_events;
-	bool disk_events;
+	bool disk_events, dirtying_events;
+	bool reclaim_events, file_fault_events;
 	bool sched_exit;
 	bool inherited_hits;          /* in a child that has no link yet: see bpf/inherited.bpf.h */
 	bool user_reads_can_deadlock; /* the exception: see kernel_version.h */

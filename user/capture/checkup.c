@@ -136,8 +136,19 @@ static void check_features(GArray *findings, const struct kernel *kernel)
 	      "a child misses the calls of its first milliseconds, until its probes are in");
 	grade(findings, "sockets", features->socket_events, "requests are followed over them",
 	      "no tracepoints: a request is followed over a socket only by keys and wake-ups");
-	grade(findings, "disks", features->disk_events, "asynchronous I/O names its device",
-	      "no block tracepoints: asynchronous I/O names no device");
+	grade(findings, "disks", features->disk_events && features->dirtying_events,
+	      "reasons: device, neighbour, own_load, journal, dirty_pages, io_limit",
+	      "no block or writeback tracepoints: no device, neighbour, own_load or io_limit");
+	grade(findings, "memory", features->reclaim_events && features->file_fault_events,
+	      "reasons: reclaim, thrashing, major_fault with its file, fork, unmap",
+	      features->reclaim_events
+		      ? "reasons: reclaim, thrashing, fork, unmap; a major_fault names only its "
+			"disk"
+		      : "no memory cgroups: no thrashing, and reclaim only from stacks");
+	grade(findings, "network", features->socket_events,
+	      "reasons: retransmit, receive_window, nagle, connect",
+	      "reasons: connect; retransmit and receive_window only if they last a second; no "
+	      "nagle");
 	grade(findings, "wait stacks", features->sched_exit, "taken for each long wait",
 	      "user frames only for threads that have lately had another long wait");
 	grade(findings, "user stacks", !features->user_reads_can_deadlock, "copied and unwound",

@@ -52,10 +52,22 @@ enum held {
 	HELD_LOCK,
 };
 
+/* What lies beneath an activity. Any name may be NULL. */
+struct underlying {
+	enum reason reason;
+	const char *disk;     /* the physical one */
+	nanos_t service_time; /* of one request, for REASON_DEVICE */
+	const char *cgroup;   /* whose limit it was, or whose I/O */
+	const char *process;  /* whose I/O */
+	uint32_t pid;
+	double share;     /* of the disk's bytes, or of the CPU's time; or 0 */
+	bool by_requests; /* the share is of the disk's requests */
+};
+
 struct cause {
 	nanos_t duration, totals[N_ACTIVITIES];
 	enum activity activity; /* the largest */
-	const char *reason;     /* what lies beneath the activity; NULL where no signal shows it */
+	struct underlying beneath;
 	char state[MAX_STATE_TEXT]; /* the daemon's own word for the delay; or empty */
 
 	struct party culprit; /* where most of the activity was */

@@ -1,5 +1,6 @@
 #include "cause/from_path.h"
 
+#include "cause/reasons.h"
 #include "cause/state.h"
 #include "cause/wording.h"
 #include "event/syscalls.h"
@@ -9,6 +10,7 @@
 #define FEW_SEGMENTS 256
 /* This many sleeps in one place look like polling. */
 #define LEAST_POLLS 8
+#define LEAST_CPU_SHARE 0.25
 
 static const struct timeline *blamed_thread(const struct interval *segment)
 {
@@ -26,7 +28,8 @@ static bool is_with_nameless_peer(const struct interval *segment)
 /* The wait whose object the segment was blocked on, or NULL. A stop has nothing to do with it. */
 static const struct wait *blocking_wait(const struct interval *segment)
 {
-	return segment->state == INTERVAL_BLOCKED && segment->activity != ACTIVITY_STOPPED
+	return segment->state == INTERVAL_BLOCKED && (segment->activity != ACTIVITY_STOPPED ||
+						      segment->reason == REASON_FROZEN_FILESYSTEM)
 		       ? segment->wait
 		       : NULL;
 }
@@ -98,6 +101,8 @@ static uint64_t facet_of(const void *piece, enum facet facet, const void *contex
 		return (uintptr_t)blamed_thread(segment)->name;
 	if (facet == FACET_FUNCTION)
 		return (uintptr_t)segment_place(segment).function;
+	if (segment->reason && segment->reason != REASON_JOURNAL)
+		return segment->reason + segment_object_id(segment);
 	/* A timed wait's futex says nothing, and is often a new one each time. */
 	return segment->activity == ACTIVITY_SLEEP && !segment->wait->object
 		       ? 0
@@ -252,11 +257,12 @@ static uint64_t holder_facet(const void *piece, enum facet facet, const void *co
 {
 	const struct timeline *holder = ((const struct interval *)piece)->other;
 
-	return facet == FACET_PROCESS ? (uintptr_t)holder->process : 0;
+	return facet == FACET_PROCESS ? (uintptr_t)process_label(holder->process) : 0;
 }
 
-/* The process that had the CPU for half or more of the time on a run queue, by its main user. */
-static const struct timeline *find_cpu_holder(const struct cause *cause, const struct path *path)
+/* The program that had the CPU most, by one of its threads, if it had a good part. Sets its share.
+ */
+static const struct timeline *find_cpu_holder(struct cause *cause, const struct path *path)
 {
 	struct suspect few[FEW_SEGMENTS];
 	g_autofree struct suspect *many = path->segments.len > FEW_SEGMENTS
@@ -269,14 +275,19 @@ static const struct timeline *find_cpu_holder(const struct cause *cause, const s
 	array_each(const struct interval, segment, &path->segments)
 		if (segment->activity == ACTIVITY_RUNQUEUE && segment->other)
 			suspects[count++] =
-				(struct suspect){ segment, segment->end - segment->start, 0 };
+				(struct suspect){ segment,
+						  (segment->end - segment->start) *
+							  (segment->wait->cpu_share ?: 100) / 100,
+						  0 };
 
 	const struct interval *longest =
 		cause_find_culprit(&theirs, suspects, count, holder_facet, NULL);
+	double share = (double)theirs.culprit_time / cause->totals[ACTIVITY_RUNQUEUE];
 
-	return longest && 2 * theirs.culprit_time >= cause->totals[ACTIVITY_RUNQUEUE]
-		       ? longest->other
-		       : NULL;
+	if (!longest || share < LEAST_CPU_SHARE)
+		return NULL;
+	cause->beneath.share = share;
+	return longest->other;
 }
 
 static void count_behind(struct cause *cause, const struct path *path)
@@ -318,6 +329,10 @@ void cause_from_path(struct cause *cause, const struct path *path)
 
 	if (!culprit)
 		return;
+	cause->beneath = reasons_is_our_probe(path, cause->duration)
+				 ? (struct underlying){ .reason = REASON_PROBE }
+				 : reasons_find(path, culprit);
+
 	const struct wait *wait = blocking_wait(culprit);
 	const struct timeline *holder =
 		cause->activity == ACTIVITY_RUNQUEUE ? find_cpu_holder(cause, path) : NULL;

@@ -54,6 +54,68 @@ const char *doubt_text(enum doubt doubt)
 	return texts[doubt];
 }
 
+static void tell_user(GString *text, const struct underlying *beneath)
+{
+	if (beneath->process)
+		g_string_append_printf(text, "%s (%u)", beneath->process, beneath->pid);
+	if (beneath->cgroup && (beneath->cgroup[1] || !beneath->process))
+		g_string_append_printf(text, "%scgroup %s", beneath->process ? " in " : "",
+				       beneath->cgroup);
+	g_string_append_printf(text, ", with %.0f%% of its %s", 100 * beneath->share,
+			       beneath->by_requests ? "requests" : "bytes");
+}
+
+char *underlying_text(const struct underlying *beneath)
+{
+	static const char *const texts[N_REASONS] = {
+		[REASON_JOURNAL] = "waiting for the file system's journal",
+		[REASON_DIRTY_PAGES] = "paused for having too many dirty pages",
+		[REASON_CPU_LIMIT] = "held by the CPU limit",
+		[REASON_IO_LIMIT] = "held by the I/O limit",
+		[REASON_RECLAIM] = "reclaiming memory",
+		[REASON_THRASHING] =
+			"reading the same pages again and again, under the memory limit",
+		[REASON_MAJOR_FAULT] = "a page had to be read from disk",
+		[REASON_FORK] = "copying page tables for a fork",
+		[REASON_UNMAP] = "unmapping memory",
+		[REASON_RETRANSMIT] = "packets were lost and sent again",
+		[REASON_RECEIVE_WINDOW] = "the peer was not reading, and its window was full",
+		[REASON_NAGLE] = "Nagle's algorithm held a small write back",
+		[REASON_CONNECT] = "its connection was not accepted",
+		[REASON_SIGNAL] = "by a signal or a debugger",
+		[REASON_FROZEN_CGROUP] = "its cgroup was frozen",
+		[REASON_FROZEN_FILESYSTEM] = "the file system was frozen",
+		[REASON_PROBE] = "waitspan's own breakpoint held it up",
+	};
+	enum reason reason = beneath->reason;
+
+	if (!reason)
+		return NULL;
+	if (reason == REASON_DEVICE)
+		return g_strdup_printf("the drive %s itself took %s a request", beneath->disk,
+				       duration_text(beneath->service_time));
+
+	GString *text = g_string_new(NULL);
+
+	if (reason == REASON_NEIGHBOUR || reason == REASON_OWN_LOAD ||
+	    (reason == REASON_JOURNAL && beneath->share)) {
+		g_string_printf(text,
+				reason == REASON_NEIGHBOUR ? "%s was flooded by "
+				: reason == REASON_OWN_LOAD
+					? "%s was busy with the daemon's own I/O, by "
+					: "the journal on %s was writing the data of ",
+				beneath->disk);
+		tell_user(text, beneath);
+	} else {
+		g_string_append(text, texts[reason]);
+		if (beneath->cgroup)
+			g_string_append_printf(text, " %s cgroup %s",
+					       reason == REASON_RECLAIM ? "in" : "of",
+					       beneath->cgroup);
+	}
+	return g_string_free(text, FALSE);
+}
+
 static char *waiter_text(const struct party *waiter)
 {
 	GString *text = g_string_new(waiter->place.thread);
@@ -107,7 +169,8 @@ static void tell_culprit(GString *text, const struct cause *cause)
 	if (culprit->name_process)
 		g_string_append_printf(text, "%s (%u)", culprit->place.process, culprit->pid);
 	/* A stop is the whole process's, whichever thread we saw it on. */
-	if (!culprit->name_process || cause->activity != ACTIVITY_STOPPED)
+	if (!culprit->name_process || cause->activity != ACTIVITY_STOPPED ||
+	    cause->beneath.reason == REASON_FROZEN_FILESYSTEM)
 		g_string_append_printf(text, "%s%s", culprit->name_process ? " " : "", where);
 }
 
@@ -122,6 +185,7 @@ char *cause_sentence(const struct cause *cause)
 				       duration_text(cause->culprit_time),
 				       duration_text(cause->duration), culprit->place.function,
 				       culprit->place.process);
+	g_autofree char *beneath = underlying_text(&cause->beneath);
 	GString *text = g_string_new(cause->state);
 
 	g_string_append(text, *cause->state ? ": " : "");
@@ -130,6 +194,8 @@ char *cause_sentence(const struct cause *cause)
 		cause->predates_attach ? "at least " : "", duration_text(cause->duration),
 		cause->unfinished ? " so far" : "", activity_name(cause->activity),
 		cause->is_deadlock ? ", in a deadlock" : "");
+	if (beneath)
+		g_string_append_printf(text, " (%s)", beneath);
 	if (cause->culprit_time) {
 		const char *there = duration_text(cause->culprit_time);
 
@@ -138,6 +204,9 @@ char *cause_sentence(const struct cause *cause)
 			g_string_append_printf(text, ", %s of it in one place", there);
 		g_string_append(text, ": ");
 		tell_culprit(text, cause);
+		if (cause->held == HELD_CPU && cause->beneath.share < 0.9)
+			g_string_append_printf(text, " for %.0f%% of it",
+					       100 * cause->beneath.share);
 		tell_chain(text, cause);
 	}
 	if (cause->behind * 10 >= cause->duration && cause->behind_requests)

@@ -12,6 +12,8 @@ char *place_text(const struct place *place, const char *object);
 
 /* What the culprit was blocked on, or who had its CPU; or NULL. */
 char *cause_object_text(const struct cause *cause);
+/* "sdb was flooded by rsync (8812), with 94% of its bytes"; NULL if there is no reason. */
+char *underlying_text(const struct underlying *beneath);
 /* NULL for none. Not to be freed. */
 const char *doubt_text(enum doubt doubt);
 /* One sentence that tells the chain from the culprit to the request; NULL if there is none. */

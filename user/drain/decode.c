@@ -25,6 +25,8 @@ SAME(K_FAULT, WAIT_FAULT);
 SAME(K_START_UNSEEN, WAIT_START_UNSEEN);
 SAME(K_END_UNSEEN, WAIT_END_UNSEEN);
 SAME(K_SIGNALLED, WAIT_SIGNALLED);
+SAME(K_AFTER_IO, WAIT_AFTER_IO);
+SAME(K_DISK_USERS, MAX_DISK_USERS);
 SAME(K_LOCK_NONE, LOCK_NONE);
 SAME(K_LOCK_MUTEX, LOCK_MUTEX);
 SAME(K_LOCK_RWLOCK, LOCK_RWLOCK);
@@ -137,6 +139,9 @@ static void decode_wait(struct decoder *decoder, struct thread_entry *thread,
 		.flags = record->flags,
 		.lock = record->lock,
 		.lock_holder = record->lock_holder,
+		.reason = record->reason,
+		.cpu_share = record->cpu_share,
+		.cgroup = record->cgroup,
 	};
 	/* Their definitions may have found the ring full. */
 	if (wait->cpu_holder && !thread_table_find(&decoder->threads, wait->cpu_holder))
@@ -168,6 +173,21 @@ static void decode_message(struct decoder *decoder, const struct message_record 
 		.object = record->object,
 		.flags = record->flags,
 		.arrived = MIN(record->arrived, record->head.time),
+	};
+	stream_hold(&decoder->stream, &event);
+}
+
+static void decode_connection(struct decoder *decoder, const struct connection_record *record)
+{
+	struct event event = event_at(&record->head, EVENT_CONNECTION);
+	nanos_t end = MIN(record->end, record->head.time);
+
+	event.connection = (struct connection_event){
+		.length = CLAMP(end - (nanos_t)record->start, 0, MAX_AMOUNT),
+		.age = MIN(event.time - end, MAX_AMOUNT),
+		.outgoing = record->outgoing,
+		.object = record->object,
+		.reason = record->reason,
 	};
 	stream_hold(&decoder->stream, &event);
 }
@@ -226,6 +246,8 @@ static void decode_for(struct decoder *decoder, struct thread_entry *thread,
 		return decode_message(decoder, whole, EVENT_RECEIVE);
 	case RECORD_UNREAD:
 		return decode_message(decoder, whole, EVENT_UNREAD);
+	case RECORD_CONNECTION:
+		return decode_connection(decoder, whole);
 	case RECORD_STACK:
 		return decode_stack(decoder, thread, whole);
 	case RECORD_LOCK:
@@ -239,6 +261,7 @@ static void decode_for(struct decoder *decoder, struct thread_entry *thread,
 	case RECORD_THREAD:
 	case RECORD_EXEC:
 	case RECORD_OBJECT:
+	case RECORD_DISK:
 	case RECORD_DROPS:
 		return; /* decoder_take() has done all that they need */
 	}
@@ -261,6 +284,8 @@ void decoder_take(const struct record *record, void *context)
 		decoder->last_time = record->time;
 	if (record->type == RECORD_OBJECT)
 		return decode_object(decoder, (const void *)record);
+	if (record->type == RECORD_DISK)
+		return decode_disk(decoder, (const void *)record);
 	if (is_definition)
 		thread_table_define(&decoder->threads, (const void *)record);
 	if (is_definition && ((const struct thread_record *)record)->tracking == K_NAMED)

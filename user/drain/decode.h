@@ -50,6 +50,7 @@ void decode_new_probes(struct decoder *decoder);
 
 /* The parts of decoder_take() that have files of their own. */
 void decode_object(struct decoder *decoder, const struct object_record *record);
+void decode_disk(struct decoder *decoder, const struct disk_record *record);
 void decode_call(struct decoder *decoder, struct thread_entry *thread,
 		 const struct call_record *record);
 void decode_text(struct thread_entry *thread, const struct text_record *record);

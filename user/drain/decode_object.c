@@ -3,6 +3,9 @@
 #include <sys/un.h>
 
 #include "drain/decode.h"
+#include "proc/disks.h"
+
+#define MINOR_BITS 20 /* of the kernel's own device numbers */
 
 static char *path_of(const struct object_record *record)
 {
@@ -107,6 +110,13 @@ void decode_object(struct decoder *decoder, const struct object_record *record)
 	};
 	g_autofree char *name = describe(record, &event.object);
 
+	g_autofree char *disks =
+		event.object.device && record->device_number
+			? disks_under(record->device_number >> MINOR_BITS,
+				      record->device_number & ((1 << MINOR_BITS) - 1))
+			: NULL;
+
 	event.object.name = name;
+	event.object.disks = disks;
 	stream_define(&decoder->stream, &event);
 }

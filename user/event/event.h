@@ -10,10 +10,14 @@
 
 #include "base/base.h"
 
-#define MAX_SOURCES 256       /* recordings merged into one stream */
-#define MAX_PROBES (1 << 18)  /* probe ids are below this */
-#define MAX_PROBE_LINES 16    /* profile lines that name one function */
-#define MAX_PROBE_FIELDS 64   /* their fields, together */
+#include "event/reason.h"
+
+#define MAX_DISK_USERS 4
+#define MAX_AMOUNT (100000 * SECOND) /* of a time in the report of a disk or a connection */
+#define MAX_SOURCES 256              /* recordings merged into one stream */
+#define MAX_PROBES (1 << 18)         /* probe ids are below this */
+#define MAX_PROBE_LINES 16           /* profile lines that name one function */
+#define MAX_PROBE_FIELDS 64          /* their fields, together */
 #define MAX_OBJECTS (1 << 16) /* object ids are 1 to this - 1; a new definition reuses an id */
 #define MAX_STACKS (1 << 15)  /* the same for stack ids */
 #define MAX_STACK_FRAMES 128
@@ -39,9 +43,11 @@ enum event_type {
 	EVENT_SAMPLE,    /* ties a stack to a wait or a moment */
 	EVENT_SEND,
 	EVENT_RECEIVE,
-	EVENT_LOSS,   /* this thread lost events since its previous one; with no `tid`, some did
-			 lately */
-	EVENT_UNREAD, /* each second: a socket of `tid`'s process has bytes that lie unread */
+	EVENT_LOSS,       /* this thread lost events since its previous one; with no `tid`, some did
+			     lately */
+	EVENT_UNREAD,     /* each second: a socket of `tid`'s process has bytes that lie unread */
+	EVENT_DISK,       /* what a disk has done lately, if it was slow about it */
+	EVENT_CONNECTION, /* a connection of `tid`'s process has held its bytes up */
 };
 
 /* What counts as a request. */
@@ -180,6 +186,7 @@ struct object {
 	const char *name;
 	const char *device; /* the block device under it, "vda"; or NULL */
 	uint16_t port;
+	const char *disks; /* the physical ones under that device, between spaces; or NULL */
 };
 
 struct frame {
@@ -253,6 +260,7 @@ enum wait_flag {
 	WAIT_FAULT = 1 << 2,        /* blocked outside any system call */
 	WAIT_START_UNSEEN = 1 << 3, /* it was waiting already when we first saw the thread */
 	WAIT_END_UNSEEN = 1 << 4,   /* the switch-in was missed, some time before `time` */
+	WAIT_AFTER_IO = 1 << 6,     /* the thread has started I/O since it last blocked */
 	WAIT_SIGNALLED = 1 << 5,    /* a signal cut it short, and the waker only sent that */
 };
 
@@ -288,6 +296,40 @@ struct wait_event {
 	 * replaces the last, and the first may have no holder yet.
 	 */
 	uint32_t lock_holder;
+	uint8_t reason;    /* as far as the kernel side can tell */
+	uint8_t cpu_share; /* the percentage that went to programs named as `cpu_holder`'s; or 0 */
+	uint32_t cgroup;   /* the object whose limit is behind `reason` or WAIT_THROTTLED; or 0 */
+};
+
+/* One process's part in a disk's work. What the kernel writes back is that of whoever dirtied it.
+ */
+struct disk_user {
+	uint32_t pid;     /* 0 if it is not known */
+	uint32_t cgroup;  /* an object, or 0 */
+	const char *name; /* or "" */
+	bool by_journal;  /* the file system's journal wrote it */
+	uint64_t bytes, requests;
+};
+
+/* The requests of a millisecond or more that a disk has completed, from `length` before `time`. */
+struct disk_event {
+	nanos_t length;
+	nanos_t busy;         /* with any of them under way */
+	nanos_t latency;      /* their sum */
+	nanos_t solo_latency; /* of the last small one that had the disk to itself; or 0 */
+	uint64_t bytes;
+	uint64_t bytes_waiting; /* each one's bytes times its microseconds */
+	uint32_t requests;
+	uint8_t n_users;
+	const char *name;
+	const struct disk_user *users;
+};
+
+struct connection_event {
+	nanos_t length, age; /* it lasted that long, until `age` before `time` */
+	uint64_t outgoing;   /* as in struct message_event */
+	uint32_t object;
+	uint8_t reason;
 };
 
 enum sample_kind {
@@ -347,6 +389,8 @@ struct event {
 		struct wait_event wait;
 		struct sample_event sample;
 		struct message_event message;
+		struct disk_event disk;
+		struct connection_event connection;
 	};
 };
 

@@ -25,13 +25,14 @@ enum syscall_trait {
 	SENDS = 1 << 3,
 	POLLS = 1 << 4, /* an array of struct pollfd */
 	ASYNC_IO = 1 << 5,
+	READS = 1 << 6,
 };
 
 #define MAX_SYSCALLS 512
 
 /* Expands ROW(number, name, class, traits) for each. */
 #define SYSCALL_TABLE(ROW)                                     \
-	ROW(0, read, CLASS_OTHER, TAKES_FD)                    \
+	ROW(0, read, CLASS_OTHER, TAKES_FD | READS)            \
 	ROW(1, write, CLASS_OTHER, TAKES_FD | SENDS)           \
 	ROW(2, open, CLASS_OTHER, 0)                           \
 	ROW(3, close, CLASS_OTHER, 0)                          \
@@ -45,9 +46,9 @@ enum syscall_trait {
 	ROW(11, munmap, CLASS_MEMORY, 0)                       \
 	ROW(12, brk, CLASS_MEMORY, 0)                          \
 	ROW(16, ioctl, CLASS_OTHER, TAKES_FD)                  \
-	ROW(17, pread64, CLASS_OTHER, TAKES_FD)                \
+	ROW(17, pread64, CLASS_OTHER, TAKES_FD | READS)        \
 	ROW(18, pwrite64, CLASS_OTHER, TAKES_FD)               \
-	ROW(19, readv, CLASS_OTHER, TAKES_FD)                  \
+	ROW(19, readv, CLASS_OTHER, TAKES_FD | READS)          \
 	ROW(20, writev, CLASS_OTHER, TAKES_FD | SENDS)         \
 	ROW(21, access, CLASS_OTHER, 0)                        \
 	ROW(23, select, CLASS_POLL, 0)                         \
@@ -120,7 +121,7 @@ enum syscall_trait {
 	ROW(281, epoll_pwait, CLASS_POLL, TAKES_FD)            \
 	ROW(285, fallocate, CLASS_SYNC, TAKES_FD)              \
 	ROW(288, accept4, CLASS_POLL, TAKES_FD)                \
-	ROW(295, preadv, CLASS_OTHER, TAKES_FD)                \
+	ROW(295, preadv, CLASS_OTHER, TAKES_FD | READS)        \
 	ROW(296, pwritev, CLASS_OTHER, TAKES_FD)               \
 	ROW(299, recvmmsg, CLASS_OTHER, TAKES_FD)              \
 	ROW(306, syncfs, CLASS_SYNC, TAKES_FD)                 \
@@ -129,7 +130,7 @@ enum syscall_trait {
 	ROW(318, getrandom, CLASS_OTHER, 0)                    \
 	ROW(324, membarrier, CLASS_OTHER, 0)                   \
 	ROW(326, copy_file_range, CLASS_OTHER, 0)              \
-	ROW(327, preadv2, CLASS_OTHER, TAKES_FD)               \
+	ROW(327, preadv2, CLASS_OTHER, TAKES_FD | READS)       \
 	ROW(328, pwritev2, CLASS_OTHER, TAKES_FD)              \
 	ROW(332, statx, CLASS_OTHER, 0)                        \
 	ROW(333, io_pgetevents, CLASS_REAP, ASYNC_IO)          \

@@ -110,7 +110,9 @@ static void read_cause(struct trace *trace)
 	cause->duration = trace_duration(trace);
 	array_each(const struct step, step, trace->steps)
 		cause->totals[step->activity] += step->end - step->start;
-	cause->reason = attr_text(attrs, "waitspan.reason");
+	for (enum reason reason = REASON_NONE + 1; reason < N_REASONS; reason++)
+		if (!g_strcmp0(attr_text(attrs, "waitspan.reason"), reason_name(reason)))
+			cause->beneath.reason = reason;
 	g_strlcpy(cause->state, attr_text(attrs, "waitspan.state") ?: "", sizeof(cause->state));
 	cause->culprit.pid = attr_int(attrs, "waitspan.culprit.pid");
 	cause->culprit.place.process = attr_text(attrs, "waitspan.culprit.process");

@@ -3,6 +3,8 @@
 
 #include "base/base.h"
 
+#include "event/reason.h"
+
 enum activity {
 	ACTIVITY_CPU,
 	ACTIVITY_RUNQUEUE,
@@ -26,6 +28,20 @@ static inline const char *activity_name(enum activity activity)
 	};
 
 	return names[activity];
+}
+
+/* NULL for none. */
+static inline const char *reason_name(enum reason reason)
+{
+	static const char *const names[N_REASONS] = {
+		NULL,          "device",    "neighbour", "own_load",      "journal",
+		"dirty_pages", "cpu_limit", "io_limit",  "reclaim",       "thrashing",
+		"major_fault", "fork",      "unmap",     "retransmit",    "receive_window",
+		"nagle",       "connect",   "signal",    "frozen_cgroup", "frozen_filesystem",
+		"probe",
+	};
+
+	return names[reason];
 }
 
 /* Among equals, the first. */

@@ -2,6 +2,8 @@
 
 #include <string.h>
 
+#include "model/kernel_frames.h"
+
 char *name_intern(const char *text)
 {
 	return text ? g_ref_string_new_intern(text) : NULL;
@@ -153,6 +155,7 @@ void source_define_object(struct source *source, const struct object *object)
 	known->port = object->port;
 	known->name = name_intern(object->name);
 	known->device = name_intern(object->device);
+	known->disks = name_intern(object->disks);
 	known->text = name_intern(address ?: object->name);
 	known->text_hash = hash_text(0, known->text);
 	object_unref(store(source->objects, object->id, known));
@@ -164,6 +167,7 @@ void object_unref(struct known_object *object)
 		return;
 	name_unref(object->name);
 	name_unref(object->device);
+	name_unref(object->disks);
 	name_unref(object->text);
 	g_free(object);
 }
@@ -208,6 +212,7 @@ void source_define_stack(struct source *source, const struct stack *stack)
 	known->references = 1;
 	known->n_frames = stack->n_frames;
 	known->state = name_intern(stack->state);
+	known->reason = kernel_frames_reason(stack);
 	source->has_states |= stack->state != NULL;
 	for (uint32_t i = 0; i < stack->n_frames; i++) {
 		struct frame *frame = &known->frames[i];
@@ -274,5 +279,6 @@ void process_unref(struct process *process)
 		return;
 	process_describe(process, &(struct process_event){ 0 });
 	table_clear(&process->consumers, NULL);
+	table_clear(&process->peer_connections, NULL);
 	g_free(process);
 }

@@ -46,6 +46,8 @@ struct source {
 	GPtrArray *probes, *objects, *stacks; /* by id; NULL where undefined */
 	GHashTable *processes;                /* by id */
 	struct table threads;                 /* by id */
+	struct disk_history *disks;           /* disks.c; or NULL */
+	struct hold_ups *hold_ups;            /* hold_ups.c; or NULL */
 	struct table peer_names;              /* interned, by a hash of their two parts */
 };
 
@@ -59,8 +61,10 @@ struct process {
 	bool switches_stacks; /* a call that it seemed to have left came back: it runs fibers */
 	bool shows_switches;  /* a probe tells where each of its switches goes */
 	nanos_t multiplexed_since; /* when a connection to it was first found to be so, or 0 */
-	struct table consumers;    /* keys.c */
-	bool is_target;            /* it was traced from its start, and its parent was not */
+	struct table
+		peer_connections; /* endpoints.c: by a peer's name, where it was last written to */
+	struct table consumers;   /* keys.c */
+	bool is_target;           /* it was traced from its start, and its parent was not */
 };
 
 struct known_object {
@@ -68,7 +72,8 @@ struct known_object {
 	enum object_kind kind;
 	uint16_t port;
 	char *name, *device;
-	char *text; /* the name, with a port where there is one */
+	char *disks; /* or NULL */
+	char *text;  /* the name, with a port where there is one */
 	uint64_t text_hash;
 };
 
@@ -77,6 +82,7 @@ struct known_stack {
 	uint32_t n_frames;
 	char *function; /* the innermost named one outside the kernel and the runtime; or NULL */
 	char *state;    /* or NULL */
+	enum reason reason; /* what its kernel frames show */
 	struct frame frames[];
 };
 

@@ -26,6 +26,9 @@ static void tie_to_write(struct call *call, const struct event *event)
 		message->socket->references++;
 	message->outgoing = bytes->outgoing;
 	message->incoming = bytes->incoming;
+	if (message->peer)
+		table_set(&call->timeline->process->peer_connections, (uintptr_t)message->peer,
+			  GSIZE_TO_POINTER(bytes->outgoing));
 	message->written_at = bytes->length ? event->time : 0;
 	message->position = bytes->position;
 	message->is_positioned = bytes->flags & MESSAGE_POSITIONED;

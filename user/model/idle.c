@@ -34,9 +34,11 @@ bool idle_stack_shows_request(const struct source *source, const struct known_st
 
 bool idle_is_possible(const struct wait *wait)
 {
-	if (wait->blocked == ACTIVITY_DISK || wait->blocked == ACTIVITY_MEMORY)
+	if (wait->blocked == ACTIVITY_DISK || wait->blocked == ACTIVITY_MEMORY ||
+	    wait->blocked == ACTIVITY_THROTTLED)
 		return wait->marks & MARK_IDLE;
-	return wait->blocked != ACTIVITY_STOPPED && !(wait->marks & MARK_LOCK);
+	return wait->blocked != ACTIVITY_STOPPED && !(wait->marks & MARK_LOCK) &&
+	       wait->reason != REASON_PROBE;
 }
 
 static struct idle_site *find_site(struct idling *idling, const struct wait_event *event)

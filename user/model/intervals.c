@@ -6,6 +6,8 @@
 
 /* A CPU sample speaks for this much on either side of it. */
 #define SAMPLE_REACH (10 * MILLISECOND)
+/* The same, for a thread that has only been preempted meanwhile. */
+#define CROWDED_REACH (200 * MILLISECOND)
 /* A run has this many contexts, or more. */
 #define MIN_RUN 6
 
@@ -68,6 +70,31 @@ static void cut_at_sample(struct interval *running)
 	}
 }
 
+/* On a crowded machine most turns are too short for a sample, so a neighbouring turn's will do. */
+static const struct known_stack *sample_nearby(const struct interval *running)
+{
+	const struct timeline *timeline = running->timeline;
+	uint32_t n_waits = history_before(&timeline->waits, running->end);
+	uint32_t next = history_before(&timeline->samples, running->start);
+
+	for (uint32_t i = next ? next - 1 : 0; i <= next && i < timeline->samples.len; i++) {
+		const struct sample *sample = timeline_sample(timeline, i);
+		uint32_t theirs = history_before(&timeline->waits, sample->at);
+		uint32_t first = MIN(n_waits, theirs), last = MAX(n_waits, theirs);
+
+		if (sample->kind != SAMPLE_CPU || first == last ||
+		    ABS(sample->at - running->start) > CROWDED_REACH ||
+		    timeline_context_at(timeline, sample->at) != running->context)
+			continue;
+		while (first < last && timeline_wait(timeline, first)->woken ==
+					       timeline_wait(timeline, first)->start)
+			first++;
+		if (first == last)
+			return sample->stack;
+	}
+	return NULL;
+}
+
 static void read_running(const struct interval_reader *reader, struct interval *interval)
 {
 	const struct timeline *timeline = reader->timeline;
@@ -97,8 +124,18 @@ static void read_running(const struct interval_reader *reader, struct interval *
 	}
 	interval->context = count ? timeline_context(timeline, count - 1) : &timeline_no_context;
 	interval->start = MAX(interval->start, interval->context->since);
-	if (timeline->samples.len)
-		cut_at_sample(interval);
+	if (!timeline->samples.len)
+		return;
+	cut_at_sample(interval);
+	if (!interval->stack && interval->end - interval->start >= MILLISECOND / 2)
+		interval->stack = sample_nearby(interval);
+
+	enum reason reason = interval->stack ? interval->stack->reason : REASON_NONE;
+
+	if (reason == REASON_FORK || reason == REASON_UNMAP || reason == REASON_RECLAIM) {
+		interval->activity = ACTIVITY_MEMORY;
+		interval->reason = reason;
+	}
 }
 
 static void read_wait(struct interval_reader *reader, nanos_t from, struct interval *interval)
@@ -118,12 +155,15 @@ static void read_wait(struct interval_reader *reader, nanos_t from, struct inter
 		interval->start = MAX(interval->start, wait->woken);
 		interval->state = INTERVAL_RUNNABLE;
 		interval->activity = wait->runnable;
+		interval->reason =
+			wait->runnable == ACTIVITY_THROTTLED ? REASON_CPU_LIMIT : REASON_NONE;
 		if (wait->cpu_holder && wait->runnable == ACTIVITY_RUNQUEUE)
 			interval->other = timeline_other(timeline, wait->cpu_holder, wait->end);
 		return;
 	}
 	interval->state = INTERVAL_BLOCKED;
 	interval->activity = wait->blocked;
+	interval->reason = wait->reason;
 	if (wait->marks & MARK_BY_TASK)
 		interval->other = timeline_other(timeline, wait->waker, wait->woken);
 }
@@ -219,6 +259,17 @@ const struct wait *intervals_wait_at(const struct timeline *timeline, nanos_t wh
 						  : intervals_wait_before(timeline, wait, &worked);
 }
 
+/* It had started some I/O, and was woken by a thread that had just collected some. */
+static bool awaited_own_io(const struct timeline *timeline, const struct wait *wait)
+{
+	const struct timeline *waker = wait->marks & MARK_AFTER_IO && wait->marks & MARK_BY_TASK
+					       ? timeline_other(timeline, wait->waker, wait->woken)
+					       : NULL;
+	const struct wait *theirs = waker ? intervals_wait_at(waker, wait->woken) : NULL;
+
+	return theirs && syscall_class(theirs->syscall) == CLASS_REAP;
+}
+
 bool intervals_is_idle(const struct timeline *timeline, const struct wait *wait)
 {
 	bool polls = syscall_class(wait->syscall) == CLASS_POLL;
@@ -229,7 +280,7 @@ bool intervals_is_idle(const struct timeline *timeline, const struct wait *wait)
 		return false;
 	const struct context *context = timeline_context_at(timeline, wait->start);
 
-	if (context->carrying || (context->call && !polls))
+	if (context->carrying || (context->call && !polls) || awaited_own_io(timeline, wait))
 		return false;
 	return !wait->futex ||
 	       !idle_stack_shows_lock(timeline_wait_stack(timeline, wait, SAMPLE_WAIT));

@@ -32,6 +32,7 @@ struct interval {
 	const struct timeline *other;    /* its waker, its creator, or who had the CPU; or NULL */
 	const char
 		*awaited; /* left NULL, for a path to name a peer that had not answered; interned */
+	uint8_t reason;   /* as far as its wait, its stack or a path shows: see cause/reasons.h */
 	uint32_t run_length; /* if not 0, it ran through this many whole contexts from `context` on
 			      */
 	uint32_t hop : 31;   /* left 0, for a path to say whose interval this is */

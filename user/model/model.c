@@ -3,10 +3,12 @@
 
 #include "model/backlogs.h"
 #include "model/carrying.h"
+#include "model/disks.h"
 #include "model/endpoints.h"
 #include "model/frames.h"
 #include "model/futexes.h"
 #include "model/gaps.h"
+#include "model/hold_ups.h"
 #include "model/lifecycle.h"
 #include "model/outages.h"
 #include "model/progress.h"
@@ -14,6 +16,7 @@
 #include "model/sockets.h"
 #include "model/stalls.h"
 #include "model/threads.h"
+#include "model/wait_reasons.h"
 #include "model/waits.h"
 
 /* A wait's stack may come this much after the wait. */
@@ -35,6 +38,14 @@ struct model *model_new(const struct model_options *options)
 	return model;
 }
 
+static void prune_evidence(struct model *model, nanos_t horizon)
+{
+	for (uint32_t i = 0; i < model->sources->len; i++) {
+		disks_prune(model->sources->pdata[i], horizon);
+		hold_ups_prune(model->sources->pdata[i], horizon);
+	}
+}
+
 void model_free(struct model *model)
 {
 	model->options.on_request = NULL;
@@ -52,6 +63,7 @@ void model_free(struct model *model)
 			threads_exit(model, timeline, model->now);
 	}
 	threads_prune(model, NEVER);
+	prune_evidence(model, NEVER);
 	endpoints_clear(model);
 	futexes_clear(model);
 	outages_clear(model);
@@ -126,6 +138,7 @@ static void tick(struct model *model, struct source *source, const struct event 
 		sockets_sweep(model);
 		endpoints_sweep(model);
 		futexes_sweep(model, horizon);
+		prune_evidence(model, MIN(horizon, model->now - SECOND));
 		model->next_sweep = model->now + SECOND;
 	}
 }
@@ -185,6 +198,10 @@ static void add_wait(struct model *model, struct timeline *timeline, const struc
 		frames_seen_at(model, timeline, event->wait.stack_pointer, wait.start);
 	if (wait.blocked == ACTIVITY_STOPPED || model->lasting_stops)
 		outages_add_wait(model, timeline, &wait, event);
+	if (event->wait.reason || event->wait.cgroup)
+		wait_reasons_from_event(timeline, &wait, event);
+	if (event->time - wait.start >= MILLISECOND || wait.marks & MARK_OPEN)
+		wait_reasons_from_stack(timeline, &wait);
 	if (event->type == EVENT_WAIT) {
 		wait_keep_holder(&wait, &timeline->open_wait);
 		timeline_add_wait(timeline, wait);
@@ -232,6 +249,8 @@ static void add_sample(struct model *model G_GNUC_UNUSED, struct timeline *timel
 
 	if (stack)
 		timeline_add_sample(timeline, (struct sample){ sample->at, stack, sample->kind });
+	if (stack && stack->reason && sample->kind == SAMPLE_WAIT)
+		wait_reasons_add_sample(timeline, sample->at);
 	if (sample->kind == SAMPLE_CPU)
 		timeline->worker.progress.seen_at = MIN(sample->at, event->time);
 }
@@ -290,6 +309,10 @@ void model_add(struct model *model, const struct event *event)
 		return source_define_object(source, &event->object);
 	case EVENT_STACK:
 		return source_define_stack(source, &event->stack);
+	case EVENT_DISK:
+		return disks_add(source, event);
+	case EVENT_CONNECTION:
+		return hold_ups_add(source, event);
 	case EVENT_THREAD_EXIT:
 		return add_to_thread(model, source, event, add_exit, true);
 	case EVENT_ENTER:

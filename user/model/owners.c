@@ -7,6 +7,7 @@
 #include "model/lifecycle.h"
 #include "model/lost.h"
 #include "model/replies.h"
+#include "model/wait_reasons.h"
 #include "model/waits.h"
 
 static bool is_open_root_of(const struct request *request, const struct known_probe *probe,
@@ -75,6 +76,12 @@ static struct call *new_root(struct model *model, struct timeline *timeline,
 	request->carried =
 		request->awaits_end && !leaves_thread(timeline, probe, event->call.lines);
 	call_set_handoff(&request->root, &owner->handoff);
+	/* Our breakpoint's trap comes before its hit, and what it cost the request is the
+	 * request's. */
+	if (!request->parent && timeline->waits.len &&
+	    timeline_wait(timeline, timeline->waits.len - 1)->end > event->time - MILLISECOND)
+		lifecycle_backdate(model, request,
+				   wait_reasons_trapped_since(timeline, event->time));
 	ids_take(request, &probe->probe, &event->call);
 	replies_start_root(model, request, &probe->probe.lines[request->line]);
 	return &request->root;

@@ -82,7 +82,7 @@ struct sums {
 static bool alike(const struct wait *a, const struct wait *b)
 {
 	return a->blocked == b->blocked && a->runnable == b->runnable && a->waker == b->waker &&
-	       a->object == b->object && a->syscall == b->syscall;
+	       a->object == b->object && a->syscall == b->syscall && a->reason == b->reason;
 }
 
 static struct wait *find_kind(struct sums *sums, const struct wait *wait)
@@ -104,6 +104,7 @@ static void sums_add(struct sums *sums, const struct wait *wait)
 		kind.object = wait->object;
 		kind.waker = wait->waker;
 		kind.syscall = wait->syscall;
+		kind.reason = wait->reason;
 	}
 	if (!sum && !(sum = find_kind(sums, &kind))) {
 		sum = &sums->kinds[sums->count++];

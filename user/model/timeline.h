@@ -20,6 +20,7 @@ enum wait_mark {
 	MARK_IDLE = 1 << 4,      /* the kind of wait in which a thread looks for work */
 	MARK_LOCK = 1 << 5,      /* it is known to be for a lock that some thread holds */
 	MARK_SIGNALLED = 1 << 6, /* a signal cut it short */
+	MARK_AFTER_IO = 1 << 7,  /* the thread had just started some I/O */
 };
 
 /* Blocked from `start` to `woken`, then runnable until `end`. Either part may be empty. */
@@ -33,6 +34,8 @@ struct wait {
 	int16_t syscall;
 	uint8_t blocked, runnable; /* each part's enum activity */
 	uint8_t marks, lock;
+	uint8_t reason;    /* of the blocked part, as far as the wait and its stack show */
+	uint8_t cpu_share; /* as in struct wait_event */
 };
 
 /* Holds until the next one. */
@@ -52,6 +55,13 @@ struct sample {
 	enum sample_kind kind;
 };
 
+enum controller {
+	CONTROLLER_CPU,
+	CONTROLLER_IO,
+	CONTROLLER_MEMORY,
+	N_CONTROLLERS,
+};
+
 struct timeline {
 	uint32_t references;
 	uint32_t tid;
@@ -66,7 +76,8 @@ struct timeline {
 	HISTORY(struct wait) waits;
 	HISTORY(struct context) contexts;
 	HISTORY(struct sample) samples;
-	struct wait open_wait;    /* valid while it has MARK_OPEN */
+	struct wait open_wait;        /* valid while it has MARK_OPEN */
+	char *cgroups[N_CONTROLLERS]; /* where each kind of limit last held it up; or NULL */
 	struct timeline *earlier; /* the thread that had its id before, while that is retained */
 
 	/* The model's working state. */

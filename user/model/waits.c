@@ -116,6 +116,7 @@ struct wait wait_from_event(const struct timeline *timeline, const struct event 
 		.cpu_holder = seen->cpu_holder,
 		.lock_holder = seen->lock_holder,
 		.lock = seen->lock,
+		.cpu_share = seen->cpu_share,
 		.syscall = seen->syscall,
 		.runnable = seen->flags & WAIT_THROTTLED ? ACTIVITY_THROTTLED : ACTIVITY_RUNQUEUE,
 		.marks = open ? MARK_OPEN : 0,
@@ -137,6 +138,8 @@ struct wait wait_from_event(const struct timeline *timeline, const struct event 
 		wait.marks |= MARK_IDLE;
 	if (seen->lock != LOCK_NONE && seen->lock != LOCK_JOIN)
 		wait.marks |= MARK_LOCK;
+	if (seen->flags & WAIT_AFTER_IO)
+		wait.marks |= MARK_AFTER_IO;
 	if (seen->flags & WAIT_SIGNALLED)
 		wait.marks |= MARK_SIGNALLED;
 	return wait;

@@ -5,6 +5,7 @@
 #include "model/waits.h"
 #include "path/holders.h"
 #include "path/long_waits.h"
+#include "path/lost_trail.h"
 #include "path/messages.h"
 
 /* Longer chains of wakers end in `peer`. */
@@ -180,33 +181,11 @@ static bool is_tied_to_request(const struct walk *walk, const struct interval *b
 	return !walk->peer_asked && own_send(walk, waker, blocked->end);
 }
 
-/*
- * No wake-up says where the request was in this time, so it is `rest`'s activity. But a stop of the
- * process that had the request needs no wake-up to be seen.
- */
 static void explain_lost_trail(const struct walk *walk, struct interval rest,
 			       const struct timeline *holder)
 {
-	struct interval_reader reader =
-		intervals_open(walk->model, holder, rest.start, rest.end, 0, DETAIL_STATES);
-	nanos_t from = rest.start;
-
-	rest.state = INTERVAL_UNSEEN;
-	rest.timeline = walk->timeline;
-	rest.context = &timeline_no_context;
 	rest.hop = walk->hop;
-	for (struct interval stop; intervals_previous(&reader, &stop);) {
-		if (stop.activity != ACTIVITY_STOPPED)
-			continue;
-		rest.start = stop.end;
-		emit(walk, &rest);
-		stop.hop = walk->hop;
-		stop.context = &timeline_no_context;
-		emit(walk, &stop);
-		rest.end = stop.start;
-	}
-	rest.start = from;
-	emit(walk, &rest);
+	lost_trail_explain(walk->path, walk->model, rest, holder);
 }
 
 /*

@@ -1,5 +1,6 @@
 #include "path/messages.h"
 
+#include "base/each.h"
 #include "model/intervals.h"
 
 /* How many of a request's calls may lie between a message and its answer. */
@@ -101,6 +102,38 @@ const struct call *messages_reply_that_woke(const struct call *joined)
 			return call;
 	}
 	return NULL;
+}
+
+uint64_t messages_connection(const struct call *call)
+{
+	const struct message *message = call->message;
+
+	if (!message || message->outgoing || !message->peer)
+		return message ? message->outgoing : 0;
+	return GPOINTER_TO_SIZE(
+		table_get(&call->timeline->process->peer_connections, (uintptr_t)message->peer));
+}
+
+bool messages_peer_is_live(const struct process *process)
+{
+	return process->threads.head &&
+	       ((struct timeline *)process->threads.head->data)->tracking == THREAD_TRACED;
+}
+
+const struct process *messages_peer_named(const struct model *model, const char *name)
+{
+	const struct process *found = NULL;
+
+	for (uint32_t i = 0; name && i < model->sources->len; i++)
+		hash_each(const struct process, process,
+			  ((struct source *)model->sources->pdata[i])->processes) {
+			if (process->instance != name || !messages_peer_is_live(process))
+				continue;
+			if (found)
+				return NULL;
+			found = process;
+		}
+	return found;
 }
 
 const char *messages_peer(const struct call *call)

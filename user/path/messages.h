@@ -1,7 +1,7 @@
 /* A request's own messages: its hits with a `send`, and what is known of their answers. */
 #pragma once
 
-#include "model/request.h"
+#include "model/state.h"
 
 /* The request's last message from that process, up to `when`; or NULL. */
 const struct call *messages_last_sent(const struct request *outermost,
@@ -29,3 +29,8 @@ const struct call *messages_question_of(const struct call *reply);
  * the request up in `joined`. The hand-off had been waiting for that reply. Else NULL.
  */
 const struct call *messages_reply_that_woke(const struct call *joined);
+/* The `outgoing` of the connection that the call's message took, or is queued for; or 0. */
+uint64_t messages_connection(const struct call *call);
+/* The only traced process that has this name; or NULL. */
+const struct process *messages_peer_named(const struct model *model, const char *name);
+bool messages_peer_is_live(const struct process *process);

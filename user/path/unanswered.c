@@ -1,31 +1,7 @@
 #include "path/unanswered.h"
 
-#include "base/each.h"
 #include "model/endpoints.h"
 #include "path/messages.h"
-
-static bool is_live(const struct process *process)
-{
-	return process->threads.head &&
-	       ((struct timeline *)process->threads.head->data)->tracking == THREAD_TRACED;
-}
-
-/* The only traced process that has this name; or NULL. */
-static const struct process *process_named(const struct model *model, const char *name)
-{
-	const struct process *found = NULL;
-
-	for (uint32_t i = 0; name && i < model->sources->len; i++)
-		hash_each(const struct process, process,
-			  ((struct source *)model->sources->pdata[i])->processes) {
-			if (process->instance != name || !is_live(process))
-				continue;
-			if (found)
-				return NULL;
-			found = process;
-		}
-	return found;
-}
 
 static const struct timeline *reader_of(const struct endpoint *endpoint)
 {
@@ -72,8 +48,9 @@ void unanswered_explain(struct path *path, const struct model *model, const stru
 	const struct message *message = question->message;
 	const struct endpoint *near = endpoints_find(model, message->incoming);
 	const struct endpoint *far = endpoints_find(model, message->outgoing);
-	const struct process *peer =
-		far && is_live(far->process) ? far->process : process_named(model, message->peer);
+	const struct process *peer = far && messages_peer_is_live(far->process)
+					     ? far->process
+					     : messages_peer_named(model, message->peer);
 	const struct timeline *sender = question->timeline;
 	const struct timeline *theirs = peer ? peer->threads.head->data : NULL;
 	struct hop hop = {

@@ -1,6 +1,6 @@
 #include "record/decode.h"
 
-#define KNOWN_WAIT_FLAGS (2 * WAIT_SIGNALLED - 1)
+#define KNOWN_WAIT_FLAGS (2 * WAIT_AFTER_IO - 1)
 #define KNOWN_MESSAGE_FLAGS (2 * MESSAGE_FULL - 1)
 
 static nanos_t checked_time(struct record_cursor *in, uint64_t time)
@@ -122,6 +122,7 @@ static void take_object(struct record_decoder *decoder, struct record_cursor *in
 	object->port = take_number(in, UINT16_MAX);
 	object->name = take_text(in);
 	object->device = take_optional_text(in);
+	object->disks = cursor_has_more(in) ? take_text(in) : NULL;
 	cursor_require(in, object->id);
 	decoder->objects[object->id] = true;
 }
@@ -191,6 +192,45 @@ static void take_wait(const struct record_decoder *decoder, struct record_cursor
 	wait->flags = take_u64(in) & KNOWN_WAIT_FLAGS;
 	wait->lock = cursor_has_more(in) ? take_number(in, LOCK_JOIN) : LOCK_NONE;
 	wait->lock_holder = wait->lock ? take_u32(in) : 0;
+	wait->reason = wait->cpu_share = wait->cgroup = 0;
+	if (!cursor_has_more(in))
+		return;
+	wait->reason = take_number(in, N_REASONS - 1);
+	wait->cpu_share = take_number(in, 100);
+	wait->cgroup = take_object_id(decoder, in);
+}
+
+static void take_disk(struct record_decoder *decoder, struct record_cursor *in,
+		      struct disk_event *disk)
+{
+	disk->name = take_text(in);
+	disk->length = take_number(in, MAX_AMOUNT);
+	disk->busy = take_number(in, MAX_AMOUNT);
+	disk->latency = take_number(in, MAX_AMOUNT);
+	disk->solo_latency = take_number(in, MAX_AMOUNT);
+	disk->bytes = take_u64(in);
+	disk->bytes_waiting = take_u64(in);
+	disk->requests = take_u32(in);
+	disk->n_users = take_number(in, MAX_DISK_USERS);
+	disk->users = decoder->users;
+	for (struct disk_user *user = decoder->users; user < disk->users + disk->n_users; user++) {
+		user->pid = take_u32(in);
+		user->cgroup = take_object_id(decoder, in);
+		user->by_journal = take_flag(in);
+		user->bytes = take_u64(in);
+		user->requests = take_u64(in);
+		user->name = take_text(in);
+	}
+}
+
+static void take_connection(const struct record_decoder *decoder, struct record_cursor *in,
+			    struct connection_event *connection)
+{
+	connection->outgoing = take_word(in);
+	connection->length = take_number(in, MAX_AMOUNT);
+	connection->age = take_number(in, MAX_AMOUNT);
+	connection->object = take_object_id(decoder, in);
+	connection->reason = take_number(in, N_REASONS - 1);
 }
 
 static void take_sample(const struct record_decoder *decoder, struct record_cursor *in,
@@ -260,6 +300,12 @@ static bool take_body(struct record_decoder *decoder, struct record_cursor *in, 
 	case EVENT_RECEIVE:
 	case EVENT_UNREAD:
 		take_message(decoder, in, &event->message, event->time);
+		return true;
+	case EVENT_DISK:
+		take_disk(decoder, in, &event->disk);
+		return true;
+	case EVENT_CONNECTION:
+		take_connection(decoder, in, &event->connection);
 		return true;
 	case EVENT_THREAD_EXIT:
 	case EVENT_LOSS:

@@ -19,6 +19,7 @@ struct record_decoder {
 	struct probe_line lines[MAX_PROBE_LINES];
 	struct probe_field fields[MAX_PROBE_FIELDS];
 	struct frame frames[MAX_STACK_FRAMES];
+	struct disk_user users[MAX_DISK_USERS];
 	bool objects[MAX_OBJECTS], stacks[MAX_STACKS]; /* which are defined */
 	struct probe_shape probes[MAX_PROBES];
 };

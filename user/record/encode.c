@@ -116,7 +116,23 @@ static uint8_t *put_wait(uint8_t *out, const struct wait_event *wait, nanos_t no
 	out = put_word(out, wait->stack_pointer);
 	out = PUT(out, wait->object, wait->waker, wait->cpu_holder, (uint16_t)(wait->syscall + 1),
 		  wait->state, wait->wake, wait->flags);
-	return wait->lock ? PUT(out, wait->lock, wait->lock_holder) : out;
+	bool has_reason = wait->reason || wait->cpu_share || wait->cgroup;
+
+	if (wait->lock || has_reason)
+		out = wait->lock ? PUT(out, wait->lock, wait->lock_holder) : PUT(out, LOCK_NONE);
+	return has_reason ? PUT(out, wait->reason, wait->cpu_share, wait->cgroup) : out;
+}
+
+static uint8_t *put_disk(uint8_t *out, const struct disk_event *disk)
+{
+	out = put_text(out, disk->name);
+	out = PUT(out, disk->length, disk->busy, disk->latency, disk->solo_latency, disk->bytes,
+		  disk->bytes_waiting, disk->requests, disk->n_users);
+	for (const struct disk_user *user = disk->users; user < disk->users + disk->n_users; user++)
+		out = put_text(PUT(out, user->pid, user->cgroup, user->by_journal, user->bytes,
+				   user->requests),
+			       user->name);
+	return out;
 }
 
 static uint8_t *put_message(uint8_t *out, const struct message_event *message, nanos_t now)
@@ -149,7 +165,14 @@ static uint8_t *put_body(uint8_t *out, const struct event *event)
 	case EVENT_OBJECT:
 		out = PUT(out, event->object.id, event->object.kind, event->object.port);
 		out = put_text(out, event->object.name);
-		return put_optional_text(out, event->object.device);
+		out = put_optional_text(out, event->object.device);
+		return event->object.disks ? put_text(out, event->object.disks) : out;
+	case EVENT_DISK:
+		return put_disk(out, &event->disk);
+	case EVENT_CONNECTION:
+		return PUT(put_word(out, event->connection.outgoing), event->connection.length,
+			   event->connection.age, event->connection.object,
+			   event->connection.reason);
 	case EVENT_STACK:
 		return put_stack(out, &event->stack);
 	case EVENT_ENTER:

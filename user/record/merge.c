@@ -117,6 +117,8 @@ static void convert_event(const struct merge *merge, const struct merge_input *i
 	case EVENT_EXIT:
 	case EVENT_UNWIND:
 	case EVENT_LOSS:
+	case EVENT_DISK:
+	case EVENT_CONNECTION:
 		break; /* they hold no other time */
 	}
 }

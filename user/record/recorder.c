@@ -76,6 +76,8 @@ static bool can_be_left_out(const struct event *event)
 	case EVENT_RECEIVE:
 	case EVENT_LOSS:
 	case EVENT_UNREAD:
+	case EVENT_DISK:
+	case EVENT_CONNECTION:
 		return true;
 	case EVENT_START:
 	case EVENT_TICK:

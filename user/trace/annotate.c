@@ -11,6 +11,20 @@ static void own_names(struct trace *trace, struct party *party)
 		*names[i] = trace_text(trace, *names[i]);
 }
 
+void trace_annotate_underlying(struct trace *trace, GArray *attrs, const struct underlying *beneath)
+{
+	attr_set_text(trace, attrs, "waitspan.reason", reason_name(beneath->reason));
+	attr_set_text(trace, attrs, "waitspan.disk", beneath->disk);
+	if (beneath->service_time)
+		attr_set_int(trace, attrs, "waitspan.disk.service_ns", beneath->service_time);
+	if (beneath->pid)
+		attr_set_int(trace, attrs, "waitspan.holder.pid", beneath->pid);
+	attr_set_text(trace, attrs, "waitspan.holder.process", beneath->process);
+	attr_set_text(trace, attrs, "waitspan.holder.cgroup", beneath->cgroup);
+	if (beneath->share)
+		attr_set_int(trace, attrs, "waitspan.holder.percent", 100 * beneath->share + 0.5);
+}
+
 void trace_set_cause(struct trace *trace, const struct cause *found)
 {
 	GArray *attrs = trace_span(trace, 0)->attrs;
@@ -23,6 +37,9 @@ void trace_set_cause(struct trace *trace, const struct cause *found)
 	own_names(trace, &cause->holder);
 	for (uint32_t i = 0; i < MIN(cause->chain_length, MAX_CHAIN_LISTED); i++)
 		own_names(trace, &cause->chain[i]);
+	cause->beneath.disk = trace_text(trace, cause->beneath.disk);
+	cause->beneath.cgroup = trace_text(trace, cause->beneath.cgroup);
+	cause->beneath.process = trace_text(trace, cause->beneath.process);
 	cause->object = trace_text(trace, cause->object);
 	cause->handoff = trace_text(trace, cause->handoff);
 	cause->awaited = trace_text(trace, cause->awaited);
@@ -36,7 +53,7 @@ void trace_set_cause(struct trace *trace, const struct cause *found)
 			attr_set_int(trace, attrs, key, cause->totals[activity]);
 	}
 	attr_set_text(trace, attrs, "waitspan.cause", activity_name(cause->activity));
-	attr_set_text(trace, attrs, "waitspan.reason", cause->reason);
+	trace_annotate_underlying(trace, attrs, &cause->beneath);
 	attr_set_text(trace, attrs, "waitspan.state", *cause->state ? cause->state : NULL);
 	attr_set_text(trace, attrs, "waitspan.summary", trace->summary);
 	if (cause->culprit.pid)
@@ -45,7 +62,8 @@ void trace_set_cause(struct trace *trace, const struct cause *found)
 	attr_set_text(trace, attrs, "waitspan.culprit.thread", cause->culprit.place.thread);
 	attr_set_text(trace, attrs, "waitspan.culprit.function", cause->culprit.place.function);
 	attr_set_text(trace, attrs, "waitspan.culprit.object", object);
-	if (cause->held) {
+	/* Whoever had the disk is further down the chain than a lock's holder. */
+	if (cause->held && !cause->beneath.pid) {
 		attr_set_int(trace, attrs, "waitspan.holder.pid", cause->holder.pid);
 		attr_set_text(trace, attrs, "waitspan.holder.process", cause->holder.place.process);
 		attr_set_text(trace, attrs, "waitspan.holder.thread", cause->holder.place.thread);

@@ -20,3 +20,6 @@ void trace_annotate_from_steps(struct trace *trace);
 const char *span_role_name(enum span_role role);
 /* Whether it is one of ours, rather than what a probe or the program recorded. */
 bool attr_is_annotation(const struct attr *attr);
+/* The reason and its holder, on a root or a wait. */
+void trace_annotate_underlying(struct trace *trace, GArray *attrs,
+			       const struct underlying *beneath);

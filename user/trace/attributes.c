@@ -2,6 +2,7 @@
 #include <inttypes.h>
 
 #include "cause/from_path.h"
+#include "cause/reasons.h"
 #include "event/syscalls.h"
 #include "model/templates.h"
 #include "trace/annotate.h"
@@ -137,7 +138,8 @@ static void describe_stack(struct trace *trace, GArray *attrs, const char *key,
 	attr_set_text(trace, attrs, key, text->str);
 }
 
-static void describe_wait(struct trace *trace, struct span *span, const struct node *node)
+static void describe_wait(struct trace *trace, struct span *span, const struct node *node,
+			  nanos_t now)
 {
 	GArray *attrs = span->attrs;
 	const struct wait *wait = node->wait;
@@ -148,6 +150,20 @@ static void describe_wait(struct trace *trace, struct span *span, const struct n
 
 	trace_annotate_activity(trace, span, node_activity(node));
 	attr_set_text(trace, attrs, "waitspan.wait.object", object);
+	struct interval own = {
+		node->runnable ? wait->woken : wait->start,
+		MIN(node->runnable ? wait->end : wait->woken, now),
+		.activity = node->runnable ? wait->runnable : wait->blocked,
+		.timeline = node->timeline,
+		.wait = wait,
+		.reason = !node->runnable                        ? wait->reason
+			  : wait->runnable == ACTIVITY_THROTTLED ? REASON_CPU_LIMIT
+								 : REASON_NONE,
+	};
+	struct underlying beneath = reasons_find(NULL, &own);
+
+	trace_annotate_underlying(trace, attrs, &beneath);
+	span->reason = beneath.reason;
 	if (node->runnable && wait->woken > wait->start)
 		return;
 	describe_stack(trace, attrs, "code.stacktrace",
@@ -198,7 +214,7 @@ void draft_describe_node(struct trace_draft *draft, const struct node *node)
 	if (node->call && !node->mixed)
 		describe_call(draft, attrs, node);
 	if (node->wait && !node->mixed)
-		describe_wait(trace, span, node);
+		describe_wait(trace, span, node, draft->tree.path->cut_off);
 	if (node->request && node->request->outermost != draft->outermost)
 		describe_other_request(draft, span, node->request);
 	if (node->merged)

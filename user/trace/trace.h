@@ -77,6 +77,7 @@ struct span {
 	const char *name;
 	enum span_kind kind;
 	enum span_role role;
+	enum reason reason;          /* of a wait */
 	const char *other_statement; /* of the other request that its thread served; or NULL */
 	nanos_t start, end;
 	GArray *attrs;

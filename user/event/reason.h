@@ -1,0 +1,31 @@
+/*
+ * What lies beneath an activity. The BPF programs share this file, so it includes nothing, and
+ * recordings store the numbers: add at the end.
+ */
+#pragma once
+
+enum reason {
+	REASON_NONE,
+	REASON_DEVICE,
+	REASON_NEIGHBOUR,
+	REASON_OWN_LOAD,
+	REASON_JOURNAL,
+	REASON_DIRTY_PAGES,
+	REASON_CPU_LIMIT,
+	REASON_IO_LIMIT,
+	REASON_RECLAIM,
+	REASON_THRASHING,
+	REASON_MAJOR_FAULT,
+	REASON_FORK,
+	REASON_UNMAP,
+	REASON_RETRANSMIT,
+	REASON_RECEIVE_WINDOW,
+	REASON_NAGLE,
+	REASON_CONNECT,
+	REASON_SIGNAL,
+	REASON_FROZEN_CGROUP,
+	REASON_FROZEN_FILESYSTEM,
+	REASON_PROBE,
+};
+
+#define N_REASONS (REASON_PROBE + 1)
