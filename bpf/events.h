@@ -285,7 +285,7 @@ struct thread_state {
 	__u64 fault_inode;                /* of its last fault in a mapped file */
 	__u32 io_count;                   /* when it last blocked */
 	__u8 reason;                      /* what showed as this wait began */
-	__u8 is_reclaiming;
+	__u64 reclaiming;                 /* the memory cgroup in which it is doing that; or 0 */
 	struct futex_wait lock;
 	__u32 exec_from; /* its id before an exec that is yet to be sent; or 0 */
 	__u32 last_scan; /* the last that found it */

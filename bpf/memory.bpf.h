@@ -23,7 +23,7 @@ static __always_inline int note_reclaim(bool begins)
 
 	if (!thread)
 		return 0;
-	thread->is_reclaiming = begins;
+	thread->reclaiming = begins ? CGROUP_STATE(current, memory_cgrp_id) : 0;
 	if (!begins)
 		process_state(thread, current)->reclaimed_at = bpf_ktime_get_ns();
 	return 0;

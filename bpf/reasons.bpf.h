@@ -46,18 +46,21 @@ static __noinline void add_reason(struct wait_record *record, struct thread_stat
 	bool is_io = thread->state == K_BLOCKED &&
 		     (thread->flags & K_IOWAIT || traits_of(thread->syscall) & ASYNC_IO);
 	bool is_open = record->head.type == RECORD_OPEN_WAIT;
+	/* Behind another thread that has the file's lock, whose wake-up will say so afterwards. */
+	bool awaits_file =
+		is_open && thread->state == K_BLOCKED && thread->fd >= 0 && !thread->reason;
 	__u64 cgroup = 0;
 
 	if (thread->state == K_STOPPED) {
 		record->reason =
 			thread->reason == REASON_SIGNAL ? REASON_SIGNAL : REASON_FROZEN_CGROUP;
-	} else if (thread->state == K_BLOCKED && thread->is_reclaiming) {
+	} else if (thread->state == K_BLOCKED && thread->reclaiming) {
 		record->reason = REASON_RECLAIM;
-		cgroup = CGROUP_STATE(task, memory_cgrp_id);
+		cgroup = thread->reclaiming;
 	} else if (is_io && is_thrashing(thread, task, record->start)) {
 		record->reason = REASON_THRASHING;
 		cgroup = CGROUP_STATE(task, memory_cgrp_id);
-	} else if (is_io &&
+	} else if ((is_io || awaits_file) &&
 		   was_limited_since(CGROUP_STATE(task, io_cgrp_id),
 				     is_open ? record->head.time - LATELY : record->start)) {
 		record->reason = REASON_IO_LIMIT;

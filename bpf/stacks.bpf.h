@@ -140,7 +140,9 @@ int on_cpu_clock(void *ctx)
 	if (!thread)
 		return 0;
 	check_mappings(thread, current, now);
-	if (now - thread->busy_since >= LONG_ENOUGH &&
+	/* A fork of 10 ms meets one tick, and that may be at its very start. */
+	if ((now - thread->busy_since >= LONG_ENOUGH ||
+	     (probing && traits_of(user_registers(current)->orig_ax) & WALKS_PAGES)) &&
 	    afford_stack(probing ? LONG_ENOUGH : now - thread->busy_since, now))
 		emit_current_stack(ctx, thread, STACK_CPU, now);
 	return 0;

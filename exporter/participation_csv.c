@@ -6,11 +6,6 @@
 #include "base/text.h"
 #include "exporter/views/wording.h"
 
-struct csv_sink {
-	struct sink sink;
-	FILE *file;
-};
-
 /* Names come from the traced program, and a spreadsheet would run one that reads as a formula. */
 static void write_name(FILE *file, const char *name)
 {
@@ -28,11 +23,8 @@ static void csv_add(struct sink *sink G_GNUC_UNUSED, struct trace *trace G_GNUC_
 {
 }
 
-static bool csv_finish(struct sink *sink, const struct overview *overview,
-		       GError **error G_GNUC_UNUSED)
+static void csv_write(struct sink *sink G_GNUC_UNUSED, const struct overview *overview, FILE *file)
 {
-	FILE *file = ((struct csv_sink *)sink)->file;
-
 	fputs("window_start_ns,group_by,group,participation,time_share\n", file);
 	array_each(const struct participation, row, overview->participation) {
 		char participation[G_ASCII_DTOSTR_BUF_SIZE], time_share[G_ASCII_DTOSTR_BUF_SIZE];
@@ -43,7 +35,6 @@ static bool csv_finish(struct sink *sink, const struct overview *overview,
 		write_name(file, row->group);
 		fprintf(file, ",%s,%s\n", participation, time_share);
 	}
-	return true;
 }
 
 static void csv_free(struct sink *sink)
@@ -53,9 +44,7 @@ static void csv_free(struct sink *sink)
 
 struct sink *participation_csv_sink(FILE *file)
 {
-	struct csv_sink *csv = g_new0(struct csv_sink, 1);
+	struct sink sink = { csv_add, sink_write_last, csv_write, file, .free = csv_free };
 
-	csv->sink = (struct sink){ .add = csv_add, .finish = csv_finish, .free = csv_free };
-	csv->file = file;
-	return &csv->sink;
+	return g_memdup2(&sink, sizeof(sink));
 }

@@ -9,14 +9,26 @@ struct threaded_sink {
 	struct sink *inner;
 	struct worker *worker;
 	char *name;
+	GMutex lock; /* for `inner` */
 };
 
 static void consume(struct trace *const *traces, size_t n_traces, void *context)
 {
-	struct sink *inner = context;
+	struct threaded_sink *self = context;
 
+	g_mutex_lock(&self->lock);
 	for (size_t i = 0; i < n_traces; i++)
-		inner->add(inner, traces[i]);
+		self->inner->add(self->inner, traces[i]);
+	g_mutex_unlock(&self->lock);
+}
+
+static void threaded_write(struct sink *sink, const struct overview *overview, FILE *file)
+{
+	struct threaded_sink *self = (struct threaded_sink *)sink;
+
+	g_mutex_lock(&self->lock);
+	self->inner->write(self->inner, overview, file);
+	g_mutex_unlock(&self->lock);
 }
 
 static void threaded_add(struct sink *sink, struct trace *trace)
@@ -58,6 +70,7 @@ static void threaded_free(struct sink *sink)
 
 	worker_free(self->worker);
 	self->inner->free(self->inner);
+	g_mutex_clear(&self->lock);
 	g_free(self->name);
 	g_free(self);
 }
@@ -69,10 +82,12 @@ struct sink *threaded_sink_new(struct sink *inner, const char *name, size_t max_
 	self->sink = (struct sink){
 		.add = threaded_add,
 		.finish = threaded_finish,
+		.write = inner->write ? threaded_write : NULL,
 		.counts = threaded_counts,
 		.free = threaded_free,
 		.wants_lanes = inner->wants_lanes,
 	};
+	g_mutex_init(&self->lock);
 	self->inner = inner;
 	self->name = g_strdup(name);
 	self->worker = worker_start(&(struct worker_options){
@@ -80,7 +95,7 @@ struct sink *threaded_sink_new(struct sink *inner, const char *name, size_t max_
 		.max_bytes = max_bytes,
 		.batch_spans = 1,
 		.consume = consume,
-		.context = inner,
+		.context = self,
 	});
 	return &self->sink;
 }

@@ -69,7 +69,7 @@ static void draw_process(struct drawing *drawing, const struct column *first, in
 
 	if (step->hop)
 		g_string_append_printf(title, ", hop %u", step->hop);
-	if (several_hosts(drawing->layout->columns))
+	if (*step->host && several_hosts(drawing->layout->columns))
 		g_string_append_printf(title, " on %s", step->host);
 	draw_text(drawing, first->x + GUTTER, HEADINGS_TOP + 15, right - first->x - 2 * GUTTER, INK,
 		  true, title->str);

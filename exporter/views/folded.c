@@ -3,7 +3,6 @@
 
 struct folded_sink {
 	struct sink sink;
-	FILE *file;
 	struct flame *flame;
 };
 
@@ -12,14 +11,12 @@ static void folded_add(struct sink *sink, struct trace *trace)
 	flame_add(((struct folded_sink *)sink)->flame, trace);
 }
 
-static bool folded_finish(struct sink *sink, const struct overview *overview G_GNUC_UNUSED,
-			  GError **error G_GNUC_UNUSED)
+static void folded_write(struct sink *sink, const struct overview *overview G_GNUC_UNUSED,
+			 FILE *file)
 {
-	struct folded_sink *folded = (struct folded_sink *)sink;
-	g_autofree char *text = flame_folded(folded->flame);
+	g_autofree char *text = flame_folded(((struct folded_sink *)sink)->flame);
 
-	fputs(text, folded->file);
-	return true;
+	fputs(text, file);
 }
 
 static void folded_free(struct sink *sink)
@@ -33,8 +30,7 @@ struct sink *folded_sink_new(FILE *file)
 	struct folded_sink *folded = g_new(struct folded_sink, 1);
 
 	*folded = (struct folded_sink){
-		{ .add = folded_add, .finish = folded_finish, .free = folded_free },
-		file,
+		{ folded_add, sink_write_last, folded_write, file, .free = folded_free },
 		flame_new(),
 	};
 	return &folded->sink;

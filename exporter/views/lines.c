@@ -83,7 +83,7 @@ char *text_fit(const char *text, unsigned columns)
 
 unsigned lines_room(const struct lines *lines)
 {
-	return lines->width - lines->column;
+	return lines->width - MIN(lines->column ?: lines->margin, lines->width);
 }
 
 static void add_text(struct lines *lines, enum style style, const char *text)
@@ -97,6 +97,9 @@ static void add_text(struct lines *lines, enum style style, const char *text)
 	g_autofree char *printable = text_printable(text);
 	g_autofree char *shown = cut(printable, lines_room(lines), 0);
 
+	if (!lines->column)
+		g_string_append_printf(lines->current, "%*s",
+				       (int)(lines->column = MIN(lines->margin, lines->width)), "");
 	if (lines->colour && style != STYLE_PLAIN && *shown)
 		g_string_append_printf(lines->current, "\033[%sm%s\033[0m", codes[style], shown);
 	else
@@ -140,8 +143,8 @@ void lines_add_item(struct lines *lines, enum style style, const char *separator
 	add_text(lines, style, text);
 }
 
-void lines_add_wrapped(struct lines *lines, enum style style, const char *text, unsigned indent,
-		       unsigned rows)
+void lines_add_words(struct lines *lines, enum style style, const char *text, unsigned indent,
+		     unsigned rows)
 {
 	g_autofree char *printable = text_printable(text);
 	const char *rest = printable;
@@ -157,6 +160,12 @@ void lines_add_wrapped(struct lines *lines, enum style style, const char *text, 
 		lines_add(lines, STYLE_PLAIN, "%*s", (int)indent, "");
 	}
 	add_text(lines, style, rest);
+}
+
+void lines_add_wrapped(struct lines *lines, enum style style, const char *text, unsigned indent,
+		       unsigned rows)
+{
+	lines_add_words(lines, style, text, indent, rows);
 	lines_end(lines);
 }
 

@@ -15,6 +15,7 @@ struct lines {
 	GPtrArray *done; /* strings, without newlines */
 	GString *current;
 	unsigned column, width;
+	unsigned margin; /* of the lines that are begun from now on */
 	bool colour;
 };
 
@@ -36,7 +37,10 @@ void lines_add_cell(struct lines *lines, enum style style, const char *text, uns
 /* Adds one of a list: after `separator`, or on a new line if it would not fit. */
 void lines_add_item(struct lines *lines, enum style style, const char *separator,
 		    const char *format, ...) G_GNUC_PRINTF(4, 5);
-/* Adds words, going on over at most `rows` lines, each with this indent. It ends the last. */
+/* Adds words, going on over at most `rows` lines, each with this indent. */
+void lines_add_words(struct lines *lines, enum style style, const char *text, unsigned indent,
+		     unsigned rows);
+/* The same, and ends the last. */
 void lines_add_wrapped(struct lines *lines, enum style style, const char *text, unsigned indent,
 		       unsigned rows);
 /* The columns left on the current line. */

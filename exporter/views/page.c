@@ -1,4 +1,6 @@
 /* The HTML page: page/body.html, its styles and script, and the data as inert JSON. */
+#include <zlib.h>
+
 #include "exporter/views/diagram.h"
 #include "exporter/views/page_request.h"
 #include "exporter/views/sinks.h"
@@ -6,6 +8,9 @@
 #include "exporter/views/wording.h"
 #include "summary/flame.h"
 #include "summary/selection.h"
+
+/* The requests' details stop here, which keeps the whole page under 5 MB. */
+#define MAX_DETAIL_BYTES (3 << 20)
 
 #define EMBED(name, path)                                                          \
 	__asm__(".pushsection .rodata\n" #name ": .incbin \"" path "\"\n.byte 0\n" \
@@ -18,7 +23,6 @@ EMBED(page_script, PAGE_SCRIPT);
 
 struct page_sink {
 	struct sink sink;
-	FILE *file;
 	struct selection *selection;
 	struct flame *flame;
 };
@@ -55,43 +59,131 @@ static void write_data(FILE *file, const char *id, json_t *data)
 	json_decref(data);
 }
 
+/* Deflated, in base64. One element each, so that the browser reads only what is opened. */
+static size_t write_detail(FILE *file, const struct trace *trace)
+{
+	json_auto_t *detail = page_request(trace);
+	struct flame *flame = flame_new();
+	char id[33];
+
+	flame_add(flame, trace);
+
+	g_autofree char *folded = flame_folded(flame);
+
+	flame_free(flame);
+	json_object_set_new(detail, "folded", json_string(folded));
+
+	g_autofree char *text = json_dumps(detail, JSON_COMPACT | JSON_REAL_PRECISION(6));
+	uLongf size = compressBound(strlen(text));
+	g_autofree Bytef *packed = g_malloc(size);
+
+	compress(packed, &size, (Bytef *)text, strlen(text));
+
+	g_autofree char *encoded = g_base64_encode(packed, size);
+
+	fprintf(file, "<script type=\"text/plain\" id=\"detail-%s\">%s</script>\n",
+		trace_id_text(trace, id), encoded);
+	return strlen(encoded);
+}
+
+/* Each incident's slowest; then by turns the slowest of all, and one from anywhere in the list. */
+static GPtrArray *by_importance(const GPtrArray *traces, const struct overview *overview)
+{
+	GPtrArray *order = g_ptr_array_new();
+	guint bits = g_bit_storage(traces->len);
+
+	array_each(const struct incident, incident, overview->incidents)
+		if (incident->worst && incident->worst->steps->len)
+			g_ptr_array_add(order, incident->worst);
+	for (guint i = 0; i < traces->len; i++) {
+		guint scattered = i * 0x9e3779b1U >> (32 - bits);
+
+		g_ptr_array_add(order, traces->pdata[i]);
+		if (scattered < traces->len)
+			g_ptr_array_add(order, traces->pdata[scattered]);
+	}
+	return order;
+}
+
+static json_t *write_details(FILE *file, const GPtrArray *traces, const struct overview *overview)
+{
+	g_autoptr(GPtrArray) order = by_importance(traces, overview);
+	g_autoptr(GHashTable) written =
+		g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+	json_t *requests = json_array();
+	size_t bytes = 0;
+
+	for (guint i = 0; i < order->len && bytes < MAX_DETAIL_BYTES; i++) {
+		const struct trace *trace = order->pdata[i];
+		char id[33];
+
+		if (!g_hash_table_add(written, g_strdup(trace_id_text(trace, id))))
+			continue;
+
+		json_t *request = request_object(trace);
+		g_autofree char *attributes = page_attributes(trace_span(trace, 0));
+
+		json_object_set_new(request, "attributes", json_string(attributes));
+		json_array_append_new(requests, request);
+		bytes += write_detail(file, trace) + json_dumpb(request, NULL, 0, JSON_COMPACT);
+	}
+	return requests;
+}
+
+/* Each as its slowest request's time and activity, the activities' totals, and the octaves. */
+static json_t *slices_list(const struct overview *overview)
+{
+	json_t *list = json_array();
+
+	array_each(const struct time_slice, slice, overview->slices) {
+		json_t *totals = json_array(), *octaves = json_array();
+
+		for (enum activity activity = 0; activity < N_ACTIVITIES; activity++)
+			json_array_append_new(totals, json_integer(slice->totals[activity]));
+		for (int i = 0; i < N_OCTAVES; i++)
+			if (slice->octaves[i])
+				json_array_append_new(
+					octaves,
+					json_pack("[iI]", i, (json_int_t)slice->octaves[i]));
+		json_array_append_new(list, json_pack("[Iioo]", (json_int_t)slice->max,
+						      slice->activity, totals, octaves));
+	}
+	return list;
+}
+
 static json_t *report_object(const struct page_sink *page, const struct overview *overview,
-			     const GPtrArray *traces)
+			     json_t *requests)
 {
 	g_autofree char *folded = flame_folded(page->flame);
-	json_t *activities = json_array(), *requests = json_array();
+	g_autoptr(GDateTime) date = local_time(overview->start);
+	json_t *activities = json_array();
 
 	for (enum activity activity = 0; activity < N_ACTIVITIES; activity++)
 		json_array_append_new(activities,
 				      json_pack("{ss ss}", "name", activity_name(activity),
 						"colour", activity_colour(activity)));
-	for (guint i = 0; i < traces->len; i++)
-		json_array_append_new(requests, request_object(traces->pdata[i]));
-	return json_pack("{so so so sI ss}", "summary", summary_object(overview), "activities",
-			 activities, "requests", requests, "kept",
-			 (json_int_t)selection_offered(page->selection), "folded", folded);
+	return json_pack("{so so so sI ss? so sI sI sI ss}", "summary", summary_object(overview),
+			 "activities", activities, "requests", requests, "kept",
+			 (json_int_t)selection_offered(page->selection), "folded",
+			 strlen(folded) < MAX_DETAIL_BYTES / 4 ? folded : NULL, "slices",
+			 slices_list(overview), "first_slice_ns", (json_int_t)overview->first_slice,
+			 "slice_ns", (json_int_t)overview->slice_length, "utc_offset_ns",
+			 (json_int_t)g_date_time_get_utc_offset(date) * MICROSECOND, "zone",
+			 g_date_time_get_timezone_abbreviation(date));
 }
 
-static bool page_finish(struct sink *sink, const struct overview *overview,
-			GError **error G_GNUC_UNUSED)
+static void page_write(struct sink *sink, const struct overview *overview, FILE *file)
 {
 	struct page_sink *page = (struct page_sink *)sink;
 	g_autoptr(GPtrArray) traces = selection_traces(page->selection);
 	g_autoptr(Route) route = routes_typical(overview->routes, NULL);
 	g_autofree char *diagram = diagram_svg(route);
 
-	write_head(page->file);
-	fprintf(page->file, "%s<template id=\"diagram-source\">%s</template>\n", page_body,
-		diagram);
-	write_data(page->file, "report", report_object(page, overview, traces));
-	/* One element each, so that the browser parses only the request that is opened. */
-	for (guint i = 0; i < traces->len; i++) {
-		g_autofree char *id = g_strdup_printf("detail-%u", i);
-
-		write_data(page->file, id, page_request(traces->pdata[i]));
-	}
-	fprintf(page->file, "<script type=\"module\">%s</script>\n</body>\n</html>\n", page_script);
-	return true;
+	write_head(file);
+	fprintf(file, "%s<template id=\"diagram-source\">%s</template>\n", page_body, diagram);
+	write_data(file, "report",
+		   report_object(page, overview, write_details(file, traces, overview)));
+	fprintf(file, "<script type=\"module\">%s</script>\n</body>\n</html>\n", page_script);
 }
 
 static void page_add(struct sink *sink, struct trace *trace)
@@ -117,10 +209,11 @@ struct sink *page_sink_new(FILE *file)
 
 	*page = (struct page_sink){
 		.sink = { .add = page_add,
-			  .finish = page_finish,
+			  .finish = sink_write_last,
+			  .write = page_write,
+			  .file = file,
 			  .free = page_free,
 			  .wants_lanes = true },
-		.file = file,
 		.selection = selection_new(),
 		.flame = flame_new(),
 	};

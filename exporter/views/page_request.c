@@ -3,6 +3,7 @@
 #include "exporter/views/tracks.h"
 #include "exporter/views/wording.h"
 #include "trace/annotate.h"
+#include "trace/lookup.h"
 
 /* Rows are arrays, times count from the request's start, and text is an index into `strings`. */
 struct page_encoder {
@@ -38,25 +39,16 @@ static void add_numbers(json_t *list, const json_int_t *numbers, size_t count)
 	json_array_append_new(list, row);
 }
 
-/* What the program's probes or instrumentation recorded, one to a line. Ours are shown otherwise.
- */
-static char *attributes_text(const struct span *span)
+char *page_attributes(const struct span *span)
 {
 	GString *text = g_string_new(NULL);
 
 	array_each(const struct attr, attr, span->attrs) {
-		if (attr_is_annotation(attr) || g_str_has_prefix(attr->key, "thread."))
-			continue;
-		if (attr->type == ATTR_TEXT && g_strcmp0(attr->text, span->name) != 0)
-			g_string_append_printf(text, "%s = %s\n", attr->key, attr->text);
-		else if (attr->type == ATTR_INT)
-			g_string_append_printf(text, "%s = %" G_GINT64_FORMAT "\n", attr->key,
-					       attr->integer);
-		else if (attr->type == ATTR_DOUBLE)
-			g_string_append_printf(text, "%s = %g\n", attr->key, attr->real);
-		else if (attr->type == ATTR_BOOL)
-			g_string_append_printf(text, "%s = %s\n", attr->key,
-					       attr->flag ? "true" : "false");
+		g_autofree char *value = attr_value_text(attr);
+
+		if (value && !attr_is_annotation(attr) && !g_str_has_prefix(attr->key, "thread.") &&
+		    (strcmp(value, span->name) != 0 || !g_str_has_prefix(attr->key, "code.")))
+			g_string_append_printf(text, "%s=%s\n", attr->key, value);
 	}
 	return g_strchomp(g_string_free(text, FALSE));
 }
@@ -84,7 +76,7 @@ static json_t *encode_track(struct page_encoder *encoder, const struct track *tr
 		g_autofree char *attributes =
 			call->span == NO_INDEX
 				? NULL
-				: attributes_text(trace_span(tracks->trace, call->span));
+				: page_attributes(trace_span(tracks->trace, call->span));
 
 		add_row(calls, call->start - tracks->start, call->end - call->start, call->row,
 			text_index(encoder, call->name), call->own,
@@ -152,7 +144,6 @@ json_t *page_request(const struct trace *trace)
 	g_autoptr(Tracks) tracks = tracks_new(trace);
 	g_autoptr(GHashTable) positions =
 		g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
-	g_autofree char *attributes = attributes_text(trace_span(trace, 0));
 	struct page_encoder encoder = { tracks, json_pack("[s]", ""), positions };
 	json_t *list = json_array();
 
@@ -161,8 +152,7 @@ json_t *page_request(const struct trace *trace)
 	json_t *steps = encode_steps(&encoder);
 	json_t *edges = encode_edges(&encoder);
 
-	return json_pack("{sI ss so so so so so}", "extent",
-			 (json_int_t)(tracks->end - tracks->start), "attributes", attributes,
+	return json_pack("{sI so so so so so}", "extent", (json_int_t)(tracks->end - tracks->start),
 			 "tracks", list, "steps", steps, "edges", edges, "marks",
 			 encode_marks(&encoder), "strings", encoder.strings);
 }

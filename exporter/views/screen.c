@@ -5,17 +5,21 @@
 
 #include "base/text.h"
 #include "exporter/views/outline.h"
+#include "exporter/views/screen_incidents.h"
 #include "exporter/views/screen_parts.h"
 #include "exporter/views/wording.h"
 
 /* How many rows each part may have. A screen takes the first of these that fits. */
 static const struct allowance {
-	unsigned causes, outline, worst, stuck, blocked, groups;
+	unsigned incidents, detailed, causes, outline, values, troubles, blocked, groups;
 	bool spaced;
 } allowances[] = {
-	{ 6, 8, 4, 4, 10, 4, true }, { 5, 6, 2, 3, 6, 3, true },  { 4, 5, 2, 2, 4, 2, false },
-	{ 3, 4, 0, 1, 3, 2, false }, { 2, 2, 0, 1, 1, 1, false }, { 1, 1, 0, 1, 0, 0, false },
+	{ 10, 5, 5, 8, 20, 4, 10, 4, true }, { 6, 3, 4, 4, 8, 3, 5, 3, true },
+	{ 5, 2, 4, 3, 5, 2, 3, 2, false },   { 4, 1, 3, 2, 4, 1, 2, 2, false },
+	{ 3, 0, 2, 2, 2, 1, 1, 1, false },   { 1, 0, 1, 1, 1, 1, 0, 0, false },
 };
+
+#define FULL_OUTLINE 60
 
 static void render_headline(const struct overview *overview, bool live, struct lines *lines)
 {
@@ -24,6 +28,16 @@ static void render_headline(const struct overview *overview, bool live, struct l
 	if (live) {
 		lines_add(lines, STYLE_DIM, "waitspan, %s: %s", duration_text(overview->elapsed),
 			  overview->description);
+		lines_end(lines);
+	}
+	if (!live && overview->start) {
+		g_autoptr(GDateTime) date = local_time(overview->start);
+		g_autofree char *when = g_date_time_format(date, "%F %T %Z");
+
+		lines_add(lines, STYLE_DIM, "%s%s%s", overview->host ?: "",
+			  overview->host ? ", " : "", when);
+		if (overview->elapsed)
+			lines_add(lines, STYLE_DIM, ", for %s", duration_text(overview->elapsed));
 		lines_end(lines);
 	}
 	if (!requests) {
@@ -50,6 +64,7 @@ static void render_headline(const struct overview *overview, bool live, struct l
 	lines_add_item(lines, STYLE_PLAIN, "   ", "p50 %s", duration_text(overview->p50));
 	lines_add_item(lines, STYLE_PLAIN, "   ", "p99 %s", duration_text(overview->p99));
 	lines_add_item(lines, STYLE_PLAIN, "   ", "max %s", duration_text(overview->max));
+	render_sparkline(overview, lines);
 	lines_end(lines);
 }
 
@@ -66,58 +81,46 @@ static void render_multiplexing(const struct overview *overview, struct lines *l
 	lines_end(lines);
 }
 
-/* The link goes on this line, else on the next; a live screen with no room gives the id alone. */
-static void end_with_link(const struct trace *trace, const struct screen_options *options,
-			  struct lines *lines)
+static void render_slowest(const struct trace *trace, const struct screen_options *options,
+			   unsigned outline_rows, struct lines *lines)
 {
-	char id[33];
-	g_autofree char *link =
-		g_strconcat(options->link_base ?: "", trace_id_text(trace, id), NULL);
+	g_autoptr(Outline) outline = outline_new(trace);
+	g_autofree char *text = g_strdup_printf(
+		"%s%s %s%s%s", options->in_full ? "" : "slowest: ", request_title(trace),
+		duration_text(trace_duration(trace)),
+		trace->cause.unfinished ? " (unfinished)" : "",
+		trace->cause.incomplete ? " (incomplete)" : "");
 
-	if (!options->link_base) {
+	lines_add_words(lines, STYLE_BOLD, text, 2, options->in_full ? FULL_OUTLINE : 2);
+	if (options->link_base || options->in_full)
+		end_with_link(trace, options, 2, lines);
+	else
 		lines_end(lines);
-	} else if (text_columns(link) <= lines->width || options->live) {
-		lines_add_item(lines, STYLE_DIM, "   ", "%s",
-			       text_columns(link) <= lines->width ? link : id);
-		lines_end(lines);
-	} else {
-		lines_end(lines);
-		g_ptr_array_add(lines->done, text_printable(link));
+	if (trace->summary && outline_rows > 3) {
+		lines_add(lines, STYLE_PLAIN, "  ");
+		lines_add_wrapped(lines, STYLE_PLAIN, trace->summary, 2, outline_rows / 2);
 	}
+	outline_render(outline, lines, outline_rows);
 }
 
-static void render_request(const struct trace *trace, struct lines *lines)
+static void render_typical(const struct overview *overview, struct lines *lines)
 {
-	g_autofree char *name = text_fit(function_short_name(trace_span(trace, 0)->name),
-					 MAX(lines_room(lines) / 2, 12));
+	double shares[N_ACTIVITIES] = { 0 };
 
-	lines_add(lines, STYLE_BOLD, "%s", name);
-	lines_add(lines, STYLE_PLAIN, " %s", duration_text(trace_duration(trace)));
-	if (trace->cause.unfinished)
-		lines_add(lines, STYLE_ALERT, " (unfinished)");
-	if (trace->cause.incomplete)
-		lines_add(lines, STYLE_ALERT, " (incomplete)");
-}
+	array_each(const struct place_share, cause, overview->causes)
+		shares[cause->activity] += cause->typical;
 
-static void render_worst(const struct overview *overview, const struct screen_options *options,
-			 const struct allowance *allowance, struct lines *lines)
-{
-	for (guint i = 0; i < MIN(overview->worst->len, allowance->worst + 1); i++) {
-		const struct trace *trace = overview->worst->pdata[i];
+	g_autofree char *text = shares_text(shares, 3);
 
-		lines_add(lines, STYLE_PLAIN, "%s",
-			  !i       ? "slowest: "
-			  : i == 1 ? "then: "
-				   : "      ");
-		render_request(trace, lines);
-		if (i)
-			lines_add(lines, STYLE_PLAIN, ", %s", activity_name(trace->cause.activity));
-		end_with_link(trace, options, lines);
-		if (!i) {
-			g_autoptr(Outline) outline = outline_new(trace);
-
-			outline_render(outline, lines, allowance->outline);
-		}
+	if (*text) {
+		lines_add(lines, STYLE_PLAIN, "a typical request, %s: %s",
+			  duration_text(overview->p50), text);
+		lines_end(lines);
+	}
+	if (overview->p99_without) {
+		lines_add(lines, STYLE_PLAIN, "without these incidents, p99 would at best be %s",
+			  duration_text(overview->p99_without));
+		lines_end(lines);
 	}
 }
 
@@ -179,22 +182,39 @@ static void part_ends(const struct allowance *allowance, struct lines *lines)
 static void render_body(const struct overview *overview, const struct screen_options *options,
 			const struct allowance *allowance, struct lines *lines)
 {
-	/* Every daemon has idle threads: they matter only when work is not getting done. */
-	bool stalled = !overview->counters.requests || overview->stuck->len;
+	const struct incident *first = (void *)overview->incidents->data;
+	bool has_incidents = overview->incidents->len,
+	     is_guess = overview->counters.multiplexed_connections;
 
 	render_headline(overview, options->live, lines);
 	render_multiplexing(overview, lines);
 	part_ends(allowance, lines);
-	render_troubles(overview, allowance->stuck, lines);
-	render_stuck(overview, allowance->stuck, lines);
-	if (stalled)
+	render_incidents(overview, options, allowance->incidents, allowance->detailed,
+			 allowance->outline > 3 ? 3 : 0, lines);
+	render_troubles(overview, allowance->troubles, lines);
+	if (!has_incidents && !overview->troubles->len && overview->counters.requests) {
+		lines_add(lines, STYLE_BOLD, "no incidents");
+		lines_add_item(lines, STYLE_PLAIN, ": ",
+			       "nothing was stuck, or far slower than usual");
+		lines_end(lines);
+	}
+	/* Every daemon has idle threads: they matter only when work is not getting done, for no
+	 * known cause. */
+	if (has_incidents ? first->lasts && (first->activity == ACTIVITY_UNKNOWN ||
+					     (first->worst && first->worst->cause.is_deadlock))
+			  : !overview->counters.requests)
 		render_blocked(overview, allowance->blocked, lines);
 	part_ends(allowance, lines);
-	/* Its shares include the requests that were guessed before the multiplexing showed. */
-	if (!overview->counters.multiplexed_connections)
+	render_values(overview, allowance->values, lines);
+	part_ends(allowance, lines);
+	/* The shares include the requests that were guessed before the multiplexing showed. */
+	if (!is_guess && has_incidents)
+		render_typical(overview, lines);
+	else if (!is_guess && !overview->by)
 		render_causes(overview, allowance->causes, lines);
 	part_ends(allowance, lines);
-	render_worst(overview, options, allowance, lines);
+	if (!has_incidents && overview->worst->len)
+		render_slowest(overview->worst->pdata[0], options, allowance->outline, lines);
 	part_ends(allowance, lines);
 	render_participation(overview, options->live, allowance->groups, lines);
 	part_ends(allowance, lines);
@@ -213,7 +233,13 @@ char *screen_render(const struct overview *overview, const struct screen_options
 	for (size_t i = 0; i < G_N_ELEMENTS(allowances); i++) {
 		g_clear_pointer(&body, lines_free);
 		body = lines_new(options->width, options->colour);
-		render_body(overview, options, &allowances[i], body);
+		if (options->in_full && overview->worst->len) {
+			render_slowest(overview->worst->pdata[0], options, FULL_OUTLINE, body);
+			render_details(overview->worst->pdata[0], body);
+			trust_rows = 0;
+		} else {
+			render_body(overview, options, &allowances[i], body);
+		}
 		if (body->done->len <= height - trust_rows)
 			break;
 	}

@@ -5,6 +5,9 @@
 #include "base/compare.h"
 #include "base/text.h"
 #include "exporter/views/wording.h"
+#include "summary/incidents.h"
+#include "trace/annotate.h"
+#include "trace/lookup.h"
 
 #define KIND_COLUMNS 10
 #define NARROW 60
@@ -114,34 +117,109 @@ static void render_heading(const char *title, unsigned shown, unsigned all, stru
 	lines_end(lines);
 }
 
+/* The long stops are among the incidents. */
 void render_troubles(const struct overview *overview, unsigned rows, struct lines *lines)
 {
-	unsigned shown = MIN(rows, overview->troubles->len);
+	unsigned count = 0;
 
-	for (unsigned i = 0; i < shown; i++) {
-		lines_add(lines, STYLE_ALERT, "%s",
-			  g_array_index(overview->troubles, struct trouble, i).summary);
-		if (i + 1 == shown && shown < overview->troubles->len)
-			lines_add(lines, STYLE_DIM, " (and %u more)",
-				  overview->troubles->len - shown);
+	array_each(const struct trouble, trouble, overview->troubles) {
+		if ((trouble->kind == TROUBLE_STOPPED && trouble->duration >= LEAST_STOP) ||
+		    count++ >= rows)
+			continue;
+
+		g_autofree char *when = clock_text(trouble->start, false);
+
+		lines_add(lines, STYLE_ALERT, "%-10s", trouble->lasts ? "now" : when);
+		lines_add_wrapped(lines, STYLE_PLAIN, trouble->summary, 2, 2);
+	}
+	if (count > rows) {
+		lines_add(lines, STYLE_DIM, "and %u more like that", count - rows);
 		lines_end(lines);
 	}
 }
 
-void render_stuck(const struct overview *overview, unsigned rows, struct lines *lines)
+void render_values(const struct overview *overview, unsigned rows, struct lines *lines)
 {
-	unsigned shown = MIN(rows, overview->stuck->len);
+	unsigned fixed = 60, longest = text_columns(overview->by ?: "");
 
-	if (shown)
-		render_heading("stuck requests", shown, overview->stuck->len, lines);
-	for (unsigned i = 0; i < shown; i++) {
-		const struct open_request *request =
-			&g_array_index(overview->stuck, struct open_request, i);
+	if (!overview->values->len)
+		return;
+	rows = MIN(rows, overview->values->len);
+	for (unsigned i = 0; i < rows; i++)
+		longest = MAX(
+			longest,
+			text_columns(g_array_index(overview->values, struct value_row, i).value));
 
-		lines_add(lines, STYLE_BOLD, "  %s", function_short_name(request->name));
-		lines_add(lines, STYLE_PLAIN, " for %s", duration_text(request->age));
-		lines_add(lines, STYLE_PLAIN, "%s", request->summary ? ": " : "");
-		lines_add_wrapped(lines, STYLE_PLAIN, request->summary ?: "", 4, i ? 1 : 3);
+	/* A statement gets a line to itself. */
+	bool stands_alone = longest + fixed > lines->width;
+
+	lines_add_cell(lines, STYLE_DIM, overview->by,
+		       stands_alone ? MIN(text_columns(overview->by), 16) : longest);
+	lines_add(lines, STYLE_DIM, " %9s %6s %8s %8s %8s  %s", "requests", "slow", "p50", "p99",
+		  "max", "mostly");
+	lines_end(lines);
+	for (unsigned i = 0; i < rows; i++) {
+		const struct value_row *row = &g_array_index(overview->values, struct value_row, i);
+		double totals[N_ACTIVITIES];
+
+		for (enum activity activity = 0; activity < N_ACTIVITIES; activity++)
+			totals[activity] = row->totals[activity];
+
+		g_autofree char *shares = shares_text(totals, 1);
+
+		if (stands_alone)
+			lines_add_wrapped(lines, STYLE_BOLD, row->value, 2, 2);
+		lines_add_cell(lines, STYLE_BOLD, stands_alone ? "" : row->value,
+			       stands_alone ? MIN(text_columns(overview->by), 16) : longest);
+		lines_add(lines, row->slow ? STYLE_ALERT : STYLE_PLAIN, " %9s %6s %8s %8s %8s  %s",
+			  count_text(row->requests), count_text(row->slow), duration_text(row->p50),
+			  duration_text(row->p99), duration_text(row->max), shares);
+		lines_end(lines);
+	}
+	if (rows < overview->values->len) {
+		lines_add(lines, STYLE_DIM, "and %u quicker; --json lists all",
+			  overview->values->len - rows);
+		lines_end(lines);
+	}
+}
+
+void render_details(const struct trace *trace, struct lines *lines)
+{
+	const struct span *root = trace_span(trace, 0);
+	g_autofree char *when = clock_text(root->start, true);
+
+	lines_end(lines);
+	lines_add(lines, STYLE_PLAIN, "began %s.%03d in %s", when,
+		  (int)(root->start % SECOND / MILLISECOND), span_process(trace, root));
+	lines_end(lines);
+	array_each(const struct attr, attr, root->attrs) {
+		g_autofree char *value = attr_value_text(attr);
+
+		if (!value || attr_is_annotation(attr))
+			continue;
+		lines_add(lines, STYLE_DIM, "%s = ", attr->key);
+		lines_add_wrapped(lines, STYLE_PLAIN, value, 2, 20);
+	}
+	lines_end(lines);
+	lines_add(lines, STYLE_DIM, "%9s %9s  %-9s where", "at", "took", "cause");
+	lines_end(lines);
+	array_each(const struct step, step, trace->steps) {
+		if ((step->end - step->start) * 50 < trace_duration(trace))
+			continue;
+
+		const struct lane *lane =
+			step->lane == NO_INDEX ? NULL : trace_lane(trace, step->lane);
+		g_autofree char *object = step_object_text(step);
+		g_autofree char *where = g_strdup_printf(
+			"%s %s%s%s%s%s", lane ? trace_resource(trace, lane->resource)->label : "",
+			lane ? lane->name : "", step->function ? " in " : "",
+			function_short_name(step->function ?: ""), object ? ", " : "",
+			object ?: "");
+
+		lines_add(lines, STYLE_PLAIN, "%9s %9s  %-9s ",
+			  duration_text(step->start - root->start),
+			  duration_text(step->end - step->start), activity_name(step->activity));
+		lines_add_wrapped(lines, STYLE_PLAIN, where, 31, 3);
 	}
 }
 

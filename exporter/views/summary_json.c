@@ -122,10 +122,10 @@ static json_t *culprit_object(const struct cause *cause)
 	const struct party *culprit = &cause->culprit;
 	g_autofree char *object = cause_object_text(cause);
 
-	return json_pack("{so? ss? ss? ss?}", "pid",
-			 culprit->pid ? json_integer(culprit->pid) : NULL, "thread",
-			 culprit->place.thread, "function", culprit->place.function, "object",
-			 object);
+	return json_pack("{so? ss? ss? ss? ss?}", "pid",
+			 culprit->pid ? json_integer(culprit->pid) : NULL, "process",
+			 culprit->place.process, "thread", culprit->place.thread, "function",
+			 culprit->place.function, "object", object);
 }
 
 json_t *request_object(const struct trace *trace)
@@ -144,6 +144,60 @@ json_t *request_object(const struct trace *trace)
 			 !trace->cause.incomplete, "unfinished", trace->cause.unfinished);
 }
 
+static json_t *optional_number(int64_t value)
+{
+	return value ? json_integer(value) : json_null();
+}
+
+json_t *incident_object(const struct incident *incident)
+{
+	const struct trace *worst = incident->worst;
+	char id[33];
+
+	return json_pack("{sI so sI sI sI ss ss? ss? ss ss? ss? ss? so so si so}", "start_ns",
+			 number(incident->start), "end_ns",
+			 incident->lasts ? json_null() : json_integer(incident->end), "requests",
+			 number(incident->requests), "stuck",
+			 number(incident->lasts ? incident->stuck : 0), "worst_ns",
+			 number(incident->worst_time), "cause", activity_name(incident->activity),
+			 "reason", worst ? reason_name(worst->cause.beneath.reason) : NULL, "state",
+			 worst && *worst->cause.state ? worst->cause.state : NULL, "headline",
+			 incident->headline, "summary", worst ? worst->summary : incident->headline,
+			 "trace_id", worst ? trace_id_text(worst, id) : NULL, "title",
+			 worst ? request_title(worst) : NULL, "culprit",
+			 worst ? culprit_object(&worst->cause)
+			       : json_pack("{sI ss?}", "pid", number(incident->pid), "process",
+					   incident->process),
+			 "gain_ns", optional_number(incident->gain), "count", incident->count,
+			 "period_ns", optional_number(incident->period));
+}
+
+static json_t *incident_item(const void *item)
+{
+	return incident_object(item);
+}
+
+static json_t *value_object(const void *item)
+{
+	const struct value_row *row = item;
+
+	return json_pack("{ss sI sI sI sI sI so}", "value", row->value, "requests",
+			 number(row->requests), "slow", number(row->slow), "p50_ns",
+			 number(row->p50), "p99_ns", number(row->p99), "max_ns", number(row->max),
+			 "critical_ns", activities_object(row->totals));
+}
+
+static json_t *findings_object(const struct overview *overview)
+{
+	return json_pack("{ss? sI so so so?}", "host", overview->host, "start_ns",
+			 number(overview->start), "incidents",
+			 list_of(overview->incidents, incident_item), "p99_without_incidents_ns",
+			 optional_number(overview->p99_without), "by",
+			 overview->by ? json_pack("{ss so}", "attribute", overview->by, "values",
+						  list_of(overview->values, value_object))
+				      : NULL);
+}
+
 json_t *summary_object(const struct overview *overview)
 {
 	json_t *worst = json_array();
@@ -154,18 +208,21 @@ json_t *summary_object(const struct overview *overview)
 
 	for (guint i = 0; i < overview->worst->len; i++)
 		json_array_append_new(worst, request_object(overview->worst->pdata[i]));
-	return json_pack("{si ss? sI sI so so  so so so so so sI so so sf sI}", "version",
-			 SUMMARY_VERSION, "description", overview->description, "elapsed_ns",
-			 number(overview->elapsed), "requests", number(overview->counters.requests),
-			 "requests_by_cause", activities_object(overview->by_cause), "latency",
-			 latency, "causes", list_of(overview->causes, cause_object), "worst", worst,
-			 "stuck", list_of(overview->stuck, stuck_object), "blocked",
-			 list_of(overview->blocked, blocked_object), "targets",
-			 list_of(overview->troubles, trouble_object), "window_ns",
-			 number(overview->window), "participation",
-			 list_of(overview->participation, participation_object), "counters",
-			 counters_object(&overview->counters), "coverage", overview->coverage,
-			 "probe_cost_ns", number(overview->probe_cost));
+	json_t *all = json_pack(
+		"{si ss? sI sI so so  so so so so so sI so so sf sI}", "version", SUMMARY_VERSION,
+		"description", overview->description, "elapsed_ns", number(overview->elapsed),
+		"requests", number(overview->counters.requests), "requests_by_cause",
+		activities_object(overview->by_cause), "latency", latency, "causes",
+		list_of(overview->causes, cause_object), "worst", worst, "stuck",
+		list_of(overview->stuck, stuck_object), "blocked",
+		list_of(overview->blocked, blocked_object), "targets",
+		list_of(overview->troubles, trouble_object), "window_ns", number(overview->window),
+		"participation", list_of(overview->participation, participation_object), "counters",
+		counters_object(&overview->counters), "coverage", overview->coverage,
+		"probe_cost_ns", number(overview->probe_cost));
+
+	json_object_update_new(all, findings_object(overview));
+	return all;
 }
 
 char *json_document(json_t *object)

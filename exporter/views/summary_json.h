@@ -15,3 +15,4 @@ json_t *summary_object(const struct overview *overview);
 json_t *counters_object(const struct counters *counters);
 /* What a trace's root says of it: id, name, duration, cause, culprit and totals. */
 json_t *request_object(const struct trace *trace);
+json_t *incident_object(const struct incident *incident);

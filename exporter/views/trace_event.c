@@ -12,7 +12,6 @@
 
 struct trace_event_sink {
 	struct sink sink;
-	FILE *file;
 	struct selection *selection;
 };
 
@@ -171,24 +170,23 @@ static void trace_event_add(struct sink *sink, struct trace *trace)
 	selection_offer(((struct trace_event_sink *)sink)->selection, trace);
 }
 
-static bool trace_event_finish(struct sink *sink, const struct overview *overview G_GNUC_UNUSED,
-			       GError **error G_GNUC_UNUSED)
+static void trace_event_write(struct sink *sink, const struct overview *overview G_GNUC_UNUSED,
+			      FILE *file)
 {
 	struct trace_event_sink *self = (struct trace_event_sink *)sink;
 	g_autoptr(GPtrArray) traces = selection_traces(self->selection);
-	struct writer writer = { .file = self->file, .origin = traces->len ? NEVER : 0 };
+	struct writer writer = { .file = file, .origin = traces->len ? NEVER : 0 };
 
 	for (guint i = 0; i < traces->len; i++)
 		writer.origin =
 			MIN(writer.origin, trace_span((struct trace *)traces->pdata[i], 0)->start);
-	fputs("{\"traceEvents\":[", self->file);
+	fputs("{\"traceEvents\":[", file);
 	for (guint i = 0; i < traces->len; i++)
 		write_request(&writer, traces->pdata[i]);
-	fprintf(self->file,
+	fprintf(file,
 		"\n],\"displayTimeUnit\":\"ns\",\"otherData\":{\"origin_ns\":\"%" G_GINT64_FORMAT
 		"\",\"requests\":%u,\"traces_kept\":%" G_GUINT64_FORMAT "}}\n",
 		writer.origin, traces->len, selection_offered(self->selection));
-	return true;
 }
 
 static void trace_event_free(struct sink *sink)
@@ -202,10 +200,11 @@ struct sink *trace_event_sink_new(FILE *file)
 	struct trace_event_sink *self = g_new(struct trace_event_sink, 1);
 
 	self->sink = (struct sink){ .add = trace_event_add,
-				    .finish = trace_event_finish,
+				    .finish = sink_write_last,
+				    .write = trace_event_write,
+				    .file = file,
 				    .free = trace_event_free,
 				    .wants_lanes = true };
-	self->file = file;
 	self->selection = selection_new();
 	return &self->sink;
 }

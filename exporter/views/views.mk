@@ -2,7 +2,7 @@
 # So the build needs no JavaScript tools; tests/views.mk lints and type-checks the modules.
 
 PAGE_DIR     := exporter/views/page
-PAGE_MODULES := $(patsubst %,$(PAGE_DIR)/%.js,format dom paint overview list rows scene timeline \
+PAGE_MODULES := $(patsubst %,$(PAGE_DIR)/%.js,format dom address paint history list overview rows scene timeline \
 		request flame participation main)
 PAGE_SCRIPT  := $(BUILD)/gen/page.js
 

@@ -79,3 +79,37 @@ const char *change_format(nanos_t change, char buffer[CHANGE_TEXT_SIZE])
 	g_snprintf(buffer, CHANGE_TEXT_SIZE, "%s%s", change < 0 ? "" : "+", duration_text(change));
 	return buffer;
 }
+
+GDateTime *local_time(nanos_t time)
+{
+	return g_date_time_new_from_unix_local(MAX(time, 0) / SECOND);
+}
+
+char *clock_text(nanos_t time, bool with_date)
+{
+	g_autoptr(GDateTime) date = local_time(time);
+
+	return g_date_time_format(date, with_date ? "%F %T" : "%T");
+}
+
+const char *request_title(const struct trace *trace)
+{
+	return trace->title ?: function_short_name(trace_span(trace, 0)->name);
+}
+
+char *shares_text(const double amounts[N_ACTIVITIES], unsigned most)
+{
+	GString *text = g_string_new(NULL);
+	nanos_t percents[N_ACTIVITIES];
+	double all = 0;
+
+	for (enum activity activity = 0; activity < N_ACTIVITIES; activity++)
+		all += amounts[activity];
+	for (enum activity activity = 0; activity < N_ACTIVITIES; activity++)
+		percents[activity] = all > 0 ? 100 * amounts[activity] / all + 0.5 : 0;
+	for (enum activity next; most-- && percents[next = activity_largest(percents)] >= 5;
+	     percents[next] = 0)
+		g_string_append_printf(text, "%s%s %d%%", text->len ? ", " : "",
+				       activity_name(next), (int)percents[next]);
+	return g_string_free(text, FALSE);
+}

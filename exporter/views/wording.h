@@ -32,3 +32,12 @@ const char *activity_colour(enum activity activity);
 
 /* What a step waited on, in words; NULL if that says nothing, as a timed wait's futex does. */
 char *step_object_text(const struct step *step);
+
+/* A time from 1970 in the reader's zone. Never NULL. */
+GDateTime *local_time(nanos_t time);
+/* "14:02:41"; with "2026-03-01 " before it if asked. Free it. */
+char *clock_text(nanos_t time, bool with_date);
+/* What a person would call the request: its title, else its name. */
+const char *request_title(const struct trace *trace);
+/* "disk 52%, cpu 31%": the largest few. Free it. */
+char *shares_text(const double amounts[N_ACTIVITIES], unsigned most);

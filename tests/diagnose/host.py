@@ -125,7 +125,9 @@ def xfs_log(stage):
     """On XFS, our log's writes queue behind the writeback that a neighbour has started."""
     folder, drive = own_drive(stage, make=XFS)
     other, pid = neighbour(stage, "push", folder), daemon(stage, "append", 8, folder)
-    return plot(pid, drive.taking(megabytes_a_second=60), others=[other], **by_neighbour(drive.device))
+    return plot(
+        pid, drive.taking(megabytes_a_second=60), others=[other], **by_neighbour(drive.device)
+    )
 
 
 @scene
@@ -198,7 +200,7 @@ def cpu_limit(stage):
     """A cgroup may use a twentieth of a CPU."""
     pid = daemon(stage, "compute", 2)
     details = {"reason": "cpu_limit", "shows": (IN_CGROUP,), "slow_ms": 150}
-    return plot(pid, cgroups.cpu_limit([pid], 5), ("throttled",), **details)
+    return plot(pid, cgroups.cpu_limit([pid], 5), ("throttled",), others=[pid], **details)
 
 
 @scene

@@ -62,7 +62,7 @@ def test_it_refreshes_in_place_and_ends_with_one_summary(terminal, target):
     terminal.wait_for("waiting for <b>\\x1b[41m</svg>")
     assert "\x1b[1m" in terminal.text("-e") and "\x1b[41m" not in terminal.text("-e")
     ask(target, "1 1 60000000")
-    text = terminal.wait_for("stuck requests")
+    text = terminal.wait_for("1 request stuck")
     assert text.count("5 requests") == 1 and "no requests yet" not in text
 
     terminal.tmux("send-keys", "C-c")

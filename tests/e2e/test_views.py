@@ -11,7 +11,7 @@ from support.traces import read_jsonl
 
 ENDINGS = ["html", "svg", "trace.json", "folded", "jsonl"]
 FUNCTION, THREAD, FILE = "chore</script><b>&'", "<b>\\x1b[41m</svg>", "<img src=x onerror=a()>"
-CANVASES = ["#histogram", "#axis", "#timeline"]
+CANVASES = ["#history", "#histogram", "#axis", "#timeline"]
 
 
 def draw(recording, *options):
@@ -51,12 +51,12 @@ def test_the_page_names_the_cause_of_a_rocksdb_stall(trace, tmp_path, open_repor
     trace("-o", page, "--", "db_bench", f"--db={tmp_path}/db", *stall.split()).wait()
     report = open_report(page)
 
-    assert re.search("sleeping on a timer: rocksdb:high in FlushJob::Run", report.text("#verdict"))
+    assert re.search("rocksdb:high in .*RateLimiter::Request slept", report.text("#verdict"))
     assert "rocksdb:high" in report.text("#places tr:first-child")
     timeline = report.words("#timeline")
     for part in ["Critical path", "Thread states", "Call stacks", "DelayWrite", "FlushJob::Run"]:
         assert part in timeline
-    assert [report.overlaps(canvas) for canvas in CANVASES] == [[], [], []]
+    assert [report.overlaps(canvas) for canvas in CANVASES] == [[]] * len(CANVASES)
     report.click("#flame-tab")
     report.point_at("#flame-graph", "sleep")
     assert int(re.search(r"(\d+)% of all", report.text("#tip"))[1]) > 30
@@ -84,17 +84,18 @@ def test_the_list_sorts_filters_and_links(awkward, open_report):
 
     assert "1,000 requests: the slowest, and a sample of the 1,102 kept" in report.text("#listed")
     report.click("th[data-sort=start] button")
-    starts = [float(text.split()[0]) for text in report.column(2)]
+    starts = report.column(2)
     assert starts == sorted(starts) and starts[0] < starts[-1]
     report.click("#requests tr:nth-child(2)")
     second = report.text("#request-link")
     report.press("j")
     assert report.text("#request-link") != second
     report.press("k")
-    assert report.page.url.endswith(f"#request={second}")
+    assert f"#request={second}" in report.page.url
 
     report.press("/")
     report.page.keyboard.insert_text(f"SLEEP {wanted}")
+    report.settle()
     assert len(report.column(1)) == 1
     report.click("#requests tr")
     assert report.text("#request-link") == wanted
@@ -137,7 +138,7 @@ def test_a_long_timeline_zooms_and_pans_by_mouse_and_keyboard(awkward, open_repo
 def test_labels_keep_apart_on_a_narrow_page(awkward, open_report):
     report = open_report(awkward["html"], width=480)
 
-    assert [report.overlaps(canvas) for canvas in CANVASES] == [[], [], []]
+    assert [report.overlaps(canvas) for canvas in CANVASES] == [[]] * len(CANVASES)
     assert report.page.evaluate("document.documentElement.scrollWidth <= innerWidth")
 
 

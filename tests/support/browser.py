@@ -51,8 +51,9 @@ def chromium():
 class Report:
     """An open report, and everything that it complained of or asked for."""
 
-    def __init__(self, browser, path, fragment="", width=1280):
-        self.page = browser.new_page(viewport={"width": width, "height": 1000}, offline=True)
+    def __init__(self, browser, path, fragment="", width=1280, height=1000, theme="light"):
+        size = {"width": width, "height": height}
+        self.page = browser.new_page(viewport=size, offline=True, color_scheme=theme)
         self.faults = []
         address = path.as_uri()
         self.page.on("console", lambda message: self.faults.append(message.text))
@@ -69,6 +70,7 @@ class Report:
     def settle(self):
         """Waits for whatever the last action causes to be drawn."""
         for _ in range(3):
+            self.page.wait_for_selector("body[aria-busy=false]", state="attached")
             self.page.evaluate("new Promise(done => requestAnimationFrame(() => setTimeout(done)))")
 
     def click(self, selector):

@@ -184,7 +184,7 @@ static void test_events_that_break_a_promise_are_refused(G_GNUC_UNUSED void **st
 		{ .type = EVENT_ENTER, .call.lines = 4 },
 		{ .type = EVENT_ENTER, .call = { .n_values = 1, .values = &third } },
 		{ .type = EVENT_ENTER, .call = { .n_values = 1, .values = &text_key } },
-		{ .type = EVENT_WAIT, .wait.object = 1 },
+		{ .type = EVENT_WAIT, .wait.object = 2 },
 		{ .type = EVENT_WAIT, .wait.wake = 99 },
 		{ .type = EVENT_WAIT, .wait.lock = 99 },
 		{ .type = EVENT_UNREAD, .message.arrived = RECORDING_MAX_TIME },

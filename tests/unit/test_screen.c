@@ -9,6 +9,17 @@
 static void add_troubles(struct overview *overview, const char *name)
 {
 	struct open_request request = { name, 3 * SECOND, name };
+	struct incident hang = { .end = 3 * SECOND,
+				 .lasts = true,
+				 .requests = 1,
+				 .stuck = 1,
+				 .activity = ACTIVITY_UNKNOWN,
+				 .headline = name,
+				 .worst = sample_stall(name),
+				 .worst_time = 3 * SECOND,
+				 .is_kept = true,
+				 .count = 2 };
+	struct value_row row = { .value = name, .requests = 1 };
 	struct blocked_thread idle = { 1, 2, "idle", "epoll_wait", NULL, NULL, 9 * SECOND, true };
 	struct blocked_thread held = { 1,     3,          name, "futex 0x40", "lock_table",
 				       "put", 3 * SECOND, false };
@@ -20,6 +31,9 @@ static void add_troubles(struct overview *overview, const char *name)
 	};
 
 	g_array_append_val(overview->stuck, request);
+	g_array_append_val(overview->incidents, hang);
+	overview->by = name;
+	g_array_append_val(overview->values, row);
 	for (int i = 0; i < 20; i++)
 		g_array_append_val(overview->blocked, idle);
 	g_array_append_val(overview->blocked, held);
@@ -36,6 +50,7 @@ static void test_a_stall_is_explained_down_to_the_thread_that_slept(void **state
 
 	assert_string_equal(text,
 			    "1,000 requests   200/s   p50 60.0 us   p99 97.0 ms   max 98.0 ms\n\n"
+			    "no incidents: nothing was stuck, or far slower than usual\n\n"
 			    "critical path                              typical  slowest 1%\n"
 			    "  sleep     rocksdb:high in FlushJob::Run       0%         85%\n"
 			    "  disk      fdatasync /db/000042.sst            0%          8%\n"
@@ -43,9 +58,7 @@ static void test_a_stall_is_explained_down_to_the_thread_that_slept(void **state
 			    "  cpu       DBImpl::WriteImpl                  97%          3%\n\n"
 			    "slowest: DBImpl::WriteImpl 98.0 ms\n"
 			    "└ DelayWrite 96.0 ms, waiting for rocksdb:high\n"
-			    "  └ FlushJob::Run 96.0 ms   84.0 sleep | 8.0 disk | 4.0 cpu\n"
-			    "then: DBImpl::WriteImpl 98.0 ms, sleep\n"
-			    "      DBImpl::WriteImpl 98.0 ms, sleep\n\n"
+			    "  └ FlushJob::Run 96.0 ms   84.0 sleep | 8.0 disk | 4.0 cpu\n\n"
 			    "0 events lost, 0 spans dropped, kept 100 of 1,000 traces, probes cost "
 			    "about 0.4% of one CPU\n");
 }
@@ -53,7 +66,7 @@ static void test_a_stall_is_explained_down_to_the_thread_that_slept(void **state
 static void test_a_short_screen_keeps_both_causes_and_the_losses(void **state G_GNUC_UNUSED)
 {
 	g_autoptr(Overview) overview = sample_overview("rocksdb:high");
-	g_autofree char *text = screen_render(overview, &(struct screen_options){ .height = 8 });
+	g_autofree char *text = screen_render(overview, &(struct screen_options){ .height = 9 });
 
 	assert_has(text, "85%");
 	assert_has(text, "97%");
@@ -93,7 +106,7 @@ static void test_trouble_is_shown_with_the_threads_that_hold_requests(void **sta
 	add_troubles(overview, "narrow");
 	g_autofree char *text = screen_render(overview, &(struct screen_options){ 0 });
 
-	assert_has(text, "stuck requests\n  narrow for 3.00 s: narrow\n");
+	assert_has(text, "now       1 request stuck, for up to 3.00 s");
 	assert_has(text, "threads\n  narrow (3) 3.00 s on futex 0x40 in lock_table, for put\n\n");
 	assert_true(
 		g_regex_match_simple("worker +narrow +70% +20%\n +decoy +30% +80%", text, 0, 0));
@@ -107,7 +120,7 @@ static void test_no_size_is_passed_and_no_escape_gets_through(void **state G_GNU
 
 	add_troubles(overview, AWKWARD_NAME);
 	for (unsigned width = 1; width < 130; width += 3) {
-		struct screen_options options = { width, 1 + width % 37, false, true, LINK };
+		struct screen_options options = { width, 1 + width % 37, false, true, LINK, false };
 		g_autofree char *text = screen_render(overview, &options);
 		g_auto(GStrv) lines = g_strsplit(text, "\n", -1);
 

@@ -29,7 +29,9 @@ struct party {
 	struct place place;
 	uint32_t pid, tid;     /* 0 if unknown */
 	const char *statement; /* the one that it ran, or had run last, for another request */
+	uint64_t session;      /* the database's id for the connection that that came by; or 0 */
 	bool in_statement;     /* it was still running that */
+	bool in_transaction;   /* it was not, and had one open */
 	bool name_process;     /* its process is not the request's, or is one of a cluster's */
 	bool awaits_lock;      /* in a chain: the party before it held a lock that it waited for */
 };

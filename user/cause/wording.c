@@ -28,6 +28,8 @@ char *place_text(const struct place *place, const char *object)
 		g_string_append_printf(text, ", CPU held by %s", object);
 	else if (object && place->syscall)
 		g_string_append_printf(text, ", %s %s", place->syscall, object);
+	else if (object && place->activity == ACTIVITY_MEMORY)
+		g_string_append_printf(text, ", on %s", object);
 	else if (object && place->activity == ACTIVITY_UNKNOWN)
 		g_string_append_printf(text, ", blocked on %s", object);
 	return g_string_free(text, FALSE);
@@ -170,8 +172,106 @@ static void tell_culprit(GString *text, const struct cause *cause)
 		g_string_append_printf(text, "%s (%u)", culprit->place.process, culprit->pid);
 	/* A stop is the whole process's, whichever thread we saw it on. */
 	if (!culprit->name_process || cause->activity != ACTIVITY_STOPPED ||
-	    cause->beneath.reason == REASON_FROZEN_FILESYSTEM)
+	    reason_is_freeze(cause->beneath.reason))
 		g_string_append_printf(text, "%s%s", culprit->name_process ? " " : "", where);
+}
+
+static void tell_session(GString *text, const struct party *holder)
+{
+	g_string_append_printf(text, "session %" PRIu64 "%s", holder->session,
+			       holder->in_transaction ? ", idle in a transaction" : "");
+	if (holder->statement)
+		g_string_append_printf(text, "%s \"%s\"",
+				       holder->in_statement ? ", running" : " after",
+				       holder->statement);
+}
+
+/* "osd.0 (12) bstore_kv_sync in submit_transaction" */
+static void tell_who(GString *text, const struct cause *cause, bool is_whole_process)
+{
+	const struct place *place = &cause->culprit.place;
+
+	g_string_append(text, place->process ?: "a process");
+	if (cause->culprit.pid)
+		g_string_append_printf(text, " (%u)", cause->culprit.pid);
+	if (!is_whole_process && place->thread && g_strcmp0(place->thread, place->process))
+		g_string_append_printf(text, " %s", place->thread);
+	if (!is_whole_process && place->function)
+		g_string_append_printf(text, " in %s", function_short_name(place->function));
+}
+
+static void tell_deed(GString *text, const struct cause *cause)
+{
+	static const char *const deeds[N_ACTIVITIES] = {
+		[ACTIVITY_CPU] = "was computing",
+		[ACTIVITY_RUNQUEUE] = "waited for a CPU",
+		[ACTIVITY_THROTTLED] = "was throttled",
+		[ACTIVITY_DISK] = "waited for disk",
+		[ACTIVITY_NETWORK] = "waited for the network",
+		[ACTIVITY_SLEEP] = "slept",
+		[ACTIVITY_MEMORY] = "waited for memory",
+		[ACTIVITY_STOPPED] = "was stopped",
+		[ACTIVITY_PEER] = "was awaited, and is not traced",
+		[ACTIVITY_UNKNOWN] = "waited, for an unknown cause",
+	};
+	enum reason reason = cause->beneath.reason;
+	g_autofree char *beneath = underlying_text(&cause->beneath);
+
+	if (cause->awaited && !cause->culprit.tid) {
+		tell_culprit(text, cause);
+		g_string_append(text, beneath ? "" : ", which has not answered");
+	} else if (cause->is_deadlock) {
+		g_string_append(text, "a deadlock, with ");
+		tell_who(text, cause, false);
+	} else {
+		tell_who(text, cause,
+			 cause->activity == ACTIVITY_STOPPED && !reason_is_freeze(reason));
+		g_string_append_printf(text, " %s",
+				       cause->activity == ACTIVITY_PEER && cause->held == HELD_LOCK
+					       ? "held a lock"
+					       : deeds[cause->activity]);
+		if (cause->object && cause->activity != ACTIVITY_SLEEP)
+			g_string_append_printf(text, ", on %s", cause->object);
+		if (cause->held == HELD_CPU)
+			g_string_append_printf(text, ", which %s (%u) had for %.0f%% of that time",
+					       cause->holder.place.process, cause->holder.pid,
+					       100 * cause->beneath.share);
+	}
+	if (beneath)
+		g_string_append_printf(text, "%s%s", reason == REASON_SIGNAL ? " " : ": ", beneath);
+}
+
+char *cause_headline(const struct cause *cause)
+{
+	const struct party *holder = &cause->holder;
+	GString *text = g_string_new(cause->state);
+
+	if (cause->from_spans) {
+		g_string_printf(text, "%s in %s took the time",
+				cause->culprit.place.function ?: "a span",
+				cause->culprit.place.process ?: "a service");
+		return g_string_free(text, FALSE);
+	}
+	g_string_append(text, *cause->state ? ": " : "");
+	if (holder->session) {
+		g_string_append(text, cause->is_deadlock ? "in a deadlock with " : "blocked by ");
+		tell_session(text, holder);
+		if (holder->in_transaction || cause->is_deadlock)
+			return g_string_free(text, FALSE);
+		g_string_append(text, "; ");
+	}
+	tell_deed(text, cause);
+	if (cause->held == HELD_LOCK && !holder->session && !cause->is_deadlock &&
+	    cause->activity != ACTIVITY_PEER) {
+		if (holder->tid == cause->culprit.tid)
+			g_string_append(text, ", holding a lock");
+		else
+			g_string_append_printf(text, "; %s (%u) waited for that, holding a lock",
+					       holder->place.thread, holder->tid);
+	}
+	if (cause->doubt)
+		g_string_append_printf(text, " (%s)", doubt_text(cause->doubt));
+	return g_string_free(text, FALSE);
 }
 
 char *cause_sentence(const struct cause *cause)
@@ -208,6 +308,10 @@ char *cause_sentence(const struct cause *cause)
 			g_string_append_printf(text, " for %.0f%% of it",
 					       100 * cause->beneath.share);
 		tell_chain(text, cause);
+	}
+	if (cause->holder.session) {
+		g_string_append(text, "; blocked by ");
+		tell_session(text, &cause->holder);
 	}
 	if (cause->behind * 10 >= cause->duration && cause->behind_requests)
 		g_string_append_printf(text, "; %s behind %u other request%s",

@@ -16,5 +16,7 @@ char *cause_object_text(const struct cause *cause);
 char *underlying_text(const struct underlying *beneath);
 /* NULL for none. Not to be freed. */
 const char *doubt_text(enum doubt doubt);
+/* Who did what, with no times: "osd.1 (4711) was stopped (by a signal or a debugger)". */
+char *cause_headline(const struct cause *cause);
 /* One sentence that tells the chain from the culprit to the request; NULL if there is none. */
 char *cause_sentence(const struct cause *cause);

@@ -43,7 +43,7 @@ static struct overview *read_run(const struct options *options, const char *path
 	g_autoptr(Outputs) outputs = outputs_open(&quiet, NULL, error);
 	g_autoptr(Run) run = run_new(&quiet, outputs);
 	bool read = read_input(path, run, error);
-	g_autoptr(Overview) overview = run_overview(run, true);
+	g_autoptr(Overview) overview = run_overview(run, OVERVIEW_FINAL);
 
 	if (read && !overview->counters.requests)
 		read = fail(error, "%s has no requests to compare\n  see: waitspan report %s", path,

@@ -10,6 +10,7 @@
 #include "base/clock.h"
 #include "base/queue.h"
 #include "cli/messages.h"
+#include "exporter/incident_feed.h"
 
 #define ERASE_LINE "\033[2K"
 
@@ -17,6 +18,7 @@ struct live {
 	const struct run *run;
 	struct queue *screens; /* of overviews: at most one waits for the terminal */
 	nanos_t due;
+	struct incident_feed *feed; /* in place of a screen; or NULL */
 };
 
 static bool is_capable_terminal(FILE *stream)
@@ -37,7 +39,8 @@ struct screen_options screen_options_for(FILE *stream, const struct options *opt
 	const char *no_color = g_getenv("NO_COLOR");
 
 	return (struct screen_options){
-		.width = terminal_size(stream).ws_col,
+		.width = terminal_size(stream).ws_col ?: 80,
+		.in_full = options->scope.request,
 		.colour = is_capable_terminal(stream) && !(no_color && *no_color),
 		.link_base = otlp_trace_link(options->otlp),
 	};
@@ -58,8 +61,6 @@ static void paint(void *data, void *context)
 	g_autoptr(Overview) overview = data;
 	struct screen_options options = screen_options_for(stdout, live->run->options);
 
-	/* A serial line has no size, and a line that wrapped would leave the cursor too low. */
-	options.width = options.width ?: 80;
 	options.height = MAX(terminal_size(stdout).ws_row ?: 24, 2) - 1;
 	options.live = true;
 	g_autofree char *screen = screen_render(overview, &options);
@@ -71,19 +72,38 @@ static void paint(void *data, void *context)
 	draw(text->str);
 }
 
-struct live *live_start(const struct run *run)
+static void print_news(const struct incident *incident, bool has_ended, void *context)
 {
-	if (!is_capable_terminal(stdout) || run->options->json || outputs_use_stdout(run->outputs))
+	const struct live *live = context;
+	g_autofree char *line =
+		incident_line(incident, has_ended, otlp_trace_link(live->run->options->otlp));
+
+	puts(line);
+	fflush(stdout);
+}
+
+static void tell_news(void *data, void *context)
+{
+	g_autoptr(Overview) overview = data;
+
+	incident_feed_update(((struct live *)context)->feed, overview, false);
+}
+
+struct live *live_start(const struct run *run, bool has_terminal)
+{
+	if (run->options->json || outputs_use_stdout(run->outputs) ||
+	    (!has_terminal && isatty(STDOUT_FILENO)))
 		return NULL;
 	struct live *live = g_new0(struct live, 1);
 
 	live->run = run;
+	live->feed = is_capable_terminal(stdout) ? NULL : incident_feed_new(print_news, live);
 	live->screens = queue_new(&(struct queue_options){
-		.consume = paint,
+		.consume = live->feed ? tell_news : paint,
 		.thread_name = "waitspan-screen",
 		.context = live,
 	});
-	notices_erase_screen(true);
+	notices_erase_screen(!live->feed);
 	return live;
 }
 
@@ -94,16 +114,20 @@ void live_refresh(struct live *live)
 	if (!live || now < live->due || queue_weight(live->screens))
 		return;
 	live->due = now + SECOND;
-	queue_push(live->screens, run_overview(live->run, false), 1, QUEUE_EXCEED);
+	queue_push(live->screens, run_overview(live->run, OVERVIEW_SO_FAR), 1, QUEUE_EXCEED);
 }
 
-void live_stop(struct live *live)
+void live_stop(struct live *live, const struct overview *last)
 {
 	if (!live)
 		return;
 	queue_finish(live->screens, NEVER);
 	queue_free(live->screens);
-	draw(ERASE_BELOW);
+	if (live->feed && last)
+		incident_feed_update(live->feed, last, true);
+	else if (!live->feed)
+		draw(ERASE_BELOW);
+	g_clear_pointer(&live->feed, incident_feed_free);
 	notices_erase_screen(false);
 	g_free(live);
 }

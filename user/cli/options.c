@@ -101,12 +101,19 @@ bool options_parse(struct options *options, const char *usage, const GOptionEntr
 	g_autofree char *slower_than = NULL, *max_rate = NULL, *ratio = NULL, *min_wait = NULL;
 	g_autofree char *unfinished = NULL, *duration = NULL, *count = NULL;
 	g_autofree char *endpoint = NULL, *protocol = NULL, *service = NULL, *mode = NULL;
-	g_autofree char *window = NULL, *gap = NULL;
+	g_autofree char *window = NULL, *gap = NULL, *since = NULL, *until = NULL;
 	gboolean remote_parents = FALSE;
 	uint64_t rate = options->live ? LIVE_MAX_RATE : 0;
 	const GOptionEntry shared[] = {
+		TEXT_OPTION("by", 0, &options->by, "ATTRIBUTE",
+			    "Show latency and causes for each value: pool, osd, statement"),
+		LIST_OPTION("where", 0, &options->scope.conditions, "ATTRIBUTE=VALUE",
+			    "Only such requests; != and * work too"),
+		TEXT_OPTION("since", 0, &since, "T",
+			    "Only from this clock time, or this long after the start"),
+		TEXT_OPTION("until", 0, &until, "T", "Only up to such a time"),
 		TEXT_OPTION("slower-than", 0, &slower_than, "T",
-			    "Keep only traces at least this long"),
+			    "What is slow; keep only traces at least this long"),
 		TEXT_OPTION("max-rate", 0, &max_rate, "N",
 			    "Keep the N slowest a second; 0 is all (20 live, else 0)"),
 		TEXT_OPTION("trace-ratio", 0, &ratio, "R",
@@ -145,6 +152,9 @@ bool options_parse(struct options *options, const char *usage, const GOptionEntr
 	    !parse_period("--unfinished-after", unfinished, &options->unfinished_after, error) ||
 	    !parse_period("--duration", duration, &options->duration, error) ||
 	    !parse_window(options, window, gap, error) ||
+	    !moment_parse("--since", since, &options->scope.since, error) ||
+	    !moment_parse("--until", until, &options->scope.until, error) ||
+	    !scope_check(&options->scope, error) ||
 	    !parse_count("--count", count, 1, INT64_MAX, &options->count, error))
 		return false;
 	if (ratio && max_rate && rate)
@@ -161,6 +171,9 @@ bool options_parse(struct options *options, const char *usage, const GOptionEntr
 void options_clear(struct options *options)
 {
 	g_strfreev(options->outputs);
+	g_strfreev(options->scope.conditions);
+	g_free(options->scope.request);
+	g_free(options->by);
 	g_free(options->stats);
 	g_clear_pointer(&options->otlp, otlp_settings_free);
 }

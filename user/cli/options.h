@@ -3,12 +3,15 @@
 
 #include "exporter/otlp/otlp.h"
 #include "pipeline/keeper.h"
+#include "pipeline/scope.h"
 #include "trace/spans.h"
 
 struct options {
 	bool live, comparing;
 	bool own_probes; /* the user wrote some, so each one that stays silent is worth a warning */
 	struct keep_options keep;
+	struct scope scope; /* owns its text */
+	char *by;           /* or NULL */
 	struct span_options spans;
 	nanos_t unfinished_after;
 	nanos_t duration; /* or 0 */

@@ -277,6 +277,23 @@ bool outputs_finish(struct outputs *outputs, struct overview *overview, GError *
 	return !*error;
 }
 
+void outputs_write_so_far(struct outputs *outputs, const struct overview *overview)
+{
+	array_each(struct output, output, outputs->all) {
+		if (!output->sink || !output->sink->write || !output->file ||
+		    !output->file->is_regular)
+			continue;
+
+		g_autoptr(GError) error = NULL;
+		g_autoptr(OutputFile) file = output_file_open(output->file->path, false, &error);
+
+		if (file)
+			output->sink->write(output->sink, overview, file->stream);
+		if (!file || !output_file_finish(file, true, &error))
+			notice(error->message);
+	}
+}
+
 bool outputs_write_stats(struct outputs *outputs, const char *text, GError **error)
 {
 	if (!outputs->stats)

@@ -35,6 +35,8 @@ void outputs_count(const struct outputs *outputs, struct counters *counters);
  * `*error` is set already, the results are incomplete, so the files that they replace are kept.
  */
 bool outputs_finish(struct outputs *outputs, struct overview *overview, GError **error);
+/* Puts in place, as they would be now, the files that are written whole. A failure is a notice. */
+void outputs_write_so_far(struct outputs *outputs, const struct overview *overview);
 /* Writes the --stats file, if one was asked for. */
 bool outputs_write_stats(struct outputs *outputs, const char *text, GError **error);
 /* In place of beginning and finishing: gives every file this text. */

@@ -78,6 +78,8 @@ bool report_command(int argc, char **argv, GError **error)
 	const GOptionEntry own[] = {
 		FLAG_OPTION("compare", 0, &compare,
 			    "Compare two runs' typical paths, step by step"),
+		TEXT_OPTION("request", 0, &options.scope.request, "ID",
+			    "One request in full, by its trace id or the daemon's own"),
 		TEXT_OPTION("executor-cores", 0, &cores, "N",
 			    "The cores of executors that a Spark log doesn't announce"),
 		LIST_OPTION(G_OPTION_REMAINING, 0, &files, "FILE...", NULL),

@@ -74,10 +74,18 @@ static void print_summary(const struct run *run, const struct overview *overview
 
 struct overview *results_write(struct run *run, GError **error)
 {
-	struct overview *overview = run_overview(run, true);
+	struct overview *overview = run_overview(run, OVERVIEW_FINAL);
 
 	outputs_finish(run->outputs, overview, error);
 	return overview;
+}
+
+void results_so_far(struct run *run)
+{
+	g_autoptr(Overview) overview = run_overview(run, OVERVIEW_FOR_FILES);
+
+	outputs_write_so_far(run->outputs, overview);
+	print_summary(run, overview);
 }
 
 bool results_deliver(struct run *run, GError **error)
@@ -98,6 +106,11 @@ bool results_print(struct run *run, const struct overview *overview, GError **er
 	if (overview->counters.bad_reads)
 		noticef("warning: values missing because of a bad pointer: %" PRIu64,
 			overview->counters.bad_reads);
+	if (run->options->scope.request && !overview->counters.requests && !*error)
+		return fail(error,
+			    "no request has the id \"%s\"\n  give a trace id, or the daemon's own, "
+			    "as the summary or the page shows it",
+			    run->options->scope.request);
 	print_summary(run, overview);
 	write_stats(run->outputs, &overview->counters, hits, &failure);
 	gather_error(error, failure);

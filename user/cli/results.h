@@ -9,3 +9,5 @@ struct overview *results_write(struct run *run, GError **error);
 bool results_print(struct run *run, const struct overview *overview, GError **error);
 /* Both. */
 bool results_deliver(struct run *run, GError **error);
+/* Writes the files and prints the summary, of a run that goes on. */
+void results_so_far(struct run *run);

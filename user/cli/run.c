@@ -33,6 +33,8 @@ struct run *run_new(const struct options *options, struct outputs *outputs)
 	run->pipeline = pipeline_new(&(struct pipeline_options){
 		.live = options->live,
 		.keep = options->keep,
+		.scope = options->scope,
+		.by = options->by,
 		.spans = { options->spans.min_wait, options->spans.remote_parents,
 			   .lanes = outputs_want_lanes(outputs) },
 		.unfinished_after = options->unfinished_after,
@@ -57,10 +59,12 @@ void run_free(struct run *run)
 	g_free(run);
 }
 
-struct overview *run_overview(const struct run *run, bool finish)
+struct overview *run_overview(const struct run *run, enum overview_kind kind)
 {
 	struct overview *overview =
-		finish ? pipeline_finish(run->pipeline) : pipeline_overview(run->pipeline);
+		kind == OVERVIEW_FINAL
+			? pipeline_finish(run->pipeline)
+			: pipeline_overview(run->pipeline, kind == OVERVIEW_FOR_FILES);
 
 	outputs_count(run->outputs, &overview->counters);
 	return overview;

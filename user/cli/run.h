@@ -17,5 +17,11 @@ void run_free(struct run *run);
 typedef struct run Run;
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Run, run_free)
 
-/* The pipeline's overview with the outputs' counters. `finish` ends the stream first. */
-struct overview *run_overview(const struct run *run, bool finish);
+enum overview_kind {
+	OVERVIEW_SO_FAR,
+	OVERVIEW_FOR_FILES, /* the same, with all that the outputs draw */
+	OVERVIEW_FINAL,     /* ends the stream first */
+};
+
+/* The pipeline's overview with the outputs' counters. */
+struct overview *run_overview(const struct run *run, enum overview_kind kind);

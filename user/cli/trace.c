@@ -1,6 +1,7 @@
 /* waitspan trace: drains live processes into the pipeline until it is time to stop. */
 #include <malloc.h>
 #include <signal.h>
+#include <stdatomic.h>
 #include <string.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -19,6 +20,13 @@
 
 static _Atomic int64_t interrupted_at;
 static _Atomic int stop_signal;
+
+static _Atomic bool wants_results;
+
+static void on_question(int number G_GNUC_UNUSED)
+{
+	wants_results = true;
+}
 
 static void on_interrupt(int number G_GNUC_UNUSED)
 {
@@ -39,6 +47,7 @@ static void catch_interrupts(void)
 {
 	struct sigaction action = { .sa_handler = on_interrupt, .sa_flags = SA_RESTART }, hangup;
 
+	signal(SIGUSR1, on_question);
 	sigaction(SIGINT, &action, NULL);
 	sigaction(SIGTERM, &action, NULL);
 	/* Unless nohup has said otherwise. */
@@ -84,6 +93,8 @@ static void drain(struct capture *capture, struct run *run, struct live *live)
 			break;
 		if (stop_signal)
 			stop_without_probes(capture);
+		if (atomic_exchange(&wants_results, false))
+			results_so_far(run);
 		live_refresh(live);
 		/* Or we would keep all that the start, a backlog or a long request ever took. */
 		if (elapsed >= next_trim) {
@@ -130,7 +141,7 @@ bool trace_command(int argc, char **argv, GError **error)
 	noticef("tracing %s", capture_description(capture));
 	notices_defer();
 	/* A command has the terminal for its own output. */
-	struct live *live = options.capture.command ? NULL : live_start(run);
+	struct live *live = live_start(run, !options.capture.command);
 
 	drain(capture, run, live);
 
@@ -138,7 +149,7 @@ bool trace_command(int argc, char **argv, GError **error)
 	 * close. */
 	g_autoptr(Overview) overview = results_write(run, error);
 
-	live_stop(live);
+	live_stop(live, overview);
 	notices_resume();
 	tell_command_status(capture, options.capture.command);
 	return results_print(run, overview, error);

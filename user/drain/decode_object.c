@@ -21,7 +21,7 @@ static char *path_of(const struct object_record *record)
 		at += length + 1;
 	}
 	/* What has no place in the tree, such as an epoll instance, has a bare name. */
-	if (!record->is_whole && n_components == 1)
+	if (!record->is_whole && n_components == 1 && !record->device[0])
 		g_string_erase(path, 0, 1);
 	else if (!record->is_whole)
 		g_string_prepend(path, "...");

@@ -98,6 +98,8 @@ enum field_kind {
 	FIELD_TITLE, /* what a person would call the request */
 	FIELD_STATE, /* the daemon's word for time in this call, or in the queue that it leads to */
 	FIELD_IDLE,  /* the same, for time in that queue while its consumers idle */
+	FIELD_RENAME, /* the span's name, where its attributes have values */
+	FIELD_ERROR,  /* its request has failed, with this message */
 };
 
 static inline bool field_is_template(enum field_kind kind)

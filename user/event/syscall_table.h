@@ -26,6 +26,7 @@ enum syscall_trait {
 	POLLS = 1 << 4, /* an array of struct pollfd */
 	ASYNC_IO = 1 << 5,
 	READS = 1 << 6,
+	WALKS_PAGES = 1 << 7, /* it may compute for long, in a large process */
 };
 
 #define MAX_SYSCALLS 512
@@ -43,7 +44,7 @@ enum syscall_trait {
 	ROW(8, lseek, CLASS_OTHER, TAKES_FD)                   \
 	ROW(9, mmap, CLASS_MEMORY, 0)                          \
 	ROW(10, mprotect, CLASS_MEMORY, 0)                     \
-	ROW(11, munmap, CLASS_MEMORY, 0)                       \
+	ROW(11, munmap, CLASS_MEMORY, WALKS_PAGES)             \
 	ROW(12, brk, CLASS_MEMORY, 0)                          \
 	ROW(16, ioctl, CLASS_OTHER, TAKES_FD)                  \
 	ROW(17, pread64, CLASS_OTHER, TAKES_FD | READS)        \
@@ -55,7 +56,7 @@ enum syscall_trait {
 	ROW(24, sched_yield, CLASS_OTHER, 0)                   \
 	ROW(25, mremap, CLASS_MEMORY, 0)                       \
 	ROW(26, msync, CLASS_SYNC, 0)                          \
-	ROW(28, madvise, CLASS_MEMORY, 0)                      \
+	ROW(28, madvise, CLASS_MEMORY, WALKS_PAGES)            \
 	ROW(34, pause, CLASS_POLL, 0)                          \
 	ROW(35, nanosleep, CLASS_SLEEP, 0)                     \
 	ROW(40, sendfile, CLASS_OTHER, TAKES_FD | SENDS)       \
@@ -66,8 +67,8 @@ enum syscall_trait {
 	ROW(46, sendmsg, CLASS_OTHER, TAKES_FD | SENDS)        \
 	ROW(47, recvmsg, CLASS_OTHER, TAKES_FD)                \
 	ROW(48, shutdown, CLASS_OTHER, 0)                      \
-	ROW(56, clone, CLASS_OTHER, 0)                         \
-	ROW(57, fork, CLASS_OTHER, 0)                          \
+	ROW(56, clone, CLASS_OTHER, WALKS_PAGES)               \
+	ROW(57, fork, CLASS_OTHER, WALKS_PAGES)                \
 	ROW(58, vfork, CLASS_OTHER, 0)                         \
 	ROW(59, execve, CLASS_OTHER, 0)                        \
 	ROW(60, exit, CLASS_OTHER, 0)                          \
@@ -135,7 +136,7 @@ enum syscall_trait {
 	ROW(332, statx, CLASS_OTHER, 0)                        \
 	ROW(333, io_pgetevents, CLASS_REAP, ASYNC_IO)          \
 	ROW(426, io_uring_enter, CLASS_RING, ASYNC_IO)         \
-	ROW(435, clone3, CLASS_OTHER, 0)                       \
+	ROW(435, clone3, CLASS_OTHER, WALKS_PAGES)             \
 	ROW(437, openat2, CLASS_OTHER, 0)                      \
 	ROW(441, epoll_pwait2, CLASS_POLL, TAKES_FD)           \
 	ROW(449, futex_waitv, CLASS_OTHER, 0)                  \

@@ -44,6 +44,12 @@ static inline const char *reason_name(enum reason reason)
 	return names[reason];
 }
 
+/* Unlike a signal, that may stop only some of a process's threads. */
+static inline bool reason_is_freeze(enum reason reason)
+{
+	return reason == REASON_FROZEN_CGROUP || reason == REASON_FROZEN_FILESYSTEM;
+}
+
 /* Among equals, the first. */
 static inline enum activity activity_largest(const nanos_t times[N_ACTIVITIES])
 {

@@ -24,6 +24,7 @@ static void make_room(struct model *model)
 			least = outage;
 	end_stop(model, least);
 	process_unref(least->process);
+	name_unref(least->thread);
 	memmove(least, least + 1, (all + --model->outages.len - least) * sizeof(*least));
 	model->outages_dropped++;
 }
@@ -50,6 +51,17 @@ static struct outage *last_stop(struct model *model, const struct process *proce
 	return NULL;
 }
 
+static bool others_ran(const struct timeline *stopped, nanos_t from, nanos_t to)
+{
+	for (GList *link = stopped->process->threads.head; link; link = link->next) {
+		const struct timeline *other = link->data;
+
+		if (other->ran_at > from + 5 * SHORTEST_STOP && other->ran_at < to - SHORTEST_STOP)
+			return true;
+	}
+	return false;
+}
+
 /* A thread is frozen where it sleeps, so its wait may be much older than the stop. */
 static void add_stop(struct model *model, const struct timeline *timeline, const struct wait *wait,
 		     const struct event *event)
@@ -73,6 +85,10 @@ static void add_stop(struct model *model, const struct timeline *timeline, const
 		outage->start = start;
 		outage->began_earlier = event->wait.flags & WAIT_START_UNSEEN;
 	}
+	if (!outage->thread && event->wait.reason == REASON_FROZEN_CGROUP &&
+	    (!outage->witness || outage->witness == timeline->tid) &&
+	    others_ran(timeline, outage->start, end))
+		outage->thread = name_ref(timeline->name);
 	outage->end = MAX(outage->end, end);
 	end_stop(model, outage);
 	outage->lasts = is_open;
@@ -108,7 +124,9 @@ void outages_add_exit(struct model *model, struct process *process, nanos_t now)
 
 void outages_clear(struct model *model)
 {
-	array_each(struct outage, outage, &model->outages)
+	array_each(struct outage, outage, &model->outages) {
 		process_unref(outage->process);
+		name_unref(outage->thread);
+	}
 	g_free(model->outages.data);
 }

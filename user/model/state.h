@@ -54,7 +54,8 @@ struct outage {
 	nanos_t start, end; /* `end` is as far as it is known, while it lasts */
 	bool lasts;
 	bool began_earlier; /* `start` is only when it was first seen */
-	uint32_t witness;   /* a thread that was last seen stopped */
+	char *thread; /* if others of its process ran meanwhile, the one that didn't; else NULL */
+	uint32_t witness; /* a thread that was last seen stopped */
 };
 
 struct model {

@@ -96,3 +96,12 @@ bool template_expand_kind(const struct call *call, enum field_kind kind, GString
 	}
 	return false;
 }
+
+char *template_name(const struct call *call)
+{
+	GString *text = g_string_new(NULL);
+
+	if (!template_expand_kind(call, FIELD_RENAME, text))
+		g_string_assign(text, call->name);
+	return g_string_free(text, FALSE);
+}

@@ -14,3 +14,6 @@ bool template_expand(const struct call *call, const struct probe_field *field, G
 
 /* The same for its first field of that kind whose line held. */
 bool template_expand_kind(const struct call *call, enum field_kind kind, GString *text);
+
+/* Its name, or what its line's `rename` makes of that. Free it. */
+char *template_name(const struct call *call);

@@ -8,8 +8,10 @@
 static void deliver(struct pipeline *pipeline, struct trace *trace)
 {
 	summary_offer_worst(pipeline->summary, trace);
-	if (pipeline->options.on_trace)
-		pipeline->options.on_trace(trace, pipeline->options.context);
+	if (!pipeline->options.on_trace)
+		return;
+	findings_note_kept(pipeline->findings, trace);
+	pipeline->options.on_trace(trace, pipeline->options.context);
 }
 
 /* Whatever is kept, what is called typical comes from a sample of all requests. */
@@ -82,6 +84,8 @@ static void on_request(struct request *outermost, void *context)
 
 	path_sketch(pipeline->path, pipeline->model, outermost);
 	cause_from_path(&cause, pipeline->path);
+	if (!findings_add_path(pipeline->findings, outermost, pipeline->path, &cause))
+		return;
 	summary_add_path(pipeline->summary, &cause, pipeline->path);
 	graphs_add_request(pipeline->graphs, pipeline->model, outermost);
 	model_hold(outermost);
@@ -95,6 +99,7 @@ static void on_tick(nanos_t now, bool last, void *context)
 
 	owner_check(&pipeline->owner);
 	summary_settle(pipeline->summary);
+	findings_settle(pipeline->findings);
 	keeper_advance(pipeline->request_keeper, last ? NEVER : now - pipeline->model->started);
 	keeper_advance(pipeline->worst_keeper, last ? NEVER : now - pipeline->model->started);
 	model_pin(pipeline->model, graphs_tick(pipeline->graphs, pipeline->model, last));
@@ -112,6 +117,7 @@ struct pipeline *pipeline_new(const struct pipeline_options *options)
 		.context = pipeline,
 	});
 	pipeline->summary = summary_new();
+	pipeline->findings = findings_new(&pipeline->options, pipeline->model);
 	pipeline->request_keeper = keeper_new(&options->keep, request_decided, pipeline);
 	pipeline->trace_keeper = keeper_new(&options->keep, trace_decided, pipeline);
 	pipeline->graphs = graphs_new(&pipeline->options);
@@ -131,6 +137,7 @@ void pipeline_free(struct pipeline *pipeline)
 	graphs_free(pipeline->graphs);
 	path_free(pipeline->path);
 	summary_free(pipeline->summary);
+	findings_free(pipeline->findings);
 	model_free(pipeline->model);
 	g_free(pipeline);
 }
@@ -175,7 +182,7 @@ void pipeline_add_trace(struct pipeline *pipeline, struct trace *trace)
 {
 	uint64_t id_low;
 
-	if (pipeline_has_enough(pipeline))
+	if (pipeline_has_enough(pipeline) || !findings_add_trace(pipeline->findings, trace))
 		return;
 	memcpy(&id_low, trace->id + sizeof(id_low), sizeof(id_low));
 	pipeline->traces_imported++;
@@ -193,14 +200,25 @@ static void add_totals(const struct pipeline *pipeline, struct overview *overvie
 		overview->description = overview_text(overview, pipeline->description);
 }
 
-struct overview *pipeline_overview(struct pipeline *pipeline)
+static void lend_routes(const struct pipeline *pipeline, struct overview *overview)
+{
+	if (!pipeline->routes)
+		return;
+	routes_free(overview->routes);
+	overview->routes = routes_ref(pipeline->routes);
+}
+
+struct overview *pipeline_overview(struct pipeline *pipeline, bool for_files)
 {
 	struct overview *overview = overview_new();
 
 	owner_check(&pipeline->owner);
 	status_report(pipeline->model, overview);
 	add_totals(pipeline, overview);
-	graphs_report(pipeline->graphs, overview, true);
+	graphs_report(pipeline->graphs, overview, !for_files);
+	findings_report(pipeline->findings, overview, true);
+	if (for_files)
+		lend_routes(pipeline, overview);
 	return overview;
 }
 
@@ -215,9 +233,8 @@ struct overview *pipeline_finish(struct pipeline *pipeline)
 	keeper_advance(pipeline->trace_keeper, NEVER);
 	add_totals(pipeline, overview);
 	graphs_report(pipeline->graphs, overview, false);
-	if (pipeline->routes) {
-		routes_free(overview->routes);
-		overview->routes = g_steal_pointer(&pipeline->routes);
-	}
+	findings_report(pipeline->findings, overview, false);
+	findings_tell_of_absent_names(pipeline->findings);
+	lend_routes(pipeline, overview);
 	return overview;
 }

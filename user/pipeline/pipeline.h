@@ -5,6 +5,7 @@
 #pragma once
 
 #include "base/owner.h"
+#include "pipeline/findings.h"
 #include "pipeline/graphs.h"
 #include "summary/summary.h"
 
@@ -13,6 +14,7 @@ struct pipeline {
 	struct pipeline_options options;
 	struct model *model;
 	struct summary *summary;
+	struct findings *findings;
 	struct keeper *request_keeper, *worst_keeper, *trace_keeper;
 	struct graphs *graphs;
 	struct routes *routes; /* or NULL */
@@ -35,8 +37,9 @@ void pipeline_add_trace(struct pipeline *pipeline, struct trace *trace);
 /* Whether --count has been reached, after which requests are ignored. */
 bool pipeline_has_enough(const struct pipeline *pipeline);
 
-/* What has been found so far. */
-struct overview *pipeline_overview(struct pipeline *pipeline);
+/* What has been found so far. For files, it also has the routes, and every window's participation.
+ */
+struct overview *pipeline_overview(struct pipeline *pipeline, bool for_files);
 
 /* Ends the stream and hands on the last traces.  */
 struct overview *pipeline_finish(struct pipeline *pipeline);

@@ -9,10 +9,21 @@ static nanos_t bin_start(int bin)
 	return octave ? (nanos_t)(bin - ((octave - 1) << BIN_BITS)) << (octave - 1) : bin;
 }
 
-int histogram_add(struct histogram *histogram, nanos_t duration)
+static int bin_of(nanos_t duration)
 {
 	int shift = MAX(0, (int)g_bit_storage(duration) - BIN_BITS - 1);
-	int bin = MIN(N_BINS - 1, (shift << BIN_BITS) + (duration >> shift));
+
+	return MIN(N_BINS - 1, (shift << BIN_BITS) + (duration >> shift));
+}
+
+int band_of(nanos_t duration)
+{
+	return bin_of(MAX(duration, 0)) / BINS_PER_BAND;
+}
+
+int histogram_add(struct histogram *histogram, nanos_t duration)
+{
+	int bin = bin_of(duration);
 
 	histogram->bins[bin]++;
 	histogram->count++;

@@ -20,6 +20,7 @@ int histogram_add(struct histogram *histogram, nanos_t duration);
 /* The duration that this part, 0 to 1, of them did not exceed. */
 nanos_t histogram_quantile(const struct histogram *histogram, double part);
 
+int band_of(nanos_t duration);
 nanos_t band_start(int band);
 uint64_t band_count(const struct histogram *histogram, int band);
 /* For each band, the part of its durations that rank between two quantiles. */

@@ -54,6 +54,49 @@ struct trouble {
 	const char *summary;
 };
 
+/* See incidents.h. Times count from 1970. */
+struct incident {
+	nanos_t start, end; /* `end` is as far as it is known, while it lasts */
+	bool lasts;
+	uint64_t requests, stuck; /* the stuck are among the requests */
+	enum activity activity;
+	const char *headline;
+	const char *process; /* the culprit; or NULL */
+	uint32_t pid;
+
+	/* Its slowest request, which may be a root alone, with no steps. NULL if none saw it. */
+	struct trace *worst;
+	nanos_t worst_time;
+	nanos_t gain; /* how much sooner that would have ended without the cause, at most; or 0 */
+	bool is_kept; /* its trace was exported */
+
+	uint64_t recurrence; /* equal for incidents that are the same thing again */
+	uint32_t count;      /* of those */
+	nanos_t period;      /* or 0 */
+
+	/* Private. */
+	uint64_t key, kind;
+	uint32_t forgotten;
+};
+
+#define N_OCTAVES 44
+
+/* The requests that began in one slice of time. */
+struct time_slice {
+	uint64_t requests;
+	nanos_t max;
+	enum activity activity; /* of the slowest */
+	nanos_t totals[N_ACTIVITIES];
+	uint32_t octaves[N_OCTAVES]; /* how many took from 2^i to 2^(i+1) ns */
+};
+
+/* The requests that have one value of an attribute. */
+struct value_row {
+	const char *value;
+	uint64_t requests, slow;
+	nanos_t p50, p99, max, totals[N_ACTIVITIES];
+};
+
 enum group_by {
 	BY_ACTIVITY,
 	BY_WORKER,
@@ -79,11 +122,19 @@ struct counters {
 struct overview {
 	const char *description;  /* what was traced or read */
 	const char *lost_request; /* the name of one whose end was missed, or NULL */
+	const char *host;         /* or NULL */
+	nanos_t start, now; /* from 1970; `now` is 0 for imported traces, of which nothing lasts */
 	nanos_t elapsed;
 	nanos_t probe_cost; /* estimated CPU time */
 	double coverage;    /* the part of the time in which calls were probed */
 	struct counters counters;
 	nanos_t p50, p90, p99, max;
+	nanos_t p99_without; /* at least, had no slow request met its cause; or 0 */
+	GArray *incidents;   /* struct incident: those that last, then the latest first */
+	GArray *slices;      /* struct time_slice, the first of which begins at `first_slice` */
+	nanos_t first_slice, slice_length;
+	const char *by; /* an attribute, or NULL */
+	GArray *values; /* struct value_row, for each of its values, the slowest first */
 	int64_t by_cause[N_ACTIVITIES]; /* how many requests each activity led */
 	GArray *latencies;              /* struct latency_bucket, fastest first */
 	GArray *causes;                 /* struct place_share, the largest in `slowest` first */
@@ -97,6 +148,8 @@ struct overview {
 	GArray *participation; /* struct participation, by window */
 	GStringChunk *text;    /* holds every string above */
 };
+
+void incident_clear(struct incident *incident);
 
 /* With every array empty. */
 struct overview *overview_new(void);

@@ -43,7 +43,7 @@ static void path_free(void *data)
 
 struct routes *routes_new(void)
 {
-	struct routes *routes = g_new0(struct routes, 1);
+	struct routes *routes = g_atomic_rc_box_new0(struct routes);
 
 	routes->sample = g_ptr_array_new_with_free_func(path_free);
 	routes->text = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
@@ -51,12 +51,23 @@ struct routes *routes_new(void)
 	return routes;
 }
 
-void routes_free(struct routes *routes)
+struct routes *routes_ref(struct routes *routes)
 {
+	return g_atomic_rc_box_acquire(routes);
+}
+
+static void routes_clear(void *data)
+{
+	struct routes *routes = data;
+
 	g_ptr_array_unref(routes->sample);
 	g_hash_table_unref(routes->text);
 	g_hash_table_unref(routes->requests);
-	g_free(routes);
+}
+
+void routes_free(struct routes *routes)
+{
+	g_atomic_rc_box_release_full(routes, routes_clear);
 }
 
 /* Equal text is one pointer. */

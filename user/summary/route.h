@@ -42,6 +42,8 @@ struct route {
 struct routes;
 
 struct routes *routes_new(void);
+struct routes *routes_ref(struct routes *routes);
+/* Gives up one reference. */
 void routes_free(struct routes *routes);
 
 /* Counts a request. True if it falls into the sample: then add its trace, with edges, at once. */

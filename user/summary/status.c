@@ -126,6 +126,10 @@ void status_report(const struct model *model, struct overview *overview)
 		if (source->description)
 			g_string_append_printf(description, "%s%s", description->len ? "; " : "",
 					       source->description);
+		if (!i) {
+			overview->host = overview_text(overview, source->host_name);
+			overview->now = model->now + source->wall_offset;
+		}
 		overview->counters.events_lost += source->tick.events_lost;
 		overview->counters.bad_reads += source->tick.bad_reads;
 		overview->counters.stacks_lost += source->tick.stacks_lost;

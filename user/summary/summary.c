@@ -34,7 +34,7 @@ static struct tally *tally_of(struct summary *summary, const struct interval *se
 	struct place place = segment_place(segment);
 
 	/* A whole process stops at once, wherever its threads happen to be. */
-	if (place.activity == ACTIVITY_STOPPED)
+	if (place.activity == ACTIVITY_STOPPED && !reason_is_freeze(segment->reason))
 		place = (struct place){ place.process, place.process, .activity = place.activity };
 	return tallies_find(&summary->tallies, &place);
 }

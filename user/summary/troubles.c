@@ -29,7 +29,8 @@ static void add_outage(const struct model *model, const struct outage *outage,
 					       outage->start,
 				   .lasts = outage->lasts };
 	g_autofree char *stop = g_strdup_printf(
-		"%s stopped for %s%s", outage->lasts ? "has been" : "was",
+		"%s%s%s%s stopped for %s%s", outage->thread ? "thread " : "", outage->thread ?: "",
+		outage->thread ? " " : "", outage->lasts ? "has been" : "was",
 		outage->began_earlier ? "at least " : "", duration_text(trouble.duration));
 
 	add(overview, outage->process, trouble, outage->kind == OUTAGE_EXITED ? "exited" : stop);

@@ -68,7 +68,7 @@ void draft_describe_hit(struct trace_draft *draft, GArray *attrs, const struct c
 	}
 }
 
-static void describe_object(struct trace *trace, GArray *attrs, const struct known_object *object)
+void draft_describe_object(struct trace *trace, GArray *attrs, const struct known_object *object)
 {
 	static const char *const transports[] = { [OBJECT_PIPE] = "pipe",
 						  [OBJECT_TCP] = "tcp",
@@ -97,7 +97,7 @@ static void describe_call(struct trace_draft *draft, GArray *attrs, const struct
 	const struct call *call = node->call;
 
 	if (call->is_root && call->request->peer)
-		describe_object(trace, attrs, call->request->peer);
+		draft_describe_object(trace, attrs, call->request->peer);
 	if (!call->probe)
 		return;
 	/* First, so that a profile's attributes can't replace ours. */
@@ -172,7 +172,7 @@ static void describe_wait(struct trace *trace, struct span *span, const struct n
 		return;
 	attr_set_text(trace, attrs, "waitspan.wait.syscall", syscall_name(wait->syscall));
 	if (wait->object)
-		describe_object(trace, attrs, wait->object);
+		draft_describe_object(trace, attrs, wait->object);
 	if (!node->other)
 		return;
 	attr_set_int(trace, attrs, "waitspan.waker.pid", node->other->process->pid);
@@ -224,22 +224,16 @@ void draft_describe_node(struct trace_draft *draft, const struct node *node)
 	trace_annotate_span(trace, span, node->on_path, node->share);
 }
 
-void draft_describe_root(struct trace_draft *draft)
+void draft_describe_root(struct trace_draft *draft, const struct cause *cause)
 {
 	struct trace *trace = draft->trace;
-	const struct path *path = draft->tree.path;
 	GArray *attrs = trace_span(trace, 0)->attrs;
-	struct cause cause;
-
 	g_autoptr(GString) title = g_string_new(NULL);
 
 	if (template_expand_kind(&draft->outermost->root, FIELD_TITLE, title))
 		trace->title = trace_text(trace, title->str);
 	attr_set_text(trace, attrs, "waitspan.title", trace->title);
-	cause_from_path(&cause, path);
-	trace_set_cause(trace, &cause);
-	if (path->coarse)
-		attr_set_bool(trace, attrs, "waitspan.coarse", true);
+	trace_set_cause(trace, cause);
 	if (draft->outermost->calls_dropped)
 		attr_set_int(trace, attrs, "waitspan.calls_dropped",
 			     draft->outermost->calls_dropped);

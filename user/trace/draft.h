@@ -28,5 +28,6 @@ void draft_describe_process(struct trace_draft *draft, GArray *attrs,
 void draft_describe_node(struct trace_draft *draft, const struct node *node);
 /* What a probe recorded at a hit. */
 void draft_describe_hit(struct trace_draft *draft, GArray *attrs, const struct call *call);
-/* The totals, cause and culprit. */
-void draft_describe_root(struct trace_draft *draft);
+void draft_describe_object(struct trace *trace, GArray *attrs, const struct known_object *object);
+/* The title, totals, cause and culprit. */
+void draft_describe_root(struct trace_draft *draft, const struct cause *cause);

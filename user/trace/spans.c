@@ -3,10 +3,12 @@
 
 #include "cause/from_path.h"
 #include "model/ids.h"
+#include "model/templates.h"
 #include "trace/draft.h"
 #include "trace/spans.h"
 
 #define MAX_MARKS 2000
+#define MAX_CALLS_IN_HEAD 64
 
 static char *span_name(const struct node *node)
 {
@@ -16,7 +18,7 @@ static char *span_name(const struct node *node)
 		return g_strconcat("wait ", activity_name(node_activity(node)), NULL);
 	if (node->kind == NODE_HANDOFF)
 		return g_strconcat("handoff ", node->key, NULL);
-	return g_strdup(node->call->name);
+	return template_name(node->call);
 }
 
 static const struct request *root_of(const struct node *node)
@@ -162,6 +164,48 @@ static nanos_t latest_end(const struct tree *tree)
 	return end - tree->wall_offset;
 }
 
+/* A trace's times are rounded, and its totals must still add up to its duration. */
+static void round_cause(struct cause *cause, const struct path *rounded)
+{
+	nanos_t elsewhere = cause->totals[cause->activity] - cause->culprit_time;
+
+	memset(cause->totals, 0, sizeof(cause->totals));
+	cause->duration = cause->behind = 0;
+	array_each(const struct interval, segment, &rounded->segments) {
+		cause->duration += segment->end - segment->start;
+		cause->totals[segment->activity] += segment->end - segment->start;
+		cause->behind +=
+			segment_is_behind(rounded, segment) ? segment->end - segment->start : 0;
+	}
+	if (cause->culprit_time)
+		cause->culprit_time = MAX(0, cause->totals[cause->activity] - elsewhere);
+}
+
+struct trace *trace_head(const struct request *outermost, const struct cause *cause)
+{
+	const struct process *process = outermost->root.timeline->process;
+	struct trace_draft draft = { trace_new(), .outermost = outermost };
+	struct trace *trace = draft.trace;
+	g_autofree char *name = template_name(&outermost->root);
+
+	set_ids(&draft);
+	trace_add_span(trace, NO_INDEX, trace_add_resource(trace, process_label(process)), 1, name);
+	draft_describe_process(&draft, trace_resource(trace, 0)->attrs, process);
+
+	struct span *root = trace_span(trace, 0);
+
+	root->start = outermost->root.start + outermost->wall_offset;
+	root->end = root->start + cause->duration;
+	for (uint32_t i = MIN(outermost->n_calls, MAX_CALLS_IN_HEAD); i--;)
+		if (outermost->calls[i]->is_root)
+			draft_describe_hit(&draft, root->attrs, outermost->calls[i]);
+	draft_describe_hit(&draft, root->attrs, &outermost->root);
+	if (outermost->peer)
+		draft_describe_object(trace, root->attrs, outermost->peer);
+	draft_describe_root(&draft, cause);
+	return trace;
+}
+
 struct trace *trace_from_path(struct path *path, const struct model *model,
 			      const struct span_options *options)
 {
@@ -171,7 +215,9 @@ struct trace *trace_from_path(struct path *path, const struct model *model,
 	struct trace_draft draft = { trace_new(), { 0 }, path->outermost,
 				     resources,   lanes, timelines };
 	struct tree *tree = &draft.tree;
+	struct cause cause;
 
+	cause_from_path(&cause, path);
 	tree_build(tree, path, model->now, options->min_wait);
 	tree_shape(tree);
 	set_ids(&draft);
@@ -183,7 +229,11 @@ struct trace *trace_from_path(struct path *path, const struct model *model,
 	array_each(struct node, node, tree->nodes)
 		if (node->span != NO_INDEX)
 			draft_describe_node(&draft, node);
-	draft_describe_root(&draft);
+	round_cause(&cause, path);
+	draft_describe_root(&draft, &cause);
+	if (path->coarse)
+		attr_set_bool(draft.trace, trace_span(draft.trace, 0)->attrs, "waitspan.coarse",
+			      true);
 	add_marks(&draft);
 	if (options->lanes || options->edges)
 		draft_add_edges(&draft);

@@ -13,6 +13,12 @@ struct span_options {
 	bool edges;          /* with those alone */
 };
 
+/*
+ * A trace with a root alone, which has its request's attributes and cause. It is cheap enough for
+ * any request. The attributes of roots that nest in it are added, where it has none of that name.
+ */
+struct trace *trace_head(const struct request *outermost, const struct cause *cause);
+
 /* The path is spent: its times are changed. */
 struct trace *trace_from_path(struct path *path, const struct model *model,
 			      const struct span_options *options);

@@ -8,13 +8,15 @@ export function byId(id) {
 	return found;
 }
 
-/** @param {string} id */
-export function embedded(id) {
-	return JSON.parse(byId(id).textContent ?? "");
-}
-
 /** @type {RunReport} */
-export const report = embedded("report");
+export const report = JSON.parse(byId("report").textContent ?? "");
+
+/** @param {Listed} request @returns {Promise<Detail>} */
+export function detailOf(request) {
+	const packed = atob(byId(`detail-${request.trace_id}`).textContent ?? "");
+	const bytes = new Blob([Uint8Array.from(packed, (character) => character.charCodeAt(0))]);
+	return new Response(bytes.stream().pipeThrough(new DecompressionStream("deflate"))).json();
+}
 
 /** @param {Element} parent @param {(Node | string)[]} children */
 export function setChildren(parent, ...children) {

@@ -1,5 +1,6 @@
 /* The critical-path flame graph of every kept request, with the roots on top. */
-import { addTip, byId, onWidth, report, setChildren } from "./dom.js";
+import { requestsIn } from "./address.js";
+import { addTip, byId, detailOf, onWidth, report, setChildren } from "./dom.js";
 import { counted, duration, percent, shortName } from "./format.js";
 import { callFill, drawBox, fillOf, freshCanvas } from "./paint.js";
 
@@ -13,8 +14,9 @@ let flameFocus = flameRoot;
 /** @type {{ frame: Frame, x: number, y: number, width: number, height: number }[]} */
 let placedFrames = [];
 
-function readFolded() {
-	for (const line of report.folded.split("\n").filter(Boolean)) {
+/** @param {string} folded */
+function readFolded(folded) {
+	for (const line of folded.split("\n").filter(Boolean)) {
 		const space = line.lastIndexOf(" ");
 		const nanos = Number(line.slice(space + 1));
 		let frame = flameRoot;
@@ -46,7 +48,7 @@ function placeFrame(frame, x, y, width) {
 
 function drawFlame() {
 	const width = byId("flame-graph").clientWidth;
-	if (!flameRoot.nanos) readFolded();
+	byId("flame-graph").style.visibility = flameRoot.nanos ? "" : "hidden";
 	if (!flameRoot.nanos) return;
 	const above = [];
 	for (let frame = flameFocus.parent; frame; frame = frame.parent) above.unshift(frame);
@@ -102,9 +104,30 @@ export const FLAME_KEYS = {
 	0: () => focusFrame(flameRoot),
 };
 
+/** @param {Stretch | undefined} range */
+export async function showFlame(range) {
+	const listed = requestsIn(range);
+	const whole = range ? null : report.folded;
+	const parts =
+		whole === null ? (await Promise.all(listed.map(detailOf))).map((each) => each.folded) : [whole];
+	const count =
+		whole === null
+			? counted(listed.length, "listed request")
+			: counted(report.kept, "kept request");
+	flameRoot.nanos = 0;
+	flameRoot.children.clear();
+	for (const part of parts) readFolded(part);
+	setChildren(
+		byId("flame-scope"),
+		flameRoot.nanos
+			? `Critical-path time of ${count}`
+			: "No request was kept, so there is nothing to draw",
+	);
+	focusFrame(flameRoot);
+}
+
 export function startFlame() {
 	const canvas = byId("flame-graph");
-	setChildren(byId("flame-scope"), `Critical-path time of ${counted(report.kept, "kept request")}`);
 	onWidth(canvas, drawFlame);
 	canvas.addEventListener("click", (event) => focusFrame(frameAt(event)));
 	addTip(canvas, (event) => {

@@ -43,7 +43,7 @@ export function joined(parts, separator = " · ") {
 export const MEANINGS = {
 	cpu: "running on a CPU",
 	runqueue: "waiting for a CPU",
-	throttled: "held back by a CPU limit",
+	throttled: "held back by a cgroup's limit",
 	disk: "waiting for a disk",
 	network: "waiting for the network",
 	sleep: "sleeping on a timer",

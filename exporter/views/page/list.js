@@ -1,22 +1,21 @@
 /* The sortable, filterable list of requests. */
+import { addressWith, choices, clock, meets } from "./address.js";
 import { byId, clipped, element, report, setChildren, tableRow } from "./dom.js";
 import { counted, duration, joined, shortName } from "./format.js";
 import { activityTag, fillOf, swatch } from "./paint.js";
 
 /** @typedef {{ request: Listed, row: HTMLElement, words: string }} Entry */
 
-const firstStart = Math.min(...report.requests.map((request) => request.start_ns));
-const order = { key: "duration", descending: true };
 /** @type {Entry[]} */
 let entries = [];
 /** @type {Entry[]} */
 let listed = [];
 
 /** @param {Listed} request */
-function culpritOf({ culprit, cause }) {
+export function culpritOf({ culprit, cause, reason }) {
 	const object = cause === "sleep" ? null : culprit.object;
 	const held = object && cause === "runqueue" ? `CPU held by ${object}` : object;
-	return joined([culprit.thread, shortName(culprit.function ?? ""), held]);
+	return joined([culprit.process, culprit.thread, shortName(culprit.function ?? ""), held, reason]);
 }
 
 /** @type {Record<string, (request: Listed) => number | string>} */
@@ -46,19 +45,24 @@ function mixOf(request) {
 
 /** @param {Listed} request @returns {Entry} */
 function entryOf(request) {
-	const link = element("a", "", shortName(request.name));
+	const link = element("a", "", request.title ?? shortName(request.name));
 	link.href = `#request=${request.trace_id}`;
 	link.tabIndex = -1;
 	const row = tableRow(
 		duration(request.duration_ns),
-		`+${((request.start_ns - firstStart) / 1e9).toFixed(3)} s`,
+		clock(request.start_ns, 3),
 		element("span", "", link, element("span", "doubt", doubtsOf(request))),
 		request.cause && fillOf(request.cause) ? activityTag(request.cause) : "",
 		clipped(culpritOf(request)),
 		mixOf(request),
 	);
-	row.addEventListener("click", () => location.assign(link.href));
+	row.addEventListener("click", (event) => {
+		event.preventDefault();
+		location.assign(addressWith({ request: request.trace_id }));
+	});
 	const words = [
+		request.title,
+		request.attributes,
 		request.name,
 		request.cause,
 		culpritOf(request),
@@ -69,12 +73,24 @@ function entryOf(request) {
 	return { request, row, words: words.join(" ").toLowerCase() };
 }
 
-function refreshList() {
-	const filter = /** @type {HTMLInputElement} */ (byId("filter"));
-	const wanted = filter.value.toLowerCase().split(/\s+/);
-	const key = SORT_KEYS[order.key];
+/** A word after "-" must be absent. @param {Entry} entry @param {string} word */
+function passes({ words }, word) {
+	return /^-./.test(word) ? !words.includes(word.slice(1)) : words.includes(word);
+}
+
+/** @param {Choices} chosen */
+export function showList({ range, filter, sort }) {
+	const box = /** @type {HTMLInputElement} */ (byId("filter"));
+	const wanted = filter.toLowerCase().split(/\s+/);
+	const order = { key: sort.replace("-", ""), descending: sort.startsWith("-") };
+	const key = Object.hasOwn(SORT_KEYS, order.key) ? SORT_KEYS[order.key] : SORT_KEYS.duration;
 	const sign = order.descending ? -1 : 1;
-	listed = entries.filter((entry) => wanted.every((word) => entry.words.includes(word)));
+	if (document.activeElement !== box) box.value = filter;
+	byId("list").scrollTop = 0;
+	byId("list").hidden = !entries.length;
+	listed = entries
+		.filter(({ request }) => meets(range, request.start_ns, request.start_ns + request.duration_ns))
+		.filter((entry) => wanted.every((word) => passes(entry, word)));
 	listed.sort(
 		({ request: a }, { request: b }) => sign * (Number(key(a) > key(b)) - Number(key(a) < key(b))),
 	);
@@ -86,8 +102,9 @@ function refreshList() {
 			sorted ? (order.descending ? "descending" : "ascending") : "none",
 		);
 	}
-	const chosen =
-		entries.length < report.kept
+	const chosen = !entries.length
+		? ": none was kept; see --slower-than and --max-rate"
+		: entries.length < report.kept
 			? `: the slowest, and a sample of the ${report.kept.toLocaleString("en-US")} kept`
 			: "";
 	const matching = listed.length < entries.length ? `${listed.length} of ` : "";
@@ -97,6 +114,7 @@ function refreshList() {
 /** Marks the open request, and scrolls the list to it. @param {Listed} request */
 export function markListed(request) {
 	const scroller = byId("list");
+	if (entries.some((entry) => entry.request === request && entry.row.matches(".open"))) return;
 	for (const { row, request: other } of entries) {
 		row.classList.toggle("open", other === request);
 		if (other !== request || !row.isConnected) continue;
@@ -109,19 +127,19 @@ export function markListed(request) {
 /** Opens the request that is `places` further down the list. @param {number} places */
 export function moveInList(places) {
 	const next = listed[listed.findIndex(({ row }) => row.classList.contains("open")) + places];
-	if (next) location.replace(`#request=${next.request.trace_id}`);
+	if (next) location.replace(addressWith({ request: next.request.trace_id }));
 }
 
 export function startList() {
 	entries = report.requests.map(entryOf);
-	byId("filter").addEventListener("input", refreshList);
+	const box = /** @type {HTMLInputElement} */ (byId("filter"));
+	box.addEventListener("input", () => location.replace(addressWith({ filter: box.value })));
 	for (const heading of document.querySelectorAll("th[data-sort]")) {
 		heading.addEventListener("click", () => {
 			const key = heading.getAttribute("data-sort") ?? "";
-			order.descending = key === order.key ? !order.descending : key === "duration";
-			order.key = key;
-			refreshList();
+			const first = key === "duration" ? `-${key}` : key;
+			const second = key === "duration" ? key : `-${key}`;
+			location.replace(addressWith({ sort: choices().sort === first ? second : first }));
 		});
 	}
-	refreshList();
 }

@@ -1,9 +1,11 @@
-/* Starts each part, and follows the address: #request=ID, #path, #flame or #participation. */
+/* Starts each part, and shows what the address says. */
+import { addressWith, choices, requestsIn } from "./address.js";
 import { byId, report } from "./dom.js";
-import { FLAME_KEYS, startFlame } from "./flame.js";
-import { moveInList, startList } from "./list.js";
-import { startOverview } from "./overview.js";
-import { startParticipation } from "./participation.js";
+import { FLAME_KEYS, showFlame, startFlame } from "./flame.js";
+import { showHistory, startHistory } from "./history.js";
+import { markListed, moveInList, showList, startList } from "./list.js";
+import { showOverview, startOverview } from "./overview.js";
+import { showParticipation, startParticipation } from "./participation.js";
 import { openRequest } from "./request.js";
 import { startTimeline, TIMELINE_KEYS } from "./timeline.js";
 
@@ -21,33 +23,56 @@ const TABS = {
 };
 
 let openTab = "request";
-let openIndex = -1;
+/** @type {Choices | undefined} */
+let shown;
 
-function followAddress() {
-	const [name, id] = location.hash.slice(1).split("=");
+/** @param {Choices} chosen @param {boolean} isAsked */
+async function showRequest({ request: id, range }, isAsked) {
+	const request = id
+		? report.requests.find((each) => each.trace_id === id)
+		: requestsIn(range).sort((a, b) => b.duration_ns - a.duration_ns)[0];
+	byId("no-such-request").hidden = !id || !!request;
+	byId("request-card").hidden = !request;
+	if (!request || openTab !== "request") return;
+	markListed(request);
+	await openRequest(request);
+	if (isAsked) byId("list-card").scrollIntoView();
+}
+
+async function followAddress() {
+	const [before, chosen] = [shown, choices()];
 	const onlyParticipation = !report.requests.length && report.summary.participation.length > 0;
-	openTab = Object.hasOwn(TABS, name) ? name : onlyParticipation ? "participation" : "request";
+	const hasMoved = !before || JSON.stringify(before.range) !== JSON.stringify(chosen.range);
+	shown = chosen;
+	document.body.ariaBusy = "true";
+	openTab = Object.hasOwn(TABS, chosen.tab)
+		? chosen.tab
+		: onlyParticipation
+			? "participation"
+			: "request";
 	for (const tab of Object.keys(TABS)) {
 		byId(`${tab}-view`).hidden = tab !== openTab;
 		byId(`${tab}-tab`).setAttribute("aria-current", String(tab === openTab));
+		byId(`${tab}-tab`).setAttribute("href", addressWith({ tab }));
 	}
 	byId("tip").hidden = true;
-	const index = id
-		? report.requests.findIndex((request) => request.trace_id === id)
-		: Math.max(openIndex, 0);
-	byId("no-such-request").hidden = index >= 0;
-	byId("list-card").hidden = !report.requests.length;
-	byId("request-card").hidden = !report.requests[index];
-	if (openTab !== "request" || !report.requests[index] || index === openIndex) return;
-	openIndex = index;
-	openRequest(index);
+	if (hasMoved)
+		for (const show of [showHistory, showOverview, showParticipation]) show(chosen.range);
+	if (hasMoved || before.filter !== chosen.filter || before.sort !== chosen.sort) showList(chosen);
+	if (openTab === "flame") await showFlame(chosen.range);
+	/* Picking an incident opens its request too, but the reader is still looking at the top. */
+	await showRequest(
+		chosen,
+		!!chosen.request && (before ? !hasMoved && before.request !== chosen.request : !chosen.range),
+	);
+	document.body.ariaBusy = "false";
 }
 
 /** @param {number} nanos */
 function openNearest(nanos) {
 	const distance = (/** @type {Listed} */ request) => Math.abs(request.duration_ns - nanos);
-	const [nearest] = [...report.requests].sort((a, b) => distance(a) - distance(b));
-	if (nearest) location.assign(`#request=${nearest.trace_id}`);
+	const [nearest] = requestsIn(choices().range).sort((a, b) => distance(a) - distance(b));
+	if (nearest) location.assign(addressWith({ request: nearest.trace_id }));
 }
 
 /** @param {KeyboardEvent} event */
@@ -62,8 +87,10 @@ function onKey(event) {
 	action();
 }
 
+history.scrollRestoration = "manual";
 byId("diagram").append(/** @type {HTMLTemplateElement} */ (byId("diagram-source")).content);
 byId("diagram").addEventListener("click", () => byId("diagram").classList.toggle("fitted"));
+startHistory();
 startOverview(openNearest);
 startList();
 startTimeline();
@@ -71,4 +98,5 @@ startFlame();
 startParticipation();
 addEventListener("hashchange", followAddress);
 addEventListener("keydown", onKey);
+matchMedia("(prefers-color-scheme: dark)").addEventListener("change", () => location.reload());
 followAddress();

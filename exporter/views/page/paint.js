@@ -2,8 +2,12 @@
 import { byId, element, report } from "./dom.js";
 import { percent, printable } from "./format.js";
 
-export const INK = "#1b1f24";
-export const FAINT = "#57606a";
+const styled = (/** @type {string} */ name) =>
+	getComputedStyle(document.documentElement).getPropertyValue(`--${name}`).trim();
+/** The style sheet's colours, light or dark. */
+export const THEME = Object.fromEntries(
+	["ink", "faint", "rule", "paper", "desk", "edge", "alarm"].map((name) => [name, styled(name)]),
+);
 export const FONT = "12px system-ui, sans-serif";
 
 const TILE = 8;
@@ -21,7 +25,10 @@ const HATCHES = [
 ];
 
 /** @type {Fill[]} In the order of `report.activities`. */
-export const FILLS = report.activities.map(({ colour }, hatch) => ({ colour, hatch }));
+export const FILLS = report.activities.map(({ name, colour }, hatch) => ({
+	colour: styled(name) || colour,
+	hatch,
+}));
 
 /** @param {string} activity */
 export function fillOf(activity) {
@@ -31,7 +38,7 @@ export function fillOf(activity) {
 /** Black or white, whichever reads better on it. @param {string} colour */
 function inkOn(colour) {
 	const [red, green, blue] = [1, 3, 5].map((at) => Number.parseInt(colour.slice(at, at + 2), 16));
-	return 0.299 * red + 0.587 * green + 0.114 * blue > 135 ? INK : "#ffffff";
+	return 0.299 * red + 0.587 * green + 0.114 * blue > 135 ? "#1b1f24" : "#ffffff";
 }
 
 /** @param {HTMLCanvasElement} canvas */

@@ -1,17 +1,32 @@
 /* Critical participation over time, beside each group's plain share of the time. */
+import { clock, meets } from "./address.js";
 import { addTip, byId, clipped, element, onWidth, report, setChildren, tableRow } from "./dom.js";
 import { counted, duration, percent } from "./format.js";
-import { drawBox, FAINT, FILLS, fillOf, freshCanvas, shareBar, swatch } from "./paint.js";
+import { drawBox, fillOf, freshCanvas, shareBar, swatch, THEME } from "./paint.js";
 
 /** @typedef {{ name: string, fill: Fill, critical: number, time: number, windows: Map<number, number> }} Group */
 
 const CHART = { height: 280, left: 40, top: 8, bottom: 258 };
 const MOST_GROUPS = 8;
-const OTHERS_FILL = { colour: "#e3e6ea", hatch: 0 };
+const OTHERS_FILL = { colour: THEME.rule, hatch: 0 };
 
-const windowStarts = [
-	...new Set(report.summary.participation.map((entry) => entry.window_start_ns)),
-];
+/** For all that is not one of our activities, so that it is never taken for one. @type {Fill[]} */
+const GROUP_FILLS = [
+	"#4c78a8",
+	"#f2a65a",
+	"#72b7b2",
+	"#b279a2",
+	"#9d755d",
+	"#bab0ac",
+	"#88c070",
+	"#e88a8a",
+].map((colour, i) => ({ colour, hatch: [0, 3, 4, 5, 1, 9, 8, 7][i] }));
+
+/** @type {Participation[]} */
+let inRange = [];
+/** @type {number[]} */
+let windowStarts = [];
+let grouping = "activity";
 /** @type {Group[]} */
 let chartGroups = [];
 
@@ -44,12 +59,11 @@ function sumGroups(entries, rename) {
 
 /** The most critical groups, and the rest as one. @param {string} groupBy */
 function groupsBy(groupBy) {
-	const entries = report.summary.participation.filter((entry) => entry.group_by === groupBy);
+	const entries = inRange.filter((entry) => entry.group_by === groupBy);
 	const named = sumGroups(entries, (name) => name).slice(0, MOST_GROUPS);
 	const rest = entries.filter((entry) => !named.some(({ name }) => name === entry.group));
-	const ours = groupBy === "activity" && named.every(({ name }) => fillOf(name));
 	for (const [i, group] of named.entries())
-		group.fill = ours ? fillOf(group.name) : FILLS[[5, 3, 0, 2, 4, 6, 8, 1][i]];
+		group.fill = (groupBy === "activity" && fillOf(group.name)) || GROUP_FILLS[i];
 	return [...named, ...sumGroups(rest, () => "all others")];
 }
 
@@ -73,6 +87,7 @@ function chartColumns() {
 
 function drawChart() {
 	const { context } = freshCanvas("chart", CHART.height);
+	if (!windowStarts.length) return;
 	const { count, width, nanos, shares } = chartColumns();
 	const full = CHART.bottom - CHART.top;
 	for (let column = 0; column < count; column++) {
@@ -83,10 +98,14 @@ function drawChart() {
 			y -= height;
 			drawBox(context, fill, width > 70 ? name : "", { x, y, width, height });
 		}
-		context.fillStyle = FAINT;
-		if (column % Math.ceil(90 / width) || (count - column) * width < 30) continue;
+		context.fillStyle = THEME.faint;
+		if (column % Math.ceil(90 / width) || (count - column) * width < 60) continue;
 		context.fillRect(x, CHART.bottom, 1, 16);
-		context.fillText(column ? duration(column * nanos) : "0", x + 4, CHART.bottom + 12);
+		context.fillText(
+			clock(windowStarts[0] + column * nanos, nanos < 1e9 ? 2 : 0),
+			x + 4,
+			CHART.bottom + 12,
+		);
 	}
 	context.textAlign = "right";
 	for (const share of [0, 0.5, 1])
@@ -95,6 +114,7 @@ function drawChart() {
 
 /** @param {string} groupBy */
 function showGroups(groupBy) {
+	grouping = groupBy;
 	chartGroups = groupsBy(groupBy);
 	const allTime = chartGroups.reduce((sum, group) => sum + group.time, 0) || 1;
 	const rows = chartGroups.map(({ name, fill, critical, time }) =>
@@ -113,26 +133,35 @@ function showGroups(groupBy) {
 
 /** @param {MouseEvent} event */
 function describeColumn({ offsetX }) {
+	if (!windowStarts.length) return undefined;
 	const { count, width, nanos, shares } = chartColumns();
 	const column = Math.floor((offsetX - CHART.left) / width);
 	if (column < 0 || column >= count) return undefined;
 	const parts = chartGroups.map(({ name }, i) =>
 		shares[i][column] ? `${percent(shares[i][column])} ${name}` : "",
 	);
-	return [`${duration(column * nanos)} to ${duration((column + 1) * nanos)}`, ...parts];
+	return [`${duration(nanos)} from ${clock(windowStarts[0] + column * nanos, 3)}`, ...parts];
 }
 
-export function startParticipation() {
-	byId("participation-tab").hidden = !windowStarts.length;
-	if (!windowStarts.length) return;
+/** @param {Stretch | undefined} range */
+export function showParticipation(range) {
+	const { participation, window_ns } = report.summary;
+	inRange = participation.filter((each) =>
+		meets(range, each.window_start_ns, each.window_start_ns + window_ns),
+	);
+	windowStarts = [...new Set(inRange.map((entry) => entry.window_start_ns))];
 	setChildren(
 		byId("windows"),
 		`${counted(windowStarts.length, "window")} of ${duration(report.summary.window_ns)}`,
 	);
+	showGroups(grouping);
+}
+
+export function startParticipation() {
+	byId("participation-tab").hidden = !report.summary.participation.length;
 	for (const button of document.querySelectorAll("[data-group]")) {
 		button.addEventListener("click", () => showGroups(button.getAttribute("data-group") ?? ""));
 	}
-	showGroups("activity");
 	onWidth(byId("chart"), drawChart);
 	addTip(byId("chart"), describeColumn);
 }

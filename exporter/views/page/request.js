@@ -1,7 +1,8 @@
 /* The open request: what it was, where its time went, and its timeline. */
-import { byId, clipped, element, embedded, report, setChildren, tableRow } from "./dom.js";
+import { clock } from "./address.js";
+import { byId, clipped, detailOf, element, report, setChildren, tableRow } from "./dom.js";
 import { duration, joined, shortName } from "./format.js";
-import { doubtsOf, markListed } from "./list.js";
+import { doubtsOf } from "./list.js";
 import { activityTag, FILLS, shareBar, swatch } from "./paint.js";
 import { buildScene, FOREIGN_FILL, stepPlace, WAITING_FILL } from "./rows.js";
 import { showScene, zoomToStep } from "./timeline.js";
@@ -56,22 +57,25 @@ function showLegend(scene) {
 	);
 }
 
-/** @param {number} index In `report.requests`. */
-export function openRequest(index) {
-	const request = report.requests[index];
-	/** @type {Detail} */
-	const detail = embedded(`detail-${index}`);
+/** @type {Listed | undefined} */
+let wanted;
+
+/** @param {Listed} request */
+export async function openRequest(request) {
+	if (request === wanted) return;
+	wanted = request;
+	const detail = await detailOf(request);
+	if (request !== wanted) return;
 	const scene = buildScene(detail, request.duration_ns);
 	setChildren(
 		byId("request-name"),
-		`${shortName(request.name)}, ${duration(request.duration_ns)}`,
+		`${request.title ?? shortName(request.name)}, ${duration(request.duration_ns)} from ${clock(request.start_ns, 3)}`,
 		element("span", "doubt", doubtsOf(request)),
 	);
 	setChildren(byId("request-link"), request.trace_id);
 	byId("request-link").setAttribute("href", `#request=${request.trace_id}`);
 	setChildren(byId("request-summary"), request.summary ?? "");
-	setChildren(byId("request-attributes"), detail.attributes.split("\n").join(" · "));
-	markListed(request);
+	setChildren(byId("request-attributes"), request.attributes.split("\n").join(" · "));
 	showPlaces(detail, request.duration_ns);
 	showLegend(scene);
 	showScene(scene);

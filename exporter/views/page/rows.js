@@ -1,18 +1,18 @@
 /* Lays one request out as three views of rows: its critical path, thread states and call stacks. */
 import { report } from "./dom.js";
 import { counted, duration, joined, MEANINGS, percent, shortName } from "./format.js";
-import { callFill, FILLS } from "./paint.js";
+import { callFill, FILLS, THEME } from "./paint.js";
 
 /* Threads past this many are left out, those with the least of the path first. */
 const MOST_TRACKS = 100;
 const HEIGHTS = { heading: 28, path: 24, state: 20, call: 18 };
 const STATES = ["running", "runnable", "blocked", "unknown"];
 /** @type {Fill} */
-export const WAITING_FILL = { colour: "#e3e6ea", hatch: 0 };
+export const WAITING_FILL = { colour: THEME.rule, hatch: 0 };
 /** @type {Fill} */
-export const FOREIGN_FILL = { colour: "#f1f2f4", hatch: 3 };
+export const FOREIGN_FILL = { colour: THEME.desk, hatch: 3 };
 /** @type {Fill} */
-const MARK_FILL = { colour: "#1b1f24", hatch: 0 };
+const MARK_FILL = { colour: THEME.ink, hatch: 0 };
 
 /** @param {Track} track */
 export function trackName(track) {

@@ -1,7 +1,7 @@
 /* Draws a scene, for the stretch of time that is in view. */
 import { byId } from "./dom.js";
 import { duration } from "./format.js";
-import { drawBox, FAINT, FONT, fitted, freshCanvas, INK } from "./paint.js";
+import { drawBox, FONT, fitted, freshCanvas, THEME } from "./paint.js";
 
 const RIGHT_MARGIN = 10;
 /* Wake-ups, hand-offs and messages, in the order of `enum edge_kind`. */
@@ -47,7 +47,7 @@ function ticksOf(view, scale) {
 
 /** @param {CanvasRenderingContext2D} context @param {Row} row @param {Scale} scale @param {boolean} oneProcess */
 function drawRowName(context, { heading, track, top, height }, scale, oneProcess) {
-	context.fillStyle = INK;
+	context.fillStyle = THEME.ink;
 	if (heading) {
 		context.font = `bold ${FONT}`;
 		context.fillText(fitted(context, heading, scale.right), 0, top + height - 10);
@@ -61,9 +61,9 @@ function drawRowName(context, { heading, track, top, height }, scale, oneProcess
 			: fitted(context, track.process, scale.left * (track.name ? 0.4 : 0.9));
 	const indent = 4 + (process ? context.measureText(process).width + 6 : 0);
 	context.fillText(fitted(context, track.name, scale.left - indent - 6), indent, top + height / 2);
-	context.fillStyle = FAINT;
+	context.fillStyle = THEME.faint;
 	context.fillText(process, 4, top + height / 2);
-	context.fillStyle = "#e6e9ed";
+	context.fillStyle = THEME.rule;
 	context.fillRect(0, top, scale.right, 0.5);
 }
 
@@ -90,7 +90,7 @@ function drawBoxes(context, row, scale) {
 		painted = area.x + Math.max(area.width, 1);
 		if (box.start < box.end) continue;
 		const next = Math.min(scale.x(row.boxes[i + 1]?.start ?? Infinity), scale.right);
-		context.fillStyle = FAINT;
+		context.fillStyle = THEME.faint;
 		context.fillText(
 			fitted(context, box.label, next - area.x - 8),
 			area.x + 4,
@@ -101,7 +101,7 @@ function drawBoxes(context, row, scale) {
 
 /** Joins the steps, so that the path reads as one line. @param {CanvasRenderingContext2D} context @param {Scene} scene @param {Scale} scale */
 function drawJoins(context, { path }, scale) {
-	context.fillStyle = "#aab1ba";
+	context.fillStyle = THEME.edge;
 	for (let i = 1; i < path.length; i++) {
 		const [from, to] = [path[i - 1].row, path[i].row];
 		if (from !== to)
@@ -123,7 +123,7 @@ function drawArrow(context, { kind, from, to, left, arrived, strong }, scale) {
 	const [x0, x1] = [scale.x(left), scale.x(arrived)];
 	const [y0, y1] = [from.top + from.height / 2, to.top + to.height / 2];
 	const edge = y0 + (down * from.height) / 2;
-	context.strokeStyle = context.fillStyle = strong ? INK : "#9aa2ac";
+	context.strokeStyle = context.fillStyle = strong ? THEME.ink : THEME.edge;
 	context.lineWidth = ARROW_STYLES[kind].width;
 	context.setLineDash(ARROW_STYLES[kind].dash);
 	context.stroke(new Path2D(`M${x0} ${y0}V${edge}H${x1}V${y1 - 5 * down}`));
@@ -140,7 +140,7 @@ function arrowsInView({ arrows }, view) {
 /** @param {ReturnType<typeof ticksOf>} ticks */
 function drawAxis(ticks) {
 	const { context, width } = freshCanvas("axis", 20);
-	context.fillStyle = FAINT;
+	context.fillStyle = THEME.faint;
 	for (const { x, label } of ticks) {
 		context.fillRect(x, 4, 1, 16);
 		if (x + context.measureText(label).width + 4 < width) context.fillText(label, x + 4, 10);
@@ -155,9 +155,9 @@ export function drawScene(scene, view, chosen) {
 	const processes = new Set(scene.rows.flatMap((row) => (row.track ? [row.track.process] : [])));
 	drawAxis(ticks);
 	for (const row of scene.rows) {
-		context.fillStyle = row.shaded ? "#f3f5f7" : "#fff";
+		context.fillStyle = row.shaded ? THEME.desk : THEME.paper;
 		context.fillRect(0, row.top, scale.right, row.height);
-		context.fillStyle = "#e6e9ed";
+		context.fillStyle = THEME.rule;
 		if (!row.heading) for (const { x } of ticks) context.fillRect(x, row.top, 1, row.height);
 		drawRowName(context, row, scale, processes.size === 1);
 	}
@@ -170,7 +170,7 @@ export function drawScene(scene, view, chosen) {
 	if (!chosen) return;
 	const { x, y, width, height } = areaOf(chosen.box, chosen.row, scale);
 	context.setLineDash([]);
-	context.strokeStyle = INK;
+	context.strokeStyle = THEME.ink;
 	context.lineWidth = 2;
 	if (width >= 0) context.strokeRect(x - 1, y - 1, width + 2, height + 2);
 }

@@ -119,15 +119,17 @@ export function showScene(scene) {
 
 export function startTimeline() {
 	const canvas = byId("timeline");
-	let lastX = 0;
+	let [firstX, lastX] = [0, 0];
 	onWidth(canvas, redraw);
 	addTip(canvas, (event) => (event.buttons ? undefined : boxAt(event)?.box.describe()));
 	canvas.addEventListener("wheel", onWheel, { passive: false });
 	canvas.addEventListener("dblclick", TIMELINE_KEYS.z);
 	canvas.addEventListener("pointerdown", (event) => {
 		canvas.setPointerCapture(event.pointerId);
-		lastX = event.clientX;
-		picked = boxAt(event);
+		firstX = lastX = event.clientX;
+	});
+	canvas.addEventListener("pointerup", (event) => {
+		if (Math.abs(event.clientX - firstX) < 4) picked = boxAt(event);
 		redraw();
 	});
 	canvas.addEventListener("pointermove", (event) => {

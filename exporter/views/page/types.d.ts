@@ -21,7 +21,31 @@ interface Participation {
 	time_share: number;
 }
 
+interface Incident {
+	start_ns: number;
+	end_ns: number | null;
+	requests: number;
+	stuck: number;
+	worst_ns: number;
+	cause: string;
+	headline: string;
+	trace_id: string | null;
+	count: number;
+	period_ns: number | null;
+}
+
+/** The requests that began in one slice of time. `activity` is the slowest one's. */
+type Slice = [
+	max: number,
+	activity: number,
+	totals: number[],
+	octaves: [power: number, requests: number][],
+];
+
 interface Summary {
+	host: string | null;
+	start_ns: number;
+	incidents: Incident[];
 	description: string | null;
 	elapsed_ns: number;
 	requests: number;
@@ -48,7 +72,15 @@ interface Listed {
 	duration_ns: number;
 	cause: string | null;
 	summary: string | null;
-	culprit: { thread: string | null; function: string | null; object: string | null };
+	title: string | null;
+	reason: string | null;
+	attributes: string;
+	culprit: {
+		process: string | null;
+		thread: string | null;
+		function: string | null;
+		object: string | null;
+	};
 	critical_ns: Record<string, number>;
 	complete: boolean;
 	unfinished: boolean;
@@ -57,10 +89,15 @@ interface Listed {
 interface RunReport {
 	summary: Summary;
 	activities: { name: string; colour: string }[];
-	/** Slowest first. */
 	requests: Listed[];
 	kept: number;
-	folded: string;
+	/** Of all kept requests; null if that is too large. */
+	folded: string | null;
+	slices: Slice[];
+	first_slice_ns: number;
+	slice_ns: number;
+	utc_offset_ns: number;
+	zone: string;
 }
 
 /** An index into `Detail.strings`, where 0 is the empty string. */
@@ -100,7 +137,7 @@ type Edge = [
 /** One request. Times count from its start. */
 interface Detail {
 	extent: number;
-	attributes: string;
+	folded: string;
 	strings: string[];
 	tracks: Track[];
 	steps: Step[];
@@ -155,7 +192,17 @@ interface Scene {
 	extent: number;
 }
 
-/** The stretch of time that is in view. */
+/** What the address holds. */
+interface Choices {
+	tab: string;
+	request: string;
+	range: Stretch | undefined;
+	filter: string;
+	/** A column, after "-" for the largest first. */
+	sort: string;
+}
+
+/** A stretch of time. */
 interface Stretch {
 	start: number;
 	end: number;
