@@ -40,7 +40,10 @@ __noinline int check_connection(const struct message_record *message, __u64 addr
 	__u32 window = window_ticks(tcp);
 	bool uses_nagle = !BPF_CORE_READ_BITFIELD_PROBED(tcp, nonagle);
 
-	if (!message || !(window || PEEK(tcp, total_retrans) || uses_nagle))
+	/* A receive starts the log in any case, so that a first hold-up has something to differ
+	 * from. */
+	if (!message || !(window || PEEK(tcp, total_retrans) || uses_nagle ||
+			  message->head.type == RECORD_RECEIVE))
 		return 0;
 
 	struct arrival_log *log = find_log((void *)address) ?: start_log((void *)address);
@@ -61,7 +64,8 @@ __noinline int check_connection(const struct message_record *message, __u64 addr
 	else if (PEEK((struct inet_connection_sock *)tcp, icsk_retransmits))
 		report_hold_up(message, REASON_RETRANSMIT, since, now);
 	else if ((__s32)(lost - log->packets_lost) > 0)
-		report_hold_up(message, REASON_RETRANSMIT, since, last_sent);
+		report_hold_up(message, REASON_RETRANSMIT, since,
+			       PEEK(tcp, packets_out) ? now : last_sent);
 	else if (log->held_since && message->head.type == RECORD_RECEIVE)
 		report_hold_up(message, REASON_NAGLE, log->held_since, last_sent);
 	if (full_for < 0 || full_for * jiffy_ns >= LEAST_HOLD_UP)

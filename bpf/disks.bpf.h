@@ -24,6 +24,7 @@ struct disk_state {
 /* By the address of the struct gendisk. */
 DEFINE_MAP(disks, BPF_MAP_TYPE_LRU_HASH, __u64, struct disk_state, MAX_DISKS);
 static const struct disk_state blank_disk;
+__u64 hooked_at = -1; /* user space sets it, once every completion is seen */
 
 /* By the address of a bio, or of a file's pages. A collision loses an owner, and names no other. */
 static struct owner_slot {
@@ -169,11 +170,16 @@ __noinline int count_completion(__u64 address, __u64 start, __u32 bytes, __u64 n
 	__u64 last_end = state->last_end;
 
 	if (state->reported_at >= last_end || start > last_end + DISK_REPORT_PERIOD) {
+		/* While the disk stays busy, the request that found it idle goes on speaking for
+		 * it. */
+		__u64 solo_latency = start < last_end ? record->solo_latency : 0;
+
 		__builtin_memset(record, 0, sizeof(*record));
+		record->solo_latency = solo_latency;
 		record->start = start > last_end ? start : last_end;
 	}
 	/* Nothing else has completed in its lifetime, so it waited for nothing else. */
-	if (start >= last_end && bytes <= SMALL_REQUEST)
+	if (start >= last_end && start > hooked_at && bytes <= SMALL_REQUEST)
 		record->solo_latency = now - start;
 	if (now > last_end)
 		record->busy += now - (start > last_end ? start : last_end);

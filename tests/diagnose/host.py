@@ -197,10 +197,10 @@ def own_breakpoint(stage):
 
 @scene
 def cpu_limit(stage):
-    """A cgroup may use a twentieth of a CPU."""
+    """A cgroup may use a tenth of a CPU."""
     pid = daemon(stage, "compute", 2)
     details = {"reason": "cpu_limit", "shows": (IN_CGROUP,), "slow_ms": 150}
-    return plot(pid, cgroups.cpu_limit([pid], 5), ("throttled",), others=[pid], **details)
+    return plot(pid, cgroups.cpu_limit([pid], 10), ("throttled",), others=[pid], **details)
 
 
 @scene

@@ -95,6 +95,7 @@ static bool start(struct kernel *kernel)
 	configure(object, &kernel->options);
 	if (waitspan_bpf__load(object) || waitspan_bpf__attach(object))
 		return false;
+	object->data->hooked_at = clock_now();
 	kernel->ring_fd = bpf_map__fd(object->maps.ring);
 	kernel->uprobe_fd = bpf_program__fd(object->progs.on_hit);
 	kernel->guard_ring_fd = bpf_map__fd(object->maps.guard_ring);

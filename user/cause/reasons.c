@@ -84,8 +84,12 @@ static struct underlying judge_disk(const struct disk_window *window, const stru
 
 	if ((double)sum->bytes * SECOND / busy >= LOADED_BYTES_PER_SECOND &&
 	    (double)sum->bytes_waiting * MICROSECOND / busy >= LOADED_BYTES_WAITING) {
-		find_main_user(&load, window, ours, true);
-		return load.share >= 0.5 ? load : (struct underlying){ .disk = sum->name };
+		/* A reader and its own read-ahead are not a load that it waits behind. */
+		bool is_alone =
+			find_main_user(&load, window, ours, true) && depth < DEEP_QUEUE / 2.0;
+
+		return load.share >= 0.5 && !is_alone ? load
+						      : (struct underlying){ .disk = sum->name };
 	}
 	drive.service_time = 2 * sum->solo_latency >= latency ? MIN(latency, sum->solo_latency)
 							      : busy / sum->requests;

@@ -131,8 +131,26 @@ static void *keep_forking(void *unused)
 {
 	for (;;) {
 		nap_until_planted();
+		nap(30 * MS);
 		fork_child();
 		wait(NULL);
+	}
+	return unused;
+}
+
+static void nothing(void)
+{
+}
+
+/* Between its two clocks it writes no page that a fork has locked, so only a trap can wait. */
+static void *call_quietly(void *unused)
+{
+	for (int id = 0;; id++, nap(5 * MS)) {
+		int64_t start = clock_ns(CLOCK_REALTIME);
+
+		handle(nothing);
+		dprintf(call_log, "writer %d %ld\nwriter %d %ld\n", id, start, id,
+			clock_ns(CLOCK_REALTIME));
 	}
 	return unused;
 }
@@ -161,8 +179,8 @@ static void look_up(void)
 
 static PROBED void checksum(void)
 {
-	for (volatile long i = 0; planted && i < 20 * MS; i++)
-		;
+	if (planted)
+		burn(30 * MS);
 }
 
 static const struct work {
@@ -183,7 +201,7 @@ static const struct work {
 	{ "reread", read_all, 48, O_DIRECT, NULL },
 	{ "fault", touch_cold_page, 1, O_DIRECT, NULL },
 	{ "fork", fork_child, 0, 0, NULL },
-	{ "beside_fork", look_up, 0, 0, keep_forking },
+	{ "beside_fork", NULL, 0, 0, keep_forking },
 	{ "unmap", unmap_spare, 0, 0, keep_a_spare },
 	{ "compute", checksum, 0, 0, NULL },
 };
@@ -203,13 +221,16 @@ int main(int argc, char **argv)
 		fcntl(file, F_SETFL, 0);
 	mapped = mmap(NULL, MB, PROT_READ, MAP_SHARED, file, 0);
 	madvise(mapped, MB, MADV_RANDOM);
+	if (!work->call)
+		spawn("writer", call_quietly, NULL);
 	if (strstr(work->name, "fork"))
 		small_pages();
 	if (!strcmp(work->name, "own_load"))
 		start_flood(folder);
 	if (work->helper)
 		spawn("helper", work->helper, NULL);
-	offer("writer", strtol(argv[3], NULL, 10), work->call);
+	if (work->call)
+		offer("writer", strtol(argv[3], NULL, 10), work->call);
 	if (!strstr(work->name, "fork") && work->call != unmap_spare)
 		offer("reader", 50, look_up);
 	return follow_cues();
