@@ -74,9 +74,9 @@ static void render_multiplexing(const struct overview *overview, struct lines *l
 
 	if (!connections)
 		return;
-	lines_add(lines, STYLE_ALERT, "%s multiplexed connection%s: reads and writes don't pair",
+	lines_add(lines, STYLE_ALERT, "%s multiplexed connection%s: requests overlap",
 		  count_text(connections), plural(connections));
-	lines_add_item(lines, STYLE_PLAIN, ", ", "so requests are guesses");
+	lines_add_item(lines, STYLE_PLAIN, ", ", "so they are guesses");
 	lines_add_item(lines, STYLE_PLAIN, ", ", "and stalls are shown in their place");
 	lines_end(lines);
 }

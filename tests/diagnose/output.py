@@ -82,7 +82,7 @@ def _trace_claim(root):
         function=attributes.get("waitspan.culprit.function", ""),
         object=attributes.get("waitspan.culprit.object", ""),
         deadlock=bool(attributes.get("waitspan.deadlock")),
-        facts=frozenset(f"{key}={value}" for key, value in facts if isinstance(value, str)),
+        facts=frozenset(f"{key}={value}" for key, value in facts if "_ns" not in key),
         spans=spans,
     )
 

@@ -14,10 +14,11 @@ from support.traces import read_jsonl
 
 from diagnose.answer import Answer
 from diagnose.output import read_output, traces_on_screen
-from diagnose.scoring import READINGS, Request, Truth, score
+from diagnose.scoring import READINGS, WRONG, Request, Truth, Verdict, score
 
 # Requests that queue behind each other make traces of a megabyte each, which are slow to parse.
 MAX_TRACE_BYTES = 4_000_000
+SECRET = "secret"  # what scenes put in their statements
 
 
 def read_requests(folder, never):
@@ -69,4 +70,6 @@ def score_readings(folder, replay_into=None):
         _thin_out(traces, traces_on_screen(summary))
         shown = read_output(summary, text, read_jsonl(traces), truth.interrupted)
         verdicts[reading] = score(shown, answer, truth)
+        if SECRET in text + traces.read_text():
+            verdicts[reading] = Verdict(WRONG, "a client's literal is in the output")
     return verdicts

@@ -10,6 +10,7 @@ from diagnose.answer import Answer, Party
 from diagnose.cgroups import throttled
 from diagnose.disks import LIMITED, own_disk
 from diagnose.playing import Plot, all_answered, scene
+from diagnose.releases import REDIS, server_program
 from diagnose.stage import children, run
 
 SCRIPT_SECONDS = 5
@@ -22,10 +23,11 @@ while now() < deadline do for i = 1, 1e6 do end end
 
 class Redis:
     def __init__(self, stage, folder, *options):
-        self.stage, self.socket = stage, stage.scratch / "redis.socket"
         (self.port,) = free_ports(1)
+        self.stage, self.socket = stage, stage.scratch / f"redis{self.port}.socket"
+        inside, server = server_program(stage, REDIS)
         self.pid = stage.start(
-            *["redis-server", "--bind", "127.0.0.1", "--port", self.port],
+            *[*inside, server, "--bind", "127.0.0.1", "--port", self.port],
             *["--unixsocket", self.socket, "--dir", folder],
             *["--save", "", "--enable-debug-command", "yes", *options],
         ).pid
@@ -47,11 +49,11 @@ class Redis:
 
 
 @scene
-def append_only_sync(stage):
+def append_only_sync(stage, *options):
     """With `appendfsync always`, every reply waits for a slow disk."""
     folder = stage.scratch / "disk"
     device = stage.enter_context(own_disk(folder))
-    redis = Redis(stage, folder, "--appendonly", "yes", "--appendfsync", "always")
+    redis = Redis(stage, folder, "--appendonly", "yes", "--appendfsync", "always", *options)
     clients = [redis.client(40, "set", "a", 1), redis.client(40, "get", "b")]
     answer = Answer(
         **LIMITED,
@@ -62,6 +64,22 @@ def append_only_sync(stage):
         object=r"\.incr\.aof",
     )
     return Plot([redis.pid], answer, throttled(device, [redis.pid]))
+
+
+@scene
+def io_threads(stage):
+    """The same with threads that read and write for the main one."""
+    return append_only_sync(stage, "--io-threads", 2, "--io-threads-do-reads", "yes")
+
+
+@scene
+def beside_blocked_pops(stage):
+    """A command sleeps, while other clients wait in BLPOP because they asked to."""
+    redis = Redis(stage, stage.scratch)
+    redis.client(2, "debug", "sleep", 0.4, when="planted")
+    stage.start("redis-cli", "-s", redis.socket, "-r", -1, "blpop", "empty", 2)
+    clients = [redis.client(20, "get", "a")]
+    return Plot([redis.pid], Answer(("sleep",), [redis.party], clients, slow_ms=200))
 
 
 @scene
@@ -91,7 +109,11 @@ def fork_pause(stage):
 
     clients = [redis.client(3, "bgsave", when="planted"), redis.client(100, "get", "a")]
     answer = Answer(
-        ("cpu", "memory"), [redis.party], clients, slow_ms=pause_ms / 2, function="redisFork"
+        ("cpu", "memory"),
+        [redis.party],
+        clients,
+        slow_ms=pause_ms / 2,
+        function="(redis|server)Fork",
     )
     return Plot([redis.pid], answer, saves_cut_short())
 

@@ -9,7 +9,7 @@ from diagnose.cluster import split_cluster
 from diagnose.playing import play
 from diagnose.readings import score_readings
 from diagnose.scenes import SCENES
-from diagnose.scoring import AFTER, HEALTHY, READINGS, RIGHT, WRONG
+from diagnose.scoring import AFTER, READINGS, RIGHT, WRONG
 
 # The scenes that CI plays, and the readings of each that must be right; READINGS is all four.
 IN_CI = {
@@ -18,7 +18,16 @@ IN_CI = {
     "held_mutex": READINGS,
     "held_flock": READINGS,
     "deadlock_unprobed": READINGS,
-    "row_lock": (HEALTHY, AFTER),
+    "row_lock": READINGS,
+    "lone_waiter": READINGS,
+    "mysql_row_lock": READINGS,
+    "slow_drive": READINGS,
+    "io_limit": READINGS,
+    "flooded_drive": READINGS,
+    "frozen_filesystem": READINGS,
+    "nagle": READINGS,
+    "slow_server": READINGS,
+    "inactive_group": READINGS,
     "hung_replica": READINGS,
     "untraced_replica": READINGS,
     "frozen_primary": READINGS,

@@ -32,6 +32,6 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 		g_assert(g_utf8_validate(error->message, -1, NULL));
 	if (profile_add_spec(options, ROLE_ROOT, text, NULL))
 		use(options);
-	field_redact(&(struct spec_field){ .redacted = true }, text);
+	field_redact(&(struct spec_field){ .redacted = SQL_STANDARD + size % 2 }, text);
 	return 0;
 }

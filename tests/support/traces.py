@@ -17,6 +17,7 @@ class Span:
     resource: dict
     events: list
     links: list
+    failed: bool = False
     parent: "Span | None" = field(default=None, repr=False)
     children: list = field(default_factory=list, repr=False)
 
@@ -71,6 +72,7 @@ def spans_of(document):
                     resource=resource,
                     events=[(e["name"], _attributes(e)) for e in span.get("events", [])],
                     links=span.get("links", []),
+                    failed=span.get("status", {}).get("code") == 2,
                 )
 
 

@@ -121,6 +121,11 @@ static json_t *details(const struct event *event)
 				 NUMBER(event->disk.busy), "latency", NUMBER(event->disk.latency),
 				 "bytes", NUMBER(event->disk.bytes), "requests",
 				 event->disk.requests);
+	case EVENT_INSPECTION:
+		return json_pack("{s:I,s:I,s:o,s:o}", "session", NUMBER(event->inspection.session),
+				 "holder", NUMBER(event->inspection.holder), "statement",
+				 text(event->inspection.statement), "state",
+				 text(event->inspection.state));
 	case EVENT_CONNECTION:
 		return json_pack("{s:i,s:I,s:I}", "reason", event->connection.reason, "length",
 				 NUMBER(event->connection.length), "age",
@@ -142,7 +147,7 @@ static void dump(const struct event *event)
 			  NAME_OF(event->type, "start", "tick", "probe", "probe_state", "process",
 				  "thread", "thread_exit", "object", "stack", "enter", "exit",
 				  "unwind", "wait", "open_wait", "sample", "send", "receive",
-				  "loss", "unread", "disk", "connection")));
+				  "loss", "unread", "disk", "inspection", "connection")));
 	json_dumpf(line, stdout, JSON_COMPACT);
 	putchar('\n');
 	json_decref(line);

@@ -20,7 +20,8 @@ static const struct event events[] = {
 	{ 1001, 0, EVENT_PROBE,
 	  .probe = { 0, "submit", "server.c", 12, true, 2, 2, lines, fields } },
 	{ 1002, 0, EVENT_PROBE_STATE, .probe_state = { ALL_PROBES, true } },
-	{ 1003, 0, EVENT_PROCESS, .process = { 7, 1, "server", "/bin/server", NULL, "osd.1", "" } },
+	{ 1003, 0, EVENT_PROCESS,
+	  .process = { 7, 1, "server", "/bin/server", NULL, "osd.1", "", false } },
 	{ 1004, 8, EVENT_THREAD, .thread = { 7, 9, THREAD_TRACED, "worker" } },
 	{ 1005, 0, EVENT_OBJECT, .object = { MAX_OBJECTS - 1, OBJECT_TCP, "::1", "vda", 65535 } },
 	{ 1006, 0, EVENT_STACK, .stack = { 5, 2, frames } },
@@ -62,6 +63,10 @@ static const struct event added_in_version_2[] = {
 		    .cgroup = 1 } },
 	{ 9 * SECOND, 0, EVENT_DISK, .disk = { 1, 2, 3, 4, 5, 6, 7, 1, "sda", disk_users } },
 	{ 9 * SECOND, 8, EVENT_CONNECTION, .connection = { 1, 2, UINT64_MAX, 1, REASON_NAGLE } },
+	{ 9 * SECOND, 8, EVENT_INSPECTION,
+	  .inspection = { 1, "SELECT ?", NULL, UINT64_MAX, true, "standby" } },
+	{ 9 * SECOND, 0, EVENT_STACK, .stack = { 6, 2, frames, NULL, "walsender" } },
+	{ 9 * SECOND, 0, EVENT_PROCESS, .process = { 9, 1, "pooler", .by_sockets = true } },
 };
 
 void sample_stream_v1(event_fn *deliver, void *context)
@@ -139,7 +144,7 @@ void describe_event(const struct event *e, void *text)
 		NUMBERS(e->probe_state.probe, e->probe_state.active);
 		break;
 	case EVENT_PROCESS:
-		NUMBERS(e->process.pid, e->process.parent_pid);
+		NUMBERS(e->process.pid, e->process.parent_pid, e->process.by_sockets);
 		TEXTS(e->process.name, e->process.executable, e->process.service,
 		      e->process.instance, e->process.container_id);
 		break;
@@ -153,6 +158,7 @@ void describe_event(const struct event *e, void *text)
 		break;
 	case EVENT_STACK:
 		NUMBERS(e->stack.id);
+		TEXTS(e->stack.state, e->stack.role);
 		for (unsigned i = 0; i < e->stack.n_frames; i++) {
 			NUMBERS(e->stack.frames[i].offset);
 			TEXTS(e->stack.frames[i].function, e->stack.frames[i].module);
@@ -179,6 +185,11 @@ void describe_event(const struct event *e, void *text)
 			NUMBERS(u->pid, u->cgroup, u->by_journal, u->bytes, u->requests);
 			TEXTS(u->name);
 		}
+		break;
+	case EVENT_INSPECTION:
+		NUMBERS(e->inspection.session, e->inspection.holder,
+			e->inspection.holder_in_transaction);
+		TEXTS(e->inspection.statement, e->inspection.state, e->inspection.awaited);
 		break;
 	case EVENT_CONNECTION:
 		NUMBERS(e->connection.length, e->connection.age, e->connection.outgoing,

@@ -201,7 +201,7 @@ static void test_events_that_break_a_promise_are_refused(G_GNUC_UNUSED void **st
 		append_encoded(&broken[i], &end);
 		g_free(replay_block(block, end, &error));
 		assert_non_null(error);
-		assert_true(g_str_has_prefix(error->message, "r is damaged after 25 events"));
+		assert_true(g_str_has_prefix(error->message, "r is damaged after 28 events"));
 	}
 }
 

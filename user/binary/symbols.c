@@ -1,5 +1,6 @@
 #include "binary/symbols.h"
 #include "binary/debug_files.h"
+#include "binary/go_table.h"
 #include "binary/symbol_file.h"
 
 struct symbol_table {
@@ -89,6 +90,8 @@ const GArray *symbols_containing(struct binary *binary, enum symbol_kind kind, c
 	symbols = g_array_new(false, false, sizeof(struct symbol));
 	add_symbols(symbols, binary, &table->exported, kind, text);
 	add_symbols(symbols, binary, &table->all, kind, text);
+	if (binary->is_go && kind == SYMBOL_CODE && !table->all.n_entries)
+		go_table_search(binary, text, symbols);
 	g_array_sort(symbols, compare_symbols);
 	g_hash_table_insert(table->found[kind], g_strdup(text), symbols);
 	return symbols;

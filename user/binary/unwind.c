@@ -182,6 +182,15 @@ static const struct code_place *place_at(struct unwinder *unwinder, struct binar
 	return place;
 }
 
+GArray *unwinder_modules(struct unwinder *unwinder, pid_t pid)
+{
+	GArray *modules = recall(unwinder, pid).modules;
+
+	if (!modules)
+		unwinder_watch(unwinder, pid);
+	return modules ?: recall(unwinder, pid).modules;
+}
+
 size_t unwind_user(struct unwinder *unwinder, const struct stack_copy *stack, struct frame *frames,
 		   size_t max_frames)
 {

@@ -49,5 +49,8 @@ size_t unwind_user(struct unwinder *unwinder, const struct stack_copy *stack, st
 size_t unwind_kernel(struct unwinder *unwinder, const uint64_t *addresses, size_t n_addresses,
 		     struct frame *frames, size_t max_frames);
 
+/* A reference to the process's modules, whose binaries belong to the unwinding thread; or NULL. */
+GArray *unwinder_modules(struct unwinder *unwinder, pid_t pid);
+
 /* Frames hold references to their names, which so outlive the files and the unwinder. */
 void unwind_release_frames(struct frame *frames, size_t n_frames);

@@ -224,6 +224,23 @@ static void describe_unprobed(const struct capture *capture, const struct captur
 	}
 }
 
+/* With no root, or no probe at all, a server's sockets are what shows its requests. */
+static void choose_by_sockets(struct capture *capture, const GArray *targets)
+{
+	bool has_sockets = capture->kernel->options.features.socket_events;
+
+	array_each(const struct target, target, targets) {
+		const struct resolution *resolution =
+			has_sockets && capture->hooks->n_probes
+				? resolver_resolve(capture->resolver, target->modules, NULL)
+				: NULL;
+
+		if (resolution && target->pid != capture->command.pid &&
+		    (!resolution->hooks->len || capture->start.mode == MODE_SPANS))
+			thread_table_use_sockets(&capture->decoder.threads, target->pid);
+	}
+}
+
 static char *describe(const struct capture *capture, const struct capture_options *options,
 		      const GArray *targets)
 {
@@ -308,6 +325,7 @@ struct capture *capture_open(const struct capture_options *options, GError **err
 		return NULL;
 	capture->description = describe(capture, options, targets);
 	build_draining(capture);
+	choose_by_sockets(capture, targets);
 	build_attaching(capture, options, targets);
 	if (!probe_manager_attach(capture->manager, targets, error) ||
 	    !begin(capture, targets, error))

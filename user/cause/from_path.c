@@ -4,6 +4,7 @@
 #include "cause/state.h"
 #include "cause/wording.h"
 #include "event/syscalls.h"
+#include "model/sessions.h"
 #include "model/waits.h"
 #include "path/holders.h"
 
@@ -126,20 +127,14 @@ static const struct interval *find_culprit(struct cause *cause, const struct pat
 }
 
 /* The statement that the thread ran, or had run last, for another request; or NULL. */
-static const char *other_statement(const struct path *path, const struct context *context)
+static const char *other_statement(const struct path *path, const struct interval *at)
 {
-	if (!context->request || context->request->outermost == path->outermost)
+	const struct request *request = at->context->request;
+
+	if (request ? request->outermost == path->outermost
+		    : at->timeline == path->outermost->root.timeline)
 		return NULL;
-	const struct call *root = &context->request->root;
-
-	for (int i = 0; i < root->n_attributes; i++) {
-		const struct value *value = &root->attributes[i];
-
-		if (value->type == VALUE_TEXT &&
-		    !strcmp(root->probe->probe.fields[value->field].name, "db.query.text"))
-			return value->text;
-	}
-	return NULL;
+	return sessions_statement(at->timeline, at->context);
 }
 
 static struct party party_of(const struct path *path, const struct interval *segment)
@@ -185,9 +180,26 @@ static void add_waiter(struct cause *cause, const struct path *path, const struc
 	if (waiter->awaits_lock && waiting->wait->lock != LOCK_RWLOCK &&
 	    stack_mentions(waiting->stack, "wrlock"))
 		cause->doubt = cause->doubt ?: DOUBT_LAST_READER;
-	waiter->statement = other_statement(path, waiting->context);
+	waiter->statement = other_statement(path, waiting);
 	waiter->in_statement = waiting->context->carrying;
 	cause->chain_length++;
+}
+
+/* `at` is what the holder of a session's lock was at. In a deadlock, the nearest is the one to
+ * name. */
+static void name_session(struct cause *cause, const struct path *path, const struct interval *at)
+{
+	const struct session *session = &at->timeline->worker.session;
+	bool is_busy = at->context->carrying || (at->wait && at->wait->lock == LOCK_SESSION);
+
+	if (cause->holder.session && !cause->is_deadlock)
+		return;
+	cause->held = HELD_LOCK;
+	cause->holder = thread_party(path, at->timeline);
+	cause->holder.session = sessions_id(at->timeline, at->context);
+	cause->holder.statement = other_statement(path, at);
+	cause->holder.in_statement = is_busy;
+	cause->holder.in_transaction = !is_busy && session->holds_in_transaction;
 }
 
 static void find_chain(struct cause *cause, const struct path *path, struct interval culprit)
@@ -208,6 +220,9 @@ static void find_chain(struct cause *cause, const struct path *path, struct inte
 			waiting.stack =
 				timeline_wait_stack(waiting.timeline, hop->wait, SAMPLE_WAIT);
 		add_waiter(cause, path, &waiting, hop->timeline);
+		if (hop->wait && hop->wait->lock == LOCK_SESSION)
+			name_session(cause, path, &culprit);
+		culprit = waiting;
 		if (hop->evidence == EVIDENCE_HABIT)
 			cause->doubt = DOUBT_USUAL_WAKER;
 	}
@@ -341,7 +356,14 @@ void cause_from_path(struct cause *cause, const struct path *path)
 	cause->is_deadlock = culprit->closes_cycle;
 	if (is_with_nameless_peer(culprit)) {
 		cause->culprit.place = segment_place(culprit);
+		const struct blocker *blocker =
+			sessions_blocker(path->outermost, culprit->timeline, culprit->wait);
+
 		cause->object = address_of(path, culprit);
+		if (blocker && blocker->session) {
+			cause->held = HELD_LOCK;
+			cause->holder = (struct party){ .session = blocker->session };
+		}
 		find_chain(cause, path, *culprit);
 		return;
 	}

@@ -28,6 +28,14 @@ static bool is_same_daemon(const struct process *ours, uint32_t pid)
 				  (theirs == parent || theirs->parent_pid == parent->pid));
 }
 
+/* A checkpointer is told from its server's other processes. */
+static const char *name_of(const struct process *ours, const struct disk_user *user)
+{
+	const struct process *process = process_of(ours->source, user->pid);
+
+	return process ? process_label(process) : *user->name ? user->name : NULL;
+}
+
 /* Sets the holder to the program with the most, by bytes or else by requests. True if it is ours.
  */
 static bool find_main_user(struct underlying *found, const struct disk_window *window,
@@ -44,7 +52,8 @@ static bool find_main_user(struct underlying *found, const struct disk_window *w
 		for (int k = 0; k < window->sum.n_users; k++) {
 			const struct disk_user *other = &window->users[k];
 
-			if (other->name != user->name || window->cgroups[k] != window->cgroups[i] ||
+			if (name_of(ours, other) != name_of(ours, user) ||
+			    window->cgroups[k] != window->cgroups[i] ||
 			    is_same_daemon(ours, other->pid) != is_own)
 				continue;
 			amount += by_bytes ? other->bytes : other->requests;
@@ -56,13 +65,9 @@ static bool find_main_user(struct underlying *found, const struct disk_window *w
 		    (!user->pid && (!window->cgroups[i] || !window->cgroups[i][1])))
 			continue;
 
-		const struct process *process = process_of(ours->source, user->pid);
-
 		found->share = MIN(1, amount / all);
 		found->pid = user->pid;
-		found->process = process && process->instance ? process->instance
-				 : *user->name                ? user->name
-							      : NULL;
+		found->process = name_of(ours, user);
 		found->cgroup = window->cgroups[i];
 		found->reason = 2 * by_journal > amount      ? REASON_JOURNAL
 				: is_own                     ? REASON_OWN_LOAD

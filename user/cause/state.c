@@ -1,6 +1,7 @@
 #include "cause/state.h"
 
 #include "base/each.h"
+#include "model/sessions.h"
 #include "model/templates.h"
 
 #define LEAST_SHARE 0.4
@@ -48,13 +49,15 @@ static bool has_state(const struct call *call)
 
 /* A thread is in the state of its innermost call that has one, or else of its stack. */
 static void add_thread(struct state_times *times, const struct context *context,
-		       const struct known_stack *stack, nanos_t time)
+		       const struct blocker *blocker, const struct known_stack *stack, nanos_t time)
 {
 	const struct call *call = context->call;
 
 	while (call && !has_state(call))
 		call = call->caller;
-	if (call)
+	if (blocker && blocker->state)
+		add_text(times, blocker->state, time);
+	else if (call)
 		add_call(times, call, FIELD_STATE, time);
 	else if (stack && stack->state)
 		add_text(times, stack->state, time);
@@ -136,7 +139,9 @@ static void add_segment(struct state_times *times, const struct path *path,
 	else if (is_in_queue && consumers_idled(path, segment))
 		add_call(times, from, FIELD_IDLE, time);
 	else if (!segment->run_length)
-		add_thread(times, segment->context, segment->stack, time);
+		add_thread(times, segment->context,
+			   sessions_blocker(path->outermost, segment->timeline, segment->wait),
+			   segment->stack, time);
 }
 
 static void add_hop(struct state_times *times, const struct path *path, const struct hop *hop)
@@ -147,6 +152,8 @@ static void add_hop(struct state_times *times, const struct path *path, const st
 		add_call(times, mark, FIELD_STATE, hop->end - MAX(hop->start, mark->start));
 	if (hop->kind == HOP_WAKE && hop->wait)
 		add_thread(times, hop->context,
+			   sessions_blocker(path->outermost, path_hop(path, hop->parent)->timeline,
+					    hop->wait),
 			   timeline_wait_stack(path_hop(path, hop->parent)->timeline, hop->wait,
 					       SAMPLE_WAIT),
 			   hop->end - hop->start);

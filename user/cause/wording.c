@@ -256,7 +256,7 @@ char *cause_headline(const struct cause *cause)
 	if (holder->session) {
 		g_string_append(text, cause->is_deadlock ? "in a deadlock with " : "blocked by ");
 		tell_session(text, holder);
-		if (holder->in_transaction || cause->is_deadlock)
+		if (!holder->in_statement || cause->is_deadlock)
 			return g_string_free(text, FALSE);
 		g_string_append(text, "; ");
 	}

@@ -152,6 +152,8 @@ static void decode_wait(struct decoder *decoder, struct thread_entry *thread,
 	    !thread_table_find(&decoder->threads, wait->waker))
 		wait->woken = wait->waker = wait->wake = WAKE_NONE;
 	stream_hold(&decoder->stream, &event);
+	if (is_open && wait->flags & WAIT_START_UNSEEN)
+		decode_inspect_at_attach(decoder, thread, event.time);
 	if (is_open)
 		return;
 	thread->last_wait_end = event.time;
@@ -315,6 +317,7 @@ static void review_workers(struct decoder *decoder)
 void decoder_advance(struct decoder *decoder, nanos_t horizon)
 {
 	review_workers(decoder);
+	decode_due_inspections(decoder, horizon);
 	stream_advance(&decoder->stream, horizon);
 }
 
@@ -385,6 +388,7 @@ bool decoder_clear(struct decoder *decoder)
 {
 	if (!decoder->stacks)
 		return true;
+	g_queue_clear_full(&decoder->inspections, job_unref);
 	thread_table_clear(&decoder->threads);
 	stream_clear(&decoder->stream);
 

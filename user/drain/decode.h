@@ -25,6 +25,7 @@ struct decoder {
 	struct event_stream stream;
 	struct thread_table threads;
 	struct workers *stacks, *lookups; /* apart, since reading symbols can take seconds */
+	GQueue inspections;               /* that are not yet due, the earliest first */
 	nanos_t last_time;                /* of the last record that had one */
 	int n_probes;                     /* that the stream has defined */
 	uint32_t command;                 /* its pid, if there is one */
@@ -53,4 +54,8 @@ void decode_object(struct decoder *decoder, const struct object_record *record);
 void decode_disk(struct decoder *decoder, const struct disk_record *record);
 void decode_call(struct decoder *decoder, struct thread_entry *thread,
 		 const struct call_record *record);
+void decode_inspect_later(struct decoder *decoder, struct thread_entry *thread,
+			  const struct spec_field *field, uint64_t argument, nanos_t now);
+void decode_inspect_at_attach(struct decoder *decoder, struct thread_entry *thread, nanos_t now);
+void decode_due_inspections(struct decoder *decoder, nanos_t horizon);
 void decode_text(struct thread_entry *thread, const struct text_record *record);

@@ -1,6 +1,7 @@
 #include "drain/decode.h"
 
 #include "base/pool.h"
+#include "model/ids.h"
 
 void decode_new_probes(struct decoder *decoder)
 {
@@ -17,14 +18,35 @@ void decode_text(struct thread_entry *thread, const struct text_record *record)
 							.text = pool_copy_text(record->text) });
 }
 
-/* False if it turns out to have no value. */
-static bool finish_value(const struct decoder *decoder, const struct thread_entry *thread,
-			 struct value *value, const struct spec_field *field)
+/* The text may be a statement with sqlcommenter's comment in it, of which nothing else may stay. */
+static bool finish_traceparent(char *text)
 {
+	static const char key[] = "traceparent='";
+	const char *found = g_strrstr(text, key), *start = found ? found + strlen(key) : text;
+	size_t length = found ? strcspn(start, "'") : strlen(start);
+
+	memmove(text, start, length);
+	text[length] = 0;
+	return ids_parse_traceparent(text, (uint64_t[2]){ 0 }, &(uint64_t){ 0 });
+}
+
+/* False if it turns out to have no value. */
+static bool finish_value(struct decoder *decoder, struct thread_entry *thread, struct value *value,
+			 const struct spec_field *field)
+{
+	if (field->kind == FIELD_INSPECT) {
+		decode_inspect_later(decoder, thread, field, value->number, decoder->last_time);
+		return false;
+	}
+	if (field->kind == FIELD_TRACEPARENT && value->type == VALUE_TEXT &&
+	    !finish_traceparent((char *)value->text)) {
+		pool_give_text(value->text);
+		return false;
+	}
 	if (field->n_exprs && field->exprs[0].base == BASE_INSTANCE)
 		return thread_table_instance(&decoder->threads, thread->pid, &value->number);
 	if (value->type == VALUE_TEXT) {
-		field_redact(field, (char *)value->text);
+		finish_text(field, (char *)value->text);
 		return true;
 	}
 
@@ -120,6 +142,9 @@ void decode_call(struct decoder *decoder, struct thread_entry *thread,
 		g_clear_pointer(&thread->values, value_list_free);
 		return;
 	}
+	/* Its wait is over. */
+	if (thread->inspection && (event.type == EVENT_EXIT || hook->is_essential))
+		g_clear_pointer(&thread->inspection, job_unref);
 	event.call.probe = hook->probe->id;
 	if ((int)event.call.probe >= decoder->n_probes)
 		decode_new_probes(decoder);

@@ -115,15 +115,16 @@ void stream_hold_process(struct event_stream *stream, nanos_t time,
 }
 
 /* By the innermost frame that has one. */
-static const char *state_of(const struct event_stream *stream, const struct stack_job *job)
+static const char *word_for(const struct event_stream *stream, const struct stack_job *job,
+			    const char *(*of_frame)(const struct profile *profile,
+						    const char *function))
 {
 	const char *state = NULL;
 
 	for (uint32_t i = 0; stream->profiles && !state && i < job->n_frames; i++)
 		for (unsigned k = 0; job->frames[i].function && !state && k < stream->profiles->len;
 		     k++)
-			state = profile_frame_state(stream->profiles->pdata[k],
-						    job->frames[i].function);
+			state = of_frame(stream->profiles->pdata[k], job->frames[i].function);
 	return state;
 }
 
@@ -145,9 +146,11 @@ static uint32_t define_stack(struct event_stream *stream, const struct stack_job
 		g_hash_table_remove_all(stream->stack_ids);
 	id = g_hash_table_size(stream->stack_ids) + 1;
 	g_hash_table_insert(stream->stack_ids, (void *)hash, GUINT_TO_POINTER(id));
-	stream_define(stream, &(struct event){ .type = EVENT_STACK,
-					       .stack = { id, job->n_frames, job->frames,
-							  state_of(stream, job) } });
+	stream_define(stream,
+		      &(struct event){ .type = EVENT_STACK,
+				       .stack = { id, job->n_frames, job->frames,
+						  word_for(stream, job, profile_frame_state),
+						  word_for(stream, job, profile_frame_role) } });
 	return id;
 }
 
@@ -189,6 +192,19 @@ static bool deliver_process(struct event_stream *stream, struct held_event *held
 	return true;
 }
 
+static bool deliver_inspection(struct event_stream *stream, struct held_event *held)
+{
+	const struct inspection_job *inspection = held->owned;
+
+	if (is_worth_waiting_for(stream, &inspection->job, held->event.time))
+		return false;
+	if (inspection->job.is_done) {
+		held->event.inspection = inspection->found;
+		deliver(stream, &held->event);
+	}
+	return true;
+}
+
 static bool deliver_until(struct event_stream *stream, nanos_t horizon)
 {
 	struct held_event *held;
@@ -200,6 +216,8 @@ static bool deliver_until(struct event_stream *stream, nanos_t horizon)
 		tick_until(stream, held->event.time);
 		if (held->event.type == EVENT_SAMPLE)
 			is_delivered = deliver_sample(stream, held);
+		else if (held->event.type == EVENT_INSPECTION)
+			is_delivered = deliver_inspection(stream, held);
 		else if (held->event.type == EVENT_PROCESS)
 			is_delivered = deliver_process(stream, held);
 		else

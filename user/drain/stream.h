@@ -6,6 +6,7 @@
 #pragma once
 
 #include "base/owner.h"
+#include "drain/inspection.h"
 #include "drain/reorder.h"
 #include "drain/target_jobs.h"
 

@@ -8,7 +8,7 @@ struct process_entry {
 	struct process_job *lookup; /* shared with the processes that it forks; or NULL */
 	unsigned n_threads;         /* 0 until it is defined */
 	nanos_t defined_at;
-	bool is_traced;
+	bool is_traced, by_sockets;
 };
 
 static void free_process(void *data)
@@ -27,6 +27,7 @@ static void free_thread(void *data)
 	g_clear_pointer(&thread->values, value_list_free);
 	g_clear_pointer(&thread->waker_stack, job_unref);
 	g_clear_pointer(&thread->own_stack, job_unref);
+	g_clear_pointer(&thread->inspection, job_unref);
 	g_free(thread);
 }
 
@@ -66,7 +67,8 @@ static void hold_process(struct thread_table *table, uint32_t pid,
 						     .parent_pid = process->parent_pid,
 						     .name = process->name,
 						     .service = process->service,
-						     .instance = process->instance },
+						     .instance = process->instance,
+						     .by_sockets = process->by_sockets },
 			    process->lookup);
 }
 
@@ -84,6 +86,7 @@ static void define_forked(struct thread_table *table, struct process_entry *proc
 
 	memcpy(process->name, parent->name, sizeof(process->name));
 	process->parent_pid = parent_pid;
+	process->by_sockets = parent->by_sockets;
 	set_label(process, parent->service, parent->instance);
 	set_lookup(process, job_ref(parent->lookup));
 	table->on_change((struct probe_task){ TASK_FORKED, record->pid, parent_pid,
@@ -234,6 +237,18 @@ void thread_table_label(struct thread_table *table, const struct probe_update *l
 	set_label(process, label->service, label->instance);
 	if (process->n_threads)
 		hold_process(table, label->pid, process, now);
+}
+
+const char *thread_table_service(const struct thread_table *table, uint32_t pid)
+{
+	const struct process_entry *process = table_get(&table->processes, pid);
+
+	return process ? process->service : NULL;
+}
+
+void thread_table_use_sockets(struct thread_table *table, uint32_t pid)
+{
+	process_of(table, pid)->by_sockets = true;
 }
 
 bool thread_table_instance(const struct thread_table *table, uint32_t pid, uint64_t *number)

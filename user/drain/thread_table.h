@@ -28,6 +28,9 @@ struct thread_entry {
 	/* What came ahead of the record that it belongs to; each may be NULL. */
 	struct value_list *values;
 	struct stack_job *waker_stack, *own_stack;
+
+	struct inspection_job *inspection; /* of the wait that it is in; or NULL */
+	bool was_inspected;                /* at the attach */
 };
 
 struct thread_table {
@@ -64,6 +67,11 @@ void thread_table_label(struct thread_table *table, const struct probe_update *l
 
 /* Forgets those that are long gone. */
 void thread_table_sweep(struct thread_table *table, nanos_t now);
+
+/* As its profile has it, to the pointer; or NULL. */
+const char *thread_table_service(const struct thread_table *table, uint32_t pid);
+/* Before its definition: its requests, and its children's, are to be read from their sockets. */
+void thread_table_use_sockets(struct thread_table *table, uint32_t pid);
 
 /* The first number in the process's instance, as 3 in "osd.3". False if it has none. */
 bool thread_table_instance(const struct thread_table *table, uint32_t pid, uint64_t *number);

@@ -12,6 +12,10 @@
 
 #include "event/reason.h"
 
+/* The attributes by which a profile tells of a database's sessions. */
+#define STATEMENT_ATTRIBUTE "db.query.text"
+#define SESSION_ATTRIBUTE "db.connection.id"
+
 #define MAX_DISK_USERS 4
 #define MAX_AMOUNT (100000 * SECOND) /* of a time in the report of a disk or a connection */
 #define MAX_SOURCES 256              /* recordings merged into one stream */
@@ -47,6 +51,7 @@ enum event_type {
 			     lately */
 	EVENT_UNREAD,     /* each second: a socket of `tid`'s process has bytes that lie unread */
 	EVENT_DISK,       /* what a disk has done lately, if it was slow about it */
+	EVENT_INSPECTION, /* what a profile has read of a thread that waits */
 	EVENT_CONNECTION, /* a connection of `tid`'s process has held its bytes up */
 };
 
@@ -93,6 +98,7 @@ enum field_kind {
 	FIELD_TRACEPARENT,
 	FIELD_PEER,      /* whom its message is for or from: its name, a dot and its value */
 	FIELD_ROOT_ATTR, /* an attribute of the hit's request, and not of the hit */
+	FIELD_INSPECT, /* starts the inspection of that name; its value never reaches the stream */
 	/* These have no value. Their `text` has attributes' names in braces, for their values. */
 	FIELD_TEXT,  /* an attribute */
 	FIELD_TITLE, /* what a person would call the request */
@@ -122,6 +128,10 @@ struct probe_line {
 	enum request_kind kind; /* what a hit shows its request to be */
 	bool since_arrival;     /* a root that starts when its bytes reached the socket */
 	bool until_written;     /* a root that ends with the last write of its reply */
+	bool holder_is_session; /* a span or mark that waits for a lock which a client's session
+				   holds */
+	bool splits_on_change;  /* a root whose next hit, if it has other text, is the next request
+				 */
 	bool holder_in_request; /* a span that waits for what nobody holds between requests */
 };
 
@@ -156,6 +166,8 @@ struct process_event {
 	uint32_t pid, parent_pid;
 	const char *name;
 	const char *executable, *service, *instance, *container_id; /* each may be NULL */
+	bool by_sockets; /* no probe starts its requests, though others' do, so its sockets show
+			    them */
 };
 
 /* How much we see of a thread. */
@@ -202,6 +214,7 @@ struct stack {
 	uint32_t n_frames;
 	const struct frame *frames; /* innermost first, so the kernel's come first */
 	const char *state;          /* a profile's word for being in one of them; or NULL */
+	const char *role;           /* its word for a process that is; or NULL */
 };
 
 enum value_type {
@@ -277,6 +290,7 @@ enum lock_kind {
 	LOCK_PI_FUTEX, /* a mutex with priority inheritance */
 	LOCK_FILE,     /* flock or fcntl: a process holds it, and its main thread stands for it */
 	LOCK_JOIN,     /* pthread_join: the holder is the thread that has yet to exit */
+	LOCK_SESSION,  /* a database's. No event has it: the model learns it from a profile. */
 };
 
 #define NO_SYSCALL (-1)
@@ -332,6 +346,16 @@ struct connection_event {
 	uint64_t outgoing;   /* as in struct message_event */
 	uint32_t object;
 	uint8_t reason;
+};
+
+/* A session is a database's id for a connection. Each text may be NULL, and each id 0. */
+struct inspection_event {
+	uint64_t session;
+	const char *statement; /* that it runs, or ran last */
+	const char *state;     /* the daemon's word for its wait */
+	uint64_t holder;       /* the session that has the lock which it waits for */
+	bool holder_in_transaction;
+	const char *awaited; /* a peer that it waits for */
 };
 
 enum sample_kind {
@@ -393,6 +417,7 @@ struct event {
 		struct message_event message;
 		struct disk_event disk;
 		struct connection_event connection;
+		struct inspection_event inspection;
 	};
 };
 

@@ -20,7 +20,7 @@ void name_unref(const char *name)
 		g_ref_string_release((char *)name);
 }
 
-static void name_replace(char **name, const char *text)
+void name_replace(char **name, const char *text)
 {
 	char *old = *name;
 
@@ -112,6 +112,7 @@ void source_define_probe(struct source *source, const struct probe *probe)
 		known->end_lines |= (lines[i].role == ROLE_END) << i;
 		known->kind_lines |= (lines[i].kind != REQUEST_CLIENT) << i;
 		known->let_go_lines |= (lines[i].kind == REQUEST_LET_GO) << i;
+		known->session_lock_lines |= lines[i].holder_is_session << i;
 		known->held_in_request_lines |= lines[i].holder_in_request << i;
 	}
 	for (int i = 0; i < probe->n_fields; i++) {
@@ -121,6 +122,8 @@ void source_define_probe(struct source *source, const struct probe *probe)
 		known->state_lines |= (fields[i].kind == FIELD_STATE) << fields[i].line;
 		known->idle_lines |= (fields[i].kind == FIELD_IDLE) << fields[i].line;
 		known->root_attr_lines |= (fields[i].kind == FIELD_ROOT_ATTR) << fields[i].line;
+		known->inspect_lines |= (fields[i].kind == FIELD_INSPECT) << fields[i].line;
+		known->error_lines |= (fields[i].kind == FIELD_ERROR) << fields[i].line;
 		known->to_lines |= (fields[i].kind == FIELD_TO) << fields[i].line;
 		known->from_lines |= (fields[i].kind == FIELD_FROM) << fields[i].line;
 		known->send_lines |= (fields[i].kind == FIELD_SEND) << fields[i].line;
@@ -129,6 +132,7 @@ void source_define_probe(struct source *source, const struct probe *probe)
 	}
 	source->has_keyless_end |= known->end_lines & ~(known->from_lines | known->recv_lines);
 	source->has_states |= known->state_lines | known->idle_lines;
+	source->has_sessions |= known->session_lock_lines;
 	known->probe = *probe;
 	known->probe.name = name_intern(probe->name);
 	known->probe.code_file = name_intern(probe->code_file);
@@ -212,6 +216,7 @@ void source_define_stack(struct source *source, const struct stack *stack)
 	known->references = 1;
 	known->n_frames = stack->n_frames;
 	known->state = name_intern(stack->state);
+	known->role = name_intern(stack->role);
 	known->reason = kernel_frames_reason(stack);
 	source->has_states |= stack->state != NULL;
 	for (uint32_t i = 0; i < stack->n_frames; i++) {
@@ -220,6 +225,10 @@ void source_define_stack(struct source *source, const struct stack *stack)
 		frame->function = name_intern(stack->frames[i].function);
 		frame->module = name_intern(stack->frames[i].module);
 		frame->offset = stack->frames[i].offset;
+		known->is_of_go |=
+			frame->function && (!strcmp(frame->function, "runtime.mcall") ||
+					    !strcmp(frame->function, "runtime.mstart0") ||
+					    !strcmp(frame->function, "runtime.goexit"));
 		if (!known->function && frame->module && !is_runtime(frame))
 			known->function = (char *)frame->function;
 	}
@@ -231,6 +240,7 @@ void stack_unref(struct known_stack *stack)
 	if (!stack || --stack->references)
 		return;
 	name_unref(stack->state);
+	name_unref(stack->role);
 	for (uint32_t i = 0; i < stack->n_frames; i++) {
 		name_unref(stack->frames[i].function);
 		name_unref(stack->frames[i].module);
@@ -271,6 +281,8 @@ void process_describe(struct process *process, const struct process_event *event
 	name_replace(&process->service, event->service);
 	name_replace(&process->instance, event->instance);
 	name_replace(&process->container_id, event->container_id);
+	name_replace(&process->role, NULL);
+	process->by_sockets = event->by_sockets;
 }
 
 void process_unref(struct process *process)

@@ -15,6 +15,7 @@ struct known_probe {
 	struct probe probe; /* a copy that owns its text */
 	uint64_t key_hashes[MAX_PROBE_FIELDS];
 	uint16_t root_lines, span_lines, end_lines, kind_lines, held_in_request_lines;
+	uint16_t session_lock_lines, inspect_lines, error_lines;
 	uint16_t let_go_lines, state_lines, idle_lines, root_attr_lines;
 	uint16_t to_lines, from_lines, send_lines, recv_lines, peer_lines;
 	uint16_t serving_lines; /* those by which a thread takes a request up */
@@ -31,6 +32,7 @@ struct source {
 	enum request_mode mode;
 	bool keyed;
 	bool has_states;        /* some line or stack has a word for a delay */
+	bool has_sessions;      /* some line waits for a session's lock */
 	bool has_keyless_end;   /* some end line can find its request only by the thread */
 	struct tick_event tick; /* the latest */
 	nanos_t started, wall_offset;
@@ -57,6 +59,10 @@ struct process {
 	uint64_t serial; /* unlike the pid, never reused */
 	struct source *source;
 	char *name, *executable, *service, *instance, *container_id;
+	char *role;     /* what its stacks show it to be: "checkpointer"; or NULL */
+	bool is_client; /* it has woken a server whose requests are guessed, with bytes to read */
+	bool runs_goroutines;
+	bool by_sockets;      /* its requests are read from its sockets */
 	GQueue threads;       /* the live ones' timelines */
 	bool switches_stacks; /* a call that it seemed to have left came back: it runs fibers */
 	bool shows_switches;  /* a probe tells where each of its switches goes */
@@ -81,7 +87,8 @@ struct known_stack {
 	uint32_t references;
 	uint32_t n_frames;
 	char *function; /* the innermost named one outside the kernel and the runtime; or NULL */
-	char *state;    /* or NULL */
+	char *state, *role; /* or NULL */
+	bool is_of_go;
 	enum reason reason; /* what its kernel frames show */
 	struct frame frames[];
 };
@@ -90,6 +97,7 @@ struct known_stack {
 char *name_intern(const char *text);
 char *name_ref(const char *name);
 void name_unref(const char *name);
+void name_replace(char **name, const char *text);
 
 struct source *source_new(void);
 void source_free(struct source *source);
@@ -125,7 +133,7 @@ static inline bool process_shows_only_stalls(const struct process *process)
 /* What an operator calls it: "osd.1", else its name. */
 static inline const char *process_label(const struct process *process)
 {
-	return process->instance ?: process->name;
+	return process->instance ?: process->role ?: process->name;
 }
 
 void object_unref(struct known_object *object);

@@ -13,6 +13,7 @@
 #include "model/outages.h"
 #include "model/progress.h"
 #include "model/replies.h"
+#include "model/sessions.h"
 #include "model/sockets.h"
 #include "model/stalls.h"
 #include "model/threads.h"
@@ -167,6 +168,8 @@ static void add_hit(struct model *model, struct timeline *timeline, const struct
 		frames_exit(model, timeline, event);
 	else
 		frames_unwind(model, timeline, event);
+	if (timeline->process->source->has_sessions)
+		sessions_add_hit(timeline, event);
 	progress_add_hit(model, timeline, event, had_request);
 }
 
@@ -182,7 +185,8 @@ static void add_message(struct model *model, struct timeline *timeline, const st
 	if (is_send && !event->message.length && !(event->message.flags & MESSAGE_EARLY))
 		return;
 	(is_send ? replies_add_send : replies_add_receive)(model, timeline, event);
-	if (source->mode != MODE_SOCKETS && !source->keyed)
+	if (source->mode != MODE_SOCKETS && !source->keyed &&
+	    !(timeline->process->by_sockets && event->message.flags & MESSAGE_SERVER))
 		(is_send ? sockets_send : sockets_receive)(model, timeline, event);
 	if (has_probes(timeline))
 		progress_add_message(model, timeline, event);
@@ -202,6 +206,8 @@ static void add_wait(struct model *model, struct timeline *timeline, const struc
 		wait_reasons_from_event(timeline, &wait, event);
 	if (event->time - wait.start >= MILLISECOND || wait.marks & MARK_OPEN)
 		wait_reasons_from_stack(timeline, &wait);
+	if (timeline->worker.session.awaits_lock)
+		sessions_mark_wait(timeline, &wait);
 	if (event->type == EVENT_WAIT) {
 		wait_keep_holder(&wait, &timeline->open_wait);
 		timeline_add_wait(timeline, wait);
@@ -249,6 +255,10 @@ static void add_sample(struct model *model G_GNUC_UNUSED, struct timeline *timel
 
 	if (stack)
 		timeline_add_sample(timeline, (struct sample){ sample->at, stack, sample->kind });
+	timeline->process->runs_goroutines |=
+		stack && stack->is_of_go && sample->kind != SAMPLE_WAKER;
+	if (stack && stack->role && !timeline->process->role && sample->kind != SAMPLE_WAKER)
+		timeline->process->role = name_ref(stack->role);
 	if (stack && stack->reason && sample->kind == SAMPLE_WAIT)
 		wait_reasons_add_sample(timeline, sample->at);
 	if (sample->kind == SAMPLE_CPU)
@@ -313,6 +323,8 @@ void model_add(struct model *model, const struct event *event)
 		return disks_add(source, event);
 	case EVENT_CONNECTION:
 		return hold_ups_add(source, event);
+	case EVENT_INSPECTION:
+		return add_to_thread(model, source, event, sessions_add_inspection, false);
 	case EVENT_THREAD_EXIT:
 		return add_to_thread(model, source, event, add_exit, true);
 	case EVENT_ENTER:

@@ -135,8 +135,21 @@ static bool may_nest(const struct model *model, const struct request *parent)
 		parent->outermost->n_calls < MAX_REQUEST_CALLS);
 }
 
+static bool has_other_text(const struct call *root, const struct known_probe *probe,
+			   const struct call_event *hit)
+{
+	for (const struct value *value = hit->values;
+	     root->probe == probe && value < hit->values + hit->n_values; value++)
+		for (const struct value *old = root->attributes;
+		     old < root->attributes + root->n_attributes; old++)
+			if (old->field == value->field && old->type == VALUE_TEXT &&
+			    value->type == VALUE_TEXT && strcmp(old->text, value->text) != 0)
+				return true;
+	return false;
+}
+
 /* For a hit of a root line. A request whose end was missed must not swallow the next one. */
-static bool starts_request(struct model *model, const struct timeline *timeline,
+static bool starts_request(struct model *model, struct timeline *timeline,
 			   const struct known_probe *probe, const struct event *event,
 			   struct key_match *owner)
 {
@@ -145,6 +158,15 @@ static bool starts_request(struct model *model, const struct timeline *timeline,
 
 	struct request *open = owner->request->outermost;
 
+	if (probe->probe.lines[__builtin_ctz(probe->root_lines & event->call.lines)]
+		    .splits_on_change &&
+	    has_other_text(&owner->request->root, probe, &event->call)) {
+		struct request *parent = owner->request->parent;
+
+		lifecycle_end_root(model, owner->request, timeline, NULL, event->time);
+		*owner = (struct key_match){ .request = parent };
+		return true;
+	}
 	/* It was dropped, and its client has sent it again. */
 	if (owner->request->was_let_go) {
 		owner->request->was_let_go = false;

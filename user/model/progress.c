@@ -80,7 +80,10 @@ static inline void advance(struct model *model, struct timeline *timeline, nanos
 
 	if (now - progress->at >= GAP_STALL)
 		check(model, timeline, now, is_unprobed(timeline));
-	if (timeline->worker.stall)
+	/* One that is known to be a statement lasts until its thread answers, however often it
+	 * wakes. */
+	if (timeline->worker.stall &&
+	    (!timeline->worker.stall->blocker || timeline->worker.sockets.at == now))
 		stalls_end(model, timeline, now, GAP_STALL);
 	progress->at = MAX(progress->at, resumed);
 	progress->waits_in_work = progress->has_cut_request = false;

@@ -5,10 +5,13 @@
 #include "model/idle.h"
 #include "model/lifecycle.h"
 #include "model/multiplexing.h"
+#include "model/waits.h"
 
 /* How long a reply may pause: if it seems to be over, and if more of it is likely. */
 #define SHORT_PAUSE SECOND
 #define LONG_PAUSE (10 * SECOND)
+#define STRAIGHT_AFTER MILLISECOND
+#define LEAST_OVERLAP (20 * MILLISECOND)
 #define QUIET_CONNECTION (60 * SECOND)
 /* Sockets are listed as tracing begins, and again a tick later. */
 #define FIRST_LISTINGS (500 * MILLISECOND)
@@ -73,6 +76,13 @@ static void name_client(struct request *request)
 
 void replies_start_root(struct model *model, struct request *request, const struct probe_line *line)
 {
+	struct worker_state *worker = &request->root.timeline->worker;
+
+	/* It came by a connection that the daemon made itself, as a replica's commands do. */
+	if (line->until_written && !request->parent && worker->heard_from_server &&
+	    request->opened - worker->heard_from_server < STRAIGHT_AFTER)
+		request->kind = REQUEST_BACKGROUND;
+	worker->heard_from_server = 0;
 	tie_to_read(model, request, line->since_arrival);
 	request->until_written = line->until_written && request->connection && !request->parent;
 	if (request->until_written)
@@ -93,11 +103,54 @@ static struct request *begin_exchange(struct model *model, struct timeline *time
 	return request;
 }
 
+static void note_client(const struct timeline *server)
+{
+	const struct wait *wait =
+		server->waits.len ? timeline_wait(server, server->waits.len - 1) : NULL;
+	const struct timeline *waker =
+		wait && wait->marks & MARK_BY_TASK && wait_is_for_message(wait)
+			? timeline_other(server, wait->waker, wait->woken)
+			: NULL;
+
+	if (waker && waker->tracking != THREAD_TRACED && !server->asked)
+		waker->process->is_client = true;
+}
+
+/* Any thread may run any goroutine, so once requests overlap, none of them has a path. */
+static bool goroutines_overlap(struct model *model, const struct process *process,
+			       const struct connection *connection)
+{
+	const struct request *oldest = NULL;
+
+	for (GList *link = model->requests.head, *next; link && process->runs_goroutines;
+	     link = next) {
+		struct request *other = link->data;
+
+		next = link->next;
+		if (other->root.timeline->process != process || other->end != NEVER ||
+		    other->closed || other->is_stall)
+			continue;
+		if (!oldest && (other == connection->request ||
+				model->now - other->root.start < LEAST_OVERLAP))
+			return false;
+		oldest = other;
+		lifecycle_abandon(model, other);
+	}
+	return oldest;
+}
+
 /* Without probes, a request is what a client sends between two replies. */
 static void guess_request(struct model *model, struct timeline *timeline,
 			  struct connection *connection, const struct event *event)
 {
-	if (multiplexing_add_read(&connection->multiplexing, &event->message)) {
+	const struct process *process = timeline->process;
+
+	note_client(timeline);
+	if (process->runs_goroutines && process->multiplexed_since) {
+		connection->multiplexing.is_found = true;
+	} else if (multiplexing_add_read(&connection->multiplexing, &event->message) ||
+		   goroutines_overlap(model, process, connection)) {
+		connection->multiplexing.is_found = true;
 		model->multiplexed++;
 		timeline->process->multiplexed_since =
 			timeline->process->multiplexed_since ?: event->time;
@@ -121,11 +174,14 @@ static void guess_request(struct model *model, struct timeline *timeline,
 void replies_add_receive(struct model *model, struct timeline *timeline, const struct event *event)
 {
 	const struct message_event *message = &event->message;
-	bool guesses = timeline->process->source->mode == MODE_SOCKETS && message->length;
+	bool guesses = (timeline->process->source->mode == MODE_SOCKETS ||
+			timeline->process->by_sockets) &&
+		       message->length;
 
 	replies_give_up(model, timeline);
 	timeline->worker.acted_at = timeline->worker.read_at = event->time;
 	timeline->worker.read.at = 0;
+	timeline->worker.heard_from_server = message->flags & MESSAGE_SERVER ? 0 : event->time;
 	if (!(message->flags & MESSAGE_SERVER))
 		return;
 	if (message->length)

@@ -122,6 +122,12 @@ void call_free(struct call *call)
 
 		if (request->ended_on)
 			timeline_unref(request->ended_on);
+		if (request->blocker) {
+			name_unref(request->blocker->state);
+			name_unref(request->blocker->awaited);
+			g_free(request->blocker);
+		}
+		name_unref(request->statement);
 		object_unref(request->peer);
 		request_unref(request->parent);
 	} else {

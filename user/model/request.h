@@ -77,6 +77,14 @@ struct call {
 	bool keeps_open;  /* its trace waits for it to return */
 };
 
+/* What an inspection found that a request was waiting for. Its names are interned, or NULL. */
+struct blocker {
+	nanos_t at;
+	uint64_t session; /* or 0 */
+	bool in_transaction;
+	char *state, *awaited;
+};
+
 struct request {
 	struct call root;
 	struct request *parent;    /* the request that it nests in, or NULL */
@@ -98,6 +106,8 @@ struct request {
 	uint64_t id, parent_id; /* the hashes of id= and parent= */
 
 	/* The outermost request alone has these. */
+	struct blocker *blocker; /* or NULL */
+	char *statement;         /* if its root did not have it; or NULL */
 	uint64_t serial;
 	uint64_t trace_id[2];
 	uint64_t outside_parent; /* from traceparent=, or 0 */

@@ -35,13 +35,27 @@ static const struct value *value_of(const struct call *call, const char *name, s
 
 static bool expand(const struct call *call, const char *template, bool may_nest, GString *text);
 
+/* The first word, in capitals: SELECT, or CONFIG for Redis's "config|get". */
+static bool append_verb(const char *statement, GString *text)
+{
+	size_t before = text->len;
+
+	for (statement += strspn(statement, " \t\r\n(");
+	     g_ascii_isalpha(*statement) && text->len - before < 32; statement++)
+		g_string_append_c(text, g_ascii_toupper(*statement));
+	return text->len > before;
+}
+
 static bool append_named(const struct call *call, const char *name, size_t length, bool may_nest,
 			 GString *text)
 {
 	const struct probe *probe = &call->probe->probe;
-	bool is_hex = length > 2 && !strncmp(name + length - 2, ":x", 2);
-	const struct value *value = value_of(call, name, length - 2 * is_hex);
+	const char *colon = memchr(name, ':', length);
+	bool is_hex = colon && colon[1] == 'x';
+	const struct value *value = value_of(call, name, colon ? (size_t)(colon - name) : length);
 
+	if (value && value->type == VALUE_TEXT && colon && g_str_has_prefix(colon, ":verb"))
+		return append_verb(value->text, text);
 	if (value && value->type == VALUE_TEXT)
 		g_string_append(text, value->text);
 	else if (value)

@@ -30,6 +30,7 @@ void timeline_unref(struct timeline *timeline)
 	g_free(timeline->contexts.data);
 	g_free(timeline->samples.data);
 	name_unref(timeline->name);
+	name_unref(timeline->worker.session.statement);
 	for (int i = 0; i < N_CONTROLLERS; i++)
 		name_unref(timeline->cgroups[i]);
 	process_unref(timeline->process);

@@ -59,7 +59,21 @@ struct socket_use {
 	uint64_t outgoing, incoming; /* of its last receive, until it idles; else 0 */
 };
 
+/* sessions.c */
+struct session {
+	uint64_t id;               /* as an inspection found it; or 0 */
+	char *statement;           /* the same; or NULL */
+	bool holds_in_transaction; /* as the last that waited for it found */
+	bool awaits_lock;
+	uint64_t holder; /* the session that it waits for, or 0; and that one's thread, or 0 */
+	uint32_t holder_tid;
+	bool holder_in_transaction;
+};
+
 struct worker_state {
+	struct session session;
+	nanos_t heard_from_server; /* replies.c: when it last read from one, until it does anything
+				      else */
 	struct socket_use sockets; /* endpoints.c */
 	struct request *backlog; /* backlogs.c: it stands for bytes that the thread leaves unread */
 	struct idling idling;

@@ -2,6 +2,7 @@
 
 #include "event/syscalls.h"
 #include "model/futexes.h"
+#include "model/sessions.h"
 #include "model/waits.h"
 #include "path/holders.h"
 #include "path/long_waits.h"
@@ -224,7 +225,8 @@ static bool leads_back(const struct walk *walk, const struct timeline *other, bo
 	     hop = path_hop(walk->path, hop->parent)) {
 		if (hop->kind != HOP_WAKE)
 			return false;
-		*only_by_locks &= hop->evidence == EVIDENCE_OWNER;
+		*only_by_locks &= hop->evidence == EVIDENCE_OWNER ||
+				  (hop->wait && hop->wait->lock == LOCK_SESSION);
 	}
 	return true;
 }
@@ -288,6 +290,13 @@ static bool was_interrupted(const struct walk *walk, const struct interval *bloc
 {
 	const struct timeline *timeline = blocked->timeline;
 
+	/* An event loop is woken by all its clients. Only our own can be what we were waiting for.
+	 */
+	if (!walk->path->outermost->root.probe && blocked->other &&
+	    blocked->other->process->is_client && blocked->other->process != timeline->process &&
+	    syscall_class(blocked->wait->syscall) == CLASS_POLL &&
+	    (!blocked->wait->object || blocked->wait->object->kind == OBJECT_OTHER))
+		return true;
 	/* A thread may be waiting for a signal, but not on a futex, and not for one that stops it.
 	 */
 	if (blocked->wait->marks & MARK_SIGNALLED)
@@ -360,7 +369,8 @@ static void explain_lock(const struct walk *walk, struct interval blocked, enum 
 	const struct futex_wake_up *unlock;
 
 	for (int n_holders = 1; blocked.end > from; when = unlock->time) {
-		unlock = blocked.wait->futex && n_holders < MAX_CHAIN
+		unlock = blocked.wait->futex && blocked.wait->lock != LOCK_SESSION &&
+					 n_holders < MAX_CHAIN
 				 ? futexes_unlock_before(walk->model, walk->timeline, blocked.wait,
 							 when)
 				 : NULL;
@@ -406,11 +416,22 @@ static nanos_t explain_blocked(const struct walk *walk, struct interval *blocked
 {
 	const struct wait *wait = blocked->wait;
 	bool interrupted = was_interrupted(walk, blocked, before_stop);
-	bool was_woken = !interrupted && has_waker_to_follow(wait);
+	bool only_by_locks;
+	/* The victim of a deadlock wakes the other, as it lets go. */
+	bool is_in_cycle = wait->lock == LOCK_SESSION && blocked->other &&
+			   wait->waker == wait->lock_holder &&
+			   leads_back(walk, blocked->other, &only_by_locks);
+	bool was_woken = !interrupted && !is_in_cycle && has_waker_to_follow(wait);
 	const struct timeline *owner = was_woken ? NULL : holders_owner(blocked);
 	bool goes_on = may_be_resumed_unseen(walk, blocked);
+	const struct blocker *blocker =
+		sessions_blocker(walk->path->outermost, walk->timeline, wait);
 
-	if (owner || goes_on)
+	/* It gave up on something, and what showed what that was came before the attach. */
+	bool lacks_start = walk->path->outermost->predates_attach && !walk->depth && wait->futex &&
+			   blocked->activity == ACTIVITY_SLEEP;
+
+	if (owner || goes_on || lacks_start || (wait->lock == LOCK_SESSION && !was_woken))
 		blocked->activity = ACTIVITY_UNKNOWN;
 	blocked->start = long_wait_start(blocked, from, walk->path->outermost->root.start);
 	if (interrupted) {
@@ -420,7 +441,12 @@ static nanos_t explain_blocked(const struct walk *walk, struct interval *blocked
 	if (owner) {
 		blocked->other = owner;
 		explain_lock(walk, *blocked, EVIDENCE_OWNER);
-	} else if (wait->futex && !(wait->marks & MARK_COARSE) &&
+	} else if (blocker && blocker->awaited && blocked->activity == ACTIVITY_UNKNOWN) {
+		blocked->activity = ACTIVITY_PEER;
+		blocked->state = INTERVAL_UNSEEN;
+		blocked->awaited = blocker->awaited;
+		emit(walk, blocked);
+	} else if (wait->futex && wait->lock != LOCK_SESSION && !(wait->marks & MARK_COARSE) &&
 		   blocked->activity != ACTIVITY_STOPPED && holders_is_lock(walk->timeline, wait)) {
 		explain_lock(walk, *blocked, EVIDENCE_WAKE_UP);
 	} else if (was_woken) {
@@ -477,6 +503,14 @@ static nanos_t explain(const struct walk *walk)
 			break;
 		}
 		if (!interval.wait || interval.state == INTERVAL_RUNNABLE) {
+			emit(walk, &interval);
+			continue;
+		}
+		/* What a holder's client does between its statements is its own affair. */
+		if (is_waker && hop->wait->lock == LOCK_SESSION && !interval.context->carrying &&
+		    interval.wait->lock != LOCK_SESSION && wait_is_for_message(interval.wait)) {
+			interval.activity = ACTIVITY_PEER;
+			interval.other = NULL;
 			emit(walk, &interval);
 			continue;
 		}

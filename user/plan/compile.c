@@ -6,6 +6,7 @@
 #include "binary/lookup.h"
 #include "binary/names.h"
 #include "binary/usdt.h"
+#include "binary/x86/accessor.h"
 
 /* The kernel's pt_regs begins like this structure. */
 #define REGISTER(name) offsetof(struct user_regs_struct, name)
@@ -164,7 +165,14 @@ static bool emit_search(struct compiler *compiler, const struct learned_offset *
 
 static bool emit_step(struct compiler *compiler, const struct expr_step *step, GError **error)
 {
+	int64_t offset;
+
 	switch (step->kind) {
+	case STEP_ACCESSOR:
+		if (!accessor_offset(compiler->function->binary, step->member, &offset, error))
+			return false;
+		emit(compiler, OP_ADD, offset, 0, false);
+		break;
 	case STEP_ADD:
 		emit(compiler, OP_ADD, step->offset, 0, false);
 		break;

@@ -60,13 +60,15 @@ static void take_probe(struct record_decoder *decoder, struct record_cursor *in,
 	for (unsigned i = 0; i < probe->n_lines; i++) {
 		decoder->lines[i].role = take_number(in, ROLE_END);
 
-		unsigned flags = take_number(in, 63);
+		unsigned flags = take_number(in, 255);
 
 		decoder->lines[i].awaits_end = flags & 1;
 		decoder->lines[i].since_arrival = flags & 2;
 		decoder->lines[i].until_written = flags & 4;
 		decoder->lines[i].kind = flags >> 3 & 3;
 		decoder->lines[i].holder_in_request = flags & 32;
+		decoder->lines[i].holder_is_session = flags & 64;
+		decoder->lines[i].splits_on_change = flags & 128;
 		decoder->lines[i].name = take_optional_text(in);
 	}
 	for (unsigned i = 0; i < probe->n_fields; i++) {
@@ -104,6 +106,17 @@ static void take_process(struct record_cursor *in, struct process_event *process
 	process->service = take_optional_text(in);
 	process->instance = take_optional_text(in);
 	process->container_id = take_optional_text(in);
+	process->by_sockets = cursor_has_more(in) && take_flag(in);
+}
+
+static void take_inspection(struct record_cursor *in, struct inspection_event *found)
+{
+	found->session = take_u64(in);
+	found->holder = take_u64(in);
+	found->holder_in_transaction = take_flag(in);
+	found->statement = take_optional_text(in);
+	found->state = take_optional_text(in);
+	found->awaited = take_optional_text(in);
 }
 
 static void take_thread(struct record_cursor *in, struct thread_event *thread)
@@ -138,7 +151,8 @@ static void take_stack(struct record_decoder *decoder, struct record_cursor *in,
 		decoder->frames[i].module = take_optional_text(in);
 		decoder->frames[i].offset = take_u64(in);
 	}
-	stack->state = cursor_has_more(in) ? take_text(in) : NULL;
+	stack->state = cursor_has_more(in) ? take_optional_text(in) : NULL;
+	stack->role = cursor_has_more(in) ? take_text(in) : NULL;
 	cursor_require(in, stack->id);
 	decoder->stacks[stack->id] = true;
 }
@@ -303,6 +317,9 @@ static bool take_body(struct record_decoder *decoder, struct record_cursor *in, 
 		return true;
 	case EVENT_DISK:
 		take_disk(decoder, in, &event->disk);
+		return true;
+	case EVENT_INSPECTION:
+		take_inspection(in, &event->inspection);
 		return true;
 	case EVENT_CONNECTION:
 		take_connection(decoder, in, &event->connection);

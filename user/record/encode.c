@@ -52,7 +52,8 @@ static uint64_t optional_age(nanos_t then, nanos_t now)
 static unsigned line_flags(const struct probe_line *line)
 {
 	return line->awaits_end | line->since_arrival << 1 | line->until_written << 2 |
-	       line->kind << 3 | line->holder_in_request << 5;
+	       line->kind << 3 | line->holder_in_request << 5 | line->holder_is_session << 6 |
+	       line->splits_on_change << 7;
 }
 
 static uint8_t *put_probe(uint8_t *out, const struct probe *probe)
@@ -81,7 +82,8 @@ static uint8_t *put_process(uint8_t *out, const struct process_event *process)
 	out = put_optional_text(out, process->executable);
 	out = put_optional_text(out, process->service);
 	out = put_optional_text(out, process->instance);
-	return put_optional_text(out, process->container_id);
+	out = put_optional_text(out, process->container_id);
+	return process->by_sockets ? put_number(out, true) : out;
 }
 
 static uint8_t *put_stack(uint8_t *out, const struct stack *stack)
@@ -92,7 +94,15 @@ static uint8_t *put_stack(uint8_t *out, const struct stack *stack)
 		out = put_optional_text(out, stack->frames[i].module);
 		out = put_number(out, stack->frames[i].offset);
 	}
-	return stack->state ? put_text(out, stack->state) : out;
+	out = stack->state || stack->role ? put_optional_text(out, stack->state) : out;
+	return stack->role ? put_text(out, stack->role) : out;
+}
+
+static uint8_t *put_inspection(uint8_t *out, const struct inspection_event *found)
+{
+	out = PUT(out, found->session, found->holder, found->holder_in_transaction);
+	out = put_optional_text(out, found->statement);
+	return put_optional_text(put_optional_text(out, found->state), found->awaited);
 }
 
 static uint8_t *put_call(uint8_t *out, const struct call_event *call)
@@ -169,6 +179,8 @@ static uint8_t *put_body(uint8_t *out, const struct event *event)
 		return event->object.disks ? put_text(out, event->object.disks) : out;
 	case EVENT_DISK:
 		return put_disk(out, &event->disk);
+	case EVENT_INSPECTION:
+		return put_inspection(out, &event->inspection);
 	case EVENT_CONNECTION:
 		return PUT(put_word(out, event->connection.outgoing), event->connection.length,
 			   event->connection.age, event->connection.object,

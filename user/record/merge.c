@@ -119,6 +119,7 @@ static void convert_event(const struct merge *merge, const struct merge_input *i
 	case EVENT_LOSS:
 	case EVENT_DISK:
 	case EVENT_CONNECTION:
+	case EVENT_INSPECTION:
 		break; /* they hold no other time */
 	}
 }

@@ -78,6 +78,7 @@ static bool can_be_left_out(const struct event *event)
 	case EVENT_UNREAD:
 	case EVENT_DISK:
 	case EVENT_CONNECTION:
+	case EVENT_INSPECTION:
 		return true;
 	case EVENT_START:
 	case EVENT_TICK:

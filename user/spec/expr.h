@@ -15,6 +15,7 @@ enum expr_base {
 	BASE_NUMBER,
 	BASE_SYMBOL, /* the address of `symbol`, in the probed function's file */
 	BASE_SLOT,   /* `it`, in a condition of a learned offset: the address that is being tried */
+	BASE_SEARCHED, /* `base`, in the same: the address that the search began from */
 	BASE_INSTANCE, /* the number in the process's instance; only as a whole attribute */
 };
 
@@ -28,9 +29,10 @@ enum expr_step_kind {
 	 * a pointer, else its address. Only a base or another member comes before this step.
 	 */
 	STEP_MEMBER,
-	STEP_PAST,    /* past a length of 32 bits, and that many bytes */
-	STEP_UNWRAP,  /* loads a pointer, if the function's parameters match the glob `member` */
-	STEP_LEARNED, /* adds `learned`'s offset */
+	STEP_PAST,     /* past a length of 32 bits, and that many bytes */
+	STEP_UNWRAP,   /* loads a pointer, if the function's parameters match the glob `member` */
+	STEP_LEARNED,  /* adds `learned`'s offset */
+	STEP_ACCESSOR, /* adds the offset that the function `member` reads in its first argument */
 };
 
 struct expr_step {
@@ -78,6 +80,11 @@ struct spec_condition {
 struct learned_offset {
 	const char *name;
 	uint32_t least, most;
+	/* Any of these makes it one that only an inspection can use. */
+	bool is_deep; /* its conditions use `base`, or another learned offset */
+	bool is_list; /* what is tried is each node of a ring, whose link is at `least` */
+	const struct expr
+		*within; /* it is searched for there, in steps of 4, and holds for any address */
 	uint8_t n_conditions;
 	struct spec_condition conditions[MAX_LINE_CONDITIONS];
 };

@@ -120,6 +120,10 @@ static bool parse_later_builtin(struct parser *parser, const char *name, const c
 		terms->items[0] = term_from_base((struct expr){ .base = BASE_SLOT });
 		return true;
 	}
+	if (parser->is_learning && !g_ascii_strcasecmp(name, "base")) {
+		terms->items[0] = term_from_base((struct expr){ .base = BASE_SEARCHED });
+		return true;
+	}
 	if (g_hash_table_contains(parser->profile->details->learned, name))
 		return scan_fail(&parser->scanner, where,
 				 "a learned offset is added to an address: arg0+%s", name);
@@ -226,6 +230,20 @@ static bool parse_operand(struct parser *parser, struct terms *terms)
 	return true;
 }
 
+/* After "offset_in". */
+static bool parse_accessor(struct parser *parser, const char *where, struct terms *terms)
+{
+	struct scanner *scanner = &parser->scanner;
+
+	if (!scan_expect(scanner, "("))
+		return false;
+
+	struct expr_step step = { STEP_ACCESSOR, .member = scan_name(scanner, ":.$") };
+
+	return (step.member || scan_fail(scanner, scanner->at, "expected a function's symbol")) &&
+	       add_step(parser, where, terms, step) && scan_expect(scanner, ")");
+}
+
 static bool parse_sum(struct parser *parser, struct terms *terms)
 {
 	struct scanner *scanner = &parser->scanner;
@@ -245,6 +263,11 @@ static bool parse_sum(struct parser *parser, struct terms *terms)
 		if (learned) {
 			if (!add_step(parser, sign, terms,
 				      (struct expr_step){ STEP_LEARNED, .learned = learned }))
+				return false;
+			continue;
+		}
+		if (name && !g_ascii_strcasecmp(name, "offset_in")) {
+			if (!parse_accessor(parser, sign, terms))
 				return false;
 			continue;
 		}
@@ -293,8 +316,18 @@ static bool parse_list(struct parser *parser, struct terms *list)
 	return true;
 }
 
+static bool needs_inspection(const struct expr *expr)
+{
+	for (const struct expr_step *step = expr->steps; step < expr->steps + expr->n_steps; step++)
+		if (step->kind == STEP_LEARNED &&
+		    (step->learned->is_deep || step->learned->is_list || step->learned->within))
+			return true;
+	return false;
+}
+
 unsigned parse_exprs(struct parser *parser, struct expr exprs[MAX_FIELD_EXPRS])
 {
+	const char *where = scan_next(&parser->scanner);
 	struct terms list;
 
 	if (!parse_list(parser, &list))
@@ -302,6 +335,10 @@ unsigned parse_exprs(struct parser *parser, struct expr exprs[MAX_FIELD_EXPRS])
 	for (unsigned i = 0; i < list.count; i++) {
 		const struct term *term = &list.items[i];
 
+		if (needs_inspection(&term->known) && !parser->is_inspecting &&
+		    !parser->is_learning)
+			return check(parser, where,
+				     "such a learned offset can be used only in an inspect line");
 		exprs[i] = term->known;
 		if (expr_has_step(&term->known, STEP_ADD) && !term->other_has_offsets)
 			exprs[i].by_name =
@@ -319,9 +356,7 @@ static bool parse_side(struct parser *parser, struct expr *side)
 	if (!count)
 		return false;
 	*side = exprs[0];
-	if (parser->is_learning && expr_has_step(side, STEP_LEARNED))
-		return scan_fail(&parser->scanner, where,
-				 "one learned offset can't depend on another");
+	parser->is_deep |= expr_has_step(side, STEP_LEARNED) || side->base == BASE_SEARCHED;
 	return (count == 1 && !side->is_text && side->base != BASE_RET) ||
 	       scan_fail(&parser->scanner, where,
 			 "a condition tests one number, at the call's entry");
@@ -404,6 +439,14 @@ static bool parse_range(struct scanner *scanner, struct learned_offset *learned)
 	const char *where = scan_next(scanner);
 	uint64_t least, most;
 
+	if (scan_keyword(scanner, "along")) {
+		learned->is_list = true;
+		if (!scan_number(scanner, &least))
+			return false;
+		learned->least = least;
+		return least <= MAX_LEARNED_OFFSET ||
+		       scan_fail(scanner, where, "expected an offset up to %d", MAX_LEARNED_OFFSET);
+	}
 	if (!scan_keyword(scanner, "from") || !scan_at_number(scanner))
 		return scan_fail(scanner, where, "expected a range, like \"from 0x80 to 0x200\"");
 	if (!scan_number(scanner, &least))
@@ -429,9 +472,19 @@ bool parse_learn(struct parser *parser)
 
 	struct learned_offset learned = { .name = parse_new_name(parser) };
 
-	if (!learned.name || !parse_range(scanner, &learned))
+	struct expr within;
+
+	if (!learned.name)
+		return false;
+	if (scan_keyword(scanner, "in")) {
+		if (!parse_side(parser, &within))
+			return false;
+		learned.within = profile_keep(parser->profile, &within, sizeof(within));
+	}
+	if (!parse_range(scanner, &learned))
 		return false;
 	parser->is_learning = true;
+	parser->is_deep = false;
 	do {
 		if (learned.n_conditions == MAX_LINE_CONDITIONS || !scan_keyword(scanner, "if"))
 			return scan_fail(
@@ -443,6 +496,7 @@ bool parse_learn(struct parser *parser)
 			return false;
 	} while (!scan_at_line_end(scanner));
 	parser->is_learning = false;
+	learned.is_deep = parser->is_deep;
 	g_hash_table_insert(all, (char *)learned.name,
 			    profile_keep(parser->profile, &learned, sizeof(learned)));
 	return true;

@@ -48,17 +48,27 @@ static bool parse_match(struct parser *parser)
 	return globs;
 }
 
-static bool parse_state(struct parser *parser)
+static bool parse_stack_words(struct parser *parser, GPtrArray *list)
 {
 	const char *where = scan_next(&parser->scanner);
 	const char **words = parse_words(parser, "some text, and then functions");
 
 	if (!words)
 		return false;
-	g_ptr_array_add(parser->profile->details->states, words);
+	g_ptr_array_add(list, words);
 	return words[1] ||
 	       scan_fail(&parser->scanner, where,
 			 "expected some text in quotes, and then the functions that show it");
+}
+
+static bool parse_state(struct parser *parser)
+{
+	return parse_stack_words(parser, parser->profile->details->states);
+}
+
+static bool parse_role(struct parser *parser)
+{
+	return parse_stack_words(parser, parser->profile->details->roles);
 }
 
 static bool parse_build_id(struct parser *parser)
@@ -132,8 +142,13 @@ static bool parse_redact(struct parser *parser)
 {
 	struct scanner *scanner = &parser->scanner;
 
-	if (!scan_keyword(scanner, "sql"))
-		return scan_fail(scanner, scanner->at, "expected \"redact sql ATTRIBUTE\"");
+	enum sql_dialect dialect = scan_keyword(scanner, "sql")     ? SQL_STANDARD
+				   : scan_keyword(scanner, "mysql") ? SQL_MYSQL
+								    : SQL_NONE;
+
+	if (!dialect)
+		return scan_fail(scanner, scanner->at,
+				 "expected \"redact sql ATTRIBUTE\", or mysql");
 	do {
 		const char *where = scan_next(scanner), *name = scan_name(scanner, ".-");
 
@@ -141,6 +156,8 @@ static bool parse_redact(struct parser *parser)
 			return scan_fail(scanner, where, "expected an attribute's name");
 		g_hash_table_insert(parser->profile->details->redacted, (char *)name,
 				    (char *)where);
+		g_hash_table_insert(parser->profile->details->dialects, (char *)name,
+				    GUINT_TO_POINTER(dialect));
 	} while (!scan_at_line_end(scanner));
 	return true;
 }
@@ -160,7 +177,8 @@ static bool parse_probe_line(struct parser *parser, unsigned line_number)
 	}
 	return scan_fail(scanner, scanner->at,
 			 "a line starts with root, span, mark, end, optional, fallback, let, enum, "
-			 "learn, state, redact, version, match, build-id, service or instance");
+			 "learn, inspect, state, role, redact, version, match, build-id, service "
+			 "or instance");
 }
 
 static bool parse_line(struct parser *parser, unsigned line_number)
@@ -174,6 +192,7 @@ static bool parse_line(struct parser *parser, unsigned line_number)
 		{ "instance", parse_instance }, { "let", parse_let },
 		{ "enum", parse_enum },         { "redact", parse_redact },
 		{ "learn", parse_learn },       { "state", parse_state },
+		{ "role", parse_role },         { "inspect", parse_inspect },
 	};
 	struct scanner *scanner = &parser->scanner;
 
@@ -191,6 +210,7 @@ static bool apply_redactions(struct parser *parser)
 {
 	GHashTable *redacted = parser->profile->details->redacted;
 	g_autoptr(GHashTable) used = g_hash_table_new(g_str_hash, g_str_equal);
+	GHashTable *dialects = parser->profile->details->dialects;
 	GHashTableIter names;
 	void *name, *where;
 
@@ -198,12 +218,19 @@ static bool apply_redactions(struct parser *parser)
 		for (unsigned i = 0; i < line->n_fields; i++) {
 			struct spec_field *field = &line->fields[i];
 
-			field->redacted = field_is_attribute(field->kind) &&
-					  g_hash_table_contains(redacted, field->name);
+			if (field_is_attribute(field->kind))
+				field->redacted = GPOINTER_TO_UINT(
+					g_hash_table_lookup(dialects, field->name));
 			if (field->redacted)
 				g_hash_table_add(used, (char *)field->name);
 		}
 	}
+	/* An inspection's statement becomes that attribute. */
+	array_each(struct spec_line, line, parser->profile->details->inspections)
+		for (unsigned i = 0; i < line->n_fields; i++)
+			if (g_str_equal(line->fields[i].name, "statement"))
+				line->fields[i].redacted = GPOINTER_TO_UINT(
+					g_hash_table_lookup(dialects, STATEMENT_ATTRIBUTE));
 	for (g_hash_table_iter_init(&names, redacted);
 	     g_hash_table_iter_next(&names, &name, &where);) {
 		if (!g_hash_table_contains(used, name))

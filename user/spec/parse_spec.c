@@ -11,11 +11,24 @@ struct draft {
 };
 
 static const char *const field_keywords[] = {
-	[FIELD_ATTR] = "attr",   [FIELD_TO] = "to",          [FIELD_FROM] = "from",
-	[FIELD_SEND] = "send",   [FIELD_RECV] = "recv",      [FIELD_TRACE] = "trace",
-	[FIELD_ID] = "id",       [FIELD_PARENT] = "parent",  [FIELD_TRACEPARENT] = "traceparent",
-	[FIELD_PEER] = "peer",   [FIELD_ROOT_ATTR] = "root", [FIELD_TEXT] = "text",
-	[FIELD_TITLE] = "title", [FIELD_STATE] = "state",    [FIELD_IDLE] = "idle",
+	[FIELD_ATTR] = "attr",
+	[FIELD_TO] = "to",
+	[FIELD_FROM] = "from",
+	[FIELD_SEND] = "send",
+	[FIELD_RECV] = "recv",
+	[FIELD_TRACE] = "trace",
+	[FIELD_ID] = "id",
+	[FIELD_PARENT] = "parent",
+	[FIELD_TRACEPARENT] = "traceparent",
+	[FIELD_PEER] = "peer",
+	[FIELD_ROOT_ATTR] = "root",
+	[FIELD_TEXT] = "text",
+	[FIELD_TITLE] = "title",
+	[FIELD_STATE] = "state",
+	[FIELD_IDLE] = "idle",
+	[FIELD_INSPECT] = "inspect",
+	[FIELD_RENAME] = "rename",
+	[FIELD_ERROR] = "error",
 };
 
 /* The first colon that is neither half of "::" nor inside "[abi:cxx11]". */
@@ -93,7 +106,7 @@ static bool add_condition(struct parser *parser, struct draft *draft, bool is_as
 }
 
 /* Beside an expression, an attribute can be "text" or ENUM(EXPR): both are names for a number. */
-static unsigned parse_attribute_value(struct parser *parser, struct spec_field *field)
+unsigned parse_attribute_value(struct parser *parser, struct spec_field *field)
 {
 	struct scanner *scanner = &parser->scanner;
 	const char *start = scan_next(scanner);
@@ -129,7 +142,8 @@ static const char *value_problem(const struct spec_line *line, const struct spec
 {
 	bool may_be_text = field_is_attribute(field->kind) || field->kind == FIELD_TRACEPARENT;
 
-	if ((may_be_text || field->kind == FIELD_PEER) && field->n_exprs > 1)
+	if ((may_be_text || field->kind == FIELD_PEER || field->kind == FIELD_INSPECT) &&
+	    field->n_exprs > 1)
 		return "expected one value, not a list";
 	for (const struct expr *expr = field->exprs; expr < field->exprs + field->n_exprs; expr++) {
 		if (expr->is_text && (!may_be_text || field->names))
@@ -148,7 +162,7 @@ static const char *value_problem(const struct spec_line *line, const struct spec
 static bool takes_name(enum field_kind kind)
 {
 	return field_is_attribute(kind) || field_is_key(kind) || kind == FIELD_PEER ||
-	       kind == FIELD_TEXT;
+	       kind == FIELD_TEXT || kind == FIELD_INSPECT;
 }
 
 static const char *name_problem(const struct draft *draft, const struct spec_field *field)
@@ -187,7 +201,9 @@ static bool parse_value_field(struct parser *parser, struct draft *draft, enum f
 {
 	struct scanner *scanner = &parser->scanner;
 	struct expr exprs[MAX_FIELD_EXPRS];
-	struct spec_field field = { .kind = kind, .name = "", .exprs = exprs };
+	struct spec_field field = {
+		.kind = kind, .name = "", .exprs = exprs, .profile = parser->profile
+	};
 	const char *problem;
 
 	if (takes_name(kind) &&
@@ -243,12 +259,16 @@ static bool parse_bound(struct scanner *scanner, const struct spec_line *line, c
 
 static bool parse_held(struct scanner *scanner, struct spec_line *line, const char *start)
 {
-	if (line->role != ROLE_SPAN)
-		return scan_fail(scanner, start, "only a span can have this field");
-	line->holder_in_request = true;
-	return scan_expect(scanner, "=") &&
-	       (scan_keyword(scanner, "in_request") ||
-		scan_fail(scanner, scan_next(scanner), "expected in_request"));
+	if (!scan_expect(scanner, "="))
+		return false;
+	if (scan_keyword(scanner, "by_session"))
+		line->holder_is_session = true;
+	else if (scan_keyword(scanner, "in_request"))
+		line->holder_in_request = true;
+	else
+		return scan_fail(scanner, scan_next(scanner), "expected in_request or by_session");
+	return line->role == ROLE_SPAN || (line->role == ROLE_MARK && line->holder_is_session) ||
+	       scan_fail(scanner, start, "only a span can have this field");
 }
 
 static bool parse_kind(struct scanner *scanner, struct spec_line *line, const char *start)
@@ -289,6 +309,9 @@ static bool parse_field(struct parser *parser, struct draft *draft)
 	if (scan_keyword(scanner, "until"))
 		return parse_bound(scanner, draft->line, start, "written",
 				   &draft->line->until_written);
+	if (scan_keyword(scanner, "split"))
+		return parse_bound(scanner, draft->line, start, "on_change",
+				   &draft->line->splits_on_change);
 	if (scan_keyword(scanner, "held"))
 		return parse_held(scanner, draft->line, start);
 	if (scan_keyword(scanner, "kind"))

@@ -13,6 +13,9 @@ struct profile_details {
 	GHashTable *enums;     /* name to one of `tables` */
 	GHashTable *learned;   /* name to struct learned_offset */
 	GPtrArray *states;     /* for each `state`, its text and then its globs, NULL-ended */
+	GPtrArray *roles;      /* the same for each `role` */
+	GArray *inspections;   /* struct spec_line */
+	GHashTable *dialects;  /* a redacted attribute's name to its enum sql_dialect */
 	GHashTable *key_sizes; /* a key's name to the length of its list */
 	GHashTable *redacted;  /* attribute name to the place where it was named */
 	GPtrArray *matches;    /* a NULL-ended list of globs for each `match` */
@@ -38,6 +41,8 @@ struct parser {
 	struct profile *profile;
 	const char *parameter; /* of the `let` being read, or NULL */
 	unsigned depth;        /* of the expression being read */
+	bool is_deep;          /* what has been read can't be evaluated in the kernel */
+	bool is_inspecting;    /* so that is allowed */
 	bool is_learning;      /* it is reading the conditions of a `learn` */
 };
 
@@ -50,6 +55,9 @@ bool parse_condition(struct parser *parser, struct spec_condition *condition);
 /* What follows the keyword. */
 bool parse_let(struct parser *parser);
 bool parse_learn(struct parser *parser);
+bool parse_inspect(struct parser *parser);
+/* Into `field->exprs`, which has room for a list. Returns how many expressions, or 0. */
+unsigned parse_attribute_value(struct parser *parser, struct spec_field *field);
 /* A SPEC. Completes `line`, whose role and origin are set, and adds it to the profile. */
 bool parse_spec(struct parser *parser, struct spec_line *line);
 

@@ -21,6 +21,9 @@ struct profile *profile_new(void)
 		.enums = g_hash_table_new(g_str_hash, g_str_equal),
 		.learned = g_hash_table_new(g_str_hash, g_str_equal),
 		.states = g_ptr_array_new(),
+		.roles = g_ptr_array_new(),
+		.inspections = g_array_new(false, false, sizeof(struct spec_line)),
+		.dialects = g_hash_table_new(g_str_hash, g_str_equal),
 		.key_sizes = g_hash_table_new(g_str_hash, g_str_equal),
 		.redacted = g_hash_table_new(g_str_hash, g_str_equal),
 		.matches = g_ptr_array_new(),
@@ -44,6 +47,9 @@ void profile_free(struct profile *profile)
 	g_hash_table_unref(details->enums);
 	g_hash_table_unref(details->learned);
 	g_ptr_array_unref(details->states);
+	g_ptr_array_unref(details->roles);
+	g_array_unref(details->inspections);
+	g_hash_table_unref(details->dialects);
 	g_hash_table_unref(details->key_sizes);
 	g_hash_table_unref(details->redacted);
 	g_ptr_array_unref(details->matches);
@@ -100,6 +106,8 @@ struct probe_line profile_probe_line(const struct profile *profile, const struct
 		.since_arrival = line->since_arrival,
 		.until_written = line->until_written,
 		.holder_in_request = line->holder_in_request,
+		.holder_is_session = line->holder_is_session,
+		.splits_on_change = line->splits_on_change,
 	};
 }
 
@@ -145,10 +153,8 @@ bool profile_matches(const struct profile *profile, const char *const *files)
 	return false;
 }
 
-const char *profile_frame_state(const struct profile *profile, const char *function)
+static const char *word_for(const GPtrArray *states, const char *function)
 {
-	const GPtrArray *states = profile->details->states;
-
 	for (unsigned i = 0; i < states->len; i++) {
 		const char *const *words = states->pdata[i];
 
@@ -157,6 +163,21 @@ const char *profile_frame_state(const struct profile *profile, const char *funct
 				return words[0];
 	}
 	return NULL;
+}
+
+const char *profile_frame_state(const struct profile *profile, const char *function)
+{
+	return word_for(profile->details->states, function);
+}
+
+const char *profile_frame_role(const struct profile *profile, const char *function)
+{
+	return word_for(profile->details->roles, function);
+}
+
+const GArray *profile_inspections(const struct profile *profile)
+{
+	return profile->details->inspections;
 }
 
 /* From "--id 1" or "--id=1". */

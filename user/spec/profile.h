@@ -14,6 +14,12 @@
 #define MAX_LINE_FIELDS 32
 #define MAX_FIELD_EXPRS 6
 
+enum sql_dialect {
+	SQL_NONE,
+	SQL_STANDARD,
+	SQL_MYSQL,
+};
+
 /*
  * An attribute has one expression, a number or text; a traceparent has one, always text. Keys and
  * ids are lists of numbers. Only attributes, `to` and `send` of roots and spans may use `ret`.
@@ -26,7 +32,8 @@ struct spec_field {
 	struct expr *exprs;
 	/* Private: see field_number_name() and field_redact(). */
 	GHashTable *names;
-	bool redacted;
+	const struct profile *profile; /* of FIELD_INSPECT */
+	enum sql_dialect redacted;
 };
 
 static inline bool field_is_attribute(enum field_kind kind)
@@ -58,7 +65,7 @@ struct spec_line {
 	const char *origin; /* for messages: "ceph-osd:12", "--span" */
 	bool optional;      /* where the function doesn't exist, skip the line in silence */
 	bool is_point;      /* only the entry is probed: a mark, an end, USDT, or `timed=no` */
-	bool since_arrival, until_written, holder_in_request;
+	bool since_arrival, until_written, holder_in_request, holder_is_session, splits_on_change;
 	enum request_kind kind;
 	bool fallback; /* private */
 	uint8_t n_conditions, n_fields;
@@ -109,6 +116,14 @@ char *profile_instance(const struct profile *profile, const char *const *argumen
 
 /* What its `state` lines call being in that function; or NULL. */
 const char *profile_frame_state(const struct profile *profile, const char *function);
+
+/* What its `role` lines call a process that is in that function; or NULL. */
+const char *profile_frame_role(const struct profile *profile, const char *function);
+
+/* The inspection that each thread gets which is blocked as tracing begins. */
+#define INSPECTION_AT_ATTACH "at_attach"
+/* Its `inspect` lines, of struct spec_line. Each has its inspection's name in `function`. */
+const GArray *profile_inspections(const struct profile *profile);
 
 /* True if the profile lists this build id (hexadecimal; may be NULL), or lists none at all. */
 bool profile_offsets_hold(const struct profile *profile, const char *build_id);

@@ -28,12 +28,14 @@ static const char *after_next(const char *at, const char *closing)
 /* Whether \' ends a string that isn't E'...' depends on a setting of the server. */
 static const char *after_string(const char *at, bool has_escapes)
 {
+	char quote = *at;
+
 	for (at++; *at; at++) {
-		if (at[0] == '\\' && at[1] == '\'' && !has_escapes)
+		if (at[0] == '\\' && at[1] == quote && !has_escapes)
 			return strchr(at, 0);
-		if ((at[0] == '\\' && at[1]) || (at[0] == '\'' && at[1] == '\''))
+		if ((at[0] == '\\' && at[1]) || (at[0] == quote && at[1] == quote))
 			at++;
-		else if (*at == '\'')
+		else if (*at == quote)
 			return at + 1;
 	}
 	return at;
@@ -65,22 +67,38 @@ static const char *after_number(const char *at)
 }
 
 /* NULL if none starts here. */
-static const char *after_literal(const char *at)
+static const char *after_literal(const char *at, bool is_mysql)
 {
-	if (*at == '\'')
+	const char *end = after_word(at);
+
+	if ((end == at + 4 && !g_ascii_strncasecmp(at, "true", 4)) ||
+	    (end == at + 5 && !g_ascii_strncasecmp(at, "false", 5)))
+		return end;
+	if (*at == '\'' || (*at == '"' && is_mysql))
 		return after_string(at, false);
 	if (at[1] == '\'' && strchr("eEbBxXnN", *at))
-		return after_string(at + 1, g_ascii_tolower(*at) == 'e');
+		return after_string(at + 1, g_ascii_tolower(*at) == 'e' && !is_mysql);
 	if (*at == '$')
 		return after_dollar_string(at);
 	return g_ascii_isdigit(at[*at == '.']) ? after_number(at) : NULL;
 }
 
-/* NULL if none starts here. Block comments nest. */
-static const char *after_comment(const char *at)
+/* NULL if none starts here. Block comments nest, except in MySQL. */
+static const char *after_comment(const char *at, bool is_mysql)
 {
 	unsigned depth = 0;
 
+	if (is_mysql && at[0] == '-' && at[1] == '-' && (unsigned char)at[2] > ' ')
+		return NULL;
+	if (is_mysql && (*at == '#' || (at[0] == '-' && at[1] == '-')))
+		return at + strcspn(at, "\n");
+	/* The server runs what such a one holds, whose literals may have the comment's end in them.
+	 */
+	if (is_mysql && (g_str_has_prefix(at, "/*!") || g_str_has_prefix(at, "/*M!") ||
+			 g_str_has_prefix(at, "/*+")))
+		return NULL;
+	if (is_mysql && at[0] == '/' && at[1] == '*')
+		return after_next(at + 2, "*/");
 	if (at[0] == '-' && at[1] == '-')
 		return at + strcspn(at, "\r\n");
 	if (at[0] != '/' || at[1] != '*')
@@ -96,17 +114,19 @@ static const char *after_comment(const char *at)
 
 void field_redact(const struct spec_field *field, char *text)
 {
+	bool is_mysql = field->redacted == SQL_MYSQL;
+	const char *name_quote = is_mysql ? "`" : "\"";
 	char *out = text;
 
 	if (!field->redacted)
 		return;
 	for (const char *at = text, *end; *at; at = end) {
-		if ((end = after_literal(at))) {
+		if ((end = after_literal(at, is_mysql))) {
 			*out++ = '?';
-		} else if ((end = after_comment(at))) {
+		} else if ((end = after_comment(at, is_mysql))) {
 			*out++ = ' ';
 		} else {
-			end = *at == '"' ? after_next(at + 1, "\"") : after_word(at);
+			end = *at == *name_quote ? after_next(at + 1, name_quote) : after_word(at);
 			end += end == at;
 			memmove(out, at, end - at);
 			out += end - at;

@@ -63,10 +63,16 @@ void trace_set_cause(struct trace *trace, const struct cause *found)
 	attr_set_text(trace, attrs, "waitspan.culprit.function", cause->culprit.place.function);
 	attr_set_text(trace, attrs, "waitspan.culprit.object", object);
 	/* Whoever had the disk is further down the chain than a lock's holder. */
-	if (cause->held && !cause->beneath.pid) {
+	if (cause->held && cause->holder.pid && !cause->beneath.pid) {
 		attr_set_int(trace, attrs, "waitspan.holder.pid", cause->holder.pid);
 		attr_set_text(trace, attrs, "waitspan.holder.process", cause->holder.place.process);
 		attr_set_text(trace, attrs, "waitspan.holder.thread", cause->holder.place.thread);
+	}
+	if (cause->holder.session) {
+		attr_set_int(trace, attrs, "waitspan.holder.session", cause->holder.session);
+		attr_set_text(trace, attrs, "waitspan.holder.statement", cause->holder.statement);
+		attr_set_bool(trace, attrs, "waitspan.holder.idle_in_transaction",
+			      cause->holder.in_transaction);
 	}
 	attr_set_text(trace, attrs, "waitspan.awaited", cause->awaited);
 	attr_set_text(trace, attrs, "waitspan.doubt", doubt_text(cause->doubt));

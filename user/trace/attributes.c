@@ -8,6 +8,8 @@
 #include "trace/annotate.h"
 #include "trace/draft.h"
 
+#define STATUS_ERROR 2 /* OTLP's */
+
 void draft_describe_process(struct trace_draft *draft, GArray *attrs, const struct process *process)
 {
 	struct trace *trace = draft->trace;
@@ -224,6 +226,23 @@ void draft_describe_node(struct trace_draft *draft, const struct node *node)
 	trace_annotate_span(trace, span, node->on_path, node->share);
 }
 
+static void describe_failure(struct trace *trace, const struct request *outermost)
+{
+	for (uint32_t i = 0; i < outermost->n_calls; i++) {
+		const struct call *call = outermost->calls[i];
+
+		if (call->request != outermost || !call->probe ||
+		    !(call->lines & call->probe->error_lines))
+			continue;
+
+		g_autoptr(GString) message = g_string_new(NULL);
+
+		template_expand_kind(call, FIELD_ERROR, message);
+		trace_span(trace, 0)->status = STATUS_ERROR;
+		trace_span(trace, 0)->status_message = trace_text(trace, message->str);
+	}
+}
+
 void draft_describe_root(struct trace_draft *draft, const struct cause *cause)
 {
 	struct trace *trace = draft->trace;
@@ -232,7 +251,12 @@ void draft_describe_root(struct trace_draft *draft, const struct cause *cause)
 
 	if (template_expand_kind(&draft->outermost->root, FIELD_TITLE, title))
 		trace->title = trace_text(trace, title->str);
+	if (!trace->title && draft->outermost->statement) {
+		trace->title = trace_text(trace, draft->outermost->statement);
+		attr_set_text(trace, attrs, STATEMENT_ATTRIBUTE, trace->title);
+	}
 	attr_set_text(trace, attrs, "waitspan.title", trace->title);
+	describe_failure(trace, draft->outermost);
 	trace_set_cause(trace, cause);
 	if (draft->outermost->calls_dropped)
 		attr_set_int(trace, attrs, "waitspan.calls_dropped",

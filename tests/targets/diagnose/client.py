@@ -5,6 +5,8 @@ It sends RATE requests a second, whether or not the earlier ones were answered. 
 cues.h and calls.h. KIND is one of the functions marked @kind, which returns what sends a request.
 """
 
+import contextlib
+import http.client
 import itertools
 import json
 import os
@@ -119,32 +121,97 @@ def redis(port, source, *words):
     return pooled(lambda: dial(port, source), call, spare=8)
 
 
-def postgres_session(folder):
-    import psycopg2
+def open_session(server, socket_path):
+    """Returns a function that runs a statement. A lock's timeout or a deadlock is an answer too."""
+    if server == "postgres":
+        import psycopg2
 
-    connection = psycopg2.connect(host=folder, user="postgres", application_name=name)
-    connection.autocommit = True
-    return connection.cursor()
+        connection = psycopg2.connect(host=socket_path, user="postgres", application_name=name)
+        connection.autocommit = True
+        refusals = (psycopg2.errors.LockNotAvailable, psycopg2.errors.DeadlockDetected)
+    else:
+        import pymysql
+
+        connection = pymysql.connect(unix_socket=socket_path, user="root", autocommit=True)
+        Path(path).with_suffix(".session").write_text(str(connection.thread_id()))
+        refusals = pymysql.err.OperationalError
+
+    def execute(statement):
+        with contextlib.suppress(refusals):
+            connection.cursor().execute(statement)
+
+    return execute
 
 
 @kind
-def postgres(folder, statement):
-    return pooled(lambda: postgres_session(folder), lambda session: session.execute(statement))
+def sql(server, socket_path, *statements):
+    """Each request is the next of these."""
+    turns = itertools.cycle(statements)
+    return pooled(lambda: open_session(server, socket_path), lambda execute: execute(next(turns)))
 
 
 @kind
-def postgres_transaction(folder, statement):
-    """Runs a statement, and idles until the release before it commits."""
-    session = postgres_session(folder)
+def script(server, socket_path, *steps):
+    """Runs statements on one connection. "nap" is a moment's pause, and "wait" one until release."""
+    execute = open_session(server, socket_path)
 
     def send():
-        session.execute("BEGIN")
-        session.execute(statement)
-        while planted:
-            time.sleep(0.05)
-        session.execute("COMMIT")
+        for step in steps:
+            time.sleep(0.1 if step == "nap" else 0)
+            while step == "wait" and planted:
+                time.sleep(0.05)
+            if step not in ("nap", "wait"):
+                end = begin()
+                execute(step)
+                end()
 
     return send
+
+
+@kind
+def pipeline(_, folder, *statements):
+    """Sends all of these at once, in PostgreSQL's extended protocol, and then one Sync."""
+
+    def message(letter, body):
+        return letter + (len(body) + 4).to_bytes(4, "big") + body
+
+    def exchange(connection, data):
+        say(connection, data)
+        while (head := connection.read(5))[:1] != b"Z":
+            assert head[:1] != b"E"
+            connection.read(int.from_bytes(head[1:], "big") - 4)
+        connection.read(1)
+        return connection
+
+    def connect():
+        connection = socket.socket(socket.AF_UNIX)
+        connection.connect(f"{folder}/.s.PGSQL.5432")
+        return exchange(connection.makefile("rwb"), message(b"", b"\0\3\0\0user\0postgres\0\0"))
+
+    rest = message(b"B", bytes(8)) + message(b"E", bytes(5))
+    batch = b"".join(message(b"P", b"\0" + each.encode() + bytes(3)) + rest for each in statements)
+    return pooled(connect, lambda connection: exchange(connection, batch + message(b"S", b"")))
+
+
+@kind
+def etcd(port, verb):
+    """Through its HTTP gateway."""
+    body = json.dumps(
+        {"key": "a2V5", "value": "dg=="} if verb == "put" else {"key": "a2V5", "serializable": True}
+    )
+
+    def call(connection):
+        connection.request("POST", f"/v3/kv/{verb}", body)
+        assert b"header" in connection.getresponse().read()
+
+    def connect():
+        while True:
+            with contextlib.suppress(ConnectionError):
+                call(connection := http.client.HTTPConnection("127.0.0.1", int(port)))
+                return connection
+            time.sleep(0.1)
+
+    return pooled(connect, call)
 
 
 def open_pool(conf, pool):

@@ -1,36 +1,39 @@
-# Redis: each command from its arrival until its reply is written, and what held the reply up
+# Redis and Valkey: each command from its arrival until its reply is written, and what held it up
 #
 # Replies go out at the end of a turn of the event loop, long after processCommand has returned.
 # Commands that a client sends before its reply is written are one request.
 
 version 1
 match redis-server
-# Debian's redis-server is a link to this name.
+match valkey-server
+# Debian's servers are links to these names.
 match redis-check-rdb
+match valkey-check-rdb
 service redis
 
-# Debian 12, 5:7.0.15-1~deb12u7 and u10, amd64. Other builds lose the command's name, and on a
-# replica can't tell its master's commands from a client's.
-build-id b2bcad6d23563e10222dc42e7a9b0e07f5c56033 a50d6825e71f1473372299161f75fe50e80452de
+# The name comes from the server's table, and never from the client, which might send a password.
+# A client has cmd and lastcmd side by side. A command's full name is its first text on the heap.
+learn command_at from 0x30 to 0x200 if=u64(it)==u64(it+8) if=u8(u64(u64(it)))>0x40 \
+	if=u64(it)<&server+0x1000000
+learn name_at from 0x60 to 0x180 if=u64(it)>&server+0x1000000 \
+	if=u8(u64(it))>0x60 if=u8(u64(it))<0x7b
 
-let command(client) = str(u64(u64(u64(client+0x50))+8)) or str(u64(u64(client->argv)+8))
-let flags(client) = u8(client+8) or (u8)client->flags
-
-root processCommand name=command since=arrival until=written to.reply=arg0 \
-	attr.db.system.name="redis" attr.db.operation.name=command(arg0)
-end writeToClient from.reply=arg0
+root processCommand name=command timed=no since=arrival until=written to.reply=arg0 \
+	attr.db.system.name="redis" rename="{db.operation.name:verb}"
+mark call from.reply=arg0 root.db.operation.name=str(u64(u64(arg0+command_at)+name_at))
+optional mark afterErrorReply name=error from.reply=arg0 error="the reply was an error"
+end writeToClient|ioThreadWriteToClient|postWriteToClient name=writeToClient from.reply=arg0
 end freeClient from.reply=arg0
 
 # BLPOP, XREAD BLOCK and the like wait because the client asked them to.
 optional end blockForKeys from.reply=arg0 kind=long_poll
 
 # Replication, most of which gets no reply: a replica's commands, and on a replica its master's.
-let MASTER = 2
-
+# Where a client's flags come second, a master's are 2; elsewhere a pointer is there, which never is.
 optional end replconfCommand from.reply=arg0 kind=background
 optional end syncCommand from.reply=arg0 kind=background
-optional end processCommand if=flags(arg0)==MASTER kind=background
+optional end processCommand if=u8(arg0+8)==2 kind=background
 
 span flushAppendOnlyFile
-span redisFork
+span redisFork|serverFork
 optional span rdbSave

@@ -6,9 +6,17 @@ match db_bench
 
 root rocksdb::DBImpl::WriteImpl
 optional root rocksdb::DBImpl::GetImpl
+optional root rocksdb::DBImpl::MultiGet
+optional root rocksdb::DBImplReadOnly::Get|rocksdb::DBImplReadOnly::GetImpl name=DBImplReadOnly::Get
+
+# A seek steps over tombstones. So may Next(), which is called too often to be worth a probe.
+optional root rocksdb::DBIter::Seek|rocksdb::DBIter::SeekForPrev
+optional root rocksdb::DBIter::SeekToFirst|rocksdb::DBIter::SeekToLast
+state "skipping deleted or overwritten keys" rocksdb::DBIter::FindNextUserEntry*
 
 # Where a write waits. None of these is called on the fast path.
 span rocksdb::DBImpl::DelayWrite
+optional span rocksdb::DBImpl::WriteBufferManagerStallWrites
 span rocksdb::DBImpl::SwitchMemtable
 span rocksdb::WriteThread::BlockingAwaitState
 span rocksdb::WritableFileWriter::Sync

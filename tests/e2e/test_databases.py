@@ -1,0 +1,59 @@
+"""What a database's request says of itself: its name, text, user, failure and parent."""
+
+import pytest
+from diagnose.mysql import Mysql
+from diagnose.postgres import Postgres
+from diagnose.stage import Stage
+from support.programs import waitspan
+
+TRACE_ID, PARENT = "4bf92f3577b34da6a3ce929d0e0e4736", "00f067aa0ba902b7"
+COMMENT = f"/*route='%2Fsecret',traceparent='00-{TRACE_ID}-{PARENT}-01'*/"
+LONG = "SELECT " + ", ".join(f"1 AS column_{n}" for n in range(60))
+
+
+@pytest.fixture
+def stage(tmp_path, needs_root):
+    with Stage(tmp_path, None) as opened:
+        yield opened
+
+
+def by_text(tracer):
+    roots = tracer.stop()
+    assert b"secret" not in tracer.jsonl.read_bytes()
+    return {root.attrs.get("db.query.text", "").strip(): root for root in roots}
+
+
+def assert_says_what_it_is(roots, user, database):
+    select = roots["select ?, ?"]
+    assert (select.name, select.attrs["db.operation.name"]) == ("SELECT", "SELECT")
+    assert (select.attrs["user.name"], select.attrs["db.namespace"]) == (user, database)
+    assert (select.trace_id, select.parent_id) == (TRACE_ID, PARENT)
+    assert [text for text, root in roots.items() if root.failed] == ["SELECT * FROM absent"]
+    assert any(text.startswith("SELECT ? AS column_0") and text.endswith("…") for text in roots)
+
+
+def test_postgres(stage, trace):
+    server = Postgres(stage)
+    tracer = trace("-p", server.pid)
+    for statement in [f"select 'secret', true {COMMENT}", LONG]:
+        server.query(statement)
+    with pytest.raises(AssertionError):
+        server.query("SELECT * FROM absent")
+    assert_says_what_it_is(by_text(tracer), "postgres", "postgres")
+
+
+def test_mariadb_with_prepared_statements(stage, trace):
+    server = Mysql(stage)
+    tracer = trace("-p", server.pid)
+    server.query(f"USE shop; {LONG}; PREPARE p FROM 'SELECT SLEEP(0.01)'; EXECUTE p")
+    server.query(f'USE shop; select "secret", 0x736563726574 {COMMENT}')
+    with pytest.raises(AssertionError):
+        server.query("USE shop; SELECT * FROM absent")
+    roots = by_text(tracer)
+    assert_says_what_it_is(roots, "root", "shop")
+    assert roots["SELECT SLEEP(?)"].attrs["waitspan.cause"] == "sleep"
+
+
+def test_a_stripped_go_function_is_refused_for_what_it_is(needs_root):
+    refusal = waitspan("trace", "--root", "runtime.main", "--", "etcd", "--version", status=1)
+    assert "Go functions can't be probed" in refusal.stderr

@@ -1,0 +1,50 @@
+# MySQL: each statement, with its text, its waits and who held the lock
+#
+# The offsets in a connection's THD are read from the server's own accessors, so no build is listed.
+
+version 1
+match mysqld
+service mysql
+
+# To keep literals in the statements, copy this profile and remove the next line.
+redact mysql db.query.text
+
+let id_of(thd) = u32(thd+offset_in(thd_get_thread_id))
+let command = (u32)arg2
+let QUERY = 3
+
+root dispatch_command takes=*COM_DATA* name=statement since=arrival \
+	attr.db.system.name="mysql" attr.db.connection.id=id_of(arg0) \
+	text.db.operation.name="{db.query.text:verb}" rename="{db.query.text:verb}" title="{db.query.text}"
+root dispatch_command takes=*COM_DATA* if=command==QUERY \
+	attr.db.query.text=str(u64(arg1)) traceparent=u64(arg1)
+# A prepared statement has its text only here.
+mark mysql_execute_command name=execute if=(u8)arg1==1 \
+	root.db.query.text=str(u64(arg0+offset_in(_Z16thd_query_unsafeP3THD)))
+optional mark Diagnostics_area::set_error_status takes=*char* name=error \
+	root.db.response.status_code=(u32)arg1 error="error {db.response.status_code}"
+
+# A client that leaves, and a replica that reads the log for as long as it is connected.
+root dispatch_command takes=*COM_DATA* if=command==1 kind=background
+root dispatch_command takes=*COM_DATA* if=command==18 kind=background
+root dispatch_command takes=*COM_DATA* if=command==30 kind=background
+
+span ha_commit_trans
+optional span log_write_up_to
+state "User sleep" Item_func_sleep::val_int
+
+# A row lock. InnoDB reports whom a transaction is about to wait for.
+mark thd_report_lock_wait|thd_report_row_lock_wait name=blocked if=arg1!=0 inspect.row=arg1
+span lock_wait_suspend_thread held=by_session state="Waiting for a row lock"
+inspect row holder=id_of(arg0) holder_in_transaction=1
+
+# A table's, or GET_LOCK's. Only the search for a deadlock takes this kind of lock, last of all in the
+# THD of whoever is in the way. The third byte of its options has 0x10 for BEGIN, 0x08 for no autocommit.
+learn start_at from 0 to 0x800 if=u64(it)==&_ZTV3THD+16
+let owner = arg0-0x800+start_at
+
+mark rw_pr_rdlock name=blocked inspect.metadata=arg0
+span MDL_wait::timed_wait held=by_session state="Waiting for a metadata lock"
+inspect metadata holder=id_of(owner)
+let options = u8(owner+offset_in(thd_test_options)+2)
+inspect metadata if=options>0x07 if=options<0x20 holder_in_transaction=1
