@@ -81,7 +81,7 @@ def test_a_large_reply_lasts_until_a_slow_reader_has_made_room(start_redis, trac
     time.sleep(0.5)
     assert len(redis.client.replies.read(size + 2)) == size + 2
     (get,) = tracer.stop()
-    assert get.duration > 500 * MS and get.attrs["waitspan.cause"] == "peer"
+    assert get.duration > 500 * MS and get.attrs["waitspan.reason"] == "receive_window"
     assert get.attrs["waitspan.culprit.object"] == "{}:{}".format(
         *redis.client.socket.getsockname()
     )
@@ -118,4 +118,4 @@ def test_stalls_are_reported_while_the_probes_are_out(start_redis, trace, proces
     *sleeps, script = sorted(roots, key=lambda root: root.start)
     assert [root.total("sleep") > 290 * MS for root in sleeps] == [True] * 3
     assert script.total("cpu") + script.total("runqueue") > 690 * MS
-    assert "slowest: stall" in tracer.stdout or "slowest: command" in tracer.stdout
+    assert "slept" in tracer.stdout and "was computing" in tracer.stdout

@@ -15,10 +15,10 @@ service redis
 # A client has cmd and lastcmd side by side. A command's full name is its first text on the heap.
 learn command_at from 0x30 to 0x200 if=u64(it)==u64(it+8) if=u8(u64(u64(it)))>0x40 \
 	if=u64(it)<&server+0x1000000
-learn name_at from 0x60 to 0x180 if=u64(it)>&server+0x1000000 \
+learn name_at from 0x60 to 0x200 if=u64(it)>&server+0x1000000 \
 	if=u8(u64(it))>0x60 if=u8(u64(it))<0x7b
 
-root processCommand name=command timed=no since=arrival until=written to.reply=arg0 \
+root processCommand name=command since=arrival until=written to.reply=arg0 \
 	attr.db.system.name="redis" rename="{db.operation.name:verb}"
 mark call from.reply=arg0 root.db.operation.name=str(u64(u64(arg0+command_at)+name_at))
 optional mark afterErrorReply name=error from.reply=arg0 error="the reply was an error"
