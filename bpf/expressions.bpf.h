@@ -5,6 +5,7 @@
 
 /* Most texts fit in this, and a dense ring stays in the cache. */
 #define SHORT_TEXT_SIZE 160
+#define K_MAX_TEXT_STEPS 32
 
 /* User space sets its size, and fills it through a mapping. */
 struct {
@@ -52,7 +53,7 @@ static __always_inline void add_value(struct thread_state *thread, __u8 field, _
 	call->n_values = i + 1;
 }
 
-/* Returns false if the text was cut, and a longer record should take its place. */
+/* Returns false if the text was cut. It is then sent only if no record is longer. */
 static __always_inline bool try_text(struct thread_state *thread, __u8 field, __u64 address,
 				     const __u32 room)
 {
@@ -67,7 +68,7 @@ static __always_inline bool try_text(struct thread_state *thread, __u8 field, __
 	record->field = field;
 	if (size > 0 && (size < room || room == K_TEXT_SIZE)) {
 		submit(record);
-		return true;
+		return size < room;
 	}
 	bpf_ringbuf_discard(record, BPF_RB_NO_WAKEUP);
 	if (size <= 0)
@@ -75,10 +76,30 @@ static __always_inline bool try_text(struct thread_state *thread, __u8 field, __
 	return size <= 0;
 }
 
-static __always_inline void add_text(struct thread_state *thread, __u8 field, __u64 address)
+/* Of a text that is too long for a record: at least its last half record, if it ends in time. */
+static __always_inline void add_text_end(struct thread_state *thread, __u8 field, __u64 address)
 {
-	if (!try_text(thread, field, address, SHORT_TEXT_SIZE))
-		try_text(thread, field, address, K_TEXT_SIZE);
+	struct text_record *record = reserve(thread, RECORD_TEXT, sizeof(*record), 0);
+	long size = K_TEXT_SIZE;
+
+	if (!record)
+		return;
+	record->field = field;
+	for (int step = 1; step < K_MAX_TEXT_STEPS && size == K_TEXT_SIZE; step++)
+		size = bpf_probe_read_user_str(record->text, K_TEXT_SIZE,
+					       (void *)(address + step * (K_TEXT_SIZE / 2UL)));
+	if (size > 0 && size < K_TEXT_SIZE)
+		submit(record);
+	else
+		bpf_ringbuf_discard(record, BPF_RB_NO_WAKEUP);
+}
+
+static __always_inline void add_text(struct thread_state *thread, const struct op *op,
+				     __u64 address)
+{
+	if (!try_text(thread, op->field, address, SHORT_TEXT_SIZE) &&
+	    !try_text(thread, op->field, address, K_TEXT_SIZE) && op->operand)
+		add_text_end(thread, op->field, address);
 }
 
 static __always_inline void add_counted_text(struct thread_state *thread, __u8 field, __u64 address)
@@ -236,7 +257,7 @@ static __always_inline void conclude(struct machine *machine, struct op *op)
 		if (op->code == OP_EMIT_HASH)
 			state->value = hash_mix(state->hash, state->value);
 		if (op->code == OP_EMIT_TEXT)
-			add_text(thread, op->field, state->value);
+			add_text(thread, op, state->value);
 		else if (op->code == OP_EMIT_COUNTED)
 			add_counted_text(thread, op->field, state->value);
 		else

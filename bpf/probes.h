@@ -70,8 +70,8 @@ enum op_code {
 	OP_IF_LESS,
 	OP_IF_GREATER,
 	OP_EMIT_VALUE,
-	OP_EMIT_HASH, /* folds the value in first */
-	OP_EMIT_TEXT,
+	OP_EMIT_HASH,    /* folds the value in first */
+	OP_EMIT_TEXT,    /* with an operand of 1, a long text's end follows its start */
 	OP_EMIT_COUNTED, /* the text follows its length, in 32 bits */
 };
 

@@ -173,7 +173,8 @@ def snap_trim(stage):
 
 
 TOMBSTONES = """
-for keys in (tuple(f"key{n:07}" for n in range(first, first + 10000)) for first in range(0, 300000, 10000)):
+for first in range(0, 300000, 10000):
+    keys = tuple(f"key{n:07}" for n in range(first, first + 10000))
     with rados.WriteOpCtx() as op:
         pool.set_omap(op, keys, (b"v",) * len(keys))
         pool.operate_write_op(op, "index")

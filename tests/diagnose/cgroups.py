@@ -72,7 +72,10 @@ def throttled(device, pids, writes_per_second=10, read_bps=0):
 @contextlib.contextmanager
 def memory_limit(pids, megabytes):
     name, none = ("limit_in_bytes", -1) if _is_version_1("memory") else ("max", "max")
-    with _cgroup("memory", pids) as group, _setting(group / f"memory.{name}", megabytes << 20, none):
+    with (
+        _cgroup("memory", pids) as group,
+        _setting(group / f"memory.{name}", megabytes << 20, none),
+    ):
         yield
 
 
@@ -87,12 +90,16 @@ def cpu_limit(pids, percent):
 def frozen(pid, thread=None):
     """Freezes a process, or only its thread of that name."""
     version_1 = _is_version_1("freezer")
-    switch, *values = ("freezer.state", "FROZEN", "THAWED") if version_1 else ("cgroup.freeze", 1, 0)
+    switch, *values = (
+        ("freezer.state", "FROZEN", "THAWED") if version_1 else ("cgroup.freeze", 1, 0)
+    )
     with _cgroup("freezer", [pid]) as outer, contextlib.ExitStack() as stack:
         group = outer / "thread" if thread else outer
         if thread:
             threads = Path(f"/proc/{pid}/task").iterdir()
-            tid = next(each.name for each in threads if (each / "comm").read_text() == thread + "\n")
+            tid = next(
+                each.name for each in threads if (each / "comm").read_text() == thread + "\n"
+            )
             members = "tasks" if version_1 else "cgroup.threads"
             group.mkdir()
             stack.callback(group.rmdir)

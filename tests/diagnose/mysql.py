@@ -45,7 +45,8 @@ class Mysql:
         eventually(self.socket.exists, timeout=60)
         if number == 1:
             self.query(
-                "CREATE DATABASE shop; CREATE TABLE shop.stock (id int PRIMARY KEY, count int, note text);"
+                "CREATE DATABASE shop;"
+                "CREATE TABLE shop.stock (id int PRIMARY KEY, count int, note text);"
                 "INSERT INTO shop.stock VALUES (1, 0, ''), (2, 0, '')"
             )
 
@@ -61,7 +62,8 @@ class Mysql:
         replica = Mysql(self.stage, number=2)
         change, word = ("REPLICATION SOURCE", "SOURCE") if self.is_mysql else ("MASTER", "MASTER")
         replica.query(
-            f"CHANGE {change} TO {word}_HOST='127.0.0.1', {word}_PORT={self.port}, {word}_USER='root'; START REPLICA"
+            f"CHANGE {change} TO {word}_HOST='127.0.0.1', {word}_PORT={self.port}, "
+            f"{word}_USER='root'; START REPLICA"
         )
         eventually(lambda: "shop" in replica.query("SHOW DATABASES"))
         return replica
@@ -120,7 +122,7 @@ def mysql_lock_timeout(stage):
 
 @scene
 def metadata_lock(stage):
-    """A reader idles in its transaction, ALTER TABLE waits for it, and all other readers for that."""
+    """A reader idles in its transaction, ALTER TABLE waits for it, and other readers for that."""
     mysql = Mysql(stage)
     alter = "ALTER TABLE shop.stock COMMENT 'secret'"
     victims = [

@@ -153,7 +153,7 @@ def lock_timeout(stage):
 
 @scene
 def table_lock_queue(stage):
-    """A reader idles in its transaction, ALTER TABLE waits for it, and all other readers for that."""
+    """A reader idles in its transaction, ALTER TABLE waits for it, and other readers for that."""
     postgres = Postgres(stage)
     holder = postgres.holder(LOOK_UP)
     alter = "ALTER TABLE pgbench_accounts ADD note text"
@@ -213,7 +213,7 @@ def slow_in_pipeline(stage):
 
 @scene
 def stopped_standby(stage):
-    """Commits wait for a synchronous standby whose receiver is stopped. Only the primary is traced."""
+    """Commits wait for an untraced synchronous standby, whose receiver is stopped."""
     postgres = Postgres(stage)
     standby = postgres.standby()
     (receiver,) = (
@@ -262,7 +262,7 @@ def checkpoint(stage):
 
 @scene
 def pooler_queue(stage):
-    """pgbouncer, traced beside the server, has one connection to it, which a slow statement takes."""
+    """A slow statement takes the one connection of a pgbouncer that is traced with the server."""
     postgres = Postgres(stage)
     (settings := postgres.home / "pooler.ini").write_text(
         f"[databases]\npostgres = host={postgres.home} user={USER}\n[pgbouncer]\nauth_type = any\n"

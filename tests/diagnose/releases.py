@@ -1,4 +1,4 @@
-"""Where a database's programs come from: DATABASES=own, trixie or conda, and REDIS=redis or valkey."""
+"""Whose builds the databases are: DATABASES=own, trixie or conda, and REDIS=redis or valkey."""
 
 import os
 import shutil

@@ -17,7 +17,11 @@ def asking(stage, work, reason, drops=None, slow_ms=150):
     owners = [Party("the server", (server,), known_as=far.address)]
     causes = ("network",) if reason != "none" else ("network", "peer", "unknown")
     answer = Answer(causes, owners, threads(pid, "reader", "pacer"), slow_ms, reason=reason)
-    loss = [{"questions": far, "replies": near}[drops].dropping([PORT], data_only=True)] if drops else []
+    loss = (
+        [{"questions": far, "replies": near}[drops].dropping([PORT], data_only=True)]
+        if drops
+        else []
+    )
     return Plot([pid], answer, *loss, options=ROOT)
 
 

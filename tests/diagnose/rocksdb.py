@@ -33,5 +33,7 @@ def leaders_sync(stage):
     """Synced writes, whose group's leader syncs the log for all, on a slow disk."""
     device = stage.enter_context(own_disk(stage.scratch / "disk"))
     pid, *parties = database(stage, "sync", stage.scratch / "disk", "writer")
-    answer = Answer(LIMITED["causes"], *parties, slow_ms=80, reason="io_limit", object=r"/disk/db/\d+\.log")
+    answer = Answer(
+        LIMITED["causes"], *parties, slow_ms=80, reason="io_limit", object=r"/disk/db/\d+\.log"
+    )
     return Plot([pid], answer, throttled(device, [pid]))

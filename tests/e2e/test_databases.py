@@ -8,7 +8,9 @@ from support.programs import waitspan
 
 TRACE_ID, PARENT = "4bf92f3577b34da6a3ce929d0e0e4736", "00f067aa0ba902b7"
 COMMENT = f"/*route='%2Fsecret',traceparent='00-{TRACE_ID}-{PARENT}-01'*/"
-LONG = "SELECT " + ", ".join(f"1 AS column_{n}" for n in range(60))
+OTHER_ID = TRACE_ID[::-1]
+COLUMNS = ", ".join(f"1 AS column_{n}" for n in range(200))
+LONG = f"SELECT {COLUMNS} {COMMENT.replace(TRACE_ID, OTHER_ID)}"
 
 
 @pytest.fixture
@@ -29,7 +31,9 @@ def assert_says_what_it_is(roots, user, database):
     assert (select.attrs["user.name"], select.attrs["db.namespace"]) == (user, database)
     assert (select.trace_id, select.parent_id) == (TRACE_ID, PARENT)
     assert [text for text, root in roots.items() if root.failed] == ["SELECT * FROM absent"]
-    assert any(text.startswith("SELECT ? AS column_0") and text.endswith("…") for text in roots)
+    (cut,) = (root for text, root in roots.items() if text.startswith("SELECT ? AS column_0"))
+    assert cut.attrs["db.query.text"].endswith("…") and cut.trace_id == OTHER_ID
+    assert "network.peer.address" in cut.attrs
 
 
 def test_postgres(stage, trace):

@@ -79,7 +79,7 @@ def test_manual_page_is_clean_and_has_every_option(usr):
 COMPLETIONS = [
     ("tr", ["trace"]),
     ("trace --slow", ["--slower-than"]),
-    ("trace --profile ceph-", ["ceph-client", "ceph-osd"]),
+    ("trace --profile ceph-", ["ceph-client", "ceph-mds", "ceph-osd"]),
     ("report --export-mode s", ["simple"]),
     ("report run", []),
 ]

@@ -13,7 +13,8 @@ learn magic_at from 8 to 0x100 if=u64(it)==0xfeed
 learn absent_at from 8 to 0x100 if=u64(it)==0xdead
 let job = unwrap(arg0, "*const&*")
 root renamed_since|submit takes=*job* attr.size=u64(job+magic_at+8) \\
-    attr.name=counted_str(job+magic_at+16) attr.absent=u64(job+absent_at) title="{name} {size:x}, {absent}"
+    attr.name=counted_str(job+magic_at+16) attr.absent=u64(job+absent_at) \\
+    title="{name} {size:x}, {absent}"
 mark submit takes=*job* assume=u64(job)==2 attr.second=u64(job+32)
 """
 

@@ -39,11 +39,11 @@ static struct cause cause_of(nanos_t duration, enum activity activity, const cha
 	return cause;
 }
 
-static void add(nanos_t start, nanos_t duration, enum activity activity, const char *process)
+static void add_cause(nanos_t start, struct cause cause, uint64_t statement)
 {
-	struct cause cause = cause_of(duration, activity, process);
-	struct incident *incident = incidents_judge(found, 7, &cause)
-					    ? incidents_add(found, 7, START + start, &cause)
+	struct likeness kind = { 7, statement };
+	struct incident *incident = incidents_judge(found, kind, &cause)
+					    ? incidents_add(found, kind, START + start, &cause)
 					    : NULL;
 
 	if (!incident)
@@ -51,9 +51,15 @@ static void add(nanos_t start, nanos_t duration, enum activity activity, const c
 
 	g_autoptr(Trace) head = trace_new();
 
-	trace_add_span(head, NO_INDEX, trace_add_resource(head, process), 1, "get");
+	trace_add_span(head, NO_INDEX, trace_add_resource(head, cause.culprit.place.process), 1,
+		       "get");
 	trace_set_cause(head, &cause);
-	incidents_set_worst(found, incident, head, duration - MS(1), false);
+	incidents_set_worst(found, incident, head, cause.duration - MS(1), false);
+}
+
+static void add(nanos_t start, nanos_t duration, enum activity activity, const char *process)
+{
+	add_cause(start, cause_of(duration, activity, process), 0);
 }
 
 static void add_healthy(nanos_t duration)
@@ -80,6 +86,45 @@ static void test_what_is_usual_is_no_incident_even_at_the_start(void **state G_G
 	g_autoptr(Overview) overview = report(MS(5000));
 
 	assert_int_equal(overview->incidents->len, 0);
+}
+
+static void
+test_a_heavy_statement_is_no_incident_but_one_that_turns_heavy_is(void **state G_GNUC_UNUSED)
+{
+	enum {
+		LIGHT = 1,
+		HEAVY
+	};
+
+	for (int i = 0; i < 1000; i++)
+		add_cause(MS(10 * i), cause_of(MS(i % 50 == 49 ? 150 : 1), ACTIVITY_CPU, "server"),
+			  i % 50 == 49 ? HEAVY : LIGHT);
+
+	g_autoptr(Overview) before = report(MS(15000));
+
+	for (int i = 0; i < 100; i++)
+		add_cause(MS(20000 + 200 * i), cause_of(MS(150), ACTIVITY_CPU, "server"), LIGHT);
+
+	g_autoptr(Overview) after = report(MS(50000));
+
+	assert_int_equal(before->incidents->len, 0);
+	assert_int_equal(after->incidents->len, 1);
+	assert_int_equal(listed(after, 0)->requests, 100);
+}
+
+static void test_a_hard_disk_is_no_incident_but_a_failing_one_is(void **state G_GNUC_UNUSED)
+{
+	for (int service = 12; service <= 60; service += 48) {
+		struct cause cause = cause_of(MS(2 * service), ACTIVITY_DISK, "server");
+
+		cause.beneath = (struct underlying){ REASON_DEVICE, .service_time = MS(service) };
+		for (int i = 0; i < 100; i++)
+			add_cause(MS(1000 * service + 100 * i), cause, 0);
+
+		g_autoptr(Overview) overview = report(MS(99000));
+
+		assert_int_equal(overview->incidents->len, service == 60);
+	}
 }
 
 static void test_two_causes_at_once_are_two_incidents_and_a_blip_is_none(void **state G_GNUC_UNUSED)
@@ -208,6 +253,8 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		TEST(test_what_is_usual_is_no_incident_even_at_the_start),
+		TEST(test_a_heavy_statement_is_no_incident_but_one_that_turns_heavy_is),
+		TEST(test_a_hard_disk_is_no_incident_but_a_failing_one_is),
 		TEST(test_two_causes_at_once_are_two_incidents_and_a_blip_is_none),
 		TEST(test_catching_up_after_a_stop_is_part_of_it),
 		TEST(test_a_cause_that_recurs_never_pushes_a_rare_one_out),

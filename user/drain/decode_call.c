@@ -68,9 +68,14 @@ static void hold_call(struct decoder *decoder, struct thread_entry *thread, cons
 		unsigned kept = 0;
 
 		for (struct value *value = list->values; value < list->values + list->count;
-		     value++)
-			if (finish_value(decoder, thread, value, hook->fields[value->field]))
+		     value++) {
+			/* A long text's end counts only if its start had nothing. */
+			if (kept && list->values[kept - 1].field == value->field &&
+			    value->type == VALUE_TEXT)
+				pool_give_text(value->text);
+			else if (finish_value(decoder, thread, value, hook->fields[value->field]))
 				list->values[kept++] = *value;
+		}
 		list->count = kept;
 		event->call.n_values = list->count;
 		event->call.values = list->values;

@@ -85,7 +85,7 @@ void replies_start_root(struct model *model, struct request *request, const stru
 	worker->heard_from_server = 0;
 	tie_to_read(model, request, line->since_arrival);
 	request->until_written = line->until_written && request->connection && !request->parent;
-	if (request->until_written)
+	if (request->connection && !request->parent)
 		name_client(request);
 }
 

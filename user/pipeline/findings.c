@@ -4,6 +4,7 @@
 #include "cause/from_path.h"
 #include "model/lost.h"
 #include "model/model.h"
+#include "model/sessions.h"
 #include "path/gain.h"
 #include "summary/breakdown.h"
 #include "summary/histogram.h"
@@ -140,7 +141,10 @@ bool findings_add_path(struct findings *findings, struct request *outermost,
 		       const struct path *path, const struct cause *cause)
 {
 	nanos_t start = outermost->root.start + outermost->wall_offset, gain = 0;
-	uint64_t kind = (uintptr_t)outermost->root.name;
+	const char *statement = sessions_statement(outermost->root.timeline,
+						   &(struct context){ .request = outermost });
+	struct likeness kind = { (uintptr_t)outermost->root.name,
+				 statement ? hash_text(0, statement) : 0 };
 	bool is_slow = incidents_judge(findings->incidents, kind, cause), has_rival = false;
 	g_autoptr(Trace) head = findings->options->by || scope_reads_attributes(&findings->scope)
 					? trace_head(outermost, cause)
@@ -168,7 +172,7 @@ bool findings_add_path(struct findings *findings, struct request *outermost,
 bool findings_add_trace(struct findings *findings, struct trace *trace)
 {
 	const struct span *root = trace_span(trace, 0);
-	uint64_t kind = hash_text(0, root->name);
+	struct likeness kind = { .name = hash_text(0, root->name) };
 	bool is_slow = incidents_judge(findings->incidents, kind, &trace->cause);
 
 	if (!is_in_scope(findings, root->start, &trace->cause, trace))

@@ -268,8 +268,8 @@ static bool emit_field(struct compiler *compiler, const struct spec_field *field
 			return false;
 	}
 	if (field->exprs[0].is_text)
-		emit(compiler, field->exprs[0].is_counted ? OP_EMIT_COUNTED : OP_EMIT_TEXT, 0, 0,
-		     false);
+		emit(compiler, field->exprs[0].is_counted ? OP_EMIT_COUNTED : OP_EMIT_TEXT,
+		     field->kind == FIELD_TRACEPARENT, 0, false);
 	else
 		emit(compiler, field_is_label(field->kind) ? OP_EMIT_VALUE : OP_EMIT_HASH, 0, 0,
 		     false);

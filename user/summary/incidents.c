@@ -15,6 +15,10 @@
 #define LEAST_SAMPLES 8
 #define MOST_SAMPLES (1 << 20) /* then all count half, so that what is usual can change */
 #define MAX_KINDS 256
+#define MAX_STATEMENTS 1024
+/* No healthy drive takes this long over one request, not even one that spins and is told to flush.
+ */
+#define NEVER_USUAL_SERVICE (40 * MILLISECOND)
 #define MAX_TRACE_BYTES (16 << 20)
 #define WHOLE_TRACES_PER_CAUSE 4
 
@@ -24,7 +28,8 @@ struct usual {
 
 struct incidents {
 	nanos_t slower_than;
-	struct table usual; /* by kind; further kinds share that of 1 */
+	struct table usual;  /* by name; further names share that of 1 */
+	struct table habits; /* the same by statement; further statements have none */
 	VECTOR(struct incident) all;
 };
 
@@ -42,6 +47,7 @@ void incidents_free(struct incidents *incidents)
 		incident_clear(incident);
 	g_free(incidents->all.data);
 	table_clear(&incidents->usual, g_free);
+	table_clear(&incidents->habits, g_free);
 	g_free(incidents);
 }
 
@@ -67,6 +73,8 @@ static bool is_never_usual(const struct cause *cause)
 {
 	enum reason reason = cause->beneath.reason;
 
+	if (reason == REASON_DEVICE && cause->beneath.service_time < NEVER_USUAL_SERVICE)
+		reason = REASON_NONE;
 	return !cause->from_spans &&
 	       (cause->duration >= ALWAYS_SLOW ||
 		(cause->duration >= LEAST_ALONE &&
@@ -75,12 +83,45 @@ static bool is_never_usual(const struct cause *cause)
 		reason == REASON_IO_LIMIT || reason == REASON_NEIGHBOUR || reason == REASON_DEVICE);
 }
 
-bool incidents_judge(struct incidents *incidents, uint64_t kind, const struct cause *cause)
+static void learn(struct usual *usual, nanos_t duration)
 {
-	struct usual *usual = usual_of(incidents, kind);
+	usual->bands[band_of(duration)]++;
+	if (++usual->count < MOST_SAMPLES)
+		return;
+	usual->count = 0;
+	for (int band = 0; band < N_BANDS; band++)
+		usual->count += usual->bands[band] /= 2;
+}
+
+/* A statement that has always computed for about this long is heavy, and not held up. */
+static bool is_habit(const struct incidents *incidents, uint64_t statement,
+		     const struct cause *cause)
+{
+	const struct usual *habit = statement ? table_get(&incidents->habits, statement) : NULL;
+
+	return habit && habit->count >= LEAST_SAMPLES && !is_never_usual(cause) &&
+	       (cause->activity == ACTIVITY_CPU || cause->activity == ACTIVITY_RUNQUEUE) &&
+	       cause->duration < FAR_ABOVE / 2 * median(habit);
+}
+
+static void learn_habit(struct incidents *incidents, uint64_t statement, const struct cause *cause,
+			bool is_slow)
+{
+	struct usual *habit = table_get(&incidents->habits, statement);
+
+	if (!habit && incidents->habits.size < MAX_STATEMENTS)
+		table_set(&incidents->habits, statement, habit = g_new0(struct usual, 1));
+	if (habit &&
+	    (!is_slow || (habit->count < LEAST_SAMPLES && cause->activity == ACTIVITY_CPU)))
+		learn(habit, cause->duration);
+}
+
+bool incidents_judge(struct incidents *incidents, struct likeness kind, const struct cause *cause)
+{
+	struct usual *usual = usual_of(incidents, kind.name);
 
 	if (!usual)
-		table_set(&incidents->usual, incidents->usual.size >= MAX_KINDS ? 1 : kind,
+		table_set(&incidents->usual, incidents->usual.size >= MAX_KINDS ? 1 : kind.name,
 			  usual = g_new0(struct usual, 1));
 
 	bool is_known = usual->count >= LEAST_SAMPLES;
@@ -88,16 +129,13 @@ bool incidents_judge(struct incidents *incidents, uint64_t kind, const struct ca
 			       ? cause->duration >= incidents->slower_than
 			       : cause->duration >= LEAST_SLOW &&
 					 (!is_known || is_never_usual(cause) ||
-					  cause->duration >= FAR_ABOVE * median(usual));
+					  cause->duration >= FAR_ABOVE * median(usual)) &&
+					 !is_habit(incidents, kind.statement, cause);
 
-	if (is_slow && is_known)
-		return true;
-	usual->bands[band_of(cause->duration)]++;
-	if (++usual->count < MOST_SAMPLES)
-		return is_slow;
-	usual->count = 0;
-	for (int band = 0; band < N_BANDS; band++)
-		usual->count += usual->bands[band] /= 2;
+	if (kind.statement)
+		learn_habit(incidents, kind.statement, cause, is_slow);
+	if (!is_slow || !is_known)
+		learn(usual, cause->duration);
 	return is_slow;
 }
 
@@ -111,8 +149,9 @@ static bool is_notable(const struct incidents *incidents, const struct incident 
 	/* The first requests were taken for slow before anything was known to be usual. */
 	return incidents->slower_than ||
 	       ((cause->duration >= LEAST_ALONE || is_run) &&
+		!is_habit(incidents, incident->kind.statement, cause) &&
 		(is_never_usual(cause) ||
-		 cause->duration >= FAR_ABOVE * median(usual_of(incidents, incident->kind))));
+		 cause->duration >= FAR_ABOVE * median(usual_of(incidents, incident->kind.name))));
 }
 
 static uint32_t count_alike(const struct incidents *incidents, const struct incident *incident)
@@ -151,7 +190,7 @@ static void make_room(struct incidents *incidents)
 	memmove(loser, loser + 1, (all + --incidents->all.len - loser) * sizeof(*all));
 }
 
-struct incident *incidents_add(struct incidents *incidents, uint64_t kind, nanos_t start,
+struct incident *incidents_add(struct incidents *incidents, struct likeness kind, nanos_t start,
 			       const struct cause *cause)
 {
 	struct incident own = incident_of_request(start, cause), *found = NULL;
@@ -184,7 +223,7 @@ static bool is_credible(nanos_t gain, nanos_t excess)
 void incidents_set_worst(struct incidents *incidents, struct incident *incident, struct trace *head,
 			 nanos_t gain, bool has_rival)
 {
-	const struct usual *usual = usual_of(incidents, incident->kind);
+	const struct usual *usual = usual_of(incidents, incident->kind.name);
 
 	incident_set_worst(incident, head);
 	incident->gain = has_rival || (usual && usual->count >= LEAST_SAMPLES &&

@@ -17,14 +17,14 @@ struct incidents;
 struct incidents *incidents_new(nanos_t slower_than);
 void incidents_free(struct incidents *incidents);
 
-/* Learns what is usual from a request, and says whether it is slow. `kind` stands for its name. */
-bool incidents_judge(struct incidents *incidents, uint64_t kind, const struct cause *cause);
+/* Learns what is usual from a request, and says whether it is slow. */
+bool incidents_judge(struct incidents *incidents, struct likeness kind, const struct cause *cause);
 
 /*
  * Adds a slow request, which began at `start` from 1970. If it is its incident's slowest, returns
  * that, to be given to incidents_set_worst() at once.
  */
-struct incident *incidents_add(struct incidents *incidents, uint64_t kind, nanos_t start,
+struct incident *incidents_add(struct incidents *incidents, struct likeness kind, nanos_t start,
 			       const struct cause *cause);
 /* `head` may be a root alone. `gain` is from path_gain(), or 0. */
 void incidents_set_worst(struct incidents *incidents, struct incident *incident, struct trace *head,

@@ -54,6 +54,11 @@ struct trouble {
 	const char *summary;
 };
 
+/* Hashes of what a request is compared by. */
+struct likeness {
+	uint64_t name, statement; /* 0 if it has none */
+};
+
 /* See incidents.h. Times count from 1970. */
 struct incident {
 	nanos_t start, end; /* `end` is as far as it is known, while it lasts */
@@ -75,7 +80,8 @@ struct incident {
 	nanos_t period;      /* or 0 */
 
 	/* Private. */
-	uint64_t key, kind;
+	uint64_t key;
+	struct likeness kind;
 	uint32_t forgotten;
 };
 

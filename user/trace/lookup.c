@@ -65,6 +65,13 @@ char *trace_lookup(const struct trace *trace, const char *name)
 	return attr ? attr_value_text(attr) : NULL;
 }
 
+/* Many requests share a thread's id, or a connection's. */
+static bool is_requests_id(const struct attr *attr)
+{
+	return g_str_has_suffix(attr->key, "id") && !attr_is_annotation(attr) &&
+	       !g_str_has_prefix(attr->key, "thread.") && !strstr(attr->key, "connection.");
+}
+
 bool trace_has_id(const struct trace *trace, const char *id)
 {
 	char own[33];
@@ -73,11 +80,7 @@ bool trace_has_id(const struct trace *trace, const char *id)
 	    !g_ascii_strncasecmp(trace_id_text(trace, own), id, strlen(id)))
 		return true;
 	array_each(const struct attr, attr, trace_span(trace, 0)->attrs) {
-		g_autofree char *value = g_str_has_suffix(attr->key, "id") &&
-							 !attr_is_annotation(attr) &&
-							 !g_str_has_prefix(attr->key, "thread.")
-						 ? attr_value_text(attr)
-						 : NULL;
+		g_autofree char *value = is_requests_id(attr) ? attr_value_text(attr) : NULL;
 
 		if (!g_strcmp0(value, id))
 			return true;

@@ -152,7 +152,7 @@ def sql(server, socket_path, *statements):
 
 @kind
 def script(server, socket_path, *steps):
-    """Runs statements on one connection. "nap" is a moment's pause, and "wait" one until release."""
+    """Runs statements on one connection. "nap" is a brief pause, and "wait" one until release."""
     execute = open_session(server, socket_path)
 
     def send():
