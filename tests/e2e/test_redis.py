@@ -100,7 +100,7 @@ def test_long_polls_and_replication_are_counted_apart(start_redis, trace):
     assert tracers[0].stats["long_polls"] == 1
     for tracer in tracers:
         assert tracer.stats["background_requests"] and not tracer.stats["requests_lost"]
-        assert "stuck" not in tracer.stdout
+        assert "nothing was stuck" in tracer.stdout
 
 
 def test_stalls_are_reported_while_the_probes_are_out(start_redis, trace, processes):

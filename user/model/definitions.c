@@ -138,7 +138,10 @@ void source_define_probe(struct source *source, const struct probe *probe)
 	known->probe.code_file = name_intern(probe->code_file);
 	known->probe.lines = lines;
 	known->probe.fields = fields;
-	known->serving_lines = known->root_lines | (known->from_lines & ~known->let_go_lines) |
+	/* A line that only says more of a request may be hit any number of times within one. */
+	uint16_t remarks = known->let_go_lines | known->root_attr_lines | known->error_lines;
+
+	known->serving_lines = known->root_lines | (known->from_lines & ~remarks) |
 			       known->recv_lines |
 			       (source->mode == MODE_SPANS ? known->span_lines : 0);
 	if (probe->timed && known->serving_lines)
