@@ -470,6 +470,24 @@ static bool is_queued_too(const struct hop *hop, const struct interval *blocked)
 	       blocked->wait->syscall == hop->wait->syscall && has_waker_to_follow(blocked->wait);
 }
 
+/*
+ * How far back a thread that woke a gap's consumer can explain it. One that did so for a request
+ * that it had begun of its own accord has nothing to do with ours before that.
+ */
+static nanos_t relevant_since(const struct walk *walk, const struct hop *hop)
+{
+	const struct request *theirs =
+		walk->gap && hop->kind == HOP_WAKE
+			? timeline_context_at(hop->timeline, hop->end)->request
+			: NULL;
+
+	if (!theirs || (theirs = theirs->outermost) == walk->path->outermost ||
+	    theirs->root.timeline != hop->timeline || theirs->connection || !theirs->root.probe ||
+	    theirs->root.lines & theirs->root.probe->recv_lines)
+		return hop->start;
+	return CLAMP(theirs->root.start, hop->start, hop->end);
+}
+
 /* Goes back from the hop's end, and returns where it stopped. The hop then starts there. */
 static nanos_t explain(const struct walk *walk)
 {
@@ -478,7 +496,7 @@ static nanos_t explain(const struct walk *walk)
 	bool is_waker = hop->kind == HOP_WAKE && hop->wait && !walk->gap;
 	struct interval queued = { 0 };
 	struct interval_reader reader =
-		intervals_open(walk->model, walk->timeline, hop->start, hop->end,
+		intervals_open(walk->model, walk->timeline, relevant_since(walk, hop), hop->end,
 			       hop_ran_at(path, hop), path->is_sketch ? DETAIL_RUNS : DETAIL_ALL);
 	bool before_stop = false;
 
