@@ -9,8 +9,9 @@
 /* On average, over all threads. Copying and unwinding one takes up to 0.1 ms. */
 #define STACK_INTERVAL (5 * MILLISECOND)
 #define MAX_STACK_CREDIT (500 * STACK_INTERVAL)
-#define CREDIT_PER_WAIT 40                       /* times its length */
-#define IDLE_STACK_INTERVAL (1000 * MILLISECOND) /* for each thread */
+#define CREDIT_PER_WAIT 40                        /* times its length */
+#define IDLE_STACK_INTERVAL (1000 * MILLISECOND)  /* for each thread */
+#define ROUTINE_STACK_INTERVAL (20 * MILLISECOND) /* over all threads */
 
 /* Whether a thread that is outside every probed call can be taken to have no request. */
 const volatile bool requests_are_calls;
@@ -18,6 +19,7 @@ const volatile bool requests_are_calls;
 bool probing;
 /* Each stack moves this on by STACK_INTERVAL. */
 __u64 stacks_paid_until;
+__u64 routine_paid_until;
 
 /* `credit` is how far it may run ahead of the rate. */
 static __noinline bool pay_for_stack(__u64 credit, __u64 now)
@@ -56,6 +58,25 @@ static __always_inline bool skip_as_idle(struct thread_state *thread, __u64 now)
 	if (now - thread->idle_stack_at < IDLE_STACK_INTERVAL)
 		return true;
 	thread->idle_stack_at = now;
+	return false;
+}
+
+/*
+ * For a long wait that has ended. A daemon at rest has hundreds of threads that wake at a timeout
+ * and go back to the same place, and would use up the stacks that a request needs.
+ */
+static __always_inline bool skip_as_routine(struct thread_state *thread, __u64 now)
+{
+	__u64 before = thread->timed_out_in,
+	      paid = routine_paid_until > now ? routine_paid_until : now;
+
+	thread->timed_out_in = thread->wake == K_WAKE_TIMER ? thread->stack_pointer : 0;
+	if (!requests_are_calls || !before || before != thread->timed_out_in ||
+	    thread->stack_pointer < thread->outer_frame)
+		return false;
+	if (paid - now > MAX_STACK_CREDIT)
+		return true;
+	routine_paid_until = paid + ROUTINE_STACK_INTERVAL;
 	return false;
 }
 
@@ -143,7 +164,7 @@ int on_cpu_clock(void *ctx)
 	/* A fork of 10 ms meets one tick, and that may be at its very start. */
 	if ((now - thread->busy_since >= LONG_ENOUGH ||
 	     (probing && traits_of(user_registers(current)->orig_ax) & WALKS_PAGES)) &&
-	    afford_stack(probing ? LONG_ENOUGH : now - thread->busy_since, now))
+	    afford_stack(now - thread->busy_since + (probing ? LONG_ENOUGH : 0), now))
 		emit_current_stack(ctx, thread, STACK_CPU, now);
 	return 0;
 }

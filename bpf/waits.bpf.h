@@ -182,7 +182,7 @@ static __always_inline void want_stack(struct thread_state *thread, __u64 start,
 	if (thread->state != K_BLOCKED && thread->state != K_STOPPED)
 		return;
 	thread->long_waits <<= 1;
-	if (now - start < LONG_ENOUGH || thread->needs_no_stack)
+	if (now - start < LONG_ENOUGH || thread->needs_no_stack || skip_as_routine(thread, now))
 		return;
 	thread->long_waits |= 1;
 	if (afford_stack(now - start, now))

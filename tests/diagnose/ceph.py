@@ -178,5 +178,7 @@ def journal_round_trip(stage):
     writer = [*ceph.cluster.near.inside, program("rbd_load", "-lrbd", "-lrados")]
     pid = stage.actor(*writer, stage.log("calls"), ceph.cluster.conf, POOL, stage.scratch.name)
     ceph.clients.append(Party("the writer client", (pid,)))
-    answer = ceph.ordinary_work(slow_ms=1, request="rbd_write", spans={"handoff journal": 0.1})
+    # Where the write's own thread sends the entry, its op is followed, and is no hand-off.
+    spans = {"handoff journal|osd_op journal_data": 0.1}
+    answer = ceph.ordinary_work(slow_ms=1, request="rbd_write", spans=spans)
     return Plot([pid, *ceph.osd_pids], answer)

@@ -35,7 +35,7 @@ class Claim:
     object: str = ""
     deadlock: bool = False
     facts: frozenset = frozenset()  # "attribute=text", from the whole trace
-    spans: dict = field(default_factory=dict)  # total durations, by name
+    spans: dict = field(default_factory=dict)  # total durations, by name and Ceph object
 
     @property
     def end(self):
@@ -65,7 +65,8 @@ def _suspect(attributes, prefix):
 def _trace_claim(root):
     attributes, facts, spans = root.attrs, set(), {}
     for span in root.walk():
-        spans[span.name] = spans.get(span.name, 0) + span.duration
+        name = f"{span.name} {span.attrs.get('ceph.object', '')}".strip()
+        spans[name] = spans.get(name, 0) + span.duration
         for each in [span.attrs, *(of_event for _, of_event in span.events)]:
             facts.update(each.items())
     return Claim(

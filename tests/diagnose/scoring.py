@@ -134,7 +134,8 @@ def _omission(claim, answer, reading):
         if not _has(claim, fact):
             return f"lacks {fact}"
     for name, share in answer.spans.items():
-        if claim.spans.get(name, 0) < share * claim.duration:
+        spent = sum(time for span, time in claim.spans.items() if re.match(name, span))
+        if spent < share * claim.duration:
             return f"has under {share:.0%} in {name}"
     return None
 

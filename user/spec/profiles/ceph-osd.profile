@@ -185,5 +185,8 @@ optional span ceph-osd:PGSnapTrim::run name=snap_trim state="behind snap trim"
 optional span ceph-osd:PGScrubResched::run|PGScrubGetNextChunk::run|PGScrubChunkIsFree::run|PGRepScrub::run|PGRepScrubResched::run \
 	name=scrub state="behind scrub"
 
+# The same, for a call that began before the attach.
+state "behind recovery" *::PGRecovery::run *::PGRecoveryMsg::run *::PGRecoveryContext::run
+state "behind snap trim" *::PGSnapTrim::run
 state "in RocksDB's iterator" rocksdb::DBIter::*
 state "in RocksDB's compaction" rocksdb::CompactionJob::* rocksdb::DBImpl::DelayWrite
