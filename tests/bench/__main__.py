@@ -12,7 +12,7 @@ from pathlib import Path
 
 from diagnose.stage import Stage
 
-from bench import ceph, daemons, loops  # noqa: F401 - they register their rows
+from bench import ceph, daemons, loops, reasons  # noqa: F401 - they register their rows
 from bench.figures import HEADER, ROWS
 
 
