@@ -110,7 +110,9 @@ static __noinline struct arrival_log *start_log(struct sock *socket)
 
 	struct arrival_log *log = find_log(socket);
 
-	if (log && stream_kind_of(socket) == STREAM_TCP) {
+	/* Until its first answer has been read, all that a connection has counted is news. */
+	if (log && stream_kind_of(socket) == STREAM_TCP &&
+	    PEEK((struct tcp_sock *)socket, data_segs_in) > 1) {
 		log->packets_lost = packets_lost((void *)socket);
 		log->window_ticks = peek(
 			&((struct tcp_sock *)socket)->chrono_stat[TCP_CHRONO_RWND_LIMITED - 1], 4);

@@ -51,9 +51,11 @@ static __always_inline bool afford_stack(__u64 duration, __u64 now)
  * For a long wait that a task is ending. Outside any call that is nearly always a worker being
  * given work, thousands of times a second, and a path would go on to the waker in any case.
  */
-static __always_inline bool skip_as_idle(struct thread_state *thread, __u64 now)
+static __always_inline bool skip_as_idle(struct thread_state *thread, struct task_struct *task,
+					 __u64 now)
 {
-	if (!requests_are_calls || thread->stack_pointer < thread->outer_frame)
+	if (!requests_are_calls || thread->stack_pointer < thread->outer_frame ||
+	    task->__state & TASK_UNINTERRUPTIBLE)
 		return false;
 	if (now - thread->idle_stack_at < IDLE_STACK_INTERVAL)
 		return true;

@@ -5,7 +5,7 @@
 #include "bpf/threads.bpf.h"
 
 #define N_TURNS 32
-#define LEAST_TURNS 3
+#define LEAST_TURNS 2
 
 struct turns {
 	struct {

@@ -11,7 +11,7 @@
 /* A shorter time on the run queue is the cost of waking, and not anyone's fault. */
 #define CONTENDED (50 * MICROSECOND)
 #define FULL_TURN (500 * MICROSECOND)
-#define SEVERAL_TURNS (30 * MILLISECOND)
+#define SEVERAL_TURNS (20 * MILLISECOND)
 
 static __always_inline void note_runnable(struct thread_state *thread, struct task_struct *task)
 {

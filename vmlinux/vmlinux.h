@@ -453,7 +453,7 @@ struct tcp_sock {
 	__u32 rcv_nxt;
 	__u32 copied_seq;
 	__u32 write_seq, snd_nxt, mss_cache, lsndtime;
-	__u32 packets_out, retrans_out, total_retrans, dsack_dups;
+	__u32 packets_out, retrans_out, total_retrans, dsack_dups, data_segs_in;
 	__u32 chrono_start, chrono_stat[3];
 	__u8 chrono_type : 2;
 	__u8 nonagle : 4;

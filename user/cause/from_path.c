@@ -225,6 +225,8 @@ static void find_chain(struct cause *cause, const struct path *path, struct inte
 		culprit = waiting;
 		if (hop->evidence == EVIDENCE_HABIT)
 			cause->doubt = DOUBT_USUAL_WAKER;
+		else if (hop->evidence == EVIDENCE_ELIMINATION)
+			cause->doubt = DOUBT_GUESSED_READER;
 	}
 	if (hop->kind != HOP_HANDOFF)
 		return;
@@ -346,7 +348,7 @@ void cause_from_path(struct cause *cause, const struct path *path)
 		return;
 	cause->beneath = reasons_is_our_probe(path, cause->duration)
 				 ? (struct underlying){ .reason = REASON_PROBE }
-				 : reasons_find(path, culprit);
+				 : reasons_of_cause(path, culprit, cause->totals[cause->activity]);
 
 	const struct wait *wait = blocking_wait(culprit);
 	const struct timeline *holder =

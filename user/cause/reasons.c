@@ -11,6 +11,9 @@
 #define LOADED_BYTES_PER_SECOND (10 << 20)
 #define LOADED_BYTES_WAITING (512 << 10)
 #define DEEP_QUEUE 8
+/* Only waits this long, and this large a part of their activity, are asked for their reasons. */
+#define LEAST_ASKED (10 * MILLISECOND)
+#define MOST_ASKED 64
 
 static const struct process *process_of(const struct source *source, uint32_t pid)
 {
@@ -173,6 +176,29 @@ struct underlying reasons_find(const struct path *path, const struct interval *s
 	else if (found.reason == REASON_RECLAIM || found.reason == REASON_THRASHING)
 		found.cgroup = cgroups[CONTROLLER_MEMORY];
 	return found;
+}
+
+struct underlying reasons_of_cause(const struct path *path, const struct interval *culprit,
+				   nanos_t total)
+{
+	struct underlying own = reasons_find(path, culprit), best = { 0 };
+	nanos_t times[N_REASONS] = { 0 }, asked = 0, least = MAX(LEAST_ASKED, total / MOST_ASKED);
+
+	if (own.reason || culprit->end - culprit->start < least)
+		return own;
+	array_each(const struct interval, segment, &path->segments) {
+		if (segment->activity != culprit->activity ||
+		    segment->timeline != culprit->timeline || segment->end - segment->start < least)
+			continue;
+
+		struct underlying found = reasons_find(path, segment);
+
+		asked += segment->end - segment->start;
+		times[found.reason] += segment->end - segment->start;
+		if (found.reason && (!best.reason || times[found.reason] >= times[best.reason]))
+			best = found;
+	}
+	return best.reason && 2 * times[best.reason] >= asked && 2 * asked >= total ? best : own;
 }
 
 bool reasons_is_our_probe(const struct path *path, nanos_t duration)

@@ -233,8 +233,10 @@ uint32_t keys_sole_consumer(const struct call *call)
 
 	uint32_t tid = GPOINTER_TO_UINT(table_get(consumers, stage_hash(call)));
 
-	if (!tid && is_queued)
-		tid = GPOINTER_TO_UINT(table_get(consumers, hash_text(0, call->handed_on->name)));
+	const char *key = is_queued ? call->handed_on->name : call->handoff.key;
+
+	if (!tid && key)
+		tid = GPOINTER_TO_UINT(table_get(consumers, hash_text(0, key)));
 	return tid == SEVERAL_TIDS ? 0 : tid;
 }
 

@@ -89,8 +89,7 @@ void sessions_mark_wait(struct timeline *timeline, struct wait *wait)
 		session->awaits_lock = false;
 }
 
-/* Two servers on one host may use the same ids. */
-static bool is_same_server(const struct process *a, const struct process *b)
+bool sessions_share_server(const struct process *a, const struct process *b)
 {
 	return a == b || (a->source == b->source && !a->is_target && !b->is_target &&
 			  a->parent_pid == b->parent_pid);
@@ -113,7 +112,7 @@ static void join_sessions(const struct model *model, struct timeline *timeline)
 		struct timeline *other = model->timelines->pdata[i];
 
 		if (other == timeline || other->exited != NEVER ||
-		    !is_same_server(other->process, timeline->process))
+		    !sessions_share_server(other->process, timeline->process))
 			continue;
 		if (own->holder &&
 		    own->holder == sessions_id(other, timeline_context_at(other, NEVER - 1)))
@@ -130,10 +129,11 @@ static void note_blocker(struct request *outermost, const struct event *event)
 		outermost->blocker ?: g_new0(struct blocker, 1);
 	g_autofree char *session = g_strdup_printf("session %" G_GUINT64_FORMAT, found->holder);
 
+	if (found->state || found->holder != blocker->session)
+		name_replace(&blocker->state, found->state);
 	blocker->at = event->time;
 	blocker->session = found->holder;
 	blocker->in_transaction = found->holder_in_transaction;
-	name_replace(&blocker->state, found->state);
 	name_replace(&blocker->awaited, found->holder ? session : found->awaited);
 	request_source(outermost)->has_states |= found->state != NULL;
 }

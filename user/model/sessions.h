@@ -13,6 +13,9 @@ void sessions_add_inspection(struct model *model, struct timeline *timeline,
 /* For a thread whose `awaits_lock` is set. */
 void sessions_mark_wait(struct timeline *timeline, struct wait *wait);
 
+/* Whether they are one process, or children of one. Two servers may use the same ids. */
+bool sessions_share_server(const struct process *a, const struct process *b);
+
 /* The session that the thread served in that context, and its statement; 0 and NULL if unknown. */
 uint64_t sessions_id(const struct timeline *timeline, const struct context *context);
 const char *sessions_statement(const struct timeline *timeline, const struct context *context);

@@ -446,6 +446,10 @@ static nanos_t explain_blocked(const struct walk *walk, struct interval *blocked
 		blocked->state = INTERVAL_UNSEEN;
 		blocked->awaited = blocker->awaited;
 		emit(walk, blocked);
+	} else if (wait->marks & MARK_OPEN && blocked->activity == ACTIVITY_UNKNOWN &&
+		   !walk->depth &&
+		   (blocked->other = holders_by_elimination(walk->model, blocked))) {
+		explain_whole(walk, blocked, EVIDENCE_ELIMINATION);
 	} else if (wait->futex && wait->lock != LOCK_SESSION && !(wait->marks & MARK_COARSE) &&
 		   blocked->activity != ACTIVITY_STOPPED && holders_is_lock(walk->timeline, wait)) {
 		explain_lock(walk, *blocked, EVIDENCE_WAKE_UP);

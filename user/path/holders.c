@@ -3,6 +3,7 @@
 #include "event/syscalls.h"
 #include "model/futexes.h"
 #include "model/idle.h"
+#include "model/sessions.h"
 #include "model/waits.h"
 
 #define MAX_WAITS_SEARCHED 256
@@ -87,6 +88,38 @@ const struct timeline *holders_usual_waker(const struct model *model,
 		if (found)
 			return NULL;
 		found = waker;
+	}
+	return found;
+}
+
+static bool is_inside(const struct timeline *timeline, const char *name)
+{
+	const struct call *call = timeline->innermost;
+
+	while (call && call->name != name)
+		call = call->caller;
+	return call;
+}
+
+const struct timeline *holders_by_elimination(const struct model *model,
+					      const struct interval *blocked)
+{
+	const struct call *call = blocked->context->call;
+	const struct timeline *found = NULL;
+
+	if (!call || !call->probe || !(call->lines & call->probe->held_in_request_lines) ||
+	    !call->caller || call->caller->is_root)
+		return NULL;
+	for (uint32_t i = 0; i < model->timelines->len; i++) {
+		const struct timeline *other = model->timelines->pdata[i];
+
+		if (other->exited != NEVER || !is_inside(other, call->caller->name) ||
+		    is_inside(other, call->name) ||
+		    !sessions_share_server(other->process, blocked->timeline->process))
+			continue;
+		if (found)
+			return NULL;
+		found = other;
 	}
 	return found;
 }

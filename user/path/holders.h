@@ -23,3 +23,10 @@ const struct timeline *holders_owner(const struct interval *blocked);
  */
 const struct timeline *holders_usual_waker(const struct model *model,
 					   const struct interval *blocked, nanos_t since);
+
+/*
+ * A guess, for an open wait in a `held=in_request` span: of the server's threads that are in the
+ * span around it too, the only one that is not waiting likewise. Or NULL.
+ */
+const struct timeline *holders_by_elimination(const struct model *model,
+					      const struct interval *blocked);

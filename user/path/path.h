@@ -16,9 +16,11 @@ enum hop_kind {
 
 /* What shows that the parent hop's thread was waiting for a HOP_WAKE's. */
 enum evidence {
-	EVIDENCE_WAKE_UP, /* it ended the wait, or another's wait for the same lock */
-	EVIDENCE_OWNER,   /* the lock named it */
-	EVIDENCE_HABIT,   /* of the few that end such waits, only it was at work */
+	EVIDENCE_WAKE_UP,     /* it ended the wait, or another's wait for the same lock */
+	EVIDENCE_OWNER,       /* the lock named it */
+	EVIDENCE_HABIT,       /* of the few that end such waits, only it was at work */
+	EVIDENCE_ELIMINATION, /* of those in the call that takes the lock, only it was not waiting
+			       */
 };
 
 /* A time during which one thread explains the path, by itself or through further hops. */

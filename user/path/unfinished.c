@@ -190,7 +190,10 @@ struct position unfinished_position(struct path *path, const struct model *model
 
 	if (open && (open->timeline != root.timeline || !is_on_root_thread(outermost)))
 		return follow_socket(path, model, (struct position){ open->timeline, now, open });
-	if (!keyed)
+	/* A hit inside the root's call, which passed nothing on, leaves the request where it was.
+	 */
+	if (!keyed || (!keyed->handed_on && keyed->timeline == root.timeline &&
+		       outermost->root.end == NEVER && outermost->root.kind == CALL_TIMED))
 		return follow_socket(path, model, root);
 
 	const struct call *question = open_question(outermost, keyed, now);
