@@ -33,12 +33,17 @@ static void check_trace(struct trace *trace, void *unused G_GNUC_UNUSED)
 	}
 }
 
-/* Each window's shares come to 1, or to 0 if no path gets through it. */
+/* They come to 1, less the time in which paths were idle; or to 0 if no path gets through. */
+static void check_shares(double sum, double idle)
+{
+	g_assert(sum == 0 || (sum < 1 + 1e-9 && sum + idle > 1 - 1e-9));
+}
+
 static void check_graph(struct activity_graph *graph)
 {
 	g_autoptr(Overview) overview = overview_new();
 	nanos_t first = NEVER, last = 0, window = -1;
-	double sum = 0;
+	double sum = 0, idle = 0;
 
 	array_each(const struct graph_edge, edge, graph->edges) {
 		first = MIN(first, edge->start == -NEVER ? edge->end : edge->start);
@@ -48,13 +53,16 @@ static void check_graph(struct activity_graph *graph)
 	participation_add(overview, graph, DEFAULT_GAP_THRESHOLD, NULL);
 	array_each(const struct participation, row, overview->participation) {
 		if (row->window_start != window) {
-			g_assert(sum == 0 || fabs(sum - 1) < 1e-9);
-			sum = 0;
+			check_shares(sum, idle);
+			sum = idle = 0;
 		}
 		window = row->window_start;
 		sum += row->group_by == BY_ACTIVITY ? row->participation : 0;
+		if (row->group_by == BY_ACTIVITY &&
+		    !strcmp(row->group, graph_kind_name(GRAPH_IDLE)))
+			idle = row->time_share;
 	}
-	g_assert(sum == 0 || fabs(sum - 1) < 1e-9);
+	check_shares(sum, idle);
 }
 
 /* Inputs of another format are left to that format's target. */

@@ -475,8 +475,8 @@ static bool is_queued_too(const struct hop *hop, const struct interval *blocked)
 }
 
 /*
- * How far back a thread that woke a gap's consumer can explain it. One that did so for a request
- * that it had begun of its own accord has nothing to do with ours before that.
+ * How far back a thread that woke a gap's consumer can explain it. One that did so as it began
+ * another request, of its own accord, has nothing to do with ours before that.
  */
 static nanos_t relevant_since(const struct walk *walk, const struct hop *hop)
 {
@@ -486,7 +486,8 @@ static nanos_t relevant_since(const struct walk *walk, const struct hop *hop)
 			: NULL;
 
 	if (!theirs || (theirs = theirs->outermost) == walk->path->outermost ||
-	    theirs->root.timeline != hop->timeline || theirs->connection || !theirs->root.probe ||
+	    theirs->root.timeline != hop->timeline || theirs->root.end < hop->end ||
+	    theirs->connection || !theirs->root.probe ||
 	    theirs->root.lines & theirs->root.probe->recv_lines)
 		return hop->start;
 	return CLAMP(theirs->root.start, hop->start, hop->end);
