@@ -43,7 +43,8 @@ def group_of(cluster, pool, name):
 @scene
 def inactive_group(stage):
     """A pool's min_size is past the OSDs that there are, beside healthy erasure coding."""
-    pool, ceph = own_pool(stage), Ceph(stage)
+    # Ceph's default. Once every group has told the client to back off, no OSD hears of it again.
+    pool, ceph = own_pool(stage, groups=32), Ceph(stage)
     ceph.cluster.run("ceph", "osd", "pool", "set", pool, "size", OSDS + 1)
     erasure_coded_traffic(ceph)
     ceph.client("victim", 4, "objects", "write", PRIMARY, "spread", pool=pool)

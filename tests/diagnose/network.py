@@ -1,12 +1,14 @@
 """Two hosts on one machine: network namespaces, joined only to each other by a veth pair."""
 
 import contextlib
+import itertools
 import os
 from dataclasses import dataclass
 
 from diagnose.stage import run
 
 LINK = "link0"
+_pairs = itertools.count()
 
 
 @dataclass
@@ -60,7 +62,8 @@ class Host:
 
 @contextlib.contextmanager
 def two_hosts():
-    near, far = hosts = [Host(f"waitspan-{os.getpid()}-{n}", f"10.77.0.{n}") for n in (1, 2)]
+    name = f"waitspan-{os.getpid()}-{next(_pairs)}"
+    near, far = hosts = [Host(f"{name}-{n}", f"10.77.0.{n}") for n in (1, 2)]
     with contextlib.ExitStack() as stack:
         for host in hosts:
             run("ip", "netns", "add", host.name)

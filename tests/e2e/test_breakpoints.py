@@ -212,14 +212,13 @@ def test_a_stuck_target_costs_no_other_its_stacks(own_disk, trace, processes, tm
 def descriptors(pid):
     """What each is open on, but for the files that stacks need and that are still in use.
 
-    Those are debug files, and the files and root of this process, which wakes the target.
+    Those are debug files, and the files of this process, which wakes the target.
     """
     targets, ours = collections.Counter(), Path("/proc/self/maps").read_text().split()
     for fd in Path(f"/proc/{pid}/fd").iterdir():
         with contextlib.suppress(FileNotFoundError):
             file = os.readlink(fd)
             targets[file] += not file.endswith(".debug") and file not in ours
-    targets["/"] = min(targets["/"], 1) + max(targets["/"] - 2, 0)
     return +targets
 
 
@@ -237,7 +236,7 @@ def test_libraries_that_were_unloaded_and_deleted_are_let_go(trace, processes, t
         eventually(lambda copy=copy: play(target) == "" and str(copy) in changed_code(target.pid))
 
     eventually(lambda: not any(".so (deleted)" in file for file in descriptors(tracer.process.pid)))
-    # Files that were opened at different times each have their own handle on the target's root.
+    # The last library is still loaded.
     eventually(lambda: descriptors(tracer.process.pid).total() <= at_first + 2)
     play(target)
     assert call_counts(tracer.stop()[-1:]) == {"request": 1, "work": 1}

@@ -171,7 +171,7 @@ def test_the_demo_blames_the_rate_limited_flush(needs_root, tmp_path):
     command = [*PRIORITY, ROOT / "tests/demo/flush-stall", WAITSPAN, tmp_path]
     screen = subprocess.run(command, capture_output=True, text=True, check=True).stdout
     top_cause = next(line for line in screen.splitlines() if line.startswith("  "))
-    assert top_cause.split()[:4] == ["sleep", "rocksdb:high", "in", "FlushJob::Run,"]
+    assert "rocksdb:high in GenericRateLimiter::Request slept" in top_cause
     assert "DelayWrite" in screen and "waiting for rocksdb:high" in screen
 
     slow = [root for root in read_jsonl(tmp_path / "demo.jsonl") if root.duration > 50e6]

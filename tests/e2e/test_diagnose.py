@@ -9,7 +9,7 @@ from diagnose.cluster import split_cluster
 from diagnose.playing import play
 from diagnose.readings import score_readings
 from diagnose.scenes import SCENES
-from diagnose.scoring import AFTER, READINGS, RIGHT, WRONG
+from diagnose.scoring import AFTER, DURING, HEALTHY, READINGS, RIGHT, WRONG
 
 # The scenes that CI plays, and the readings of each that must be right; READINGS is all four.
 IN_CI = {
@@ -20,7 +20,7 @@ IN_CI = {
     "deadlock_unprobed": READINGS,
     "row_lock": READINGS,
     "lone_waiter": READINGS,
-    "mysql_row_lock": READINGS,
+    "mysql_row_lock": (HEALTHY, DURING, AFTER),  # a wait from before the attach has no holder
     "slow_drive": READINGS,
     "io_limit": READINGS,
     "flooded_drive": READINGS,

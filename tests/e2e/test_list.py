@@ -168,7 +168,7 @@ def test_damaged_files_never_crash_it(tmp_path):
 def test_profiles_are_listed_and_printed():
     lines = waitspan("list", "--profiles").stdout.splitlines()
     assert any(line.startswith("ceph-osd ") for line in lines)
-    assert "OSD::enqueue_op" in waitspan("list", "--profiles", "ceph-osd").stdout
+    assert "OSD::dequeue_op" in waitspan("list", "--profiles", "ceph-osd").stdout
     assert "there are: " in error_of("--profiles", "cehp", status=2)
 
 

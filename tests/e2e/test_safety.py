@@ -34,9 +34,11 @@ def test_a_program_that_is_overwritten_in_place_keeps_no_old_probe(trace, proces
 def test_a_program_that_is_only_touched_is_probed_again(trace, processes, tmp_path):
     program = shutil.copy(build("steps.c"), tmp_path / "steps")
     target = start(processes, program)
-    tracer = trace("-p", target.pid, *STEPS)
+    tracer = trace("-p", target.pid, *STEPS, "-v")
+    tracer.stderr = ""
     program.touch()
-    tracer.wait_for_message("is being overwritten")
+    # Either the guard or the next scan of the process notices first, and only the guard says so.
+    tracer.wait_for_message("attached")
     eventually(lambda: play(target) and '"step"' in tracer.jsonl.read_text())
     play(target)
     finish(target)

@@ -110,9 +110,19 @@ static void find_newcomers(struct probe_manager *manager)
 				    : manager->with.name ? procfs_named(manager->with.name)
 							 : NULL;
 
-	if (members)
-		array_each(pid_t, pid, members)
-			kernel_want(manager->with.kernel, *pid);
+	if (!members)
+		return;
+	array_each(pid_t, pid, members) {
+		g_autofree char *name =
+			manager->with.name && !processes_has(manager->processes, *pid)
+				? procfs_name(*pid)
+				: NULL;
+
+		if (name)
+			notice_once(manager->with.notices, "%s (%d) has started, and is traced too",
+				    name, *pid);
+		kernel_want(manager->with.kernel, *pid);
+	}
 }
 
 static void *run(void *data)

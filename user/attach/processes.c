@@ -333,3 +333,8 @@ void processes_free(struct processes *processes)
 	g_hash_table_unref(processes->remapped);
 	g_free(processes);
 }
+
+bool processes_has(const struct processes *processes, pid_t pid)
+{
+	return g_hash_table_contains(processes->traced, GINT_TO_POINTER(pid));
+}

@@ -35,6 +35,8 @@ void processes_free(struct processes *processes);
 /* Gives the link table the hooks for a process with these modules. */
 bool processes_add(struct processes *processes, pid_t pid, GArray *modules, GError **error);
 
+bool processes_has(const struct processes *processes, pid_t pid);
+
 void processes_fork(struct processes *processes, pid_t parent, pid_t child, nanos_t forked_at);
 /* It is only noted, for processes_run(). One that is not traced gets no probes. */
 void processes_note_remapped(struct processes *processes, pid_t pid, bool is_traced);

@@ -8,6 +8,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include "base/lock.h"
 #include "binary/internal.h"
 
 #define MAX_BUILD_ID_BYTES 64
@@ -59,15 +60,59 @@ int open_memory(const void *bytes, size_t size)
 	return fd;
 }
 
-static void root_close(void *root)
+/* The roots that are open. Processes that have the same one share a descriptor. */
+static GSList *roots;
+static pthread_mutex_t roots_lock = PTHREAD_MUTEX_INITIALIZER;
+
+struct root *root_of(pid_t pid)
 {
-	close(((struct root *)root)->fd);
+	g_autofree char *link = g_strdup_printf("/proc/%d/root", pid);
+	struct root own = { .fd = open(link, O_PATH | O_CLOEXEC), .references = 1 };
+	struct statx status;
+
+	if (!statx(own.fd, "", AT_EMPTY_PATH | AT_STATX_DONT_SYNC, STATX_INO | STATX_MNT_ID,
+		   &status)) {
+		own.mount = status.stx_mnt_id;
+		own.inode = status.stx_ino;
+	}
+	LOCKED(&roots_lock);
+	for (GSList *each = roots; each && own.mount; each = each->next) {
+		struct root *root = each->data;
+
+		if (root->mount == own.mount && root->inode == own.inode) {
+			close(own.fd);
+			root->references++;
+			return root;
+		}
+	}
+	roots = g_slist_prepend(roots, g_memdup2(&own, sizeof(own)));
+	return roots->data;
+}
+
+struct root *root_ref(struct root *root)
+{
+	LOCKED(&roots_lock);
+	if (root)
+		root->references++;
+	return root;
+}
+
+static bool take_off_list(struct root *root)
+{
+	LOCKED(&roots_lock);
+	if (--root->references)
+		return false;
+	roots = g_slist_remove(roots, root);
+	return true;
 }
 
 void root_unref(struct root *root)
 {
-	if (root)
-		g_atomic_rc_box_release_full(root, root_close);
+	/* The last descriptor on a mount may have to wait for its server. */
+	if (root && take_off_list(root)) {
+		close(root->fd);
+		g_free(root);
+	}
 }
 
 bool elf_file_begin(struct elf_file *file, int fd)

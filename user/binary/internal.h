@@ -13,9 +13,11 @@ struct elf_file {
 	Elf *elf;
 };
 
-/* A process's root folder, shared by its binaries: a GLib atomic box. */
+/* A process's root folder, shared by its binaries. */
 struct root {
 	int fd;
+	unsigned references;
+	uint64_t mount, inode; /* or 0 */
 };
 
 struct binary {
@@ -66,4 +68,7 @@ uint64_t file_version(const struct stat *status);
 /* A readable file that is in memory only; -1 on failure. */
 int open_memory(const void *bytes, size_t size);
 
+struct root *root_of(pid_t pid);
+/* These two take NULL. */
+struct root *root_ref(struct root *root);
 void root_unref(struct root *root);

@@ -191,15 +191,6 @@ static bool explain_unreadable(pid_t pid, int cause, GError **error)
 	return fail(error, "no process %d\n  to find its id: pidof NAME", pid);
 }
 
-static struct root *root_of(pid_t pid)
-{
-	g_autofree char *link = g_strdup_printf("/proc/%d/root", pid);
-	struct root *root = g_atomic_rc_box_new(struct root);
-
-	root->fd = open(link, O_PATH | O_CLOEXEC);
-	return root;
-}
-
 static GArray *scan_process(struct binary_cache *cache, pid_t pid, bool with_vdso, GError **error)
 {
 	struct scan scan = { .cache = cache, .pid = pid, .thread = process_live_thread(pid) };

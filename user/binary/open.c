@@ -126,7 +126,7 @@ struct binary *binary_from_fd(int fd, const char *path, struct root *root, GErro
 
 	Elf *elf = binary->file.elf;
 
-	binary->root = root ? g_atomic_rc_box_acquire(root) : NULL;
+	binary->root = root_ref(root);
 	binary->path = g_strdup(path);
 	binary->attach_path = g_strdup_printf("/proc/self/fd/%d", fd);
 	binary->build_id = elf_build_id(elf);

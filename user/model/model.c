@@ -184,9 +184,19 @@ static void add_message(struct model *model, struct timeline *timeline, const st
 		endpoints_add_receive(model, timeline, event);
 	if (is_send && !event->message.length && !(event->message.flags & MESSAGE_EARLY))
 		return;
-	(is_send ? replies_add_send : replies_add_receive)(model, timeline, event);
-	if (source->mode != MODE_SOCKETS && !source->keyed &&
-	    !(timeline->process->by_sockets && event->message.flags & MESSAGE_SERVER))
+	bool follows_bytes = source->mode != MODE_SOCKETS && !source->keyed;
+	bool guesses = timeline->process->by_sockets && event->message.flags & MESSAGE_SERVER;
+
+	/* What a traced request has sent is part of that request, and none of its own. */
+	if (follows_bytes && guesses)
+		guesses = is_send ? timeline->reply_to != event->message.outgoing
+				  : !sockets_bring_request(model, event);
+	if (is_send)
+		replies_add_send(model, timeline, event);
+	else
+		replies_add_receive(model, timeline, event,
+				    guesses || source->mode == MODE_SOCKETS);
+	if (follows_bytes && !guesses)
 		(is_send ? sockets_send : sockets_receive)(model, timeline, event);
 	if (has_probes(timeline))
 		progress_add_message(model, timeline, event);

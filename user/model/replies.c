@@ -171,12 +171,11 @@ static void guess_request(struct model *model, struct timeline *timeline,
 		lifecycle_carry(model, timeline, connection->request, NULL, event->time);
 }
 
-void replies_add_receive(struct model *model, struct timeline *timeline, const struct event *event)
+void replies_add_receive(struct model *model, struct timeline *timeline, const struct event *event,
+			 bool may_guess)
 {
 	const struct message_event *message = &event->message;
-	bool guesses = (timeline->process->source->mode == MODE_SOCKETS ||
-			timeline->process->by_sockets) &&
-		       message->length;
+	bool guesses = may_guess && message->length;
 
 	replies_give_up(model, timeline);
 	timeline->worker.acted_at = timeline->worker.read_at = event->time;

@@ -13,7 +13,9 @@
 #define MAX_CONNECTIONS \
 	65536 /* past it, a new one's requests end at their first write, or are unseen */
 
-void replies_add_receive(struct model *model, struct timeline *timeline, const struct event *event);
+/* With `may_guess`, a client's bytes begin a request. */
+void replies_add_receive(struct model *model, struct timeline *timeline, const struct event *event,
+			 bool may_guess);
 void replies_add_send(struct model *model, struct timeline *timeline, const struct event *event);
 /* The thread has blocked, of its own accord or not. */
 void replies_add_wait(struct model *model, struct timeline *timeline, const struct wait *wait);

@@ -155,6 +155,16 @@ static bool is_mixed(const struct byte_stream *stream, uint32_t first)
 	return false;
 }
 
+bool sockets_bring_request(const struct model *model, const struct event *event)
+{
+	const struct byte_stream *stream = table_get(&model->streams, event->message.incoming);
+	const struct send *last =
+		stream && stream->unread.len ? &stream->unread.data[stream->unread.len - 1] : NULL;
+
+	return last && last->origin && last->origin->request->end == NEVER &&
+	       last->origin->request->root.probe;
+}
+
 void sockets_receive(struct model *model, struct timeline *timeline, const struct event *event)
 {
 	const struct message_event *message = &event->message;

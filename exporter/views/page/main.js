@@ -60,12 +60,14 @@ async function followAddress() {
 		for (const show of [showHistory, showOverview, showParticipation]) show(chosen.range);
 	if (hasMoved || before.filter !== chosen.filter || before.sort !== chosen.sort) showList(chosen);
 	if (openTab === "flame") await showFlame(chosen.range);
+	/* Back may have been pressed again meanwhile. */
+	if (shown !== chosen) return;
 	/* Picking an incident opens its request too, but the reader is still looking at the top. */
 	await showRequest(
 		chosen,
 		!!chosen.request && (before ? !hasMoved && before.request !== chosen.request : !chosen.range),
 	);
-	document.body.ariaBusy = "false";
+	document.body.ariaBusy = String(shown !== chosen);
 }
 
 /** @param {number} nanos */
