@@ -41,7 +41,7 @@ def gateway_waits_for_osd(stage):
         ceph.osds[:OSDS],
         [*ceph.clients, Party("the gateway", (gateway.pid,))],
         request="s3_request",
-        shows=("http.request.method=PUT", "aws.s3.bucket=photos"),
+        shows=("http.request.method=PUT", "aws.s3.bucket=photos", r"waitspan.awaited=osd\."),
     )
     return Plot([gateway.pid], answer, ceph.cluster.stopped(REPLICA))
 

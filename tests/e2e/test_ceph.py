@@ -11,7 +11,7 @@ import pytest
 from diagnose.ceph_services import start_gateway
 from support import s3
 from support.ceph import OWN_RELEASE, POOL, SERVICES, ceph_cluster
-from support.jaeger import free_ports
+from support.jaeger import Jaeger, free_ports
 from support.paths import jaeger_agreement, own
 from support.programs import build_target, waitspan
 from support.tasks import PRIORITY
@@ -105,9 +105,7 @@ def follows_the_last_commit(root, local_last):
 
 
 @pytest.mark.parametrize("depth", [1, 16])
-def test_a_write_is_one_trace_with_the_true_path(
-    depth, stripped, processes, trace, jaeger, tmp_path
-):
+def test_a_write_is_one_trace_with_the_true_path(depth, stripped, processes, trace, tmp_path):
     ceph, acks = stripped, tmp_path / "acks.profile"
     acks.write_text(ACKS)
     for osd in range(3):
@@ -137,8 +135,10 @@ def test_a_write_is_one_trace_with_the_true_path(
     # rados also counts its own threads' wake-ups on either side, which grow with the load.
     assert 0.8 * reported < measured < reported
 
-    waitspan("report", tracer.recording, "--otlp", jaeger.otlp_http)
-    agreed = jaeger_agreement(jaeger, writes[::10], "reference")
+    # Of its own: trace ids come from request ids, which each new cluster hands out alike.
+    with Jaeger() as jaeger:
+        waitspan("report", tracer.recording, "--otlp", jaeger.otlp_http)
+        agreed = jaeger_agreement(jaeger, writes[::10], "reference")
     print(f"Jaeger's walk agrees {agreed:.1%}")
     assert agreed >= 0.9
 
@@ -161,7 +161,9 @@ def test_the_osds_alone_give_whole_writes_as_ceph_names_them(stripped, processes
         assert (root.attrs["ceph.pg"], root.attrs["ceph.access"]) == (group, "write")
         assert f":{root.attrs['ceph.object']}:head" in name
         assert group.startswith(f"{root.attrs['ceph.pool']}.")
-    assert "osd.0" in tracer.stderr and "assumes" not in tracer.stderr
+        sent_to = {a["ceph.to_osd"] for name, a in root.events if name == "sub_op_sent"}
+        assert sent_to == {0, 1, 2} - {root.attrs["ceph.osd"]}
+    assert "osd.0" in tracer.stderr and "going on without" not in tracer.stderr
 
 
 EVERY_KIND = """
@@ -262,4 +264,6 @@ def test_a_read_goes_through_its_primary_alone(stripped, processes, trace):
         (read,) = own(part, "BlueStore::read")
         assert root.attrs["ceph.access"] == "read" and not own(root, "osd_repop")
         assert reqid(part) == reqid(root)
+        (sent,) = (attrs for name, attrs in root.events if name == "op_sent")
+        assert sent["ceph.to_osd"] == part.attrs["ceph.osd"]
         assert read.on_path and read.attrs["ceph.bytes"] == 4096

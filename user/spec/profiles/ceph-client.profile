@@ -19,9 +19,9 @@ let OP_REPLY = 43
 let BACKOFF  = 61
 
 learn connection_at from 0xc0 to 0x140 if=u64(u64(it))==&_ZTV15AsyncConnection+16
-learn peer_at from 0x40 to 0x80 if=u32(it)==OSD if=u64(it+8)<0x100000
+learn peer_at from 0x40 to 0x70 if=u8(it)==OSD if=u64(it+8)<0x100000
 let connection(m) = u64(m+connection_at)
-let peer(m)       = u64(connection(m)+peer_at+8)
+let peer          = u64(arg0+peer_at+8)
 
 let pg(m)        = u64(front(m)+7), u32(front(m)+15)
 let tail_8(m)    = front(m)+87
@@ -40,15 +40,17 @@ let m = unwrap(arg1, "*intrusive_ptr<Message>*")
 let reqid = sender(m), tid(m)
 
 root libceph-common.so.2:ProtocolV2::send_message|ProtocolV1::send_message timed=no if=type(m)==OP \
-	name=rados_op to.reqid=reqid to.answer=connection(m),tid(m) trace=reqid id=1 peer.osd=peer(m) \
+	name=rados_op to.reqid=reqid to.answer=connection(m),tid(m) trace=reqid id=1 \
 	attr.ceph.reqid.client=sender(m) attr.ceph.reqid.tid=tid(m) \
 	text.ceph.reqid="client.{ceph.reqid.client}.0:{ceph.reqid.tid}" \
 	text.ceph.pg="{ceph.pool}.{ceph.pg.seed:x}" \
 	title="{ceph.access} {ceph.reqid}, pg {ceph.pg}, {ceph.object}"
+mark libceph-common.so.2:ProtocolV2::send_message if=type(m)==OP peer.osd=peer
 
 # An op is encoded only as it is written.
 mark libceph-common.so.2:ProtocolV2::write_message|ProtocolV1::write_message if=type(m)==OP \
-	name=op_sent from.reqid=reqid to.pg=pg(m) send.osd_op=reqid peer.osd=peer(m) attr.ceph.to_osd=peer(m)
+	name=op_sent from.reqid=reqid to.pg=pg(m) send.osd_op=reqid
+mark libceph-common.so.2:ProtocolV2::write_message if=type(m)==OP peer.osd=peer attr.ceph.to_osd=peer
 mark libceph-common.so.2:ProtocolV2::write_message|ProtocolV1::write_message if=type(m)==OP \
 	if=version(m)>7 assume=u8(front(m)+6)==1 \
 	root.ceph.access=access(u8(front(m)+32)) root.ceph.pool=u64(front(m)+7) root.ceph.pg.seed=u32(front(m)+15)

@@ -28,9 +28,12 @@ let OSD    = 4
 let CLIENT = 8
 
 learn connection_at from 0xc0 to 0x140 if=u64(u64(it))==&_ZTV15AsyncConnection+16
-learn peer_at from 0x40 to 0x80 if=u32(it)==OSD if=u64(it+8)<0x100000
 let connection(m) = u64(m+connection_at)
-let peer(m)       = u64(connection(m)+peer_at+8)
+
+# Only msgr2's handshake tells both ends the other's number. Under msgr1 a peer's replies name it.
+learn protocol_at from 0x200 to 0x600 if=u64(u64(it))==&_ZTV10ProtocolV2+16
+learn peer_at from 0x40 to 0x70 if=u8(it)==OSD if=u64(it+8)<0x100000
+let peer(protocol) = u64(protocol+peer_at+8)
 
 let OP             = 42
 let OP_REPLY       = 43
@@ -155,12 +158,15 @@ span ceph-osd:PrimaryLogPG::BlessedContext::finish name=op_commit from.on_commit
 
 # A message counts as sent when the messenger's thread writes it, not when it is queued.
 mark ceph-osd:AsyncConnection::send_message name=queued to.messenger=m
-mark ceph-osd:AsyncConnection::send_message if=type(m)>107 if=type(m)<116 peer.osd=u64(arg0+peer_at+8)
+mark ceph-osd:AsyncConnection::send_message if=type(m)>107 if=type(m)<116 \
+	peer.osd=peer(u64(arg0+protocol_at))
 mark ceph-osd:AsyncConnection::send_message if=type(m)==BACKOFF \
 	state="told to back off: PG not active, or object unfound"
 
 mark ceph-osd:ProtocolV2::write_message|ProtocolV1::write_message if=type(m)>107 if=type(m)<116 \
-	from.messenger=m peer.osd=peer(m) attr.ceph.to_osd=peer(m)
+	from.messenger=m
+mark ceph-osd:ProtocolV2::write_message if=type(m)>107 if=type(m)<116 \
+	peer.osd=peer(arg0) attr.ceph.to_osd=peer(arg0)
 mark ceph-osd:ProtocolV2::write_message|ProtocolV1::write_message if=type(m)==REPOP \
 	name=sub_op_sent to.sub_op=tid(m) send.osd_repop=reqid
 mark ceph-osd:ProtocolV2::write_message|ProtocolV1::write_message if=type(m)==EC_WRITE \

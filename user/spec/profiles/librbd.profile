@@ -67,17 +67,18 @@ let OP  = 42
 let OP_REPLY = 43
 
 learn connection_at from 0xc0 to 0x140 if=u64(u64(it))==&_ZTV15AsyncConnection+16
-learn peer_at from 0x40 to 0x80 if=u32(it)==OSD if=u64(it+8)<0x100000
+learn peer_at from 0x40 to 0x70 if=u8(it)==OSD if=u64(it+8)<0x100000
 # The op's first string: a pointer to a lower-case letter, and then a length.
 learn object_at from 0x140 to 0x200 if=u64(it+8)>0 if=u64(it+8)<2048 if=u8(u64(it))>0x60 if=u8(u64(it))<0x7b
-let peer(m)   = u64(u64(m+connection_at)+peer_at+8)
+let peer      = u64(arg0+peer_at+8)
 let answer(m) = u64(m+connection_at), tid(m)
 let m = unwrap(arg1, "*intrusive_ptr<Message>*")
 
 optional span libceph-common.so.2:ProtocolV2::send_message|ProtocolV1::send_message if=type(m)==OP \
 	name=rados_op to.messenger=m attr.ceph.object=str(u64(m+object_at))
 optional mark libceph-common.so.2:ProtocolV2::write_message|ProtocolV1::write_message if=type(m)==OP \
-	name=op_sent from.messenger=m to.answer=answer(m) send.osd_op=sender(m),tid(m) \
-	peer.osd=peer(m) attr.ceph.to_osd=peer(m)
+	name=op_sent from.messenger=m to.answer=answer(m) send.osd_op=sender(m),tid(m)
+optional mark libceph-common.so.2:ProtocolV2::write_message if=type(m)==OP \
+	peer.osd=peer attr.ceph.to_osd=peer
 optional mark libceph-common.so.2:DispatchQueue::fast_dispatch if=type(m)==OP_REPLY \
 	name=reply_received from.answer=answer(m) recv.osd_op_reply=sender(m),tid(m)
