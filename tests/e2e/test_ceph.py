@@ -23,7 +23,7 @@ ACKS = """
 learn message_at from 0xc0 to 0x140 if=u16(u64(it)+0x28)==113
 mark ceph-osd:ReplicatedBackend::do_repop_reply attr.acked_by=u64(u64(u64(arg1)+message_at)+0x3d)
 """
-RELEASES = [int(number) for number in os.environ.get("CEPH_RELEASE", "16 18").split()]
+RELEASES = [int(os.environ["CEPH_RELEASE"])] if "CEPH_RELEASE" in os.environ else [16, 18]
 
 
 @pytest.fixture(scope="module", params=RELEASES)
