@@ -88,8 +88,10 @@ int BPF_PROG(on_disk_request, struct bio *bio)
 		const struct owner_slot *dirtier = owner_slot(pages);
 
 		slot->owner = dirtier->owner;
-		if (!pages || dirtier->address != pages)
-			slot->owner.pid = slot->owner.name[0] = 0;
+		if (!pages || dirtier->address != pages) {
+			slot->owner.pid = 0;
+			slot->owner.name[0] = 0;
+		}
 		slot->owner.by_journal = peek(current->comm, 4) == JBD2;
 		slot->address = address;
 	} else {

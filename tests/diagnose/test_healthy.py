@@ -41,7 +41,7 @@ def load_redis(stage):
         pass
     server.client(60, "debug", "sleep", 0.003, name="main")
     server.client(20, "set", "secret", "secret", name="mixed")
-    stage.start("redis-cli", "-s", server.socket, "-r", -1, "blpop", "secret", 2)
+    stage.start("redis-cli", "-s", server.socket, "-r", -1, "blpop", "secret_list", 2)
     stage.start("redis-cli", "-s", server.socket, "-r", -1, "-i", 1, "secret")
     return server.pid, replica.pid
 
@@ -51,15 +51,8 @@ def test_a_healthy_server_shows_no_stall_and_its_clients_latency(load, tmp_path,
     (tmp_path / "clients").mkdir()
     with Stage(tmp_path, None) as stage:
         pids = ",".join(map(str, load(stage)))
-        options = [
-            "--duration",
-            f"{SECONDS}s",
-            "--json",
-            "--max-rate",
-            0,
-            "-o",
-            tmp_path / "t.jsonl",
-        ]
+        outputs = ["-o", tmp_path / "t.jsonl", "-o", tmp_path / "run.wspan"]
+        options = ["--duration", f"{SECONDS}s", "--json", "--max-rate", 0, *outputs]
         shown = json.loads(waitspan("trace", "-p", pids, *options).stdout)
         end = shown["start_ns"] + shown["elapsed_ns"]
         time.sleep(0.1)

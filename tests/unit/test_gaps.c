@@ -57,6 +57,22 @@ static void test_a_root_that_was_open_when_its_probe_went_is_never_stuck(void **
 	}
 }
 
+static void test_a_request_that_began_in_a_pause_takes_no_later_end(void **state G_GNUC_UNUSED)
+{
+	g_autoptr(Scene) scene = scene_new(MODE_ROOTS, true);
+	uint32_t submit = scene_probe(scene, "root+", "submit", "to.job");
+	uint32_t done = scene_probe(scene, "end", "done", "from.job");
+
+	scene_thread(scene, SERVER, "server");
+	serving_set_probe(scene, 10 * MS, ALL_PROBES, false);
+	scene_enter(scene, 11 * MS, SERVER, submit, 1, 7);
+	scene_exit(scene, 11 * MS + 1, SERVER, submit, 1);
+	serving_set_probe(scene, 110 * MS, ALL_PROBES, true);
+	scene_enter(scene, 111 * MS, SERVER, done, 1, 7);
+	scene_exit(scene, 111 * MS + 1, SERVER, done, 1);
+	assert_requests(scene, "");
+}
+
 static void test_a_request_whose_end_or_key_was_out_takes_no_later_end(void **state G_GNUC_UNUSED)
 {
 	for (uint32_t missing = 1; missing <= 2; missing++) {
@@ -337,6 +353,7 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(test_a_root_that_was_open_when_its_probe_went_is_never_stuck),
+		cmocka_unit_test(test_a_request_that_began_in_a_pause_takes_no_later_end),
 		cmocka_unit_test(test_a_request_whose_end_or_key_was_out_takes_no_later_end),
 		cmocka_unit_test(test_requests_are_incomplete_until_a_span_is_back_under_any_id),
 		cmocka_unit_test(test_a_wait_in_work_is_a_stall_and_an_idle_one_is_not),
