@@ -33,6 +33,7 @@
 #define HRTIMER_SOFTIRQ 8
 
 #define S_IFMT 0170000
+#define S_IFREG 0100000
 #define S_IFSOCK 0140000
 #define MINOR_BITS 20
 #define FS_REQUIRES_DEV 1
@@ -66,6 +67,8 @@
 const volatile __s64 preempt_count_offset;
 /* sched_exit_tp runs in the thread that has just been switched in. */
 const volatile bool has_sched_exit;
+/* The tracepoint mm_filemap_fault. */
+const volatile bool has_file_faults;
 /* If so, only a uprobe may read user memory: any other program may have interrupted a lock. */
 const volatile bool user_reads_can_deadlock;
 

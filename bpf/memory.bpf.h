@@ -41,10 +41,26 @@ int BPF_PROG(on_reclaim_done)
 	return note_reclaim(false);
 }
 
+/* Without a tracepoint for faults, a file is known by the page that a fault begins to read. */
+static __always_inline void note_faulted_file(struct task_struct *current, struct folio *folio)
+{
+	if (!may_be_watched(current) || (__s64)user_registers(current)->orig_ax >= 0)
+		return;
+
+	struct thread_state *thread = find_thread(current);
+	struct inode *inode = PEEK(PEEK(folio, mapping), host);
+
+	/* The file system may read its own blocks on the way. */
+	if (thread && (PEEK(inode, i_mode) & S_IFMT) == S_IFREG)
+		thread->fault_inode = (__u64)inode;
+}
+
 /* A page that enters the cache twice was pushed out meanwhile. One pass over a file shows none. */
 SEC("tp_btf/mm_filemap_add_to_page_cache")
 int BPF_PROG(on_page_cached, struct folio *folio)
 {
+	if (!has_file_faults)
+		note_faulted_file(bpf_get_current_task_btf(), folio);
 	if (folio->index % PAGES_PER_SAMPLE)
 		return 0;
 

@@ -74,6 +74,10 @@ static __noinline void add_reason(struct wait_record *record, struct thread_stat
 		record->object = inode_object(thread->fault_inode) ?: record->object;
 	if (!cgroup && record->flags & K_THROTTLED && limited_run_queue(task))
 		cgroup = (__u64)PEEK(limited_run_queue(task), tg);
+	/* Past memory.high, it sleeps once reclaim has failed. Its stack will say if it did. */
+	if (!cgroup && !(record->flags & K_THROTTLED) && thread->state == K_BLOCKED &&
+	    process_state(thread, task)->reclaimed_at + LATELY > record->start)
+		cgroup = CGROUP_STATE(task, memory_cgrp_id);
 	if (cgroup)
 		record->cgroup = cgroup_object(cgroup);
 }

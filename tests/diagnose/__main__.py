@@ -12,11 +12,14 @@ from pathlib import Path
 from support.programs import BUILD
 
 from diagnose.cluster import split_cluster
+from diagnose.guest import Guest
 from diagnose.playing import group_of, play
 from diagnose.readings import score_readings
 from diagnose.scenes import SCENES
 from diagnose.scoring import BROKEN, READINGS, RIGHT, WORDS, Verdict, shortfalls
 
+KERNELS = ("6.1", "6.12", "6.12-rt")
+GUEST_GROUPS = ("cgroup2", "stacked")  # they need what this machine may lack
 ROW = "{:<25}" + "{:<9}" * len(READINGS) + "{}"
 
 
@@ -28,10 +31,13 @@ def chosen_scenes(parser, words):
     return [name for name in SCENES if not words or {name, group_of(name)} & set(words)]
 
 
-def run_scene(name, replay, cluster):
+def run_scene(name, replay, cluster, guest):
     try:
         if replay:
             return score_readings(replay / name, BUILD / "diagnose-replay" / name)
+        if guest:
+            guest.play(name)
+            return score_readings(guest.results / name)
         play(SCENES[name], BUILD / "diagnose" / name, cluster)
         return score_readings(BUILD / "diagnose" / name)
     except (AssertionError, OSError, subprocess.SubprocessError) as error:
@@ -59,12 +65,18 @@ def main():
     parser = argparse.ArgumentParser(prog="diagnose", description=__doc__)
     parser.add_argument("scenes", nargs="*", metavar="SCENE", help="a scene or a group of them")
     parser.add_argument("--replay", type=Path, metavar="DIR", help="an earlier build/diagnose")
+    parser.add_argument("--kernel", choices=KERNELS, help="play in a guest with this Linux")
     arguments = parser.parse_args()
+    kernel = None if arguments.replay else arguments.kernel
     names, replay = chosen_scenes(parser, arguments.scenes), arguments.replay
     if replay and not arguments.scenes:
         names = [name for name in names if (replay / name).is_dir()]
         if not names:
             parser.error(f"{replay} holds no scene; give a build/diagnose, or a copy of one")
+    elif kernel and not arguments.scenes:
+        names = chosen_scenes(parser, ["host", *GUEST_GROUPS])
+    elif not arguments.scenes:
+        names = [name for name in names if group_of(name) not in GUEST_GROUPS]
 
     # So that namespaces, cgroups and stopped daemons are undone then too.
     for ending in (signal.SIGTERM, signal.SIGHUP):
@@ -73,9 +85,10 @@ def main():
     results = {}
     with contextlib.ExitStack() as stack:
         cluster = functools.cache(lambda: stack.enter_context(split_cluster()))
+        guest = kernel and stack.enter_context(Guest(kernel, BUILD / f"diagnose-{kernel}"))
         for name in names:
             start = time.monotonic()
-            results[name] = run_scene(name, replay, cluster)
+            results[name] = run_scene(name, replay, cluster, guest)
             print_scene(name, results[name], time.monotonic() - start)
     print_totals(results)
     short = shortfalls(results)

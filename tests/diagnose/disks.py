@@ -1,12 +1,13 @@
 """Loop devices, and drives that can be made slow with no limit on anyone."""
 
 import contextlib
+from collections.abc import Iterator
 from pathlib import Path
 
 from support.programs import Processes
 
-from diagnose.cgroups import device_number
-from diagnose.stage import favour, program, run
+from diagnose.cgroups import NAME, device_number, setting
+from diagnose.stage import IN_GUEST, favour, program, run
 
 # A journal is written by a kernel thread, outside any cgroup.
 NO_JOURNAL = ("mkfs.ext4", "-q", "-E", "lazy_itable_init=0,nodiscard", "-O", "^has_journal")
@@ -23,6 +24,16 @@ def loop_device(file, *options):
         yield device
     finally:
         run("losetup", "--detach", device)
+
+
+@contextlib.contextmanager
+def mapped_device(lower: Path) -> Iterator[Path]:
+    name, sectors = f"{NAME}-{lower.name}", run("blockdev", "--getsz", lower)
+    run("dmsetup", "create", name, "--table", f"0 {sectors} linear {lower} 0")
+    try:
+        yield Path("/dev") / run("dmsetup", "info", "-c", "--noheadings", "-o", "blkdevname", name)
+    finally:
+        run("dmsetup", "remove", "--deferred", name)
 
 
 @contextlib.contextmanager
@@ -49,9 +60,12 @@ def own_disk(folder):
 
 
 class Drive(contextlib.ExitStack):
-    """A block device over `image`, which serves `lanes` requests at once."""
+    """A block device over `image`, which serves `lanes` requests at once.
 
-    def __init__(self, image, lanes=1):
+    `top` is the last of the `layers` of device-mapper devices on it, or else the device itself.
+    """
+
+    def __init__(self, image, lanes=1, layers=0):
         super().__init__()
         processes, file = Processes(), image.with_suffix(".drive")
         file.touch()
@@ -60,7 +74,10 @@ class Drive(contextlib.ExitStack):
         assert self.server.stdout.readline() == "ready\n"
         favour(self.server.pid)
         self.callback(run, "umount", "--lazy", file)
-        self.device = self.enter_context(loop_device(file, "--direct-io=on"))
+        file.stat()  # or an older kernel's loop device takes its size to be 0
+        self.device = self.top = self.enter_context(loop_device(file, "--direct-io=on"))
+        for _ in range(layers):
+            self.top = self.enter_context(mapped_device(self.top))
 
     def _set(self, line):
         print(line, file=self.server.stdin, flush=True)
@@ -75,17 +92,24 @@ class Drive(contextlib.ExitStack):
             self._set("0 0")
 
 
-def own_drive(stage, lanes=1, **file_system):
+def own_drive(stage, lanes=1, layers=0, **file_system):
     """A new file system on a Drive. Returns its folder and the drive."""
     folder = stage.scratch / "disk"
-    drive = stage.enter_context(Drive(_image_for(folder), lanes))
-    stage.enter_context(mounted(drive.device, folder, **file_system))
+    drive = stage.enter_context(Drive(_image_for(folder), lanes, layers))
+    stage.enter_context(mounted(drive.top, folder, **file_system))
     return folder, drive
 
 
 @contextlib.contextmanager
 def dirty_limit(device, megabytes):
     knobs = Path("/sys/class/bdi") / device_number(device)
+    if not (knobs / "max_bytes").exists():
+        assert IN_GUEST, "before Linux 6.2 this would limit every drive"
+        vm = Path("/proc/sys/vm")
+        with setting(vm / "dirty_ratio", 20, 20):
+            (vm / "dirty_bytes").write_text(str(megabytes << 20))
+            yield
+        return
     (knobs / "strict_limit").write_text("1")
     (knobs / "max_bytes").write_text(str(megabytes << 20))
     try:

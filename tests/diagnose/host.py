@@ -30,20 +30,20 @@ def plot(pid, stall=None, causes=("disk",), others=(), slow_ms=40, **details):
     return Plot([pid], answer, *filter(None, [stall]), options=ROOT)
 
 
-def on_slow_drive(stage, work, rate=8, lanes=1):
-    folder, drive = own_drive(stage, lanes)
+def on_slow_drive(stage, work, rate=8, lanes=1, layers=0):
+    folder, drive = own_drive(stage, lanes, layers)
     shows = (f"waitspan.disk={drive.device.name}$",)
     return plot(daemon(stage, work, rate, folder), drive.taking(60), reason="device", shows=shows)
 
 
-def under_limit(stage, work):
-    folder, drive = own_drive(stage)
-    pid = daemon(stage, work, 15, folder)
-    return plot(pid, cgroups.throttled(drive.device, [pid]), shows=(IN_CGROUP,), **LIMITED)
+def under_limit(stage, work, layers=0):
+    folder, drive = own_drive(stage, layers=layers)
+    pid = daemon(stage, work, 15, folder, inside=cgroups.from_birth(stage))
+    return plot(pid, cgroups.throttled(drive.top, [pid]), shows=(IN_CGROUP,), **LIMITED)
 
 
-def beside_flood(stage, work, lanes=1):
-    folder, drive = own_drive(stage, lanes)
+def beside_flood(stage, work, lanes=1, layers=0):
+    folder, drive = own_drive(stage, lanes, layers)
     other, pid = neighbour(stage, "flood", folder), daemon(stage, work, 8, folder)
     stall = drive.taking(megabytes_a_second=100 // lanes)
     return plot(pid, stall, others=[other], **by_neighbour(drive.device))
@@ -153,9 +153,12 @@ def reclaim(stage):
     """Writes of 8 MB under a memory limit of 16 MB."""
     folder, drive = own_drive(stage)
     stage.enter_context(drive.taking(megabytes_a_second=60))
-    pid = daemon(stage, "much", 3, folder)
-    details = {"reason": "reclaim", "shows": (IN_CGROUP,)}
-    return plot(pid, cgroups.memory_limit([pid], 16), ("memory",), **details)
+    pid = daemon(stage, "much", 3, folder, inside=cgroups.from_birth(stage))
+    limit = cgroups.memory_limit([pid], 16)
+    if not cgroups.is_version_1("memory"):
+        # Version 2 pauses a writer before its dirty pages fill the cgroup, so no reclaim waits.
+        return plot(pid, limit, reason="dirty_pages")
+    return plot(pid, limit, ("memory",), reason="reclaim", shows=(IN_CGROUP,))
 
 
 @scene
@@ -163,7 +166,7 @@ def thrashing(stage):
     """Each request reads the same 48 MB, under a memory limit of 32 MB."""
     folder, drive = own_drive(stage)
     stage.enter_context(drive.taking(megabytes_a_second=400))
-    pid = daemon(stage, "reread", 3, folder)
+    pid = daemon(stage, "reread", 3, folder, inside=cgroups.from_birth(stage))
     details = {"reason": "thrashing", "shows_after": (IN_CGROUP,)}
     return plot(pid, cgroups.memory_limit([pid], 32), ("memory", "disk"), **details)
 

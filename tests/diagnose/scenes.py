@@ -4,6 +4,7 @@ from diagnose import (  # noqa: F401 (they register scenes)
     ceph,
     ceph_services,
     ceph_states,
+    cgroup2,
     etcd,
     host,
     mysql,
@@ -12,6 +13,7 @@ from diagnose import (  # noqa: F401 (they register scenes)
     redis,
     remote,
     rocksdb,
+    stacked,
 )
 from diagnose.playing import SCENES
 

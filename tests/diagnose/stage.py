@@ -7,11 +7,13 @@ import subprocess
 import tempfile
 from pathlib import Path
 
-from support.programs import TARGETS, Processes, build_target
+from support.programs import BUILD, TARGETS, Processes, build_target
 
 from diagnose.answer import Party
 
 NICE = -5
+IN_GUEST = "WAITSPAN_IN_GUEST" in os.environ
+BUILT_FOR_GUEST = ("host", "drive", "neighbour")  # beforehand, since an emulated compiler is slow
 
 
 class Stage(contextlib.ExitStack):
@@ -69,6 +71,8 @@ def _next_line(process, timeout=120):
 
 def program(name, *flags):
     """One of tests/targets/diagnose, compiled."""
+    if IN_GUEST and name in BUILT_FOR_GUEST:
+        return BUILD / "targets" / f"scene_{name}"
     return build_target(f"diagnose/{name}.c", *flags, name=f"scene_{name}")
 
 

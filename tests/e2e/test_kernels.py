@@ -1,14 +1,16 @@
-"""The core of tracing, on this machine's kernel and on the oldest that is supported."""
+"""The core of tracing, on this machine's kernel and on those of WAITSPAN_KERNELS in a guest."""
 
 import collections
+import functools
 import json
+import os
 from pathlib import Path
 
 import pytest
 from support import events as flags
 from support.events import Events
 from support.locks import HOLDERS, last_holders
-from support.machines import OldMachine, OtherBuild, ThisMachine, need_other_build
+from support.machines import GuestMachine, OtherBuild, ThisMachine, need_other_build
 from support.paths import assert_adds_up, assert_mostly, blames
 from support.programs import build_target
 from support.traces import read_jsonl
@@ -97,7 +99,9 @@ SCRIPTS = {
     """,
 }
 SCRIPTS["other_build"] = "PATH=$OTHER_BUILD:$PATH" + SCRIPTS["values"]
-MACHINES = {"this": ThisMachine, "other build": OtherBuild, "linux6.1": OldMachine}
+GUESTS = os.environ.get("WAITSPAN_KERNELS", "6.1-cloud").split()
+MACHINES = {"this": ThisMachine, "other build": OtherBuild}
+MACHINES |= {f"linux{kernel}": functools.partial(GuestMachine, kernel) for kernel in GUESTS}
 
 
 @pytest.fixture(scope="module", params=MACHINES.values(), ids=MACHINES)
@@ -342,7 +346,7 @@ def test_killing_the_tracer_restores_the_code_and_the_target_finishes_right(mach
 
 def test_a_kernel_that_could_deadlock_gets_no_stack_copied(machine):
     outcome = machine.run("unsafe_reads")
-    if not machine.is_old and " __check_object_size\n" not in Path("/proc/kallsyms").read_text():
+    if not machine.kernel and " __check_object_size\n" not in Path("/proc/kallsyms").read_text():
         pytest.skip("without CONFIG_HARDENED_USERCOPY no release can deadlock")
     assert "could deadlock this kernel" in outcome.stderr
     samples = events_of(outcome).of("sample", kind="cpu")
@@ -355,6 +359,8 @@ def test_doctor_says_what_the_kernel_lacks(machine):
     grades = {line[9:24].strip(): line.split()[0] for line in lines}
     assert grades["kernel"] == grades["wakers"] == grades["CPU stacks"] == "ok"
     assert grades["user stacks"] == "ok"
+    limited = {subject for subject, grade in grades.items() if grade == "limited"}
+    if machine.kernel and not machine.is_old:
+        assert limited == {"wait stacks"}
     if machine.is_old:
-        limited = {subject for subject, grade in grades.items() if grade == "limited"}
         assert limited == {"probes", "forks", "sockets", "memory", "network", "wait stacks"}

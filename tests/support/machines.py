@@ -1,22 +1,19 @@
-"""Runs shell scripts that call waitspan: on this kernel, or on Debian 12's Linux 6.1 under QEMU."""
+"""Runs shell scripts that call waitspan: on this kernel, or on one of Debian's under QEMU."""
 
 import os
-import re
 import shutil
 import subprocess
 import tempfile
 from pathlib import Path
 
-from support.programs import BUILD, CACHE, ROOT, WAITSPAN, unavailable
+from support.programs import BUILD, WAITSPAN, unavailable
+from support.qemu import boot_command, copy_programs, find_kernel
 
 # With the libraries that it needs: see tests/lab/debian.mk.
 OTHER_BUILD = BUILD.resolve() / "other"
 BOOT_SECONDS = 800
-INIT = """#!/bin/sh
-/bin/busybox --install -s /bin
-mount -t proc proc /proc; mount -t sysfs sys /sys; mount -t devtmpfs dev /dev
-mount -t cgroup2 cgroups /sys/fs/cgroup; echo +cpu >/sys/fs/cgroup/cgroup.subtree_control
-ip link set lo up
+MODULES = ("nvme", "ext4")
+INIT = """
 until [ -e /dev/nvme0n1 ]; do sleep 0.1; done
 mount -t ext4 /dev/nvme0n1 /disk
 export OTHER_BUILD=/other
@@ -43,7 +40,7 @@ class Outcome:
 class ThisMachine:
     """`scripts` maps names to text. Each runs in a folder on a disk, and can run `programs`."""
 
-    is_old = False
+    kernel, is_old = None, False
 
     def __init__(self, scripts, programs):
         self.scripts = scripts
@@ -79,63 +76,37 @@ class OtherBuild(ThisMachine):
         self.environment["PATH"] = f"{OTHER_BUILD}:{self.environment['PATH']}"
 
 
-class OldMachine(ThisMachine):
-    """The same, but all the scripts run at once, in one boot."""
+class GuestMachine(ThisMachine):
+    """The same on a kernel of tests/lab/find-kernel. All the scripts run at once, in one boot."""
 
-    is_old = True
-
-    def __init__(self, scripts, programs):
-        tools = ["qemu-system-x86_64", "busybox", "cpio", "mkfs.ext4", "debugfs"]
-        for tool in tools:
+    def __init__(self, kernel, scripts, programs):
+        for tool in ("mkfs.ext4", "debugfs"):
             if not shutil.which(tool):
                 unavailable(f"{tool} is missing")
-        kernel = _old_kernel()
+        folder = find_kernel(kernel)
         super().__init__(scripts, programs)
-        self._pack([WAITSPAN, *programs])
-        self._boot(kernel)
+        self.kernel, self.is_old = kernel, kernel.partition("-")[0] == "6.1"
+        self._boot(boot_command(folder, self._fill_root([WAITSPAN, *programs]), MODULES, INIT))
 
-    def _pack(self, programs):
+    def _fill_root(self, programs):
         root = self.home / "root"
-        for folder in ("bin", "dev", "disk", "proc", "programs", "scripts", "sys", "tmp"):
+        for folder in ("disk", "scripts"):
             (root / folder).mkdir(parents=True)
-        shutil.copy(shutil.which("busybox"), root / "bin")
-        (root / "bin/sh").symlink_to("busybox")
-        for program in programs:
-            shutil.copy(program, root / "programs")
+        copy_programs(programs, root, "programs")
         if OTHER_BUILD.exists():
             shutil.copytree(OTHER_BUILD, root / "other")
-        needs = subprocess.run(["ldd", root / "bin/busybox", *programs], capture_output=True)
-        for library in set(re.findall(r"(/\S+) \(0x", needs.stdout.decode())):
-            (root / library[1:]).parent.mkdir(parents=True, exist_ok=True)
-            shutil.copy(library, root / library[1:])
         for name, text in self.scripts.items():
             (root / "scripts" / name).write_text(text)
-        (root / "init").write_text(INIT)
-        (root / "init").chmod(0o755)
-        pack = "find . | cpio --quiet -o -H newc >../initramfs; mkfs.ext4 -q ../disk.img 128M"
-        subprocess.run(["sh", "-ec", pack], cwd=root, check=True, capture_output=True)
+        return root
 
-    def _boot(self, kernel):
-        # With a thread for each CPU, QEMU 7.2 can keep running a breakpoint that the guest has
-        # removed. The guest then hangs as it turns a tracepoint on or off.
+    def _boot(self, qemu):
         command = [
-            *("qemu-system-x86_64", "-accel", "tcg,thread=single"),
-            *("-cpu", "max", "-smp", "2", "-m", "1024"),
-            *(
-                "-nographic",
-                "-no-reboot",
-                "-nic",
-                "none",
-                "-kernel",
-                kernel,
-                "-initrd",
-                "initramfs",
-            ),
+            *(*qemu, "-smp", "2", "-m", "1024", "-serial", "stdio"),
             *("-drive", "file=disk.img,format=raw,if=none,id=disk,throttling.iops-total=500"),
             *("-device", "nvme,drive=disk,serial=1"),
-            *("-append", "console=ttyS0 quiet panic=-1 mitigations=off"),
         ]
         options = {"cwd": self.home, "stdin": subprocess.DEVNULL, "stderr": subprocess.STDOUT}
+        subprocess.check_output(["mkfs.ext4", "-q", "disk.img", "128M"], **options)
         with open(self.home / "console", "w") as console:
             subprocess.run(["timeout", str(BOOT_SECONDS), *command], stdout=console, **options)
         self.console = (self.home / "console").read_text(errors="replace")
@@ -145,10 +116,3 @@ class OldMachine(ThisMachine):
     def run(self, name):
         assert (self.home / name / "status").exists(), self.console
         return Outcome(self.home / name, Path("/disk") / name)
-
-
-def _old_kernel():
-    found = subprocess.run([ROOT / "tests/lab/find-old-kernel", CACHE], stdout=subprocess.PIPE)
-    if found.returncode:
-        unavailable(f"put a Linux 6.1 of Debian 12's cloud flavour at {CACHE}/linux-6.1/vmlinuz")
-    return found.stdout.decode().strip()

@@ -20,6 +20,29 @@ static bool has_tracepoint(const struct btf *btf, const char *name)
 	return btf__find_by_name_kind(btf, type, BTF_KIND_TYPEDEF) > 0;
 }
 
+/* Linux 5.18 added the state of the task that leaves, as the last of four arguments. */
+static bool switch_has_state(const struct btf *btf)
+{
+	int id = btf__find_by_name_kind(btf, "btf_trace_sched_switch", BTF_KIND_TYPEDEF);
+
+	if (id <= 0)
+		return false;
+
+	const struct btf_type *pointer = btf__type_by_id(btf, btf__resolve_type(btf, id));
+	const struct btf_type *function = btf__type_by_id(btf, pointer->type);
+
+	/* The first is the tracepoint's own. */
+	return btf_vlen(function) == 5 &&
+	       btf_is_int(btf__type_by_id(btf, btf_params(function)[4].type));
+}
+
+/* Of all that the programs can't do without, these came last. A vendor may have backported them. */
+static bool is_new_enough(const struct btf *btf)
+{
+	return switch_has_state(btf) &&
+	       libbpf_probe_bpf_helper(BPF_PROG_TYPE_KPROBE, BPF_FUNC_loop, NULL) != 0;
+}
+
 /* -1 if there is no such member. Anonymous structures and unions are looked into. */
 static int64_t member_offset(const struct btf *btf, uint32_t type_id, const char *name)
 {
@@ -116,8 +139,10 @@ bool kernel_detect(struct kernel_features *features, GError **error)
 			    "  boot a kernel built with CONFIG_DEBUG_INFO_BTF=y; in a container, "
 			    "mount the host's /sys",
 			    g_strerror(errno));
-	if (libbpf_probe_bpf_helper(BPF_PROG_TYPE_KPROBE, BPF_FUNC_dynptr_read, NULL) == 0)
-		return fail(error, "this kernel's BPF is too old\n  boot Linux 6.1 or later");
+	if (!is_new_enough(btf))
+		return fail(error, "this kernel's BPF is too old\n"
+				   "  boot Linux 6.1 or later; on Ubuntu 22.04, install "
+				   "linux-generic-hwe-22.04");
 	features->socket_events = has_tracepoint(btf, "sock_send_length");
 	features->disk_events = has_tracepoint(btf, "block_rq_complete");
 	features->dirtying_events = has_tracepoint(btf, "writeback_dirty_folio");

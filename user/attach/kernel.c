@@ -41,6 +41,7 @@ static void configure(struct waitspan_bpf *object, const struct kernel_options *
 
 	object->rodata->preempt_count_offset = features->preempt_count_offset;
 	object->rodata->has_sched_exit = features->sched_exit;
+	object->rodata->has_file_faults = features->file_fault_events;
 	object->rodata->user_reads_can_deadlock = features->user_reads_can_deadlock;
 	object->rodata->trace_sockets = sockets;
 	object->rodata->has_data_ready = features->socket_events;

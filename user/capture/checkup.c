@@ -142,8 +142,8 @@ static void check_features(GArray *findings, const struct kernel *kernel)
 	grade(findings, "memory", features->reclaim_events && features->file_fault_events,
 	      "reasons: reclaim, thrashing, major_fault with its file, fork, unmap",
 	      features->reclaim_events
-		      ? "reasons: reclaim, thrashing, fork, unmap; a major_fault names only its "
-			"disk"
+		      ? "reasons: reclaim, thrashing, fork, unmap; major_fault, with its file only "
+			"if that thread began the read"
 		      : "no memory cgroups: no thrashing, and reclaim only from stacks");
 	grade(findings, "network", features->socket_events,
 	      "reasons: retransmit, receive_window, nagle, connect",

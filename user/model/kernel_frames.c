@@ -2,7 +2,10 @@
 
 #define PREFIXES(...) ((const char *const[]){ __VA_ARGS__, NULL })
 
-/* By prefix, since compilers add suffixes such as ".isra.0". */
+/*
+ * By prefix, since compilers add suffixes such as ".isra.0". Ask for none of the scheduler's own
+ * functions, such as io_schedule: a stack that was taken from another task lacks them.
+ */
 static bool has_frame(const struct stack *stack, const char *const *prefixes)
 {
 	for (uint32_t i = 0; i < stack->n_frames && !stack->frames[i].module; i++)
@@ -27,8 +30,7 @@ enum reason kernel_frames_reason(const struct stack *stack)
 		      PREFIXES("try_to_free_mem_cgroup_pages", "try_to_free_pages",
 			       "mem_cgroup_handle_over_high", "__mem_cgroup_handle_over_high")))
 		return REASON_RECLAIM;
-	if (has_frame(stack, PREFIXES("balance_dirty_pages")) &&
-	    has_frame(stack, PREFIXES("io_schedule")))
+	if (has_frame(stack, PREFIXES("balance_dirty_pages")))
 		return REASON_DIRTY_PAGES;
 	if (has_frame(stack, PREFIXES("jbd2_log_wait_commit", "wait_transaction_",
 				      "__jbd2_log_wait", "xlog_wait", "xlog_grant_head_wait",

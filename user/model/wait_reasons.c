@@ -17,11 +17,11 @@ static void note_cgroup(struct timeline *timeline, const struct wait_event *seen
 {
 	const struct known_object *cgroup =
 		source_lookup(timeline->process->source->objects, seen->cgroup);
+	bool is_for_memory = seen->reason == REASON_RECLAIM || seen->reason == REASON_THRASHING ||
+			     !(seen->flags & WAIT_THROTTLED);
 	char **slot = &timeline->cgroups[seen->reason == REASON_IO_LIMIT ? CONTROLLER_IO
-					 : seen->reason == REASON_RECLAIM ||
-							 seen->reason == REASON_THRASHING
-						 ? CONTROLLER_MEMORY
-						 : CONTROLLER_CPU];
+					 : is_for_memory                 ? CONTROLLER_MEMORY
+									 : CONTROLLER_CPU];
 
 	if (cgroup && *slot != cgroup->name) {
 		name_unref(*slot);
@@ -63,7 +63,11 @@ void wait_reasons_from_stack(const struct timeline *timeline, struct wait *wait)
 {
 	const struct known_stack *stack = timeline_wait_stack(timeline, wait, SAMPLE_WAIT);
 
-	if (!stack || wait->reason || wait->blocked == ACTIVITY_STOPPED)
+	if (!stack || wait->blocked == ACTIVITY_STOPPED)
+		return;
+	/* A write to a mapped file is paused in its fault, and reads nothing. */
+	if (wait->reason &&
+	    !(wait->reason == REASON_MAJOR_FAULT && stack->reason == REASON_DIRTY_PAGES))
 		return;
 	if (stack->reason == REASON_PROBE)
 		wait->reason = stack->reason;

@@ -119,6 +119,24 @@ static char *small_pages(void)
 	return pages;
 }
 
+static void grow(void)
+{
+	const long size = 64L * MB;
+	static atomic_bool is_growing;
+
+	if (!planted || atomic_exchange(&is_growing, true))
+		return;
+
+	char *pages = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+
+	must(pages != MAP_FAILED, "mmap");
+	madvise(pages, size, MADV_NOHUGEPAGE);
+	for (long offset = 0; offset < size; offset += PAGE)
+		pages[offset] = 1;
+	munmap(pages, size);
+	is_growing = false;
+}
+
 static void fork_child(void)
 {
 	while (waitpid(-1, NULL, WNOHANG) > 0)
@@ -200,6 +218,7 @@ static const struct work {
 	{ "much", write_much, 0, 0, NULL },
 	{ "reread", read_all, 48, O_DIRECT, NULL },
 	{ "fault", touch_cold_page, 1, O_DIRECT, NULL },
+	{ "grow", grow, 0, 0, NULL },
 	{ "fork", fork_child, 0, 0, NULL },
 	{ "beside_fork", NULL, 0, 0, keep_forking },
 	{ "unmap", unmap_spare, 0, 0, keep_a_spare },
