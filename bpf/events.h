@@ -283,6 +283,7 @@ struct thread_state {
 	__u64 timed_out_in; /* the stack pointer of its last long wait, if a timer ended that */
 	__u64 async_disk;   /* the one disk to which its process sends asynchronous I/O */
 	__u64 reclaimed_at, refaulted_at; /* of a main thread: anywhere in its process */
+	__u64 reclaimed_in;               /* the same: the cgroup, which it may since have left */
 	__u64 fault_inode;                /* of its last fault in a mapped file */
 	__u32 io_count;                   /* when it last blocked */
 	__u8 reason;                      /* what showed as this wait began */

@@ -24,7 +24,9 @@ static __always_inline int note_reclaim(bool begins)
 	if (!thread)
 		return 0;
 	thread->reclaiming = begins ? CGROUP_STATE(current, memory_cgrp_id) : 0;
-	if (!begins)
+	if (begins)
+		process_state(thread, current)->reclaimed_in = thread->reclaiming;
+	else
 		process_state(thread, current)->reclaimed_at = bpf_ktime_get_ns();
 	return 0;
 }

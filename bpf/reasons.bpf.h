@@ -59,7 +59,7 @@ static __noinline void add_reason(struct wait_record *record, struct thread_stat
 		cgroup = thread->reclaiming;
 	} else if (is_io && is_thrashing(thread, task, record->start)) {
 		record->reason = REASON_THRASHING;
-		cgroup = CGROUP_STATE(task, memory_cgrp_id);
+		cgroup = process_state(thread, task)->reclaimed_in;
 	} else if ((is_io || awaits_file) &&
 		   was_limited_since(CGROUP_STATE(task, io_cgrp_id),
 				     is_open ? record->head.time - LATELY : record->start)) {

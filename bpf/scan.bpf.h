@@ -68,8 +68,7 @@ static __noinline void report_open_wait(struct thread_state *thread, struct task
 
 	bool is_settled = now - record.start >= LONG_ENOUGH || (thread->flags & K_START_UNSEEN);
 
-	if (task->__state & TASK_FROZEN)
-		thread->state = K_STOPPED;
+	follow_freezer(thread, task);
 	record.head.time = now;
 	record.head.type = RECORD_OPEN_WAIT;
 	record.object = awaited_file(thread, task);

@@ -163,9 +163,7 @@ static __noinline void wake_watched(void *ctx, struct task_struct *task)
 		thread->disk = disk_waited_for(thread, task, disk);
 	if (source == K_WAKE_INTERRUPT && disk && thread->disk)
 		thread->wake = K_WAKE_BLOCK;
-	/* A sleeper is frozen where it lies, without running. */
-	if (task->__state & TASK_FROZEN)
-		thread->state = K_STOPPED;
+	follow_freezer(thread, task);
 	note_runnable(thread, task);
 	if (source != K_WAKE_TASK)
 		return;

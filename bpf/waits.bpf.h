@@ -177,6 +177,18 @@ static __always_inline __u32 cpu_holder(struct task_struct *previous, __u64 runn
 	return holder ? holder->tid : name_outsider(address_of(previous), now);
 }
 
+/* A version 1 freezer stops a sleeper where it lies, and lets it sleep on, without its running. */
+static __always_inline void follow_freezer(struct thread_state *thread, struct task_struct *task)
+{
+	unsigned int state = task->__state;
+
+	if (state & TASK_FROZEN)
+		thread->state = K_STOPPED;
+	else if (thread->state == K_STOPPED && state & TASK_INTERRUPTIBLE &&
+		 !is_stopped(task, state))
+		thread->state = K_BLOCKED;
+}
+
 static __always_inline void want_stack(struct thread_state *thread, __u64 start, __u64 now)
 {
 	if (thread->state != K_BLOCKED && thread->state != K_STOPPED)

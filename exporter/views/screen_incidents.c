@@ -60,9 +60,11 @@ static char *size_text(const struct incident *incident)
 	const char *length = duration_text(incident->end - incident->start);
 
 	if (incident->lasts && incident->stuck)
-		return g_strdup_printf("%s request%s stuck, for up to %s%s",
-				       count_text(incident->stuck), plural(incident->stuck),
-				       incident->worst->cause.predates_attach ? "at least " : "",
+		return g_strdup_printf("%s request%s stuck, for %s%s", count_text(incident->stuck),
+				       plural(incident->stuck),
+				       incident->worst->cause.predates_attach ? "at least "
+				       : incident->stuck > 1                  ? "up to "
+									      : "",
 				       duration_text(MAX(incident->worst_time,
 							 incident->stuck == incident->requests
 								 ? incident->end - incident->start

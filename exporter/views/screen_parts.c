@@ -130,7 +130,7 @@ void render_troubles(const struct overview *overview, unsigned rows, struct line
 		g_autofree char *when = clock_text(trouble->start, false);
 
 		lines_add(lines, STYLE_ALERT, "%-10s", trouble->lasts ? "now" : when);
-		lines_add_wrapped(lines, STYLE_PLAIN, trouble->summary, 2, 2);
+		lines_add_wrapped(lines, STYLE_PLAIN, trouble->summary, 10, 2);
 	}
 	if (count > rows) {
 		lines_add(lines, STYLE_DIM, "and %u more like that", count - rows);

@@ -66,7 +66,8 @@ static json_t *trouble_object(const void *item)
 {
 	static const char *const kinds[] = { [TROUBLE_STOPPED] = "stopped",
 					     [TROUBLE_EXITED] = "exited",
-					     [TROUBLE_UNREAD] = "unread" };
+					     [TROUBLE_UNREAD] = "unread",
+					     [TROUBLE_LOSSY] = "lossy" };
 	const struct trouble *trouble = item;
 
 	return json_pack("{ss sI ss? sI so? ss}", "kind", kinds[trouble->kind], "pid",

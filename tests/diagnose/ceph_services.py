@@ -1,8 +1,6 @@
 """Ceph's gateway and its metadata server, each traced alone."""
 
 import contextlib
-import os
-import signal
 
 from support.ceph import OSDS
 from support.jaeger import eventually
@@ -11,6 +9,7 @@ from support.s3 import ACCESS_KEY, SECRET_KEY
 from diagnose.answer import Answer, Party
 from diagnose.ceph import REPLICA, Ceph
 from diagnose.playing import Plot, scene
+from diagnose.stage import stopped
 
 GATEWAY_PORT = 7480
 
@@ -66,13 +65,5 @@ def frozen_mds(stage):
     eventually(lambda: "up:active" in cluster.run("ceph", "mds", "stat"), timeout=120)
     client = stage.client("maker", 10, "folders", cluster.conf, inside=cluster.near.inside)
 
-    @contextlib.contextmanager
-    def stopped():
-        os.kill(server.pid, signal.SIGSTOP)
-        try:
-            yield
-        finally:
-            os.kill(server.pid, signal.SIGCONT)
-
     owner = Party("the MDS", (server.pid,), known_as=r"mds\.a")
-    return Plot([server.pid], Answer(("stopped",), [owner], [client]), stopped())
+    return Plot([server.pid], Answer(("stopped",), [owner], [client]), stopped(server.pid))

@@ -1,4 +1,3 @@
-import contextlib
 import os
 import re
 import signal
@@ -12,7 +11,7 @@ from diagnose.cgroups import throttled
 from diagnose.disks import LIMITED, by_neighbour, neighbour, own_drive
 from diagnose.playing import Plot, scene
 from diagnose.releases import server_program
-from diagnose.stage import children, run
+from diagnose.stage import children, run, stopped
 
 USER = "postgres"
 NOBODY = 65534
@@ -223,17 +222,9 @@ def stopped_standby(stage):
     )
     clients = [postgres.client("writer", 5, INSERT), postgres.client("reader", 50, LOOK_UP)]
 
-    @contextlib.contextmanager
-    def stopped():
-        os.kill(receiver, signal.SIGSTOP)
-        try:
-            yield
-        finally:
-            os.kill(receiver, signal.SIGCONT)
-
     owners = [Party("the standby", (receiver,), known_as="standby|walreceiver")]
     answer = Answer(("peer", "stopped"), owners, clients, shows=("waitspan.state=IPC:SyncRep",))
-    return Plot([postgres.pid], answer, stopped())
+    return Plot([postgres.pid], answer, stopped(receiver))
 
 
 @scene

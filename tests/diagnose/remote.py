@@ -59,3 +59,15 @@ def nagle(stage):
 def full_backlog(stage):
     """The server accepts no connection."""
     return asking(stage, "connect", "connect")
+
+
+@scene
+def lost_replies_at_server(stage):
+    """The server is traced in place of its client. No request lasts long there."""
+    near, far = stage.enter_context(two_hosts())
+    server = stage.actor(*far.inside, program("remote"), "serve", "plain", far.address, PORT)
+    start(stage, "remote", "plain", far.address, PORT, inside=near.inside)
+    answer = Answer(
+        (), [Party("the server", (server,))], [], says=f"lost packets to {near.address}"
+    )
+    return Plot([server], answer, near.dropping([PORT], data_only=True))

@@ -10,6 +10,7 @@ from diagnose import (  # noqa: F401 (they register scenes)
     mysql,
     postgres,
     programs,
+    proxy,
     redis,
     remote,
     rocksdb,

@@ -3,6 +3,7 @@
 import contextlib
 import os
 import select
+import signal
 import subprocess
 import tempfile
 from pathlib import Path
@@ -98,3 +99,12 @@ def run(*command, **options):
 def children(pid):
     pairs = (map(int, line.split()) for line in run("ps", "-eo", "pid=,ppid=").splitlines())
     return [child for child, parent in pairs if parent == pid]
+
+
+@contextlib.contextmanager
+def stopped(pid):
+    os.kill(pid, signal.SIGSTOP)
+    try:
+        yield
+    finally:
+        os.kill(pid, signal.SIGCONT)

@@ -285,7 +285,7 @@ def test_probes_come_back_after_a_writer_and_leave_no_false_hang(
     roots = tracer.stop()
     assert roots[-1].start > written_at and roots[-1].attrs["waitspan.complete"]
     assert not any(root.attrs.get("waitspan.unfinished") for root in roots)
-    assert "stuck, for" not in tracer.stdout
+    assert " stuck, for " not in tracer.stdout
 
 
 def test_the_debug_log_says_what_was_matched_planned_attached_and_skipped(

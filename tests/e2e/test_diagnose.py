@@ -9,7 +9,7 @@ from diagnose.cluster import split_cluster
 from diagnose.playing import play
 from diagnose.readings import score_readings
 from diagnose.scenes import SCENES
-from diagnose.scoring import AFTER, DURING, HEALTHY, READINGS, RIGHT, WRONG
+from diagnose.scoring import AFTER, DURING, HEALTHY, READINGS, RIGHT, VAGUE, WRONG
 
 # The scenes that CI plays, and the readings of each that must be right; READINGS is all four.
 IN_CI = {
@@ -53,6 +53,16 @@ def played(needs_root, tmp_path_factory):
 def test_a_planted_stall_is_named_with_default_options(name, played):
     verdicts = score_readings(played(name))
     assert {r: verdicts[r] for r in IN_CI[name] if verdicts[r].word != RIGHT} == {}
+
+
+def test_a_proxy_names_its_silent_backend_and_never_the_other(played):
+    folder = played("silent_backend")
+    # A request that was read together with another stays unknown, so a reading may be vague.
+    assert {verdict.word for verdict in score_readings(folder).values()} <= {RIGHT, VAGUE}
+    (silent,) = json.loads((folder / "answer.json").read_text())["owners"]
+    assert (
+        f"waiting for 127.0.0.1{silent['known_as']}" in (folder / "during/screen.txt").read_text()
+    )
 
 
 def test_a_replay_scores_as_the_tracers_did(played, tmp_path):

@@ -1,11 +1,13 @@
 """The Redis profile against a real server: whose latency it gives, with probes in and out."""
 
 import contextlib
+import json
 import shutil
 import socket
 import time
 
 import pytest
+from diagnose.cgroups import frozen
 from support.jaeger import eventually, free_ports
 from support.programs import unavailable
 
@@ -119,3 +121,16 @@ def test_stalls_are_reported_while_the_probes_are_out(start_redis, trace, proces
     assert [root.total("sleep") > 290 * MS for root in sleeps] == [True] * 3
     assert script.total("cpu") + script.total("runqueue") > 690 * MS
     assert "slept" in tracer.stdout and "was computing" in tracer.stdout
+
+
+def test_a_server_that_was_thawed_is_no_longer_said_to_be_stopped(start_redis, trace):
+    redis = start_redis()
+    tracer = trace("-p", redis.pid, "--json")
+    with frozen(redis.pid):
+        time.sleep(1.3)  # so that a listing finds its idle threads frozen
+    thawed = time.time_ns()
+    time.sleep(1.3)
+    assert redis.client.ask("ping") == b"+PONG"
+    tracer.stop()
+    (stop,) = json.loads(tracer.stdout)["targets"]
+    assert stop["kind"] == "stopped" and stop["end_ns"] < thawed

@@ -57,6 +57,19 @@ static void test_a_root_that_was_open_when_its_probe_went_is_never_stuck(void **
 	}
 }
 
+static void
+test_a_server_with_no_probes_that_hung_before_the_attach_is_stuck(void **state G_GNUC_UNUSED)
+{
+	const struct site on_a_file_lock = { 73, 0 };
+	g_autoptr(Scene) scene = scene_new(MODE_SOCKETS, false);
+
+	scene_thread(scene, SERVER, "server");
+	scene_thread(scene, OTHER, "other");
+	serving_hang(scene, 0, 1500 * MS, SERVER, on_a_file_lock);
+	serving_hang(scene, 0, 1500 * MS, OTHER, FOR_CLIENTS);
+	assert_stuck(scene, 2000 * MS, 1, 0);
+}
+
 static void test_a_request_that_began_in_a_pause_takes_no_later_end(void **state G_GNUC_UNUSED)
 {
 	g_autoptr(Scene) scene = scene_new(MODE_ROOTS, true);
@@ -267,6 +280,7 @@ static void test_a_thread_that_is_inside_a_root_at_the_attach_is_stuck(void **st
 	}
 	assert_stuck(scene, 1500 * MS, 1, 0);
 	serving_wait(scene, 0, 1800 * MS, SERVER, ON_A_FUTEX);
+	scene_exit(scene, 1800 * MS, SERVER, REQUEST, 1);
 	serving_wait(scene, 0, 1800 * MS, OTHER, FOR_WORK);
 	scene_enter(scene, 2500 * MS, OTHER, REQUEST, 1, 0);
 	scene_exit(scene, 2501 * MS, OTHER, REQUEST, 1);
@@ -353,6 +367,7 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(test_a_root_that_was_open_when_its_probe_went_is_never_stuck),
+		cmocka_unit_test(test_a_server_with_no_probes_that_hung_before_the_attach_is_stuck),
 		cmocka_unit_test(test_a_request_that_began_in_a_pause_takes_no_later_end),
 		cmocka_unit_test(test_a_request_whose_end_or_key_was_out_takes_no_later_end),
 		cmocka_unit_test(test_requests_are_incomplete_until_a_span_is_back_under_any_id),

@@ -106,7 +106,7 @@ static void test_trouble_is_shown_with_the_threads_that_hold_requests(void **sta
 	add_troubles(overview, "narrow");
 	g_autofree char *text = screen_render(overview, &(struct screen_options){ 0 });
 
-	assert_has(text, "now       1 request stuck, for up to 3.00 s");
+	assert_has(text, "now       1 request stuck, for 3.00 s");
 	assert_has(text, "threads\n  narrow (3) 3.00 s on futex 0x40 in lock_table, for put\n\n");
 	assert_true(
 		g_regex_match_simple("worker +narrow +70% +20%\n +decoy +30% +80%", text, 0, 0));

@@ -216,6 +216,7 @@ static void tell_deed(GString *text, const struct cause *cause)
 	};
 	enum reason reason = cause->beneath.reason;
 	g_autofree char *beneath = underlying_text(&cause->beneath);
+	bool holds_it = cause->held == HELD_LOCK && cause->holder.tid == cause->culprit.tid;
 
 	if (cause->awaited && !cause->culprit.tid) {
 		tell_culprit(text, cause);
@@ -227,7 +228,7 @@ static void tell_deed(GString *text, const struct cause *cause)
 		tell_who(text, cause,
 			 cause->activity == ACTIVITY_STOPPED && !reason_is_freeze(reason));
 		g_string_append_printf(text, " %s",
-				       cause->activity == ACTIVITY_PEER && cause->held == HELD_LOCK
+				       cause->activity == ACTIVITY_PEER && holds_it
 					       ? "held a lock"
 					       : deeds[cause->activity]);
 		if (cause->object && cause->activity != ACTIVITY_SLEEP)
@@ -262,7 +263,7 @@ char *cause_headline(const struct cause *cause)
 	}
 	tell_deed(text, cause);
 	if (cause->held == HELD_LOCK && !holder->session && !cause->is_deadlock &&
-	    cause->activity != ACTIVITY_PEER) {
+	    (cause->activity != ACTIVITY_PEER || holder->tid != cause->culprit.tid)) {
 		if (holder->tid == cause->culprit.tid)
 			g_string_append(text, ", holding a lock");
 		else

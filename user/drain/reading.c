@@ -9,7 +9,7 @@
 #define MAX_LIST_NODES 4096
 
 /* What `it` and `base` stand for. */
-struct search {
+struct slot_search {
 	uint64_t slot, base;
 };
 
@@ -47,14 +47,14 @@ static bool load(struct reading *reading, uint64_t address, unsigned size, uint6
 }
 
 static bool all_hold(struct reading *reading, const struct spec_condition *conditions,
-		     unsigned count, const struct search *search);
-static bool evaluate(struct reading *reading, const struct expr *expr, const struct search *search,
-		     uint64_t *value);
+		     unsigned count, const struct slot_search *search);
+static bool evaluate(struct reading *reading, const struct expr *expr,
+		     const struct slot_search *search, uint64_t *value);
 
 static bool add_learned(struct reading *reading, const struct learned_offset *learned,
 			uint64_t *value)
 {
-	struct search search = { .base = *value };
+	struct slot_search search = { .base = *value };
 
 	if (learned->within && !reading_number(reading, learned->within, &search.base))
 		return false;
@@ -105,8 +105,8 @@ static bool take_step(struct reading *reading, const struct expr_step *step, uin
 	return true;
 }
 
-static bool evaluate(struct reading *reading, const struct expr *expr, const struct search *search,
-		     uint64_t *value)
+static bool evaluate(struct reading *reading, const struct expr *expr,
+		     const struct slot_search *search, uint64_t *value)
 {
 	*value = expr->base == BASE_ARG        ? reading->argument
 		 : expr->base == BASE_SLOT     ? search->slot
@@ -131,7 +131,7 @@ static bool is_signed(const struct expr *expr)
 }
 
 static bool all_hold(struct reading *reading, const struct spec_condition *conditions,
-		     unsigned count, const struct search *search)
+		     unsigned count, const struct slot_search *search)
 {
 	for (const struct spec_condition *each = conditions; each < conditions + count; each++) {
 		uint64_t value, other = each->operand;
@@ -155,12 +155,12 @@ static bool all_hold(struct reading *reading, const struct spec_condition *condi
 
 bool reading_number(struct reading *reading, const struct expr *expr, uint64_t *value)
 {
-	return evaluate(reading, expr, &(struct search){ 0 }, value);
+	return evaluate(reading, expr, &(struct slot_search){ 0 }, value);
 }
 
 bool reading_holds(struct reading *reading, const struct spec_condition *conditions, unsigned count)
 {
-	return all_hold(reading, conditions, count, &(struct search){ 0 });
+	return all_hold(reading, conditions, count, &(struct slot_search){ 0 });
 }
 
 char *reading_text(struct reading *reading, uint64_t address, size_t size)

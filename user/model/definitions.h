@@ -130,6 +130,12 @@ static inline bool process_shows_only_stalls(const struct process *process)
 	return process->source->mode == MODE_STALLS || process->multiplexed_since;
 }
 
+/* Whether its requests are read from its sockets. */
+static inline bool process_guesses_requests(const struct process *process)
+{
+	return process->source->mode == MODE_SOCKETS || process->by_sockets;
+}
+
 /* What an operator calls it: "osd.1", else its name. */
 static inline const char *process_label(const struct process *process)
 {

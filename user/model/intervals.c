@@ -8,6 +8,7 @@
 #define SAMPLE_REACH (10 * MILLISECOND)
 /* The same, for a thread that has only been preempted meanwhile. */
 #define CROWDED_REACH (200 * MILLISECOND)
+#define FAULT_WORK (250 * MICROSECOND)
 /* A run has this many contexts, or more. */
 #define MIN_RUN 6
 
@@ -95,6 +96,19 @@ static const struct known_stack *sample_nearby(const struct interval *running)
 	return NULL;
 }
 
+static bool is_fault(const struct wait *wait)
+{
+	return wait->blocked == ACTIVITY_MEMORY && wait->syscall == NO_SYSCALL && wait->reason;
+}
+
+/* So short a run, from one page fault that blocked to the next, is the kernel's work on them. */
+static bool is_between_faults(const struct timeline *timeline, const struct wait *before)
+{
+	return before && is_fault(before) && !(before->marks & MARK_OPEN) &&
+	       before + 1 < timeline->waits.data + timeline->waits.len && is_fault(before + 1) &&
+	       before[1].start - before->end <= FAULT_WORK;
+}
+
 static void read_running(const struct interval_reader *reader, struct interval *interval)
 {
 	const struct timeline *timeline = reader->timeline;
@@ -104,6 +118,10 @@ static void read_running(const struct interval_reader *reader, struct interval *
 		interval->start = MAX(interval->start, reader->sure_until);
 		interval->state = INTERVAL_UNSEEN;
 		interval->activity = ACTIVITY_UNKNOWN;
+	}
+	if (interval->state != INTERVAL_UNSEEN && is_between_faults(timeline, reader->wait)) {
+		interval->activity = ACTIVITY_MEMORY;
+		interval->reason = reader->wait->reason;
 	}
 	if (interval->state == INTERVAL_UNSEEN || reader->detail == DETAIL_STATES) {
 		interval->context = timeline_context_at(timeline, interval->start);

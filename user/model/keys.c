@@ -233,7 +233,9 @@ uint32_t keys_sole_consumer(const struct call *call)
 
 	uint32_t tid = GPOINTER_TO_UINT(table_get(consumers, stage_hash(call)));
 
-	const char *key = is_queued ? call->handed_on->name : call->handoff.key;
+	/* An event loop that takes its own request up keeps it under the same key. */
+	bool stays = call->handoff.from && call->handoff.from->timeline == call->timeline;
+	const char *key = is_queued ? call->handed_on->name : stays ? call->handoff.key : NULL;
 
 	if (!tid && key)
 		tid = GPOINTER_TO_UINT(table_get(consumers, hash_text(0, key)));

@@ -12,6 +12,7 @@
 #include "model/lifecycle.h"
 #include "model/outages.h"
 #include "model/progress.h"
+#include "model/questions.h"
 #include "model/replies.h"
 #include "model/sessions.h"
 #include "model/sockets.h"
@@ -66,6 +67,7 @@ void model_free(struct model *model)
 	threads_prune(model, NEVER);
 	prune_evidence(model, NEVER);
 	endpoints_clear(model);
+	questions_clear(model);
 	futexes_clear(model);
 	outages_clear(model);
 	g_assert(!model->open_requests && !model->keys.size && !model->parked_calls.length);
@@ -101,6 +103,8 @@ static nanos_t find_stalls(struct model *model, nanos_t until)
 		} else if (timeline->exited == NEVER) {
 			nanos_t since = progress_tick(model, timeline, until);
 
+			if (process_guesses_requests(timeline->process))
+				stalls_find_earlier(model, timeline);
 			needed = MIN(needed, since);
 		}
 	}
@@ -138,6 +142,7 @@ static void tick(struct model *model, struct source *source, const struct event 
 	if (model->now >= model->next_sweep) {
 		sockets_sweep(model);
 		endpoints_sweep(model);
+		questions_sweep(model);
 		futexes_sweep(model, horizon);
 		prune_evidence(model, MIN(horizon, model->now - SECOND));
 		model->next_sweep = model->now + SECOND;
@@ -196,6 +201,8 @@ static void add_message(struct model *model, struct timeline *timeline, const st
 	else
 		replies_add_receive(model, timeline, event,
 				    guesses || source->mode == MODE_SOCKETS);
+	if (process_guesses_requests(timeline->process))
+		questions_add_message(model, timeline, event);
 	if (follows_bytes && !guesses)
 		(is_send ? sockets_send : sockets_receive)(model, timeline, event);
 	if (has_probes(timeline))
@@ -232,6 +239,7 @@ static void add_wait(struct model *model, struct timeline *timeline, const struc
 	}
 	if (event->wait.state == WAIT_BLOCKED) {
 		replies_add_wait(model, timeline, &wait);
+		questions_add_wait(timeline);
 		if (wait.marks & MARK_IDLE)
 			endpoints_add_block(timeline);
 	}
@@ -332,6 +340,7 @@ void model_add(struct model *model, const struct event *event)
 	case EVENT_DISK:
 		return disks_add(source, event);
 	case EVENT_CONNECTION:
+		outages_add_hold_up(model, source, event);
 		return hold_ups_add(source, event);
 	case EVENT_INSPECTION:
 		return add_to_thread(model, source, event, sessions_add_inspection, false);

@@ -2,6 +2,7 @@
 
 /* A debugger that steps, or strace, stops a process for moments all the time. */
 #define SHORTEST_STOP (20 * MILLISECOND)
+#define SHORTEST_LOSS (100 * MILLISECOND)
 #define MAX_SEARCHED 64
 
 static nanos_t weight(const struct outage *outage)
@@ -25,6 +26,7 @@ static void make_room(struct model *model)
 	end_stop(model, least);
 	process_unref(least->process);
 	name_unref(least->thread);
+	name_unref(least->peer);
 	memmove(least, least + 1, (all + --model->outages.len - least) * sizeof(*least));
 	model->outages_dropped++;
 }
@@ -112,6 +114,31 @@ void outages_add_wait(struct model *model, const struct timeline *timeline, cons
 		end_stop(model, outage);
 }
 
+void outages_add_hold_up(struct model *model, const struct source *source,
+			 const struct event *event)
+{
+	const struct connection_event *connection = &event->connection;
+	const struct known_object *socket = source_lookup(source->objects, connection->object);
+	const struct timeline *timeline = table_get(&source->threads, event->tid);
+	nanos_t end = event->time - connection->age, start = end - connection->length;
+
+	if (connection->reason != REASON_RETRANSMIT || connection->length < SHORTEST_LOSS ||
+	    !socket || !timeline || timeline->tracking != THREAD_TRACED)
+		return;
+	for (uint32_t i = model->outages.len; i-- && model->outages.len - i <= MAX_SEARCHED;) {
+		struct outage *outage = &model->outages.data[i];
+
+		if (outage->kind != OUTAGE_LOSSY || outage->process != timeline->process ||
+		    outage->end + SECOND < start)
+			continue;
+		outage->end = MAX(outage->end, end);
+		outage->has_other_peers |= strcmp(outage->peer, socket->text) != 0;
+		return;
+	}
+	add(model, (struct outage){ OUTAGE_LOSSY, timeline->process, start, end,
+				    .peer = name_intern(socket->text) });
+}
+
 void outages_add_exit(struct model *model, struct process *process, nanos_t now)
 {
 	struct outage *stop = model->lasting_stops ? last_stop(model, process) : NULL;
@@ -127,6 +154,7 @@ void outages_clear(struct model *model)
 	array_each(struct outage, outage, &model->outages) {
 		process_unref(outage->process);
 		name_unref(outage->thread);
+		name_unref(outage->peer);
 	}
 	g_free(model->outages.data);
 }

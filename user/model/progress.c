@@ -116,6 +116,14 @@ void progress_add_hit(struct model *model, struct timeline *timeline, const stru
 	bool takes_up =
 		!had_request && (after || (probe && probe->serving_lines & event->call.lines));
 
+	const struct known_probe *left =
+		event->type == EVENT_EXIT && timeline->worker.stall && !had_request
+			? source_lookup(timeline->process->source->probes, event->call.probe)
+			: NULL;
+
+	/* The return of a root whose entry was not seen. */
+	if (left && left->root_lines)
+		advance(model, timeline, event->time, event->time);
 	if (!takes_up && (!had_request || after))
 		return;
 	if (takes_up) {
@@ -143,11 +151,17 @@ void progress_add_message(struct model *model, struct timeline *timeline, const 
 	progress->answers |= event->type == EVENT_SEND && event->message.flags & MESSAGE_SERVER;
 }
 
+/* One that began before the attach is one request, however often its waits time out. */
+static bool is_in_earlier_request(const struct timeline *timeline)
+{
+	return timeline->worker.stall && timeline->worker.stall->predates_attach;
+}
+
 /* The thread is held up from `start` to `end`, which is NEVER while that lasts. */
 static void add_holdup(struct model *model, struct timeline *timeline, nanos_t start, nanos_t end)
 {
 	struct progress *progress = &timeline->worker.progress;
-	bool stands_alone = !is_judged_by_answers(progress);
+	bool stands_alone = !is_judged_by_answers(progress) && !is_in_earlier_request(timeline);
 
 	if (stands_alone && start > progress->at)
 		advance(model, timeline, start, start);
@@ -174,7 +188,8 @@ void progress_add_wait(struct model *model, struct timeline *timeline, const str
 			idle_add_wait(timeline, wait, event, is_unprobed(timeline));
 
 		/* A wait that is listed again, or ends, keeps the verdict that it had. */
-		if (purpose == PURPOSE_WORK || progress->waits_in_work) {
+		if (purpose == PURPOSE_WORK || progress->waits_in_work ||
+		    (timeline->innermost && is_in_earlier_request(timeline))) {
 			add_holdup(model, timeline, wait->start, wait->end);
 			end_run(timeline, wait->start, end, true);
 			return;
@@ -233,6 +248,9 @@ static void settle_unclear_wait(struct model *model, struct timeline *timeline)
 	if (timeline->open_wait.marks && timeline->open_wait.start == wait.start) {
 		progress->at = wait.start;
 		progress->waits_in_work = true;
+	} else if (is_new_to_us(timeline) && timeline->innermost && progress->at <= wait.end) {
+		/* It has gone straight on into a probed call, still in that request. */
+		progress->at = wait.start;
 	} else {
 		stalls_end(model, timeline, wait.end, GAP_STALL);
 	}

@@ -36,6 +36,13 @@ static struct connection *connection_for(struct model *model, uint64_t key)
 	return connection;
 }
 
+struct request *replies_request_on(const struct model *model, uint64_t outgoing)
+{
+	const struct connection *connection = table_get(&model->connections, outgoing);
+
+	return connection ? connection->request : NULL;
+}
+
 /* An answered request is delivered, and one with no answer is forgotten. */
 static void end_exchange(struct model *model, struct connection *connection)
 {

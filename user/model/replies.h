@@ -16,6 +16,8 @@
 /* With `may_guess`, a client's bytes begin a request. */
 void replies_add_receive(struct model *model, struct timeline *timeline, const struct event *event,
 			 bool may_guess);
+/* The request that is being served or answered on a client's connection; or NULL. */
+struct request *replies_request_on(const struct model *model, uint64_t outgoing);
 void replies_add_send(struct model *model, struct timeline *timeline, const struct event *event);
 /* The thread has blocked, of its own accord or not. */
 void replies_add_wait(struct model *model, struct timeline *timeline, const struct wait *wait);

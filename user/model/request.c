@@ -127,6 +127,9 @@ void call_free(struct call *call)
 			name_unref(request->blocker->awaited);
 			g_free(request->blocker);
 		}
+		for (int i = 0; request->questions && i < 2; i++)
+			object_unref(request->questions[i].peer);
+		g_free(request->questions);
 		name_unref(request->statement);
 		object_unref(request->peer);
 		request_unref(request->parent);

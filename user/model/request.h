@@ -85,6 +85,13 @@ struct blocker {
 	char *state, *awaited;
 };
 
+/* What a request that was read from a socket has asked of a server. */
+struct question {
+	nanos_t asked, answered;   /* 0 if there is none; NEVER until it is */
+	struct known_object *peer; /* or NULL */
+	bool woke_asker; /* the answer was the first thing that its thread read after a wait */
+};
+
 struct request {
 	struct call root;
 	struct request *parent;    /* the request that it nests in, or NULL */
@@ -106,8 +113,9 @@ struct request {
 	uint64_t id, parent_id; /* the hashes of id= and parent= */
 
 	/* The outermost request alone has these. */
-	struct blocker *blocker; /* or NULL */
-	char *statement;         /* if its root did not have it; or NULL */
+	struct blocker *blocker;    /* or NULL */
+	struct question *questions; /* NULL, or two: the latest, and the longest before it */
+	char *statement;            /* if its root did not have it; or NULL */
 	uint64_t serial;
 	uint64_t trace_id[2];
 	uint64_t outside_parent; /* from traceparent=, or 0 */

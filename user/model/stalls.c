@@ -4,6 +4,7 @@
 #include "model/lifecycle.h"
 
 #define MIN_STALL (5 * MILLISECOND)
+#define LEAST_EARLIER (200 * MILLISECOND)
 
 void stalls_open(struct model *model, struct timeline *timeline, nanos_t start)
 {
@@ -90,5 +91,20 @@ void stalls_find(struct model *model, struct timeline *timeline, nanos_t until)
 	/* A hang never ends, and so can't wait to be judged until it has. */
 	if (open->marks && model->now - open->start >= MIN_STALL &&
 	    !could_be_idle(timeline, open, model->now))
+		stalls_open(model, timeline, open->start);
+}
+
+void stalls_find_earlier(struct model *model, struct timeline *timeline)
+{
+	const struct wait *open = &timeline->open_wait;
+	const struct request *stall = timeline->worker.stall;
+
+	if (stall && stall->predates_attach && timeline->ran_at && timeline->waits.len)
+		stalls_end(model, timeline, timeline_wait(timeline, 0)->end, LEAST_EARLIER);
+	/* A stop holds idle threads too, and is told as such. */
+	if (!timeline->ran_at && !timeline->creator && open->marks &&
+	    model->now - open->start >= LEAST_EARLIER &&
+	    !could_be_idle(timeline, open, model->now) &&
+	    (open->blocked != ACTIVITY_STOPPED || open->reason == REASON_FROZEN_FILESYSTEM))
 		stalls_open(model, timeline, open->start);
 }

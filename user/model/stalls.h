@@ -16,3 +16,6 @@ void stalls_end(struct model *model, struct timeline *timeline, nanos_t end, nan
 
 /* For a thread whose requests are not seen at all: judges each of its waits up to `until`. */
 void stalls_find(struct model *model, struct timeline *timeline, nanos_t until);
+
+/* For a thread whose requests are read from sockets: a hang that it was in at the attach. */
+void stalls_find_earlier(struct model *model, struct timeline *timeline);

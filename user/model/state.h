@@ -45,6 +45,7 @@ struct left_out {
 enum outage_kind {
 	OUTAGE_STOPPED, /* by a signal, a debugger or a freezer */
 	OUTAGE_EXITED,
+	OUTAGE_LOSSY, /* what it had written to a socket was lost, and had to be sent again */
 };
 
 /* A time in which a target could serve nothing, whether or not a request saw it. */
@@ -56,6 +57,8 @@ struct outage {
 	bool began_earlier; /* `start` is only when it was first seen */
 	char *thread; /* if others of its process ran meanwhile, the one that didn't; else NULL */
 	uint32_t witness; /* a thread that was last seen stopped */
+	char *peer;       /* of the first lossy connection, or NULL */
+	bool has_other_peers;
 };
 
 struct model {
@@ -66,6 +69,7 @@ struct model {
 	GPtrArray *closed;    /* they wait for the next tick, which tells of any loss */
 	struct table keys;    /* keys.c */
 	struct table streams; /* sockets.c */
+	struct table exchanges;          /* questions.c */
 	struct table connections;        /* replies.c */
 	struct table endpoints;          /* endpoints.c */
 	struct table futexes;            /* futexes.c */

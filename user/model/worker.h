@@ -70,7 +70,14 @@ struct session {
 	bool holder_in_transaction;
 };
 
+/* questions.c: what the thread has read since it last waited. */
+struct turn {
+	uint32_t n_reads, n_prompts; /* of the latter, those that no send has yet followed */
+	uint64_t prompted_by; /* the server connection of the last prompt; 0 for a client's */
+};
+
 struct worker_state {
+	struct turn turn;
 	struct session session;
 	nanos_t heard_from_server; /* replies.c: when it last read from one, until it does anything
 				      else */

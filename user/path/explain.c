@@ -2,6 +2,7 @@
 
 #include "event/syscalls.h"
 #include "model/futexes.h"
+#include "model/questions.h"
 #include "model/sessions.h"
 #include "model/waits.h"
 #include "path/holders.h"
@@ -284,6 +285,25 @@ static bool explain_idle(const struct walk *walk, struct interval blocked,
 	return true;
 }
 
+/*
+ * An event loop that has turned to other requests is woken for them too. Only whoever woke it last
+ * before the reply has shown that it had a part in ours.
+ */
+static bool woke_loop_for_another(const struct walk *walk, const struct interval *blocked)
+{
+	const struct request *outermost = walk->path->outermost;
+
+	if (walk->depth || !blocked->other || outermost->root.probe || outermost->is_stall ||
+	    context_is_of(blocked->context, outermost) ||
+	    !long_wait_is_unprobed_loop(blocked->timeline, blocked->wait))
+		return false;
+
+	const struct wait *last =
+		outermost->ended_on ? intervals_wait_at(blocked->timeline, outermost->end) : NULL;
+
+	return !last || last->waker != blocked->wait->waker;
+}
+
 /* Whether the waker only sent a signal, and is not whom the thread was waiting for. */
 static bool was_interrupted(const struct walk *walk, const struct interval *blocked,
 			    bool before_stop)
@@ -296,6 +316,8 @@ static bool was_interrupted(const struct walk *walk, const struct interval *bloc
 	    blocked->other->process->is_client && blocked->other->process != timeline->process &&
 	    syscall_class(blocked->wait->syscall) == CLASS_POLL &&
 	    (!blocked->wait->object || blocked->wait->object->kind == OBJECT_OTHER))
+		return true;
+	if (woke_loop_for_another(walk, blocked))
 		return true;
 	/* A thread may be waiting for a signal, but not on a futex, and not for one that stops it.
 	 */
@@ -465,6 +487,41 @@ static nanos_t explain_blocked(const struct walk *walk, struct interval *blocked
 	return blocked->start;
 }
 
+/*
+ * A poll of the request's own event loop while its question was open shows that the answer had not
+ * come. Whoever ended the poll counts only if the answer came with that. False if it is no such
+ * poll.
+ */
+static bool explain_question(const struct walk *walk, struct interval *blocked, nanos_t from)
+{
+	const struct request *outermost = walk->path->outermost;
+	const struct question *question =
+		outermost->questions && !walk->depth &&
+				walk->timeline == outermost->root.timeline &&
+				long_wait_is_unprobed_loop(walk->timeline, blocked->wait)
+			? questions_open_during(outermost, blocked->wait->start, blocked->end)
+			: NULL;
+
+	if (!question || blocked->activity == ACTIVITY_STOPPED)
+		return false;
+	blocked->start = MAX(from, question->asked);
+	if (question->woke_asker && has_waker_to_follow(blocked->wait) && blocked->other &&
+	    intervals_wait_at(walk->timeline, question->answered) == blocked->wait) {
+		explain_whole(walk, blocked, EVIDENCE_WAKE_UP);
+		return true;
+	}
+	*blocked = (struct interval){ blocked->start,
+				      blocked->end,
+				      .activity = ACTIVITY_PEER,
+				      .state = INTERVAL_UNSEEN,
+				      .timeline = walk->timeline,
+				      .context = blocked->context,
+				      .awaited = question->peer->text,
+				      .hop = walk->hop };
+	emit(walk, blocked);
+	return true;
+}
+
 /* Whether the waker was itself waiting in a call like the one in which it was waited for. */
 static bool is_queued_too(const struct hop *hop, const struct interval *blocked)
 {
@@ -541,6 +598,10 @@ static nanos_t explain(const struct walk *walk)
 			if (explain_idle(walk, interval, &reader))
 				continue;
 			break;
+		}
+		if (explain_question(walk, &interval, reader.from)) {
+			reader.to = interval.start;
+			continue;
 		}
 		if (is_waker && is_queued_too(hop, &interval))
 			queued = interval;

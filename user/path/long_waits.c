@@ -33,12 +33,9 @@ static bool is_same_subject(const struct wait *wait, const struct wait *next)
 	       syscall_class(wait->syscall) == CLASS_POLL;
 }
 
-/* An event loop with no probes seems to take up each request that it merely reads. */
-static bool is_unprobed_loop(const struct timeline *timeline, const struct wait *wait)
+bool long_wait_is_unprobed_loop(const struct timeline *timeline, const struct wait *wait)
 {
-	const struct process *process = timeline->process;
-
-	return (process->by_sockets || process->source->mode == MODE_SOCKETS) &&
+	return process_guesses_requests(timeline->process) &&
 	       syscall_class(wait->syscall) == CLASS_POLL && wait->object &&
 	       wait->object->kind == OBJECT_OTHER;
 }
@@ -57,7 +54,7 @@ static bool may_be_cut_short(const struct timeline *timeline, const struct wait 
 	if (wait->futex)
 		return !holders_is_lock(timeline, wait);
 	return last->marks & MARK_BY_TASK && syscall_class(wait->syscall) == CLASS_POLL &&
-	       (intervals_is_idle(timeline, wait) || is_unprobed_loop(timeline, wait));
+	       (intervals_is_idle(timeline, wait) || long_wait_is_unprobed_loop(timeline, wait));
 }
 
 /* Whether `next` took up again what the thread had been waiting for in `wait`. */
@@ -70,7 +67,8 @@ static bool is_resumed_by(const struct timeline *timeline, const struct wait *wa
 	const struct context *after = timeline_context_at(timeline, next->start);
 	const struct call *call = before->call, *again = after->call;
 
-	if (is_unprobed_loop(timeline, wait) && before->request != after->request)
+	/* It seems to take up each request that it merely reads. */
+	if (long_wait_is_unprobed_loop(timeline, wait) && before->request != after->request)
 		return worked <= MOST_WORK;
 	if (before->request != after->request || before->carrying != after->carrying ||
 	    (call != again &&

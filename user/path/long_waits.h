@@ -21,3 +21,6 @@ nanos_t long_wait_start(const struct interval *blocked, nanos_t from, nanos_t ho
  */
 const struct wait *long_wait_question(const struct interval *blocked,
 				      const struct request *outermost, nanos_t gap_start);
+
+/* Whether it is the poll of an event loop whose requests are read from its sockets. */
+bool long_wait_is_unprobed_loop(const struct timeline *timeline, const struct wait *wait);

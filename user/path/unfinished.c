@@ -192,8 +192,8 @@ struct position unfinished_position(struct path *path, const struct model *model
 		return follow_socket(path, model, (struct position){ open->timeline, now, open });
 	/* A hit inside the root's call, which passed nothing on, leaves the request where it was.
 	 */
-	if (!keyed || (!keyed->handed_on && keyed->timeline == root.timeline &&
-		       outermost->root.end == NEVER && outermost->root.kind == CALL_TIMED))
+	if (!keyed || (!keyed->handed_on && keyed->caller == &outermost->root &&
+		       outermost->root.end == NEVER))
 		return follow_socket(path, model, root);
 
 	const struct call *question = open_question(outermost, keyed, now);

@@ -41,6 +41,7 @@ enum trouble_kind {
 	TROUBLE_STOPPED,
 	TROUBLE_EXITED,
 	TROUBLE_UNREAD, /* its clients' bytes lie unread */
+	TROUBLE_LOSSY,
 };
 
 /* Something that is, or was, wrong with a target, whether or not a request saw it. */

@@ -6,6 +6,7 @@
 #include "model/endpoints.h"
 
 #define UNREAD_FOR_LONG SECOND
+#define LOSS_CHECK_PERIOD (1200 * MILLISECOND)
 
 static void add(struct overview *overview, const struct process *process, struct trouble trouble,
 		const char *predicate)
@@ -34,6 +35,19 @@ static void add_outage(const struct model *model, const struct outage *outage,
 		outage->began_earlier ? "at least " : "", duration_text(trouble.duration));
 
 	add(overview, outage->process, trouble, outage->kind == OUTAGE_EXITED ? "exited" : stop);
+}
+
+static void add_loss(const struct model *model, const struct outage *outage,
+		     struct overview *overview)
+{
+	struct trouble trouble = { TROUBLE_LOSSY, .start = outage->start,
+				   .duration = outage->end - outage->start,
+				   .lasts = model->now - outage->end < LOSS_CHECK_PERIOD };
+	g_autofree char *predicate = g_strdup_printf(
+		"lost packets to %s%s, and had to send them again, for %s", outage->peer,
+		outage->has_other_peers ? " and others" : "", duration_text(trouble.duration));
+
+	add(overview, outage->process, trouble, predicate);
 }
 
 struct unread_sockets {
@@ -88,7 +102,7 @@ static int most_urgent_first(const void *a, const void *b)
 void troubles_report(const struct model *model, struct overview *overview)
 {
 	array_each(const struct outage, outage, &model->outages)
-		add_outage(model, outage, overview);
+		(outage->kind == OUTAGE_LOSSY ? add_loss : add_outage)(model, outage, overview);
 	add_unread(model, overview);
 	g_array_sort(overview->troubles, most_urgent_first);
 }
