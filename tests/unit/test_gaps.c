@@ -60,12 +60,14 @@ static void test_a_root_that_was_open_when_its_probe_went_is_never_stuck(void **
 static void
 test_a_server_with_no_probes_that_hung_before_the_attach_is_stuck(void **state G_GNUC_UNUSED)
 {
-	const struct site on_a_file_lock = { 73, 0 };
+	const struct wait_event in_flock = { at(0), .syscall = 73, .state = WAIT_BLOCKED,
+					     .flags = WAIT_START_UNSEEN, .lock = LOCK_FILE };
 	g_autoptr(Scene) scene = scene_new(MODE_SOCKETS, false);
 
 	scene_thread(scene, SERVER, "server");
 	scene_thread(scene, OTHER, "other");
-	serving_hang(scene, 0, 1500 * MS, SERVER, on_a_file_lock);
+	scene_add(scene, 1500 * MS,
+		  (struct event){ .tid = SERVER, .type = EVENT_OPEN_WAIT, .wait = in_flock });
 	serving_hang(scene, 0, 1500 * MS, OTHER, FOR_CLIENTS);
 	assert_stuck(scene, 2000 * MS, 1, 0);
 }
