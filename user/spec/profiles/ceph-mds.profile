@@ -47,7 +47,7 @@ span ceph-mds:Server::handle_client_request from.dispatch=u64(arg1)
 # Again after each wait for a lock, a capability or a directory's contents.
 span ceph-mds:Server::dispatch_client_request from.dispatch=u64(u64(arg1)+request_at)
 
-mark libceph-common.so.2:AsyncConnection::send_message if=type(m)>REQUEST if=type(m)<27 \
+mark libceph-common.so.2:ProtocolV2::send_message|ProtocolV1::send_message if=type(m)>REQUEST if=type(m)<27 \
 	name=queued from.answer=arg0,tid(m) to.messenger=m
 end libceph-common.so.2:ProtocolV2::write_message|ProtocolV1::write_message if=type(m)>REQUEST if=type(m)<27 \
 	name=reply_sent from.messenger=m

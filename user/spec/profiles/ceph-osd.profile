@@ -31,7 +31,6 @@ learn connection_at from 0xc0 to 0x140 if=u64(u64(it))==&_ZTV15AsyncConnection+1
 let connection(m) = u64(m+connection_at)
 
 # Only msgr2's handshake tells both ends the other's number. Under msgr1 a peer's replies name it.
-learn protocol_at from 0x200 to 0x600 if=u64(u64(it))==&_ZTV10ProtocolV2+16
 learn peer_at from 0x40 to 0x70 if=u8(it)==OSD if=u64(it+8)<0x100000
 let peer(protocol) = u64(protocol+peer_at+8)
 
@@ -157,10 +156,10 @@ mark ceph-osd:BlueStore::_txc_committed_kv name=bluestore_kv_done \
 span ceph-osd:PrimaryLogPG::BlessedContext::finish name=op_commit from.on_commit=arg0
 
 # A message counts as sent when the messenger's thread writes it, not when it is queued.
-mark ceph-osd:AsyncConnection::send_message name=queued to.messenger=m
-mark ceph-osd:AsyncConnection::send_message if=type(m)>107 if=type(m)<116 \
-	peer.osd=peer(u64(arg0+protocol_at))
-mark ceph-osd:AsyncConnection::send_message if=type(m)==BACKOFF \
+optional mark ceph-osd:DispatchQueue::local_delivery name=queued to.messenger=m
+mark ceph-osd:ProtocolV2::send_message|ProtocolV1::send_message name=queued to.messenger=m
+mark ceph-osd:ProtocolV2::send_message if=type(m)>107 if=type(m)<116 peer.osd=peer(arg0)
+mark ceph-osd:ProtocolV2::send_message|ProtocolV1::send_message if=type(m)==BACKOFF \
 	state="told to back off: PG not active, or object unfound"
 
 mark ceph-osd:ProtocolV2::write_message|ProtocolV1::write_message if=type(m)>107 if=type(m)<116 \
