@@ -200,6 +200,8 @@ def test_erasure_coded_and_failed_ops_end_and_have_their_shards(stripped, trace)
 def test_an_s3_request_is_one_trace_and_no_secret_is_recorded(stripped, processes, trace):
     if not stripped.inside:
         pytest.skip("only the other system has a gateway")
+    if RELEASES == [20]:
+        pytest.xfail("its gateway sends ops from outside the request's fiber")
     port = free_ports(1)[0]
     gateway = start_gateway(processes.start, stripped, port)
     tracer = trace(*pids(gateway.pid, *stripped.osd_pids()))

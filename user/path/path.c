@@ -125,6 +125,16 @@ static void explain_gap(struct path *path, const struct model *model, const stru
 	}
 }
 
+/* Whether the root returned on another thread, and nothing has shown when that took its fiber up.
+ */
+static bool moved_unseen(const struct request *outermost, const struct position *at)
+{
+	const struct process *process = at->timeline->process;
+
+	return process->switches_stacks && !outermost->last && at->time == outermost->end &&
+	       at->timeline == outermost->ended_on && at->timeline != outermost->root.timeline;
+}
+
 /* Explains one stretch and the gap before it, and steps `at` to where the request was before. */
 static void step_back(struct path *path, const struct model *model, struct position *at,
 		      bool last_step)
@@ -142,6 +152,14 @@ static void step_back(struct path *path, const struct model *model, struct posit
 	};
 	struct position moved;
 
+	if (!joined && moved_unseen(outermost, at)) {
+		hop.kind = HOP_HANDOFF;
+		hop.handoff =
+			(struct handoff){ (struct call *)&outermost->root, begin, "fiber", false };
+		explain_hop(path, model, &hop, NULL);
+		at->time = begin;
+		return;
+	}
 	if (explain_hop(path, model, &hop, last_step ? NULL : &moved)) {
 		*at = moved;
 		return;

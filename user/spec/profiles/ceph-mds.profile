@@ -48,6 +48,6 @@ span ceph-mds:Server::handle_client_request from.dispatch=u64(arg1)
 span ceph-mds:Server::dispatch_client_request from.dispatch=u64(u64(arg1)+request_at)
 
 mark libceph-common.so.2:ProtocolV2::send_message|ProtocolV1::send_message if=type(m)>REQUEST if=type(m)<27 \
-	name=queued from.answer=arg0,tid(m) to.messenger=m
+	name=queued from.answer=answer(m) to.messenger=m
 end libceph-common.so.2:ProtocolV2::write_message|ProtocolV1::write_message if=type(m)>REQUEST if=type(m)<27 \
 	name=reply_sent from.messenger=m
