@@ -14,8 +14,10 @@ from diagnose.releases import REDIS, server_program
 from diagnose.stage import children, run
 
 SCRIPT_SECONDS = 5
+# Where scripts have a clock of their own, TIME stands still for them.
 BUSY_SCRIPT = f"""
 local function now() local time = redis.call('time') return time[1] + time[2] / 1e6 end
+if rawget(_G, 'os') then now = os.clock end
 local deadline = now() + {SCRIPT_SECONDS}
 while now() < deadline do for i = 1, 1e6 do end end
 """

@@ -5,18 +5,19 @@ import shutil
 from pathlib import Path
 
 from support.ceph import release_root
-from support.programs import CACHE
 
 from diagnose.stage import run
 
 SOURCE = os.environ.get("DATABASES", "own")
 REDIS = os.environ.get("REDIS", "redis") + "-server"
+# Its path is built into the programs, and a server that is not root can't enter a home folder.
+CONDA_HOME = Path("/var/cache/waitspan/conda")
 CONDA_PACKAGES = {"postgres": "postgresql=18", "mysqld": "mysql-server"}
 
 
 def _from_conda(name):
     package = CONDA_PACKAGES.get(name, name)
-    home = CACHE / "conda" / package.partition("=")[0]
+    home = CONDA_HOME / package.partition("=")[0]
     assert home.exists() or shutil.which("micromamba"), "DATABASES=conda needs micromamba"
     if not home.exists():
         run("micromamba", "create", "-y", "-p", home, "-c", "conda-forge", package)
@@ -26,13 +27,7 @@ def _from_conda(name):
 def server_program(stage, name):
     """What goes before a command to run it among that release's files, and the program's path."""
     if SOURCE == "conda":
-        # The cache may be in a home folder, which a server that is not root can't enter.
-        view = stage.scratch / name
-        if not view.exists():
-            view.mkdir()
-            run("mount", "--bind", "-o", "ro", _from_conda(name), view)
-            stage.callback(run, "umount", "--lazy", view)
-        return [], view / "bin" / name
+        return [], _from_conda(name) / "bin" / name
     inside = stage.enter_context(release_root(18, "optional/databases")) if SOURCE != "own" else []
     places = f"/usr/lib/postgresql/*/bin/{name} /usr/sbin/{name} /usr/bin/{name}"
     return inside, Path(run(*inside, "sh", "-c", f"ls {places} 2>&- | tail -n 1"))

@@ -180,9 +180,13 @@ def test_a_timer_is_the_waker_and_not_the_task_that_it_interrupts(waits, functio
         ("on_unix", "unix", "waits.sock"),
     ],
 )
-def test_a_reader_is_woken_by_the_writer_and_names_what_it_read(waits, function, kind, name):
+def test_a_reader_is_woken_by_the_writer_and_names_what_it_read(
+    machine, waits, function, kind, name
+):
     wait = longest(waits, function)
-    assert (wait.wake, wait.waker.name) == ("task", "writer")
+    # Linux 6.1 leaves packets to ksoftirqd once that is awake, and the sender is then not known.
+    if not (machine.is_old and kind == "tcp" and wait.wake == "network"):
+        assert (wait.wake, wait.waker.name) == ("task", "writer")
     assert wait.object.kind == kind and wait.object.name.startswith(name)
     if function == "on_tcp":
         assert wait.object.port == int(waits.outcome.stdout.split()[0])

@@ -2,6 +2,7 @@
 
 import contextlib
 import json
+import re
 import shutil
 import socket
 import time
@@ -14,6 +15,7 @@ from support.programs import unavailable
 MS = 1_000_000
 SCRIPT = """
 local function now() local t = redis.call('time') return t[1] * 1000 + t[2] / 1000 end
+if rawget(_G, 'os') then now = function() return os.clock() * 1000 end end
 local stop = now() + 700
 while now() < stop do end
 """
@@ -120,7 +122,7 @@ def test_stalls_are_reported_while_the_probes_are_out(start_redis, trace, proces
     *sleeps, script = sorted(roots, key=lambda root: root.start)
     assert [root.total("sleep") > 290 * MS for root in sleeps] == [True] * 3
     assert script.total("cpu") + script.total("runqueue") > 690 * MS
-    assert "slept" in tracer.stdout and "was computing" in tracer.stdout
+    assert "slept" in tracer.stdout and re.search("was computing|waited for a CPU", tracer.stdout)
 
 
 def test_a_server_that_was_thawed_is_no_longer_said_to_be_stopped(start_redis, trace):

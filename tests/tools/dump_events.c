@@ -122,8 +122,10 @@ static json_t *details(const struct event *event)
 				 "bytes", NUMBER(event->disk.bytes), "requests",
 				 event->disk.requests);
 	case EVENT_INSPECTION:
-		return json_pack("{s:I,s:I,s:o,s:o}", "session", NUMBER(event->inspection.session),
-				 "holder", NUMBER(event->inspection.holder), "statement",
+		return json_pack("{s:b,s:I,s:I,s:o,s:o}", "in_transaction",
+				 event->inspection.holder_in_transaction, "session",
+				 NUMBER(event->inspection.session), "holder",
+				 NUMBER(event->inspection.holder), "statement",
 				 text(event->inspection.statement), "state",
 				 text(event->inspection.state));
 	case EVENT_CONNECTION:

@@ -33,6 +33,7 @@ struct census {
 	struct timeline *stopped, *busy; /* the first of each */
 	unsigned n_busy;
 	bool any_listens;
+	bool any_waits_in_call; /* and not for work */
 };
 
 static void take_census(struct census *census, const struct process *process)
@@ -50,6 +51,7 @@ static void take_census(struct census *census, const struct process *process)
 		if (wait && wait->blocked == ACTIVITY_STOPPED)
 			census->stopped = census->stopped ?: timeline;
 		census->any_listens |= is_listening(timeline);
+		census->any_waits_in_call |= wait && timeline->innermost && !idle_is_possible(wait);
 		if (!seems_idle(timeline) && !census->n_busy++)
 			census->busy = timeline;
 	}
@@ -66,6 +68,11 @@ static struct timeline *held_reader(const struct endpoint *endpoint, struct cens
 	take_census(census, process);
 	if (census->stopped)
 		return census->stopped;
+	/* A reader that runs outside every request may be spinning until that thread gives it work.
+	 */
+	if (reader && census->any_waits_in_call && !timeline_blocking_wait(reader) &&
+	    !reader->innermost && !carrying_request(reader))
+		return NULL;
 	if (reader && reader->process == process && reader->exited == NEVER)
 		return is_listening(reader) || (seems_idle(reader) && census->any_listens) ? NULL
 											   : reader;

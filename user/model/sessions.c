@@ -160,6 +160,9 @@ void sessions_add_inspection(struct model *model, struct timeline *timeline,
 	struct session *session = &timeline->worker.session;
 	struct request *request = carrying_request(timeline) ?: timeline->worker.stall;
 
+	/* It comes a little after its trigger, by when the lock may have been granted. */
+	if (found->holder && timeline->ran_at && !session->awaits_lock)
+		return;
 	if (found->holder &&
 	    found->holder == sessions_id(timeline, timeline_context_at(timeline, event->time)))
 		return;

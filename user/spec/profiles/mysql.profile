@@ -38,12 +38,12 @@ mark thd_report_lock_wait|thd_report_row_lock_wait name=blocked if=arg1!=0 inspe
 span lock_wait_suspend_thread held=by_session state="Waiting for a row lock"
 inspect row holder=id_of(arg0) holder_in_transaction=1
 
-# A table's, or GET_LOCK's. Only the search for a deadlock takes this kind of lock, last of all in the
-# THD of whoever is in the way. The third byte of its options has 0x10 for BEGIN, 0x08 for no autocommit.
+# A table's, or GET_LOCK's. The search for a deadlock visits the context of whoever is in the way, which
+# is part of their THD. The third byte of its options has 0x10 for BEGIN, 0x08 for no autocommit.
 learn start_at from 0 to 0x800 if=u64(it)==&_ZTV3THD+16
 let owner = arg0-0x800+start_at
 
-mark rw_pr_rdlock name=blocked inspect.metadata=arg0
+mark MDL_context::visit_subgraph name=blocked inspect.metadata=arg0
 span MDL_wait::timed_wait held=by_session state="Waiting for a metadata lock"
 inspect metadata holder=id_of(owner)
 let options = u8(owner+offset_in(thd_test_options)+2)

@@ -22,6 +22,8 @@ root processCommand name=command since=arrival until=written to.reply=arg0 \
 	attr.db.system.name="redis" rename="{db.operation.name:verb}"
 mark call from.reply=arg0 root.db.operation.name=str(u64(u64(arg0+command_at)+name_at))
 optional mark afterErrorReply name=error from.reply=arg0 error="the reply was an error"
+# Valkey's I/O threads spin, so nothing but this shows that a reply was still with the main thread.
+optional mark trySendWriteToIOThreads name=offloaded from.reply=arg0
 end writeToClient|ioThreadWriteToClient|postWriteToClient name=writeToClient from.reply=arg0
 end freeClient from.reply=arg0
 
