@@ -4,8 +4,6 @@
 #include "bpf/expressions.bpf.h"
 #include "bpf/waits.bpf.h"
 
-/* A longjmp that claims to go further up the stack than this has been misread. */
-#define MAX_JUMP (64 << 20)
 #define UCONTEXT_RSP 160
 
 /* User space sets its size, and fills it through a mapping. */
@@ -30,19 +28,46 @@ static __always_inline bool jumps(__u8 condition, __u64 flags)
 	return condition == RULE_ALWAYS || (((truths >> (condition >> 1 & 7)) ^ condition) & 1);
 }
 
-/* glibc keeps the stack pointer in the seventh word, rotated and masked by a secret at fs:0x30. */
+static __always_inline bool is_user_address(__u64 word)
+{
+	return !(word >> 47);
+}
+
+/*
+ * A jmp_buf's seventh and eighth words are the stack and instruction pointers. musl keeps them as
+ * they are, and glibc rotated and masked by a secret at fs:0x30. 0 if they have been misread.
+ */
 static __always_inline __u64 longjmp_target(struct pt_regs *registers)
 {
 	struct task_struct *current = bpf_get_current_task_btf();
-	__u64 saved, secret;
+	__u64 saved[2], secret;
 
-	if (bpf_probe_read_user(&saved, sizeof(saved), (__u64 *)registers->di + 6) ||
-	    bpf_probe_read_user(&secret, sizeof(secret), (void *)(current->thread.fsbase + 0x30)))
+	if (bpf_probe_read_user(saved, sizeof(saved), (__u64 *)registers->di + 6))
+		return 0;
+	if (is_user_address(saved[0] | saved[1]))
+		return saved[0] & 7 ? 0 : saved[0];
+	if (bpf_probe_read_user(&secret, sizeof(secret), (void *)(current->thread.fsbase + 0x30)))
 		return 0;
 
-	__u64 target = (saved >> 17 | saved << 47) ^ secret;
+	__u64 target = (saved[0] >> 17 | saved[0] << 47) ^ secret;
 
-	return target - registers->sp < MAX_JUMP && !(target & 7) ? target : 0;
+	return is_user_address(target) && !(target & 7) ? target : 0;
+}
+
+/* It may go to another stack, so user space needs both ends. The frame is left as the target. */
+static __noinline void report_jump(struct thread_state *thread, struct pt_regs *registers,
+				   bool is_ucontext)
+{
+	__u64 target = 0;
+
+	if (is_ucontext)
+		bpf_probe_read_user(&target, sizeof(target),
+				    (void *)(registers->di + UCONTEXT_RSP));
+	else
+		target = longjmp_target(registers);
+	if (target)
+		emit_call(thread, RECORD_ENTER, bpf_ktime_get_ns(), 0);
+	thread->call.frame = target;
 }
 
 /* An entry is timed after its fields are read and an exit before, so that a span omits both. */
@@ -119,8 +144,8 @@ static __always_inline void take_hit(struct thread_state *thread, struct task_st
 	}
 	if (rule->exit == RULE_STAYS || !jumps(rule->condition, registers->flags))
 		return;
-	if (rule->exit == RULE_LONGJMP)
-		thread->call.frame = longjmp_target(registers);
+	if (rule->exit == RULE_LONGJMP || rule->exit == RULE_SETS_CONTEXT)
+		report_jump(thread, registers, rule->exit == RULE_SETS_CONTEXT);
 	if (rule->exit == RULE_LOOPS)
 		thread->skips_entry = 1;
 	else if (rule->exit == RULE_TAIL)

@@ -19,6 +19,7 @@ enum rule_exit {
 	RULE_RETURNED, /* the instruction after a call */
 	RULE_CATCHES,  /* the entry of __cxa_begin_catch */
 	RULE_LONGJMP,
+	RULE_SETS_CONTEXT,  /* the entry of setcontext */
 	RULE_SWAPS_CONTEXT, /* the entry of swapcontext */
 	RULE_JUMPS_CONTEXT, /* the entry of Boost's jump_fcontext */
 };

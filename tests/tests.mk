@@ -50,7 +50,7 @@ C_FILES    := $(shell find $(CODE_DIRS) -name '*.[ch]' -o -name '*.cc')
 SCRIPTS     = $(shell grep -rlIE '^.!/usr/bin/env bash|^.!/bin/(ba)?sh' $(CODE_DIRS))
 TIDY_STAMPS := $(patsubst %,$(BUILD)/tidy/%.ok,$(filter %.c %.cc,$(C_FILES)))
 TIDY_OPTIONS = $(C_OPTIONS)
-$(BUILD)/tidy/%.cc.ok: TIDY_OPTIONS = -std=gnu++17
+$(BUILD)/tidy/%.cc.ok: TIDY_OPTIONS = -std=gnu++20
 
 lint: tidy all
 	$(CLANG_FORMAT) --dry-run --Werror $(C_FILES)

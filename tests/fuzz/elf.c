@@ -21,7 +21,7 @@ static void read_function(const struct function *function)
 	function_source(function, &file, &line);
 	function_is_also_inlined(function);
 	fields_resolve(function, 0, members, &path, NULL);
-	step_at(function->binary, function->address + 1);
+	step_at(function->binary, function->address + 1, false);
 }
 
 static void read_matches(const GArray *modules, const char *pattern)

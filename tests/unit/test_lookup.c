@@ -116,8 +116,10 @@ static void test_an_address_past_a_symbol_has_no_name(void **state G_GNUC_UNUSED
 {
 	const struct function *refund = own_function("refund");
 
-	assert_ptr_equal(binary_function_at(refund->binary, refund->address), refund);
-	assert_null(binary_function_at(refund->binary, refund->address + 1));
+	g_autofree char *name = binary_name_at(refund->binary, refund->address);
+
+	assert_string_equal(name, "refund");
+	assert_null(binary_name_at(refund->binary, refund->address + 1));
 }
 
 static void test_a_variable_is_found_where_the_process_has_it(void **state G_GNUC_UNUSED)

@@ -22,6 +22,7 @@ struct traced_process {
 	GArray *modules;
 	struct inherited_layout *layout; /* or NULL */
 	nanos_t started_at;              /* its program */
+	bool may_yet_move_code;          /* which gives no event, so it is looked at once more */
 };
 
 struct processes {
@@ -55,7 +56,7 @@ static const struct traced_process *note_modules(struct processes *processes, pi
 						 GArray *modules)
 {
 	const struct traced_process *former = find(processes, pid);
-	struct traced_process process = { pid, modules, NULL, clock_now() };
+	struct traced_process process = { pid, modules, .started_at = clock_now() };
 	struct process_layout found;
 
 	if (procfs_read_layout(pid, &found)) {
@@ -118,6 +119,8 @@ bool processes_add(struct processes *processes, pid_t pid, GArray *modules, GErr
 		processes->with.on_label(pid, resolution->service->service, instance,
 					 processes->with.context);
 	}
+	find(processes, pid)->may_yet_move_code =
+		resolution->self_copy_sign && clock_now() < process->started_at + START_UP;
 	if (resolution->hooks->len && modules_program_imports(modules, "fork"))
 		inherited_enable(processes->with.inherited);
 	return add_hooks(processes, process, resolution->hooks,
@@ -144,7 +147,7 @@ void processes_fork(struct processes *processes, pid_t parent, pid_t child, nano
 	insert(processes,
 	       (struct traced_process){ child, from->modules,
 					from->layout ? inherited_layout_ref(from->layout) : NULL,
-					from->started_at });
+					.started_at = from->started_at });
 }
 
 void processes_remove(struct processes *processes, pid_t pid)
@@ -275,7 +278,8 @@ static void sweep_files(struct processes *processes)
 	g_autoptr(GHashTable) seen = g_hash_table_new(NULL, NULL);
 
 	hash_each(struct traced_process, process, processes->traced) {
-		if (g_hash_table_size(stale) && maps_any(process->modules, stale))
+		if ((g_hash_table_size(stale) && maps_any(process->modules, stale)) ||
+		    (process->may_yet_move_code && clock_now() >= process->started_at + START_UP))
 			processes_note_remapped(processes, process->pid, true);
 		if (g_hash_table_add(seen, process->modules))
 			modules_add_to_set(process->modules, mapped);

@@ -6,6 +6,8 @@
 
 #include "base/compare.h"
 
+#include "base/clock.h"
+
 struct queue_entry {
 	GList link; /* its data is the item */
 	size_t weight;
@@ -29,7 +31,7 @@ struct queue {
 /* False once the deadline has passed. */
 static bool await(struct queue *queue, pthread_cond_t *change, nanos_t deadline)
 {
-	struct timespec until = { deadline / SECOND, deadline % SECOND };
+	struct timespec until = clock_deadline(deadline);
 
 	if (deadline == NEVER)
 		return !pthread_cond_wait(change, &queue->lock);

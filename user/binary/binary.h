@@ -55,6 +55,8 @@ bool binary_is_go(const struct binary *binary);
 /* Where execution starts. */
 uint64_t binary_entry_point(const struct binary *binary);
 
+bool binary_has_unwind_tables_at(struct binary *binary, uint64_t address);
+
 /* Each is false for a place outside the executable segments. */
 bool binary_code_offset(const struct binary *binary, uint64_t address, uint64_t *offset);
 bool binary_code_address(const struct binary *binary, uint64_t offset, uint64_t *address);

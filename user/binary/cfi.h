@@ -1,13 +1,17 @@
-/* What .eh_frame says: where functions lie, even stripped ones, and how to find their frames. */
+/*
+ * What the unwind tables say: where functions lie, even stripped ones, and how to find their
+ * frames. They are in .eh_frame, or for code that was built without that, in .debug_frame.
+ */
 #pragma once
 
 #include "binary/internal.h"
 #include "binary/plan.h"
 
-/* A function, or a .cold part of one. */
+/* A function, or a part of one. */
 struct code_range {
 	uint64_t start, end;
-	bool catches; /* an exception can enter it at a place that no branch leads to */
+	bool catches;  /* an exception can enter it at a place that no branch leads to */
+	uint64_t next; /* the start of the one after it in the table, as its parts are; or 0 */
 };
 
 const struct code_range *cfi_range_at(struct binary *binary, uint64_t address);

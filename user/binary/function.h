@@ -30,5 +30,15 @@ uint64_t binary_debug_size(struct binary *binary);
 /* Whether its own source file also has inlined copies of it, which no probe sees. Reads DWARF. */
 bool function_is_also_inlined(const struct function *function);
 
-/* The function or .cold part whose bytes hold the address, or NULL: never merely the nearest. */
-const struct function *binary_function_at(struct binary *binary, uint64_t address);
+/*
+ * The other functions that the linker or compiler folded into this one because their code is the
+ * same, in words: "on_read", or "on_read and 3 more". NULL if there are none. Calls can't be told
+ * apart. Instances of its own template count only `with_instances`. The caller frees it.
+ */
+char *function_folded_with(const struct function *function, bool with_instances);
+
+/*
+ * The name of the function whose bytes, or whose part's, hold the address; "a or b" if those were
+ * folded. NULL rather than merely the nearest. The caller frees it.
+ */
+char *binary_name_at(struct binary *binary, uint64_t address);

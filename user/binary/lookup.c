@@ -185,7 +185,7 @@ static const struct function *function_starting_at(struct binary *binary, uint64
 	const struct symbol *symbol = symbol_at(binary, address);
 
 	if (symbol)
-		return symbol->address == address && !symbol_is_cold(symbol->name)
+		return symbol->address == address && !symbol_is_part(symbol->name)
 			       ? function_of_symbol(binary, symbol)
 			       : NULL;
 
@@ -213,7 +213,17 @@ static bool add_by_address(GPtrArray *functions, const GArray *modules, const ch
 	array_each(const struct module, module, modules) {
 		const struct function *function = function_starting_at(module->binary, address);
 		g_autofree char *shown = text_printable(binary_name(module->binary));
+		uint64_t offset;
 
+		if (!function && binary_code_offset(module->binary, address, &offset) &&
+		    !symbol_at(module->binary, address) && !cfi_range_at(module->binary, address))
+			return fail_usage(
+				error,
+				"cannot tell whether a function starts at %s in %s: it has neither "
+				"a symbol nor unwind tables (.eh_frame) there\n"
+				"  a probe inside an instruction would crash it; install its debug "
+				"symbols, or name no function and see the threads' waits",
+				text, shown);
 		if (!function)
 			return fail_usage(
 				error,

@@ -51,6 +51,12 @@ static void consider(struct closest *closest, const char *name)
 
 		distance = MIN(distance, edits);
 	}
+	/* An async fn is often inlined, while the closure that has its body is not. */
+	g_autofree char *owner = g_strndup(name, name_closure_owner_length(name));
+
+	for (const char *tail = owner; tail; tail = name_next_component(tail))
+		if (strcmp(tail, closest->wanted) == 0)
+			distance = 0;
 	/* The right method of the wrong class is a near miss too. */
 	if (strcmp(name_last_component(name), name_last_component(closest->wanted)) == 0)
 		distance = MIN(distance, 3);
@@ -72,7 +78,7 @@ static void consider_functions(struct closest *closest, struct binary *binary)
 	const GArray *symbols = symbols_containing(binary, SYMBOL_CODE, "");
 
 	array_each(const struct symbol, symbol, symbols) {
-		if (symbol_is_cold(symbol->name) || symbol_is_thunk(symbol->name))
+		if (symbol_is_part(symbol->name) || symbol_is_thunk(symbol->name))
 			continue;
 
 		g_autofree char *name = name_of_symbol(symbol->name);

@@ -10,9 +10,12 @@
 #include "binary/modules.h"
 #include "proc/process.h"
 
+#define PAGE_BYTES 4096
+
 struct mapping {
 	uint64_t start, end, offset, inode;
 	char *path;
+	bool is_code;
 };
 
 /* One reading of a process's mappings. */
@@ -22,6 +25,9 @@ struct scan {
 	struct root *root;
 	struct stat program;
 	GArray *modules;
+	/* Of struct mapping: code from no ELF file, and the first data of the program and
+	 * libraries. */
+	GArray *other_code, *data;
 };
 
 static void module_clear(void *module)
@@ -37,17 +43,18 @@ static GArray *modules_new(void)
 	return modules;
 }
 
-/* False for a line of /proc/PID/maps that isn't executable. The path points into the line. */
+/* For a line of /proc/PID/maps, into which the path then points. */
 static bool parse_mapping(char *line, struct mapping *mapping)
 {
 	const char *rights = strchr(line, ' ');
 	int path_at = 0;
 
-	if (!rights || strnlen(rights, 4) < 4 || rights[3] != 'x' ||
+	if (!rights || strnlen(rights, 4) < 4 ||
 	    sscanf(line, "%" SCNx64 "-%" SCNx64 " %*s %" SCNx64 " %*s %" SCNu64 " %n",
 		   &mapping->start, &mapping->end, &mapping->offset, &mapping->inode,
 		   &path_at) != 4)
 		return false;
+	mapping->is_code = rights[3] == 'x';
 	mapping->path = g_strchomp(line + path_at);
 	if (g_str_has_suffix(mapping->path, " (deleted)"))
 		*strrchr(mapping->path, ' ') = '\0';
@@ -105,7 +112,7 @@ static bool find_bias(const struct binary *binary, const struct mapping *mapping
 static void add_module(GArray *modules, struct binary *binary, const struct mapping *mapping,
 		       bool is_program)
 {
-	struct module module = { binary, mapping->start, mapping->end, 0, is_program };
+	struct module module = { binary, mapping->start, mapping->end, .is_program = is_program };
 
 	if (!find_bias(binary, mapping, &module.bias))
 		return;
@@ -117,6 +124,32 @@ static void add_module(GArray *modules, struct binary *binary, const struct mapp
 	}
 	binary_ref(binary);
 	g_array_insert_val(modules, is_program ? 0 : modules->len, module);
+}
+
+static void mapping_clear(void *mapping)
+{
+	g_free(((struct mapping *)mapping)->path);
+}
+
+static GArray *mappings_new(void)
+{
+	GArray *mappings = g_array_new(false, false, sizeof(struct mapping));
+
+	g_array_set_clear_func(mappings, mapping_clear);
+	return mappings;
+}
+
+static void remember(GArray *mappings, const struct mapping *mapping)
+{
+	struct mapping copy = *mapping;
+
+	copy.path = g_strdup(mapping->path);
+	g_array_append_val(mappings, copy);
+}
+
+static bool is_the_program(const struct scan *scan, const struct stat *status)
+{
+	return status->st_dev == scan->program.st_dev && status->st_ino == scan->program.st_ino;
 }
 
 static bool add_mapping(struct scan *scan, const struct mapping *mapping, GError **error)
@@ -137,15 +170,95 @@ static bool add_mapping(struct scan *scan, const struct mapping *mapping, GError
 			    scan->pid, g_strerror(cause));
 	}
 
-	bool is_program =
-		status.st_dev == scan->program.st_dev && status.st_ino == scan->program.st_ino;
+	bool is_program = is_the_program(scan, &status);
 
 	if (!binary)
 		binary = binary_cache_open(scan->cache, fd, mapping->path, scan->root,
 					   is_program ? error : NULL);
 	if (binary)
 		add_module(scan->modules, binary, mapping, is_program);
+	else
+		remember(scan->other_code, mapping);
 	return binary || !is_program;
+}
+
+/* Where a file's code lies follows from where any other part of it does. */
+static bool find_bias_by_data(const struct binary *binary, const struct mapping *data,
+			      uint64_t *bias)
+{
+	array_each(GElf_Phdr, segment, binary->segments) {
+		if (!(segment->p_flags & PF_X) &&
+		    segment->p_offset / PAGE_BYTES * PAGE_BYTES == data->offset) {
+			*bias = data->start - data->offset + segment->p_offset - segment->p_vaddr;
+			return true;
+		}
+	}
+	return false;
+}
+
+/* A program that wants huge pages maps a copy of its code over the file's. */
+static bool find_moved_code(const struct scan *scan, struct module *module)
+{
+	array_each(GElf_Phdr, segment, module->binary->segments) {
+		array_each(const struct mapping, copy, scan->other_code) {
+			uint64_t start = MAX(copy->start, module->bias + segment->p_vaddr);
+			uint64_t end =
+				MIN(copy->end, module->bias + segment->p_vaddr + segment->p_filesz);
+
+			if (!(segment->p_flags & PF_X) || start >= end)
+				continue;
+			if (!module->moved_end)
+				module->moved_start = start - module->bias;
+			module->moved_end = end - module->bias;
+			module->start = MIN(module->start, start);
+			module->end = MAX(module->end, end);
+		}
+	}
+	return module->moved_end;
+}
+
+/* Of a file whose code has all been moved, only the data is still mapped. */
+static void add_if_moved(struct scan *scan, const struct mapping *data)
+{
+	array_each(const struct module, module, scan->modules)
+		if (binary_inode(module->binary) == data->inode)
+			return;
+
+	struct stat status;
+	g_autoptr(Binary) binary = known_binary(scan, data, &status);
+	int fd = binary ? -1 : open_mapped(scan, data, &status);
+
+	if (fd >= 0)
+		binary = binary_cache_open(scan->cache, fd, data->path, scan->root, NULL);
+	if (!binary)
+		return;
+
+	struct module module = { binary, UINT64_MAX, .is_program = is_the_program(scan, &status) };
+
+	if (!find_bias_by_data(binary, data, &module.bias) || !find_moved_code(scan, &module))
+		return;
+	binary_ref(binary);
+	g_array_insert_val(scan->modules, module.is_program ? 0 : scan->modules->len, module);
+}
+
+static void add_moved_code(struct scan *scan)
+{
+	array_each(struct module, module, scan->modules)
+		find_moved_code(scan, module);
+	array_each(const struct mapping, data, scan->data)
+		if (scan->other_code->len)
+			add_if_moved(scan, data);
+}
+
+static void note_data(struct scan *scan, const struct mapping *mapping)
+{
+	const struct mapping *last =
+		scan->data->len ? &g_array_index(scan->data, struct mapping, scan->data->len - 1)
+				: NULL;
+
+	if (mapping->inode && (!last || last->inode != mapping->inode) &&
+	    (mapping->inode == scan->program.st_ino || strstr(mapping->path, ".so")))
+		remember(scan->data, mapping);
 }
 
 static void add_vdso(struct scan *scan, const struct mapping *mapping)
@@ -161,15 +274,23 @@ static bool scan_mappings(struct scan *scan, FILE *maps, bool with_vdso, GError 
 	g_autofree char *line = NULL;
 	size_t capacity = 0;
 	struct mapping mapping;
+	g_autoptr(GArray) other_code = scan->other_code = mappings_new();
+	g_autoptr(GArray) data = scan->data = mappings_new();
 
 	while (getline(&line, &capacity, maps) > 0) {
 		if (!parse_mapping(line, &mapping))
 			continue;
-		if (mapping.inode != 0 && !add_mapping(scan, &mapping, error))
+		if (!mapping.is_code)
+			note_data(scan, &mapping);
+		else if (mapping.inode && !add_mapping(scan, &mapping, error))
 			return false;
-		if (with_vdso && strcmp(mapping.path, "[vdso]") == 0)
+		else if (with_vdso && strcmp(mapping.path, "[vdso]") == 0)
 			add_vdso(scan, &mapping);
+		else if (!mapping.inode &&
+			 (!*mapping.path || g_str_has_prefix(mapping.path, "[anon")))
+			remember(other_code, &mapping);
 	}
+	add_moved_code(scan);
 
 	/* If it exited meanwhile, some libraries are missing, and an earlier list is better. */
 	g_autofree char *program_link = g_strdup_printf("/proc/%d/exe", scan->thread);
@@ -223,7 +344,7 @@ GArray *modules_with_vdso(struct binary_cache *cache, pid_t pid)
 
 static GArray *modules_of_binary(struct binary *binary)
 {
-	struct module module = { binary, 0, UINT64_MAX, 0, true };
+	struct module module = { binary, 0, UINT64_MAX, .is_program = true };
 
 	return binary ? g_array_append_val(modules_new(), module) : NULL;
 }

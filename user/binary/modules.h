@@ -10,6 +10,8 @@ struct module {
 	uint64_t start, end; /* of its code, in the process */
 	uint64_t bias;       /* an address in the process, minus the same in the file */
 	bool is_program;     /* the executable, not a library */
+	/* The addresses, in the file, whose code the process has replaced by a copy; or both 0. */
+	uint64_t moved_start, moved_end;
 };
 
 /*

@@ -52,7 +52,8 @@ char *name_of_symbol(const char *symbol)
 	if (!demangle(stem, name, 0))
 		return g_steal_pointer(&stem);
 	remove_abi_tags(name);
-	return g_strdup(name->str);
+	g_string_append(name, symbol_coroutine_suffix(symbol) ?: "");
+	return name_unbracketed(name->str);
 }
 
 bool symbol_takes(const char *symbol, const char *glob)
@@ -84,9 +85,11 @@ static const char *find_suffix(const char *symbol, const char *suffix)
 	return NULL;
 }
 
+#define PART_SUFFIXES ".cold", ".warm", ".__part", ".eh"
+
 size_t symbol_stem_length(const char *symbol)
 {
-	static const char *const suffixes[] = { ".cold",       ".isra",     ".constprop",
+	static const char *const suffixes[] = { PART_SUFFIXES, ".isra",     ".constprop",
 						".part",       ".lto_priv", ".llvm",
 						".localalias", ".__uniq",   ".specialized" };
 	size_t length = strcspn(symbol, "@");
@@ -102,9 +105,33 @@ size_t symbol_stem_length(const char *symbol)
 	return length;
 }
 
-bool symbol_is_cold(const char *symbol)
+/* The first of them that the symbol has, or NULL. They end with a NULL. */
+static const char *first_suffix(const char *symbol, const char *const *suffixes)
 {
-	return find_suffix(symbol, ".cold");
+	if (!strchr(symbol, '.'))
+		return NULL;
+	while (*suffixes && !find_suffix(symbol, *suffixes))
+		suffixes++;
+	return *suffixes;
+}
+
+bool symbol_is_part(const char *symbol)
+{
+	return first_suffix(symbol, (const char *const[]){ PART_SUFFIXES, NULL });
+}
+
+/* clang's, and GCC's. */
+#define RESUME_SUFFIXES ".resume", ".actor"
+
+const char *symbol_coroutine_suffix(const char *symbol)
+{
+	return first_suffix(symbol,
+			    (const char *const[]){ RESUME_SUFFIXES, ".destroy", ".cleanup", NULL });
+}
+
+bool symbol_resumes(const char *symbol)
+{
+	return first_suffix(symbol, (const char *const[]){ RESUME_SUFFIXES, NULL });
 }
 
 bool symbol_is_clone(const char *symbol)
@@ -138,6 +165,14 @@ static size_t operator_length(const char *at)
 							      : 0;
 }
 
+/* How a character changes the depth of brackets. Rust's "fn() -> u8" has one that is none. */
+static int nesting_of(const char *name, const char *at)
+{
+	if (*at == '<' || *at == '(')
+		return 1;
+	return *at == ')' || (*at == '>' && (at == name || at[-1] != '-')) ? -1 : 0;
+}
+
 char *name_without_templates(const char *name)
 {
 	GString *plain = g_string_new(NULL);
@@ -147,33 +182,86 @@ char *name_without_templates(const char *name)
 		size_t length = operator_length(at) ?: 1;
 
 		/* A Rust name may start with "<Type as Trait>", which is its scope. */
-		if (*at == '<' && at > name)
-			depth++;
-		else if (*at == '>' && depth > 0)
-			depth--;
-		else if (depth == 0)
+		if (*at == '<' && at > name) {
+			/* Rust writes "parse::<u8>". */
+			if (depth++ == 0 && g_str_has_suffix(plain->str, "::"))
+				g_string_truncate(plain, plain->len - 2);
+		} else if (*at == '>' && depth > 0) {
+			depth += nesting_of(name, at);
+		} else if (depth == 0) {
 			g_string_append_len(plain, at, length);
+		}
 		at += length;
 	}
-	/* "operator<< <int>" leaves a space, and Rust's "parse::<u8>" leaves colons. */
-	while (plain->len > 0 && strchr(" :", plain->str[plain->len - 1]))
+	/* "operator<< <int>" leaves a space. */
+	while (plain->len > 0 && plain->str[plain->len - 1] == ' ')
 		g_string_truncate(plain, plain->len - 1);
 	return g_string_free(plain, false);
 }
 
-const char *name_next_component(const char *name)
+/* Where `text` first stands outside brackets, or NULL. */
+static const char *find_outside_brackets(const char *name, const char *text)
 {
-	unsigned depth = 0;
+	int depth = 0;
 
 	for (const char *at = name; *at; at += operator_length(at) ?: 1) {
-		if (*at == '<' || *at == '(')
-			depth++;
-		else if ((*at == '>' || *at == ')') && depth > 0)
-			depth--;
-		else if (depth == 0 && at[0] == ':' && at[1] == ':')
-			return at + 2;
+		if (depth == 0 && *at == *text && g_str_has_prefix(at, text))
+			return at;
+		depth = MAX(0, depth + nesting_of(name, at));
 	}
 	return NULL;
+}
+
+/* What stands between the brackets of "<...>::rest", and the "::rest"; or NULL. */
+static char *bracketed_scope(const char *name, const char **rest)
+{
+	*rest = *name == '<' ? find_outside_brackets(name, "::") : NULL;
+	return *rest && (*rest)[-1] == '>' ? g_strndup(name + 1, *rest - name - 2) : NULL;
+}
+
+char *name_unbracketed(const char *name)
+{
+	const char *rest;
+	g_autofree char *type = bracketed_scope(name, &rest);
+
+	return type && (g_ascii_isalpha(*type) || *type == '_') && !find_outside_brackets(type, " ")
+		       ? g_strconcat(type, rest, NULL)
+		       : g_strdup(name);
+}
+
+char **name_method_paths(const char *name)
+{
+	/* The older symbols have "module::<impl Trait for Type>::get" for one in another module. */
+	const char *impl = find_outside_brackets(name, "<impl "), *rest;
+	g_autofree char *scope = bracketed_scope(impl ?: name, &rest);
+
+	if (!scope)
+		return NULL;
+
+	const char *first = scope + (impl ? strlen("impl ") : 0), *word = impl ? " for " : " as ";
+	char *gap = (char *)find_outside_brackets(first, word), **paths = g_new0(char *, 3);
+
+	if (gap) {
+		*gap = '\0';
+		paths[!impl] = g_strconcat(gap + strlen(word), rest, NULL);
+	}
+	paths[gap && impl] = g_strconcat(first, rest, NULL);
+	return paths;
+}
+
+size_t name_closure_owner_length(const char *name)
+{
+	const char *last = name_last_component(name);
+	bool is_closure = g_str_has_prefix(last, "{closure#") || g_str_equal(last, "{{closure}}");
+
+	return is_closure && last > name ? last - name - strlen("::") : 0;
+}
+
+const char *name_next_component(const char *name)
+{
+	const char *colons = find_outside_brackets(name, "::");
+
+	return colons ? colons + strlen("::") : NULL;
 }
 
 const char *name_last_component(const char *name)

@@ -45,7 +45,7 @@ struct pattern pattern_new(const char *text)
 	bool is_rooted = g_str_has_prefix(text, "::");
 
 	return (struct pattern){
-		.text = is_rooted ? text + 2 : text,
+		.text = name_unbracketed(is_rooted ? text + 2 : text),
 		.needle = longest_spelled_word(text),
 		.is_glob = lookup_is_glob(text),
 		.is_rooted = is_rooted,
@@ -54,6 +54,7 @@ struct pattern pattern_new(const char *text)
 
 void pattern_clear(struct pattern *pattern)
 {
+	g_free(pattern->text);
 	g_free(pattern->needle);
 }
 
@@ -87,17 +88,8 @@ static bool symbol_matches(const struct pattern *pattern, const char *symbol)
 	       (symbol[length] == '\0' || symbol_stem_length(symbol) == length);
 }
 
-enum match pattern_match(const struct pattern *pattern, const char *symbol)
+static enum match match_instance(const struct pattern *pattern, const char *name)
 {
-	if (!strstr(symbol, pattern->needle) || symbol_is_cold(symbol))
-		return MATCH_NONE;
-	/* With its method, a thunk would count each call twice. */
-	if (symbol_is_thunk(symbol))
-		return strcmp(symbol, pattern->text) == 0 ? MATCH_WHOLE : MATCH_NONE;
-	if (symbol_matches(pattern, symbol))
-		return MATCH_WHOLE;
-
-	g_autofree char *name = name_of_symbol(symbol);
 	enum match match = match_name(pattern, name);
 
 	if (match != MATCH_NONE || !strchr(name, '<'))
@@ -106,4 +98,45 @@ enum match pattern_match(const struct pattern *pattern, const char *symbol)
 	g_autofree char *plain = name_without_templates(name);
 
 	return match_name(pattern, plain);
+}
+
+/* A type's own method comes before a trait's of the same name, as it does in Rust. */
+static enum match match_method(const struct pattern *pattern, const char *name)
+{
+	g_auto(GStrv) paths = name_method_paths(name);
+
+	for (char **path = paths; path && *path; path++)
+		if (match_instance(pattern, *path) != MATCH_NONE)
+			return MATCH_TAIL;
+	return MATCH_NONE;
+}
+
+static enum match match_body(const struct pattern *pattern, const char *name, const char *symbol)
+{
+	const char *suffix = symbol_coroutine_suffix(symbol);
+
+	if (!symbol_resumes(symbol) || !g_str_has_prefix(symbol, "_Z") ||
+	    !g_str_has_suffix(name, suffix))
+		return MATCH_NONE;
+
+	g_autofree char *coroutine = g_strndup(name, strlen(name) - strlen(suffix));
+
+	return match_instance(pattern, coroutine) != MATCH_NONE ? MATCH_BODY : MATCH_NONE;
+}
+
+enum match pattern_match(const struct pattern *pattern, const char *symbol)
+{
+	if (!strstr(symbol, pattern->needle) || symbol_is_part(symbol))
+		return MATCH_NONE;
+	/* With its method, a thunk would count each call twice. */
+	if (symbol_is_thunk(symbol))
+		return strcmp(symbol, pattern->text) == 0 ? MATCH_WHOLE : MATCH_NONE;
+	if (symbol_matches(pattern, symbol))
+		return MATCH_WHOLE;
+
+	g_autofree char *name = name_of_symbol(symbol);
+
+	return match_instance(pattern, name)
+		       ?: match_method(pattern, name)
+		       ?: match_body(pattern, name, symbol);
 }

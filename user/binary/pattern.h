@@ -6,7 +6,7 @@
 typedef struct pattern Pattern;
 
 struct pattern {
-	const char *text;
+	char *text;
 	char *needle; /* what every matching symbol must contain, mangled or not; may be empty */
 	bool is_glob;
 	bool is_rooted; /* it began with "::", so it must match the whole name */
@@ -14,6 +14,7 @@ struct pattern {
 
 enum match {
 	MATCH_NONE,
+	MATCH_BODY, /* it resumes a coroutine of that name, whose own function may be inlined */
 	MATCH_TAIL, /* the last components of the name */
 	MATCH_WHOLE,
 };

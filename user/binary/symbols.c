@@ -1,6 +1,7 @@
 #include "binary/symbols.h"
 #include "binary/debug_files.h"
 #include "binary/go_table.h"
+#include "binary/names.h"
 #include "binary/symbol_file.h"
 
 struct symbol_table {
@@ -45,8 +46,10 @@ static struct symbol_table *table_of(struct binary *binary)
 	return table;
 }
 
-/* Labels without a type are left out: in code, they may name a table. */
-static bool is_of_kind(const struct binary *binary, const Elf64_Sym *entry, enum symbol_kind kind)
+/* Labels without a type are left out: in code, they may name a table. But clang's parts have none.
+ */
+static bool is_of_kind(const struct binary *binary, const Elf64_Sym *entry, const char *name,
+		       enum symbol_kind kind)
 {
 	int type = ELF64_ST_TYPE(entry->st_info);
 	uint64_t offset;
@@ -55,7 +58,8 @@ static bool is_of_kind(const struct binary *binary, const Elf64_Sym *entry, enum
 		return false;
 	if (kind == SYMBOL_DATA)
 		return type == STT_OBJECT;
-	return (type == STT_FUNC || type == STT_GNU_IFUNC) &&
+	return (type == STT_FUNC || type == STT_GNU_IFUNC ||
+		(type == STT_NOTYPE && entry->st_size && symbol_is_part(name))) &&
 	       binary_code_offset(binary, entry->st_value, &offset);
 }
 
@@ -69,13 +73,12 @@ static void add_symbols(GArray *symbols, const struct binary *binary,
 		struct symbol symbol = {
 			.address = entry->st_value,
 			.size = entry->st_size,
-			.name = is_of_kind(binary, entry, kind) ? symbol_file_name(file, entry)
-								: NULL,
+			.name = symbol_file_name(file, entry),
 			.is_ifunc = ELF64_ST_TYPE(entry->st_info) == STT_GNU_IFUNC,
 			.is_local = ELF64_ST_BIND(entry->st_info) == STB_LOCAL,
 		};
 
-		if (symbol.name)
+		if (symbol.name && is_of_kind(binary, entry, symbol.name, kind))
 			g_array_append_val(symbols, symbol);
 	}
 }
@@ -142,6 +145,15 @@ const struct symbol *symbol_at(struct binary *binary, uint64_t address)
 	const struct symbol *symbol = &all[count_below(code, all[end - 1].address)];
 
 	return address - symbol->address < MAX(symbol->size, 1) ? symbol : NULL;
+}
+
+const struct symbol *symbols_starting_at(struct binary *binary, uint64_t address, size_t *count)
+{
+	const GArray *code = symbols_containing(binary, SYMBOL_CODE, "");
+	size_t first = count_below(code, address);
+
+	*count = count_below(code, address + 1) - first;
+	return *count ? &g_array_index(code, struct symbol, first) : NULL;
 }
 
 /* Each name has a NUL on both sides. A file has few, so they outlast its table. */

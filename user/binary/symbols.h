@@ -26,6 +26,9 @@ const GArray *symbols_containing(struct binary *binary, enum symbol_kind kind, c
 /* The code symbol whose bytes hold the address, or NULL. One of size 0 holds its first byte. */
 const struct symbol *symbol_at(struct binary *binary, uint64_t address);
 
+/* All the names of the code that starts there, the best known first. */
+const struct symbol *symbols_starting_at(struct binary *binary, uint64_t address, size_t *count);
+
 /* Adds what a debuginfod server knows; true if that is anything. Earlier symbols become invalid. */
 bool symbols_download(struct binary *binary);
 

@@ -5,7 +5,7 @@
 #include "binary/kallsyms.h"
 #include "binary/modules.h"
 #include "binary/symbols.h"
-#include "binary/x86/step.h"
+#include "binary/x86/infer.h"
 
 #define MAX_WATCHED_PROCESSES 65536
 #define CACHED_PLACES (1 << 15)
@@ -16,6 +16,7 @@ struct code_place {
 	uint64_t binary_id, address;
 	char *function, *module; /* GRefStrings; the first may be NULL */
 	struct unwind_step step;
+	bool is_return_address;
 };
 
 struct watched {
@@ -164,20 +165,22 @@ static const struct module *find_module(struct unwinder *unwinder, pid_t pid,
 }
 
 static const struct code_place *place_at(struct unwinder *unwinder, struct binary *binary,
-					 uint64_t address)
+					 uint64_t ip, bool interrupted)
 {
+	uint64_t address = ip - !interrupted;
 	struct code_place *place =
 		&unwinder->places[hash_mix(binary_id(binary), address) % CACHED_PLACES];
 
 	if (place->binary_id != binary_id(binary) || place->address != address) {
-		const struct function *function = binary_function_at(binary, address);
+		g_autofree char *function = binary_name_at(binary, address);
 
 		clear_place(place);
-		*place = (struct code_place){
-			binary_id(binary), address,
-			function ? g_ref_string_new_intern(function_name(function)) : NULL,
-			g_ref_string_new_intern(binary_name(binary)), step_at(binary, address)
-		};
+		*place = (struct code_place){ binary_id(binary),
+					      address,
+					      function ? g_ref_string_new_intern(function) : NULL,
+					      g_ref_string_new_intern(binary_name(binary)),
+					      step_at(binary, ip, interrupted),
+					      infer_is_return_address(binary, ip) };
 	}
 	return place;
 }
@@ -197,6 +200,7 @@ size_t unwind_user(struct unwinder *unwinder, const struct stack_copy *stack, st
 	struct watched process = recall(unwinder, stack->pid);
 	struct registers now = { stack->ip, stack->sp, stack->bp, .interrupted = true };
 	size_t count = 0;
+	bool is_inferred = false;
 
 	while (count < max_frames && now.ip != 0) {
 		/* A return address may be the first byte of the next function; the call is before
@@ -208,8 +212,11 @@ size_t unwind_user(struct unwinder *unwinder, const struct stack_copy *stack, st
 			break;
 
 		const struct code_place *place =
-			place_at(unwinder, module->binary, inside - module->bias);
+			place_at(unwinder, module->binary, now.ip - module->bias, now.interrupted);
 
+		if (is_inferred && !place->is_return_address)
+			break;
+		is_inferred = place->step.is_inferred;
 		frames[count++] = (struct frame){
 			place->function ? g_ref_string_acquire(place->function) : NULL,
 			g_ref_string_acquire(place->module), now.ip - module->bias

@@ -155,6 +155,11 @@ void capture_finish(struct capture *capture, event_fn *deliver, void *context)
 	decoder_end(&capture->decoder, end);
 }
 
+bool capture_cannot_reach(const struct capture *capture, const char *function)
+{
+	return hooks_is_moved(capture->hooks, function);
+}
+
 void capture_suspend(struct capture *capture, bool is_suspended)
 {
 	probe_manager_suspend(capture->manager, is_suspended);

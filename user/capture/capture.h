@@ -62,6 +62,9 @@ void capture_suspend(struct capture *capture, bool is_suspended);
  */
 void capture_finish(struct capture *capture, event_fn *deliver, void *context);
 
+/* Whether it has said that a target moved this function to where no probe reaches. */
+bool capture_cannot_reach(const struct capture *capture, const char *function);
+
 /* The command's status as waitpid() gives it, or -1 if there is none or it still runs. */
 int capture_command_status(struct capture *capture);
 

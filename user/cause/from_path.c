@@ -39,8 +39,11 @@ struct place segment_place(const struct interval *segment)
 {
 	const struct timeline *thread = blamed_thread(segment);
 	const struct call *call = segment->context->call, *outer = call;
-	struct place place = { process_label(thread->process), thread->name,
-			       .activity = segment->activity };
+	struct place place = {
+		process_label(thread->process),
+		timeline_name_at(thread, segment->start + (segment->end - segment->start) / 2),
+		.activity = segment->activity
+	};
 
 	if (is_with_nameless_peer(segment)) {
 		static char *name;
@@ -72,7 +75,9 @@ char *segment_object(const struct interval *segment)
 	const struct wait *wait = blocking_wait(segment);
 
 	if (segment->state == INTERVAL_RUNNABLE && segment->other)
-		return thread_text(segment->other->name, segment->other->tid);
+		return thread_text(timeline_name_at(segment->other,
+						    segment->wait ? segment->wait->woken : NEVER),
+				   segment->other->tid);
 	if (segment->awaited)
 		return g_strdup(segment->awaited);
 	return wait ? object_text(wait->object ? wait->object->text : NULL, wait->futex) : NULL;

@@ -4,6 +4,7 @@
 #include <stdio.h>
 
 #include "base/text.h"
+#include "binary/coroutine.h"
 #include "binary/lookup.h"
 #include "binary/plan.h"
 #include "binary/usdt.h"
@@ -63,6 +64,13 @@ static void append_notes(GString *notes, const struct function *function)
 	}
 	if (function_is_clone(function))
 		g_string_append(notes, "  [clone]");
+
+	g_autofree char *folded = function_folded_with(function, true);
+
+	if (folded)
+		g_string_append_printf(notes, "  [same code as %s]", folded);
+	if (coroutine_is_body(function))
+		g_string_append(notes, "  [resumes a coroutine]");
 	append_limits(notes, function);
 }
 

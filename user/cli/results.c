@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 
+#include "capture/capture.h"
 #include "cli/live.h"
 #include "cli/messages.h"
 #include "exporter/views/summary_json.h"
@@ -30,7 +31,7 @@ static json_t *count_hits(const struct model *model)
 	return hits;
 }
 
-static void warn_of_silent_probes(json_t *hits)
+static void warn_of_silent_probes(json_t *hits, const struct capture *capture)
 {
 	g_autoptr(GString) names = g_string_new(NULL);
 	unsigned silent = 0;
@@ -38,7 +39,9 @@ static void warn_of_silent_probes(json_t *hits)
 	json_t *count;
 
 	json_object_foreach(hits, name, count)
-		if (!json_integer_value(count) && ++silent <= MAX_SILENT_NAMED)
+		if (!json_integer_value(count) &&
+		    !(capture && capture_cannot_reach(capture, name)) &&
+		    ++silent <= MAX_SILENT_NAMED)
 			g_string_append_printf(names, "%s%s", names->len ? ", " : "", name);
 	if (silent > MAX_SILENT_NAMED)
 		g_string_append_printf(names, " and %u more", silent - MAX_SILENT_NAMED);
@@ -102,7 +105,7 @@ bool results_print(struct run *run, const struct overview *overview, GError **er
 
 	/* A built-in profile probes rare stalls, whose silence is good news. */
 	if (run->options->live && (run->options->own_probes || !overview->counters.requests))
-		warn_of_silent_probes(hits);
+		warn_of_silent_probes(hits, run->capture);
 	if (overview->counters.bad_reads)
 		noticef("warning: values missing because of a bad pointer: %" PRIu64,
 			overview->counters.bad_reads);

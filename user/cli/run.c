@@ -26,7 +26,7 @@ struct run *run_new(const struct options *options, struct outputs *outputs)
 	g_autoptr(GPtrArray) streams = outputs_graph_streams(outputs);
 
 	*run = (struct run){ options, outputs, NULL,
-			     g_array_new(FALSE, FALSE, sizeof(struct graph_file)) };
+			     .graph_files = g_array_new(FALSE, FALSE, sizeof(struct graph_file)) };
 	for (guint i = 0; i < streams->len; i++)
 		g_array_append_vals(run->graph_files,
 				    &(struct graph_file){ .file = streams->pdata[i] }, 1);

@@ -8,7 +8,8 @@ struct run {
 	const struct options *options;
 	struct outputs *outputs;
 	struct pipeline *pipeline;
-	GArray *graph_files; /* struct graph_file */
+	GArray *graph_files;           /* struct graph_file */
+	const struct capture *capture; /* of a live run; or NULL */
 };
 
 /* The outputs have begun. It borrows both. */

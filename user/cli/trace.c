@@ -136,6 +136,7 @@ bool trace_command(int argc, char **argv, GError **error)
 
 	g_autoptr(Run) run = run_new(&options.shared, outputs);
 
+	run->capture = capture;
 	catch_interrupts();
 	catch_stops(on_stop);
 	noticef("tracing %s", capture_description(capture));

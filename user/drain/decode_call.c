@@ -113,6 +113,16 @@ static bool continues_a_call(struct thread_entry *thread, const struct hook *hoo
 	return enters && head && hook_continues(hook, head);
 }
 
+/* A helper that tells of two places has a record for each, and one of them is an entry. */
+static enum exit_kind helper_exit(enum rule_exit exit, bool is_entry)
+{
+	if (exit == RULE_RETURNED)
+		return EXIT_RETURN;
+	if (exit == RULE_SWAPS_CONTEXT || exit == RULE_JUMPS_CONTEXT)
+		return is_entry ? EXIT_RESUMED : EXIT_SWITCHED;
+	return is_entry ? EXIT_JUMPING : EXIT_THROWN;
+}
+
 void decode_call(struct decoder *decoder, struct thread_entry *thread,
 		 const struct call_record *record)
 {
@@ -133,12 +143,7 @@ void decode_call(struct decoder *decoder, struct thread_entry *thread,
 	};
 
 	if (!hook->probe) {
-		bool switches = exit == RULE_SWAPS_CONTEXT || exit == RULE_JUMPS_CONTEXT;
-
-		event.call.exit = exit == RULE_RETURNED       ? EXIT_RETURN
-				  : !switches                 ? EXIT_THROWN
-				  : event.type == EVENT_ENTER ? EXIT_RESUMED
-							      : EXIT_SWITCHED;
+		event.call.exit = helper_exit(exit, event.type == EVENT_ENTER);
 		event.type = EVENT_UNWIND;
 		stream_hold(&decoder->stream, &event);
 		return;

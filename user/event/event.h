@@ -240,6 +240,8 @@ enum exit_kind {
 	EXIT_SWITCHED,     /* EVENT_UNWIND only: the thread is leaving this stack for a fiber's */
 	EXIT_RESUMED, /* the same, next: `frame` is at or just below where that fiber switched away
 		       */
+	EXIT_JUMPING, /* before a longjmp's EXIT_THROWN: where it starts from, maybe on another
+			 stack */
 };
 
 struct call_event {

@@ -189,9 +189,11 @@ static bool is_runtime_function(const char *name)
 		"recv",          "recvfrom", "recvmsg", "send",      "sendto",          "sendmsg",
 		"accept",        "connect",  "poll",    "select",    "epoll_wait",      "fsync",
 		"fdatasync",     "sleep",    "usleep",  "nanosleep", "clock_nanosleep", "sem_wait",
-		"do_futex_wait", "syscall",  NULL
+		"do_futex_wait", "syscall",  "sccp",    NULL
 	};
 
+	/* Rust names a trait's method "<Type as Trait>::method". */
+	name += *name == '<';
 	for (size_t i = 0; i < G_N_ELEMENTS(prefixes); i++)
 		if (g_str_has_prefix(name, prefixes[i]))
 			return true;

@@ -65,6 +65,7 @@ struct process {
 	bool by_sockets;      /* its requests are read from its sockets */
 	GQueue threads;       /* the live ones' timelines */
 	bool switches_stacks; /* a call that it seemed to have left came back: it runs fibers */
+	bool jumps_down;      /* a longjmp has gone to a lower address, and so to another stack */
 	bool shows_switches;  /* a probe tells where each of its switches goes */
 	nanos_t multiplexed_since; /* when a connection to it was first found to be so, or 0 */
 	struct table

@@ -51,24 +51,58 @@ static void hand_over(struct model *model, struct timeline *timeline, struct cal
 	call_unref(arrival);
 }
 
-struct call *fibers_resume(struct model *model, struct timeline *timeline, uint64_t pointer,
-			   nanos_t now)
+static struct call *origin_at(const struct model *model, const struct timeline *timeline,
+			      uint64_t pointer)
 {
-	void *found = NULL;
+	return g_hash_table_lookup(model->fibers, key_of(timeline, pointer));
+}
 
-	if (!g_hash_table_steal_extended(model->fibers, key_of(timeline, pointer), NULL, &found) &&
-	    !g_hash_table_steal_extended(model->fibers, key_of(timeline, pointer + SAVED_BYTES),
-					 NULL, &found))
-		return NULL;
-
-	struct call *origin = found;
+/* The innermost call of the fiber that left about there, which is then forgotten. `now` is NEVER if
+ * the moment of the switch is not known. */
+static struct call *take(struct model *model, struct timeline *timeline, uint64_t pointer,
+			 nanos_t now)
+{
+	struct call *origin = origin_at(model, timeline, pointer);
 	struct call *call =
 		origin->caller->ending == ENDING_PARKED ? call_ref(origin->caller) : NULL;
 
-	if (call && origin->request && !origin->request->outermost->closed)
+	if (call && now != NEVER && origin->request && !origin->request->outermost->closed)
 		hand_over(model, timeline, origin, now);
-	call_unref(origin);
+	g_hash_table_remove(model->fibers, key_of(timeline, pointer));
 	return call;
+}
+
+struct call *fibers_resume(struct model *model, struct timeline *timeline, uint64_t pointer,
+			   nanos_t now)
+{
+	if (!origin_at(model, timeline, pointer))
+		pointer += SAVED_BYTES;
+	return origin_at(model, timeline, pointer) ? take(model, timeline, pointer, now) : NULL;
+}
+
+struct call *fibers_jump_to(struct model *model, struct timeline *timeline, uint64_t pointer,
+			    nanos_t now)
+{
+	for (uint64_t below = 0; below <= FIBER_REACH && g_hash_table_size(model->fibers);
+	     below += SAVED_BYTES) {
+		uint64_t left_at = pointer + SAVED_BYTES - below;
+
+		if (origin_at(model, timeline, left_at))
+			return take(model, timeline, left_at, now);
+	}
+	return NULL;
+}
+
+struct call *fibers_find(struct model *model, struct timeline *timeline, uint64_t pointer)
+{
+	for (uint64_t above = 0; above <= FIBER_REACH && g_hash_table_size(model->fibers);
+	     above += SAVED_BYTES) {
+		const struct call *origin = origin_at(model, timeline, pointer + above);
+
+		if (origin && pointer < origin->caller->frame)
+			return take(model, timeline, pointer + above, NEVER);
+	}
+	return NULL;
 }
 
 static gboolean is_over(void *key G_GNUC_UNUSED, void *origin, void *context G_GNUC_UNUSED)

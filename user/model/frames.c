@@ -8,7 +8,10 @@
 
 /* Frames further apart than this are on different stacks. */
 #define STACK_REACH (1 << 20)
-#define FIBER_REACH (12 << 10)
+/* The same for the two ends of a longjmp, until the process shows that it has several stacks. */
+#define JUMP_REACH (64 << 20)
+/* How far below siglongjmp's frame lies that of the longjmp that it calls, in musl. */
+#define INNER_JUMP_REACH 256
 #define PARKED_TIME SECOND
 #define MAX_PARKED 65536
 #define MAX_THREADS_SEARCHED 256
@@ -156,8 +159,18 @@ static void leave(struct model *model, struct timeline *timeline, uint64_t point
 		return;
 	}
 	if (innermost &&
-	    MAX(pointer, innermost->frame) - MIN(pointer, innermost->frame) > reach(timeline))
+	    MAX(pointer, innermost->frame) - MIN(pointer, innermost->frame) > reach(timeline)) {
+		if (!timeline->process->shows_switches)
+			fibers_suspend(model, timeline, innermost->frame, now);
 		switch_away(model, timeline, now);
+	}
+	if (!timeline->innermost && !timeline->process->shows_switches) {
+		struct call *call = fibers_find(model, timeline, pointer);
+
+		if (call)
+			resume(model, timeline, call, now);
+		call_unref(call);
+	}
 	while (timeline->innermost &&
 	       (timeline->innermost->frame <= pointer || !is_open(timeline->innermost)))
 		pop(model, timeline, ending, now);
@@ -277,10 +290,58 @@ void frames_exit(struct model *model, struct timeline *timeline, const struct ev
 	carrying_record(timeline, event->time);
 }
 
+/* Whether a longjmp stays on the stack that has the thread's open calls. */
+static bool stays_on_stack(const struct timeline *timeline, uint64_t from, uint64_t to)
+{
+	const struct call *innermost = timeline->innermost, *outermost = innermost;
+
+	while (outermost->caller && is_open(outermost->caller))
+		outermost = outermost->caller;
+
+	/* It may start on a signal's own stack. */
+	uint64_t lowest =
+		is_below(timeline, from, innermost) ? from : innermost->frame - FIBER_REACH;
+
+	return to >= lowest &&
+	       to <= outermost->frame + (timeline->process->jumps_down ? FIBER_REACH : JUMP_REACH);
+}
+
+/* Coroutines may switch by longjmp. False if this one is nothing but a repeat. */
+static bool follow_jump(struct model *model, struct timeline *timeline, uint64_t from, uint64_t to,
+			nanos_t now)
+{
+	struct process *process = timeline->process;
+
+	if (from < timeline->jumped_from && timeline->jumped_from - from < INNER_JUMP_REACH)
+		return false;
+	timeline->jumped_from = 0;
+	process->jumps_down |= to < from;
+	if (timeline->innermost && stays_on_stack(timeline, from, to))
+		return true;
+
+	struct call *call = fibers_jump_to(model, timeline, to, now);
+
+	if (call || (timeline->innermost && process->jumps_down))
+		process->switches_stacks = process->shows_switches = true;
+	if (call || timeline->innermost)
+		timeline->jumped_from = from;
+	fibers_suspend(model, timeline, from, now);
+	switch_away(model, timeline, now);
+	if (call)
+		resume(model, timeline, call, now);
+	call_unref(call);
+	return true;
+}
+
 void frames_unwind(struct model *model, struct timeline *timeline, const struct event *event)
 {
 	bool thrown = event->call.exit == EXIT_THROWN;
+	uint64_t from = timeline->jumping_from;
 
+	timeline->jumping_from = event->call.exit == EXIT_JUMPING ? event->call.frame : 0;
+	if (event->call.exit == EXIT_JUMPING ||
+	    (thrown && from && !follow_jump(model, timeline, from, event->call.frame, event->time)))
+		return;
 	if (event->call.exit == EXIT_SWITCHED) {
 		timeline->process->switches_stacks = true;
 		fibers_suspend(model, timeline, event->call.frame, event->time);

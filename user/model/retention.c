@@ -63,6 +63,7 @@ void retention_prune(struct timeline *timeline, nanos_t horizon)
 	release_contexts(timeline->contexts.data, contexts);
 	for (uint32_t i = 0; i < samples; i++)
 		stack_unref(timeline_sample(timeline, i)->stack);
+	timeline_forget_names(timeline, EXPIRED(&timeline->former_names, oldest));
 	DROP_FIRST(&timeline->waits, waits);
 	DROP_FIRST(&timeline->contexts, contexts);
 	DROP_FIRST(&timeline->samples, samples);

@@ -97,10 +97,7 @@ void threads_define(struct model *model, struct source *source, const struct eve
 	}
 	if (!timeline && !(timeline = add_thread(model, source, event)))
 		return;
-	char *old_name = timeline->name;
-
-	timeline->name = name_intern(thread->name);
-	name_unref(old_name);
+	timeline_rename(timeline, thread->name, event->time);
 	timeline->tracking = MAX(timeline->tracking, thread->tracking);
 	if (timeline->process->threads.length == 1 && !timeline->process->is_target)
 		note_if_target(timeline->process, event->time);

@@ -1,5 +1,9 @@
 #include "model/timeline.h"
 
+#define MAX_FORMER_NAMES 4096
+/* A new thread has its creator's name until it is given its own. */
+#define NAMED_WITHIN (100 * MILLISECOND)
+
 const struct context timeline_no_context = { .since = INT64_MIN };
 
 struct timeline *timeline_new(struct process *process, uint32_t tid, nanos_t now)
@@ -29,6 +33,8 @@ void timeline_unref(struct timeline *timeline)
 	g_free(timeline->waits.data);
 	g_free(timeline->contexts.data);
 	g_free(timeline->samples.data);
+	timeline_forget_names(timeline, timeline->former_names.len);
+	g_free(timeline->former_names.data);
 	name_unref(timeline->name);
 	name_unref(timeline->worker.session.statement);
 	for (int i = 0; i < N_CONTROLLERS; i++)
@@ -72,6 +78,50 @@ void timeline_add_sample(struct timeline *timeline, struct sample sample)
 	for (; slot > timeline_sample(timeline, place); slot--)
 		*slot = slot[-1];
 	*slot = sample;
+}
+
+void timeline_forget_names(struct timeline *timeline, uint32_t count)
+{
+	for (uint32_t i = 0; i < count; i++)
+		name_unref(timeline->former_names.data[i].name);
+	vector_drop_first(&timeline->former_names, count);
+	timeline->former_names.hint = 0;
+}
+
+void timeline_rename(struct timeline *timeline, const char *name, nanos_t now)
+{
+	uint32_t count = timeline->former_names.len;
+
+	if (!g_strcmp0(timeline->name, name))
+		return;
+
+	bool is_first = !timeline->name || (timeline->creator && !timeline->was_renamed &&
+					    now - timeline->known_since < NAMED_WITHIN);
+
+	timeline->was_renamed = timeline->name != NULL;
+	if (is_first) {
+		name_replace(&timeline->name, name);
+		return;
+	}
+	if (count)
+		now = MAX(now, timeline->former_names.data[count - 1].until);
+	if (count == MAX_FORMER_NAMES) {
+		timeline_forget_names(timeline, count / 2);
+		name_replace(&timeline->former_names.data[0].name, "(renamed)");
+	}
+	*vector_push(&timeline->former_names) = (struct former_name){ now, timeline->name };
+	timeline->name = name_intern(name);
+}
+
+const char *timeline_name_at(const struct timeline *timeline, nanos_t when)
+{
+	if (!timeline->former_names.len)
+		return timeline->name;
+
+	uint32_t over = history_before(&timeline->former_names, MIN(when, NEVER - 1) + 1);
+
+	return over < timeline->former_names.len ? timeline->former_names.data[over].name
+						 : timeline->name;
 }
 
 const struct context *timeline_context_at(const struct timeline *timeline, nanos_t when)

@@ -55,6 +55,12 @@ struct sample {
 	enum sample_kind kind;
 };
 
+/* What a thread was called before it was renamed. */
+struct former_name {
+	nanos_t until;
+	char *name;
+};
+
 enum controller {
 	CONTROLLER_CPU,
 	CONTROLLER_IO,
@@ -65,9 +71,10 @@ enum controller {
 struct timeline {
 	uint32_t references;
 	uint32_t tid;
-	char *name;
+	char *name; /* its latest: see timeline_name_at() */
 	struct process *process;
 	enum thread_tracking tracking;
+	bool was_renamed;
 	uint32_t creator;    /* the thread that created it at `known_since`, or 0 */
 	nanos_t known_since; /* its waits are complete from here; NEVER if it is only named */
 	nanos_t last_event;  /* its own, or its definition */
@@ -76,6 +83,7 @@ struct timeline {
 	HISTORY(struct wait) waits;
 	HISTORY(struct context) contexts;
 	HISTORY(struct sample) samples;
+	HISTORY(struct former_name) former_names;
 	struct wait open_wait;        /* valid while it has MARK_OPEN */
 	char *cgroups[N_CONTROLLERS]; /* where each kind of limit last held it up; or NULL */
 	struct timeline *earlier; /* the thread that had its id before, while that is retained */
@@ -83,6 +91,8 @@ struct timeline {
 	/* The model's working state. */
 	struct call *innermost;   /* the innermost open call */
 	struct call *suspended;   /* the same, on the stack that it last switched away from */
+	uint64_t jumping_from;    /* the frame of the longjmp that is under way, or 0 */
+	uint64_t jumped_from;     /* that of the last one, if it went to another stack; or 0 */
 	struct call *carry;       /* why it carries a request outside any call */
 	uint64_t reply_to, asked; /* streams: where its carry came from; where it last sent */
 	struct worker_state worker;
@@ -101,6 +111,10 @@ void timeline_unref(struct timeline *timeline);
 void timeline_add_wait(struct timeline *timeline, struct wait wait);
 void timeline_set_open_wait(struct timeline *timeline, const struct wait *wait);
 void timeline_add_sample(struct timeline *timeline, struct sample sample);
+
+void timeline_rename(struct timeline *timeline, const char *name, nanos_t now);
+const char *timeline_name_at(const struct timeline *timeline, nanos_t when);
+void timeline_forget_names(struct timeline *timeline, uint32_t count);
 
 /* The wait in which it was blocked when last listed, if it has made no event since; or NULL. */
 static inline const struct wait *timeline_blocking_wait(const struct timeline *timeline)

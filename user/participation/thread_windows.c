@@ -109,7 +109,8 @@ void thread_windows_add(struct thread_windows *windows, const struct thread_plac
 
 		if (!tally->last_end || stop == graph->until)
 			graph_set_name(graph->worker_names, place->worker, "%s (%u)",
-				       place->timeline->name, place->timeline->tid);
+				       timeline_name_at(place->timeline, start),
+				       place->timeline->tid);
 		if (!window->too_large)
 			graph_add_activity(graph, place->worker, kind,
 					   operator_of(windows, graph, place->function), start,

@@ -16,6 +16,19 @@ struct chooser {
 	GHashTable *variants;  /* profiles without offsets, by a hash of profile and build id */
 };
 
+bool use_is_by_glob(const struct use *use)
+{
+	return use->line->target == TARGET_NAME && lookup_is_glob(use->line->function);
+}
+
+const struct use *chosen_asking_use(const struct chosen_function *chosen)
+{
+	array_each(struct use, use, chosen->uses)
+		if (!use_is_by_glob(use))
+			return use;
+	return NULL;
+}
+
 static bool matches(const struct profile *profile, const GArray *modules)
 {
 	g_autoptr(GPtrArray) paths = g_ptr_array_new();

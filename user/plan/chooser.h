@@ -17,6 +17,11 @@ struct chosen_function {
 	GArray *uses; /* of struct use */
 };
 
+/* Whether the line asks for whatever matches, rather than for this very function. */
+bool use_is_by_glob(const struct use *use);
+/* The first of its uses that is not by a glob, or NULL. */
+const struct use *chosen_asking_use(const struct chosen_function *chosen);
+
 struct chooser;
 
 /*

@@ -53,6 +53,7 @@ struct hooks *hooks_new(uint32_t capacity)
 	hooks->all = g_ptr_array_new_with_free_func(free_hook);
 	hooks->retired = g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)g_queue_free);
 	hooks->returns = g_hash_table_new_full(NULL, NULL, NULL, g_free);
+	hooks->moved = g_hash_table_new(g_str_hash, g_str_equal);
 	pthread_mutex_init(&hooks->lock, NULL);
 	return hooks;
 }
@@ -61,6 +62,7 @@ void hooks_free(struct hooks *hooks)
 {
 	pthread_mutex_destroy(&hooks->lock);
 	g_hash_table_unref(hooks->returns);
+	g_hash_table_unref(hooks->moved);
 	g_hash_table_unref(hooks->retired);
 	g_ptr_array_unref(hooks->all);
 	g_free(hooks->probes);
@@ -294,6 +296,18 @@ bool hook_continues(const struct hook *rest, const struct hook *head)
 {
 	return rest->is_clone && rest->file_id == head->file_id &&
 	       symbol_continues(rest->symbol, head->symbol);
+}
+
+void hooks_note_moved(struct hooks *hooks, const char *name)
+{
+	LOCKED(&hooks->lock);
+	g_hash_table_add(hooks->moved, (char *)name);
+}
+
+bool hooks_is_moved(struct hooks *hooks, const char *name)
+{
+	LOCKED(&hooks->lock);
+	return g_hash_table_contains(hooks->moved, name);
 }
 
 static void *return_key(uint64_t callee_file, uint64_t address)

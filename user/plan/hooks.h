@@ -65,7 +65,7 @@ struct hooks {
 	GPtrArray *all;
 	GHashTable *retired; /* by kind: a GQueue of hooks, the oldest first */
 	pthread_mutex_t lock;
-	GHashTable *returns; /* under the lock */
+	GHashTable *returns, *moved; /* under the lock */
 };
 
 struct hooks *hooks_new(uint32_t capacity);
@@ -92,6 +92,10 @@ void hooks_retire(struct hooks *hooks, uint64_t file_id, const GPtrArray *in_fil
  * an entry straight after the head's own is the same call, which the head's exits will end.
  */
 bool hook_continues(const struct hook *rest, const struct hook *head);
+
+/* The names of functions that some process has moved to where no probe reaches. */
+void hooks_note_moved(struct hooks *hooks, const char *name);
+bool hooks_is_moved(struct hooks *hooks, const char *name);
 
 enum return_watch {
 	RETURN_PROBED,

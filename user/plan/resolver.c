@@ -3,6 +3,7 @@
 #include "base/each.h"
 #include "base/log.h"
 #include "binary/self_copy.h"
+#include "plan/caveats.h"
 
 #define MAX_RESOLUTIONS 256
 /* Past these, looking up source lines would hold up the start by seconds. */
@@ -22,6 +23,7 @@ static const struct {
 	{ "_longjmp", RULE_LONGJMP },
 	{ "siglongjmp", RULE_LONGJMP },
 	{ "__longjmp_chk", RULE_LONGJMP },
+	{ "setcontext", RULE_SETS_CONTEXT },
 	{ "swapcontext", RULE_SWAPS_CONTEXT },
 	{ "jump_fcontext", RULE_JUMPS_CONTEXT },
 	{ "ontop_fcontext", RULE_JUMPS_CONTEXT },
@@ -144,8 +146,15 @@ struct hook *resolver_return_hook(struct resolver *resolver, struct binary *bina
 {
 	struct site site;
 
-	if (!plan_return_site(binary, address, &site))
+	if (!plan_return_site(binary, address, &site)) {
+		if (!binary_has_unwind_tables_at(binary, address))
+			notice_once(resolver->notices,
+				    "%s has no unwind tables, so a call that ends in a jump is not "
+				    "seen to return there: its span ends early, at the jump\n"
+				    "  probe the function that it jumps to, or its caller",
+				    binary_name(binary));
 		return NULL;
+	}
 	g_hash_table_remove_all(resolver->resolutions); /* they lack the new hook */
 	return return_helper(resolver, binary, &site);
 }
@@ -205,59 +214,18 @@ static void add_unwinders(struct resolver *resolver, const GArray *modules, GPtr
 struct planning {
 	GPtrArray *hooks;
 	GHashTable *tail_callers; /* by binary: a GPtrArray of new functions that end in a jump */
-	unsigned n_functions, n_skipped;
+	const GArray *modules;
+	unsigned n_functions, n_skipped, n_moved;
+	const struct hook *first_moved;
 	bool any_timed;
 };
-
-static bool is_by_glob(const struct use *use)
-{
-	return use->line->target == TARGET_NAME && lookup_is_glob(use->line->function);
-}
-
-/* The first line that asks for this very function, rather than for whatever matches. */
-static const struct use *asking_use(const GArray *uses)
-{
-	array_each(struct use, use, uses)
-		if (!is_by_glob(use))
-			return use;
-	return NULL;
-}
-
-static void warn_of_copies(struct resolver *resolver, const struct chosen_function *named,
-			   bool has_source)
-{
-	const struct function *function = named->function;
-
-	array_each(struct use, use, named->uses)
-		if (function_is_clone(function) && line_reads_arguments(use->line))
-			notice_once(resolver->notices,
-				    "%s is a copy of %s that the compiler specialised: its "
-				    "arguments may "
-				    "not be where %s reads them",
-				    function->symbol, function_name(function), use->line->origin);
-	if (has_source && asking_use(named->uses) && function_is_also_inlined(function))
-		notice_once(resolver->notices,
-			    "%s is also inlined in places, where no probe sees it",
-			    function_name(function));
-}
-
-static void warn_of_instant_roots(struct resolver *resolver, const struct chosen_function *named)
-{
-	array_each(struct use, use, named->uses)
-		if (use->line->role == ROLE_ROOT && use->line->is_point &&
-		    !profile_has_role(use->profile, ROLE_END))
-			notice_once(resolver->notices,
-				    "%s: the root %s is a point, so its requests take no time\n"
-				    "  add an end",
-				    use->line->origin, function_name(named->function));
-}
 
 /* A built-in profile's callers are left until a tail call is seen, since each costs on every call.
  */
 static void note_tail_calls(struct planning *planning, const struct chosen_function *named,
 			    const GArray *sites)
 {
-	const struct use *use = asking_use(named->uses);
+	const struct use *use = chosen_asking_use(named);
 	struct binary *binary = named->function->binary;
 	bool has_tail = false;
 
@@ -274,7 +242,7 @@ static void note_tail_calls(struct planning *planning, const struct chosen_funct
 static bool refuse(struct resolver *resolver, struct planning *planning,
 		   const struct chosen_function *named, const char *reason, GError **error)
 {
-	const struct use *use = asking_use(named->uses);
+	const struct use *use = chosen_asking_use(named);
 	const char *name = function_name(named->function);
 
 	log_debug("skipped %s in %s: %s", name, binary_name(named->function->binary), reason);
@@ -312,6 +280,36 @@ static void log_plan(const struct function *function, const GArray *sites)
 		  sites->len, n_stepped);
 }
 
+/* With some of its sites and not others, its calls would never end. */
+static bool is_moved(const struct resolver *resolver, const struct planning *planning,
+		     const struct hook *hook)
+{
+	const struct module *module = modules_find_binary(planning->modules, hook->binary);
+
+	for (uint32_t i = 0; module && i < hook->n_sites; i++) {
+		uint64_t address = resolver->hooks->sites[hook->first_site + i].rule.address;
+
+		if (address >= module->moved_start && address < module->moved_end)
+			return true;
+	}
+	return false;
+}
+
+static void tell_of_moved(struct resolver *resolver, const struct planning *planning)
+{
+	if (!planning->n_moved)
+		return;
+
+	g_autofree char *more = g_strdup_printf(" and %u more", planning->n_moved - 1);
+
+	notice_once(resolver->notices,
+		    "cannot probe %s%s in %s: the process has moved that code to anonymous memory, "
+		    "as for huge pages, where the kernel sets no probe\n"
+		    "  start it without that, or use --profile none and see its waits and stacks",
+		    planning->first_moved->name, planning->n_moved > 1 ? more : "",
+		    binary_name(planning->first_moved->binary));
+}
+
 static bool plan_probe(struct resolver *resolver, struct planning *planning,
 		       const struct chosen_function *named, GError **error)
 {
@@ -336,11 +334,16 @@ static bool plan_probe(struct resolver *resolver, struct planning *planning,
 		log_plan(function, sites);
 		if (hook->omission)
 			notice_once(resolver->notices, "%s", hook->omission);
-		hook->follows_tails = asking_use(named->uses) != NULL;
+		hook->follows_tails = chosen_asking_use(named) != NULL;
 		g_hash_table_insert(known, probe_key(named), hook);
-		warn_of_copies(resolver, named, with_source);
-		warn_of_instant_roots(resolver, named);
+		caveats_tell(resolver->notices, named, with_source);
 		note_tail_calls(planning, named, sites);
+	}
+	if (is_moved(resolver, planning, hook)) {
+		planning->first_moved = planning->first_moved ?: hook;
+		planning->n_moved++;
+		hooks_note_moved(resolver->hooks, hook->name);
+		return true;
 	}
 	planning->any_timed |= hook->probe->timed;
 	g_ptr_array_add(planning->hooks, hook);
@@ -371,7 +374,7 @@ static GPtrArray *plan_all(struct resolver *resolver, const GPtrArray *named, co
 	g_autoptr(GPtrArray) hooks = g_ptr_array_new();
 	g_autoptr(GHashTable) tail_callers =
 		g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)g_ptr_array_unref);
-	struct planning planning = { hooks, tail_callers, .n_functions = named->len };
+	struct planning planning = { hooks, tail_callers, modules, .n_functions = named->len };
 
 	for (unsigned i = 0; i < named->len; i++)
 		if (!plan_probe(resolver, &planning, named->pdata[i], error))
@@ -381,6 +384,8 @@ static GPtrArray *plan_all(struct resolver *resolver, const GPtrArray *named, co
 			    "skipped %u of %u functions, which cannot be probed safely; "
 			    "\"waitspan list\" says why",
 			    planning.n_skipped, named->len);
+	caveats_tell_of_globs(resolver->notices, named);
+	tell_of_moved(resolver, &planning);
 	if (planning.any_timed)
 		add_helpers(resolver, &planning, modules);
 	return g_steal_pointer(&hooks);
@@ -392,7 +397,8 @@ const struct resolution *resolver_resolve(struct resolver *resolver, GArray *mod
 	uint64_t hash = 0;
 
 	array_each(struct module, module, modules)
-		hash = hash_mix(hash, binary_id(module->binary));
+		hash = hash_mix(hash_mix(hash, binary_id(module->binary)),
+				hash_mix(module->moved_start, module->moved_end));
 
 	struct resolution *resolution = g_hash_table_lookup(resolver->resolutions, (void *)hash);
 

@@ -187,7 +187,7 @@ static void take_call(struct record_decoder *decoder, struct record_cursor *in,
 static void take_unwind(struct record_cursor *in, struct call_event *call)
 {
 	*call = (struct call_event){ .frame = take_word(in) };
-	call->exit = take_number(in, EXIT_RESUMED);
+	call->exit = take_number(in, EXIT_JUMPING);
 }
 
 static void take_wait(const struct record_decoder *decoder, struct record_cursor *in,

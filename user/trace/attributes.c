@@ -179,7 +179,8 @@ static void describe_wait(struct trace *trace, struct span *span, const struct n
 		return;
 	attr_set_int(trace, attrs, "waitspan.waker.pid", node->other->process->pid);
 	attr_set_int(trace, attrs, "waitspan.waker.tid", node->other->tid);
-	attr_set_text(trace, attrs, "waitspan.waker.name", node->other->name);
+	attr_set_text(trace, attrs, "waitspan.waker.name",
+		      timeline_name_at(node->other, wait->woken));
 	describe_stack(trace, attrs, "waitspan.waker.stacktrace",
 		       timeline_wait_stack(node->timeline, wait, SAMPLE_WAKER));
 }
@@ -222,7 +223,7 @@ void draft_describe_node(struct trace_draft *draft, const struct node *node)
 	if (node->merged)
 		attr_set_int(trace, attrs, "waitspan.merged", node->merged + 1);
 	attr_set_int(trace, attrs, "thread.id", node->timeline->tid);
-	attr_set_text(trace, attrs, "thread.name", node->timeline->name);
+	attr_set_text(trace, attrs, "thread.name", node_thread_name(&draft->tree, node));
 	trace_annotate_span(trace, span, node->on_path, node->share);
 }
 

@@ -13,8 +13,9 @@ struct trace_draft {
 
 /* lanes.c */
 
-/* The thread's lane, which is added, with its process's resource, on first use. */
-uint32_t draft_lane(struct trace_draft *draft, const struct timeline *timeline);
+/* The thread's lane, which is added, with its process's resource, on first use, under the name
+ * given then. */
+uint32_t draft_lane(struct trace_draft *draft, const struct timeline *timeline, const char *name);
 void draft_add_edges(struct trace_draft *draft);
 /* Fills in each lane's states and calls between two of the model's times. */
 void draft_fill_lanes(struct trace_draft *draft, const struct model *model, nanos_t from,

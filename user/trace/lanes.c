@@ -17,14 +17,14 @@ static uint32_t draft_resource(struct trace_draft *draft, const struct process *
 	return index;
 }
 
-uint32_t draft_lane(struct trace_draft *draft, const struct timeline *timeline)
+uint32_t draft_lane(struct trace_draft *draft, const struct timeline *timeline, const char *name)
 {
 	uint32_t index = GPOINTER_TO_UINT(g_hash_table_lookup(draft->lanes, timeline));
 
 	if (index)
 		return index - 1;
 	index = trace_add_lane(draft->trace, draft_resource(draft, timeline->process),
-			       timeline->tid, timeline->name);
+			       timeline->tid, name);
 	g_hash_table_insert(draft->lanes, (void *)timeline, GUINT_TO_POINTER(index + 1));
 	g_ptr_array_add(draft->timelines, (void *)timeline);
 	return index;
@@ -126,8 +126,8 @@ static void add_edge(struct trace_draft *draft, struct edge edge, const struct t
 {
 	if (draft->trace->edges->len >= MAX_LANE_ENTRIES)
 		return;
-	edge.from_lane = draft_lane(draft, from);
-	edge.to_lane = draft_lane(draft, to);
+	edge.from_lane = draft_lane(draft, from, timeline_name_at(from, edge.from_time));
+	edge.to_lane = draft_lane(draft, to, timeline_name_at(to, edge.to_time));
 	edge.from_time = tree_time(&draft->tree, edge.from_time);
 	edge.to_time = tree_time(&draft->tree, edge.to_time);
 	edge.label = trace_text(draft->trace, edge.label);

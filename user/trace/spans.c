@@ -10,10 +10,10 @@
 #define MAX_MARKS 2000
 #define MAX_CALLS_IN_HEAD 64
 
-static char *span_name(const struct node *node)
+static char *span_name(const struct tree *tree, const struct node *node)
 {
 	if (node->mixed || node->kind == NODE_WORK)
-		return g_strconcat("work ", node->timeline->name, NULL);
+		return g_strconcat("work ", node_thread_name(tree, node), NULL);
 	if (node->kind == NODE_WAIT)
 		return g_strconcat("wait ", activity_name(node_activity(node)), NULL);
 	if (node->kind == NODE_HANDOFF)
@@ -57,8 +57,8 @@ static void add_spans(struct trace_draft *draft)
 
 		if (node->absorbed_by != i)
 			continue;
-		g_autofree char *name = span_name(node);
-		uint32_t lane = draft_lane(draft, node->timeline);
+		g_autofree char *name = span_name(tree, node);
+		uint32_t lane = draft_lane(draft, node->timeline, node_thread_name(tree, node));
 
 		node->span = trace_add_span(
 			draft->trace, i ? tree_node(tree, node->parent)->span : NO_INDEX,
@@ -97,7 +97,9 @@ static void add_steps(struct trace_draft *draft, const struct interval *segment,
 	struct step step = {
 		.end = segment->start,
 		.activity = segment->activity,
-		.lane = draft_lane(draft, segment->timeline),
+		.lane = draft_lane(draft, segment->timeline,
+				   timeline_name_at(segment->timeline,
+						    segment->start - draft->tree.wall_offset)),
 		.function = trace_text(trace, segment_place(segment).function),
 		.object = trace_text(trace, object),
 		.stack = stack_lines(trace, segment->stack),
@@ -135,7 +137,8 @@ static void add_marks(struct trace_draft *draft)
 
 		draft_describe_hit(draft, attrs, call);
 		attr_set_int(draft->trace, attrs, "thread.id", call->timeline->tid);
-		attr_set_text(draft->trace, attrs, "thread.name", call->timeline->name);
+		attr_set_text(draft->trace, attrs, "thread.name",
+			      timeline_name_at(call->timeline, call->start));
 		count++;
 	}
 }

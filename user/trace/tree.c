@@ -271,6 +271,19 @@ uint32_t tree_survivor(const struct tree *tree, uint32_t node)
 	return node;
 }
 
+const char *node_thread_name(const struct tree *tree, const struct node *node)
+{
+	nanos_t middle = node->start + (node->end - node->start) / 2 - tree->wall_offset;
+
+	if (node->kind == NODE_OWN && !node->mixed)
+		return timeline_name_at(node->timeline, node->call->is_root
+								? node->call->request->opened
+								: node->call->start);
+	return timeline_name_at(node->timeline, node->kind == NODE_HANDOFF
+							? node->end - tree->wall_offset
+							: middle);
+}
+
 enum activity node_activity(const struct node *node)
 {
 	enum activity largest = ACTIVITY_UNKNOWN;

@@ -67,5 +67,8 @@ void tree_shape(struct tree *tree);
 /* The node that stands for this one. */
 uint32_t tree_survivor(const struct tree *tree, uint32_t node);
 
+/* What its thread was called: as a call began, as a hand-off ended, or else in its middle. */
+const char *node_thread_name(const struct tree *tree, const struct node *node);
+
 /* The largest of its totals. */
 enum activity node_activity(const struct node *node);

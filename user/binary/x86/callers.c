@@ -1,6 +1,7 @@
 /* The places that calls return to. */
 
-#include "binary/x86/instruction.h"
+#include "binary/symbols.h"
+#include "binary/x86/flow.h"
 
 #define CALL_OPCODE 0xe8
 #define CALL_LENGTH 5
@@ -12,17 +13,39 @@ struct caller {
 	struct code code;
 };
 
+/* With no unwind tables, data may lie between instructions, so all must be reached from the entry.
+ */
+static bool bounds_by_flow(struct binary *binary, uint64_t address, struct code_range *range)
+{
+	const struct symbol *symbol = symbol_at(binary, address);
+	g_auto(Flow) flow = { 0 };
+
+	if (!symbol || !symbol->size ||
+	    !flow_build(&flow,
+			&(struct function){ binary, symbol->address, symbol->size,
+					    .symbol = symbol->name },
+			NULL))
+		return false;
+	for (const struct flow_node *node = flow.parts[0].nodes; node; node = node->next)
+		if (!node->is_live && !node->instruction->is_padding &&
+		    node->instruction->control != CONTROL_TRAP)
+			return false;
+	*range = (struct code_range){ symbol->address, .end = symbol->address + symbol->size };
+	return true;
+}
+
 static bool read_caller(struct caller *caller, uint64_t address)
 {
 	if (caller->code.count > 0 && address >= caller->code.start && address < caller->code.end)
 		return true;
 	code_clear(&caller->code);
 
-	/* Only code with unwind information: elsewhere, data may lie between instructions. */
-	const struct code_range *range = cfi_range_at(caller->binary, address);
+	const struct code_range *described = cfi_range_at(caller->binary, address);
+	struct code_range range = described ? *described : (struct code_range){ 0 };
 
-	if (caller->binary->is_go || !range ||
-	    !code_read(&caller->code, caller->binary, range->start, range->end - range->start))
+	if (caller->binary->is_go ||
+	    (!described && !bounds_by_flow(caller->binary, address, &range)) ||
+	    !code_read(&caller->code, caller->binary, range.start, range.end - range.start))
 		return false;
 	for (size_t i = 0; i < caller->code.count; i++) {
 		if (caller->code.instructions[i].control == CONTROL_INVALID) {

@@ -10,9 +10,13 @@ static bool add_part(struct flow *flow, struct code_range range, GError **error)
 	if (flow->n_parts == MAX_PARTS)
 		return fail(error, "its code is in more than %d pieces", MAX_PARTS);
 
+	flow->parts = g_renew(struct part, flow->parts, flow->n_parts + 1);
+	flow->n_bytes += range.end - range.start;
+
 	struct part *part = &flow->parts[flow->n_parts];
 
-	if (!code_read(&part->code, flow->binary, range.start, range.end - range.start))
+	if (flow->n_bytes > MAX_CODE_BYTES ||
+	    !code_read(&part->code, flow->binary, range.start, range.end - range.start))
 		return fail(error, "its code is outside the file, or over %d MiB",
 			    MAX_CODE_BYTES >> 20);
 	part->nodes = g_new0(struct flow_node, part->code.count);
@@ -43,7 +47,7 @@ static bool follow_far_jump(struct flow *flow, struct flow_node *node, GError **
 	case JUMP_TAIL:
 		node->exit = SITE_TAIL;
 		return true;
-	case JUMP_COLD:
+	case JUMP_PART:
 		return add_part(flow, range, error);
 	case JUMP_NEVER:
 		return true;
@@ -140,6 +144,22 @@ static bool visit_the_rest(struct flow *flow, GError **error)
 	return true;
 }
 
+/* No branch need name a part that a table or an exception leads to. */
+static bool add_following_parts(struct flow *flow, const struct code_range *range, GError **error)
+{
+	for (int i = 0; i < MAX_PARTS && range->next; i++) {
+		if (!(range = cfi_range_at(flow->binary, range->next)))
+			break;
+		if (part_holding(flow, range->start))
+			continue;
+		if (!range_is_part(flow, range))
+			break;
+		if (!add_part(flow, *range, error))
+			return false;
+	}
+	return true;
+}
+
 /* Code that nothing leads to, beside an indirect jump, suggests that the jump leads there. */
 static bool check_indirect_tails(struct flow *flow, GError **error)
 {
@@ -199,7 +219,7 @@ bool flow_build(struct flow *flow, const struct function *function, GError **err
 	 * it. */
 	if (!described)
 		return fail(error, "it has a jump table and no unwind information");
-	return visit_the_rest(flow, error);
+	return add_following_parts(flow, described, error) && visit_the_rest(flow, error);
 }
 
 void flow_clear(struct flow *flow)
@@ -208,5 +228,6 @@ void flow_clear(struct flow *flow)
 		code_clear(&flow->parts[i].code);
 		g_free(flow->parts[i].nodes);
 	}
+	g_clear_pointer(&flow->parts, g_free);
 	flow->n_parts = 0;
 }

@@ -1,9 +1,9 @@
-/* A function's control flow, across its .cold parts: what can run, and where it leaves. */
+/* A function's control flow, across its parts: what can run, and where it leaves. */
 #pragma once
 
 #include "binary/x86/instruction.h"
 
-#define MAX_PARTS 8
+#define MAX_PARTS 4096 /* clang can make one of each basic block */
 
 struct flow_node {
 	const struct instruction *instruction;
@@ -25,8 +25,8 @@ struct part {
 struct flow {
 	struct binary *binary;
 	const char *symbol;
-	struct part parts[MAX_PARTS]; /* the first begins with the entry */
-	size_t n_parts;
+	struct part *parts; /* the first begins with the entry */
+	size_t n_parts, n_bytes;
 	bool has_table; /* an indirect jump stays inside, so any instruction may be a target */
 	bool catches;
 	unsigned visits;
@@ -40,9 +40,9 @@ void flow_clear(struct flow *flow);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Flow, flow_clear)
 
 /* Visits every node, also those of parts that are added meanwhile. `break` leaves only one part. */
-#define flow_each(node, flow)                                                                      \
-	for (struct part *part_ = (flow)->parts; part_ < (flow)->parts + (flow)->n_parts; part_++) \
-		for (struct flow_node *node = part_->nodes; node; node = node->next)
+#define flow_each(node, flow)                                    \
+	for (size_t part_ = 0; part_ < (flow)->n_parts; part_++) \
+		for (struct flow_node *node = (flow)->parts[part_].nodes; node; node = node->next)
 
 static inline bool falls_through(const struct flow_node *node)
 {

@@ -95,6 +95,21 @@ bool code_read(struct code *code, const struct binary *binary, uint64_t start, u
 	return true;
 }
 
+bool instruction_read(struct instruction *instruction, uint8_t bytes[ZYDIS_MAX_INSTRUCTION_LENGTH],
+		      const struct binary *binary, uint64_t address)
+{
+	struct code code = { address, address + ZYDIS_MAX_INSTRUCTION_LENGTH, .bytes = bytes };
+	ZydisDecoder decoder = make_decoder(true);
+	uint64_t offset;
+
+	while (code.end != address && !binary_code_offset(binary, code.end - 1, &offset))
+		code.end--;
+	if (code.end == address || !binary_read(binary, address, bytes, code.end - address))
+		return false;
+	*instruction = decode_one(&decoder, &code, address);
+	return instruction->control != CONTROL_INVALID;
+}
+
 void code_clear(struct code *code)
 {
 	g_clear_pointer(&code->bytes, g_free);
@@ -123,6 +138,22 @@ bool instruction_decode(const struct instruction *instruction, struct decoded *d
 	return ZYAN_SUCCESS(ZydisDecoderDecodeFull(&decoder, instruction->bytes,
 						   instruction->length, &decoded->info,
 						   decoded->operands));
+}
+
+uint64_t instruction_referent(const struct instruction *instruction)
+{
+	struct decoded decoded;
+
+	if (!instruction_decode(instruction, &decoded))
+		return 0;
+	for (unsigned i = 0; i < decoded.info.operand_count_visible; i++) {
+		const ZydisDecodedOperand *operand = &decoded.operands[i];
+
+		if (operand->type == ZYDIS_OPERAND_TYPE_MEMORY &&
+		    operand->mem.base == ZYDIS_REGISTER_RIP)
+			return instruction->address + instruction->length + operand->mem.disp.value;
+	}
+	return 0;
 }
 
 bool decoded_writes(const struct decoded *decoded, ZydisRegister full)

@@ -44,6 +44,10 @@ bool code_read(struct code *code, const struct binary *binary, uint64_t start, u
 void code_clear(struct code *code);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Code, code_clear)
 
+/* One by itself, which is kept in `bytes`. False if no instruction starts there. */
+bool instruction_read(struct instruction *instruction, uint8_t bytes[ZYDIS_MAX_INSTRUCTION_LENGTH],
+		      const struct binary *binary, uint64_t address);
+
 /* The instruction that starts exactly there, or NULL. */
 const struct instruction *code_find(const struct code *code, uint64_t address);
 
@@ -54,6 +58,9 @@ struct decoded {
 };
 
 bool instruction_decode(const struct instruction *instruction, struct decoded *decoded);
+
+/* The address that an operand such as 16(%rip) stands for; or 0. */
+uint64_t instruction_referent(const struct instruction *instruction);
 
 /* Whether it writes any part of this 64-bit register. */
 bool decoded_writes(const struct decoded *decoded, ZydisRegister full);

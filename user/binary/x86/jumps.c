@@ -1,15 +1,21 @@
 #include "binary/x86/jumps.h"
 #include "binary/names.h"
 #include "binary/symbols.h"
+#include "binary/x86/infer.h"
 
 #define MAX_LOOK_BACK 8 /* instructions */
 
-static bool frame_is_in_use(struct binary *binary, uint64_t address)
+bool frame_is_in_use(struct binary *binary, uint64_t address)
 {
 	g_autofree Dwarf_Frame *row = cfi_row(binary, address);
 	struct frame_rule rule;
 
-	return row && !(cfi_rule_of_row(row, &rule) && frame_is_bare(rule));
+	if (row)
+		return !(cfi_rule_of_row(row, &rule) && frame_is_bare(rule));
+
+	struct unwind_step step = infer_step(binary, address, false);
+
+	return step.kind == STEP_PLAIN && !frame_is_bare(step.frame);
 }
 
 /* An entry of the procedure linkage table: [endbr64] [bnd] jmp *x(%rip). */
@@ -27,17 +33,28 @@ static bool is_linkage_stub(const struct binary *binary, uint64_t address)
 
 static bool jumps_back_into(const struct flow *flow, const struct code_range *range)
 {
-	const struct code *body = &flow->parts[0].code;
 	g_auto(Code) code = { 0 };
 
 	code_read(&code, flow->binary, range->start, range->end - range->start);
 	for (size_t i = 0; i < code.count; i++) {
 		uint64_t target = code.instructions[i].target;
 
-		if (target > body->start && target < body->end)
-			return true;
+		/* A .part.N clone, which counts as a part, is entered at its start by others too.
+		 */
+		for (size_t k = 0; target && k < flow->n_parts; k++)
+			if (target > flow->parts[k].code.start && target < flow->parts[k].code.end)
+				return true;
 	}
 	return false;
+}
+
+/* The bounds of the code around an address, by its symbol or else by the unwind tables. */
+static struct code_range bounds_of(const struct symbol *symbol, const struct code_range *range)
+{
+	if (!symbol || !symbol->size)
+		return range ? *range : (struct code_range){ 0 };
+	return (struct code_range){ symbol->address, symbol->address + symbol->size,
+				    .catches = range && range->catches };
 }
 
 enum jump_kind classify_far_jump(const struct flow *flow, const struct instruction *jump,
@@ -47,31 +64,64 @@ enum jump_kind classify_far_jump(const struct flow *flow, const struct instructi
 	const struct symbol *symbol = symbol_at(binary, jump->target);
 	const struct code_range *range = cfi_range_at(binary, jump->target);
 
+	*part = bounds_of(symbol, range);
 	if (symbol &&
-	    (symbol_is_cold(symbol->name) || symbol_continues(symbol->name, flow->symbol))) {
-		*part = (struct code_range){ symbol->address, symbol->address + symbol->size,
-					     range && range->catches };
-		return JUMP_COLD;
-	}
+	    (symbol_is_part(symbol->name) || symbol_continues(symbol->name, flow->symbol)))
+		return JUMP_PART;
 
 	bool has_frame = frame_is_in_use(binary, jump->address);
+	/* Whatever a splitter calls it, no call could have led there. */
+	bool shares_frame = has_frame && part->end && frame_is_in_use(binary, jump->target);
 
-	for (size_t i = 0; has_frame && i < flow->n_parts; i++) {
+	for (size_t i = 0; has_frame && !shares_frame && i < flow->n_parts; i++) {
 		if (jump->target == flow->parts[i].code.end && (symbol || !range))
 			return JUMP_NEVER;
 	}
-	if (symbol ? symbol->address == jump->target : is_linkage_stub(binary, jump->target))
+	if (symbol && shares_frame && frame_is_in_use(binary, symbol->address))
+		return JUMP_PART;
+	if (symbol && symbol->address == jump->target)
+		return symbol->is_local && jumps_back_into(flow, part) ? JUMP_PART : JUMP_TAIL;
+	if (!symbol && is_linkage_stub(binary, jump->target))
 		return JUMP_TAIL;
 	if (symbol || !range)
 		return has_frame ? JUMP_UNKNOWN : JUMP_TAIL;
 
 	/* A part that has no frame and never comes back is as good as a function. */
-	*part = *range;
 	if (range->start != jump->target || frame_is_in_use(binary, jump->target))
-		return JUMP_COLD;
+		return JUMP_PART;
 	if (has_frame)
 		return JUMP_NEVER;
-	return jumps_back_into(flow, range) ? JUMP_COLD : JUMP_TAIL;
+	return jumps_back_into(flow, range) ? JUMP_PART : JUMP_TAIL;
+}
+
+/* Unlike the procedure linkage table and a signal's return, which also start with a frame. */
+static bool returns_or_jumps_out(const struct binary *binary, const struct code_range *range)
+{
+	g_auto(Code) code = { 0 };
+
+	code_read(&code, binary, range->start, range->end - range->start);
+	for (const struct instruction *at = code.instructions; at < code.instructions + code.count;
+	     at++)
+		if (at->control == CONTROL_RETURN ||
+		    (at->target && (at->target < range->start || at->target >= range->end)))
+			return true;
+	return false;
+}
+
+bool range_is_part(const struct flow *flow, const struct code_range *range)
+{
+	const struct symbol *symbol = symbol_at(flow->binary, range->start);
+	size_t length = symbol_stem_length(flow->symbol);
+
+	if (symbol && symbol_is_part(symbol->name))
+		return symbol_stem_length(symbol->name) == length &&
+		       strncmp(symbol->name, flow->symbol, length) == 0;
+	/* Hand-written code that is no part may start with a frame, but it has a name of its own.
+	 */
+	if (symbol && strncmp(symbol->name, flow->symbol, length) != 0)
+		return false;
+	return frame_is_in_use(flow->binary, range->start) &&
+	       returns_or_jumps_out(flow->binary, range);
 }
 
 /* A table at a fixed address holds labels if its first entry lies inside this function. */

@@ -1,6 +1,7 @@
 #include "base/compare.h"
 #include "binary/names.h"
 #include "binary/x86/cheap.h"
+#include "binary/x86/jumps.h"
 
 static bool refuse(const char *which, const struct instruction *instruction, GError **error)
 {
@@ -110,8 +111,12 @@ static bool add_function_sites(const struct function *function, unsigned flags, 
 {
 	if (function->binary->is_go)
 		return fail(error, "Go functions can't be probed yet, because their stacks move");
-	if (symbol_is_cold(function->symbol))
-		return fail(error, "it is a .cold part of a function");
+	if (symbol_is_part(function->symbol))
+		return fail(error, "it is a part of another function");
+	if (!(flags & PLAN_ENTRY_ONLY) && cfi_range_at(function->binary, function->address) &&
+	    frame_is_in_use(function->binary, function->address))
+		return fail(error,
+			    "it is a part of another function, and runs in that one's frame");
 
 	g_auto(Flow) flow = { 0 };
 	g_autoptr(GError) obscure = NULL;

@@ -1,6 +1,7 @@
 #include <dwarf.h>
 #include <ucontext.h>
 
+#include "binary/x86/infer.h"
 #include "binary/x86/registers.h"
 #include "binary/x86/step.h"
 
@@ -28,16 +29,23 @@ static bool is_realigned(Dwarf_Frame *row, struct frame_rule *rule)
 	return true;
 }
 
-struct unwind_step step_at(struct binary *binary, uint64_t address)
+/* Go always keeps a frame pointer. Other code may, which is the last resort. */
+static struct unwind_step step_without_tables(struct binary *binary, uint64_t ip, bool interrupted)
 {
-	g_autofree Dwarf_Frame *row = cfi_row(binary, address);
+	struct unwind_step by_pointer = { STEP_PLAIN, { FRAME_BP, 16 }, -16, !binary->is_go };
+	struct unwind_step step = binary->is_go ? by_pointer : infer_step(binary, ip, !interrupted);
+
+	return step.kind == STEP_NONE ? by_pointer : step;
+}
+
+struct unwind_step step_at(struct binary *binary, uint64_t ip, bool interrupted)
+{
+	g_autofree Dwarf_Frame *row = cfi_row(binary, ip - !interrupted);
 	struct unwind_step step = { STEP_NONE };
 	bool is_signal = false;
 
-	/* Go has no .eh_frame, but always keeps a frame pointer. */
 	if (!row)
-		return binary->is_go ? (struct unwind_step){ STEP_PLAIN, { FRAME_BP, 16 }, -16 }
-				     : step;
+		return step_without_tables(binary, ip, interrupted);
 	dwarf_frame_info(row, NULL, NULL, &is_signal);
 	if (is_signal)
 		step.kind = STEP_SIGNAL;

@@ -16,6 +16,7 @@ struct unwind_step {
 	enum step_kind kind;
 	struct frame_rule frame;
 	int32_t bp_offset; /* from the frame address to the caller's bp; 0 if it is unchanged */
+	bool is_inferred;  /* no table gave it, so what it leads to must be checked */
 };
 
 struct registers {
@@ -23,7 +24,7 @@ struct registers {
 	bool interrupted; /* ip is the next instruction to run, not a return address */
 };
 
-struct unwind_step step_at(struct binary *binary, uint64_t address);
+struct unwind_step step_at(struct binary *binary, uint64_t ip, bool interrupted);
 
 /* False if the caller's frame isn't within the copy. */
 bool step_apply(const struct unwind_step *step, const struct stack_copy *stack,

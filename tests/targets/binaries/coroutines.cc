@@ -1,0 +1,56 @@
+// Each round runs three coroutines, each of which is suspended before it naps for 10 ms.
+#include <coroutine>
+#include <unistd.h>
+
+#include "rounds.h"
+
+struct task : std::coroutine_handle<> {
+	struct promise_type {
+		task get_return_object()
+		{
+			return { std::coroutine_handle<promise_type>::from_promise(*this) };
+		}
+		static std::suspend_always initial_suspend()
+		{
+			return {};
+		}
+		static std::suspend_always final_suspend() noexcept
+		{
+			return {};
+		}
+		static void return_void()
+		{
+		}
+		static void unhandled_exception()
+		{
+		}
+	};
+};
+
+namespace shop
+{
+KEPT task serve(int nap)
+{
+	usleep(nap);
+	co_return;
+}
+
+KEPT int serve_at_once(int nap)
+{
+	return usleep(nap) + 1;
+}
+} // namespace shop
+
+int main()
+{
+	while (next_round()) {
+		for (int i = 0; i < 3; i++) {
+			volatile task request = shop::serve(10000);
+			task copy = const_cast<task &>(request);
+
+			copy.resume();
+			copy.destroy();
+			shop::serve_at_once(i);
+		}
+	}
+}
