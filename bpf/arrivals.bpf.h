@@ -20,6 +20,8 @@ struct arrival_log {
 	__u32 n_marks;
 	/* Unix: how many buffers have come, and the one in which the next receive starts. */
 	__u32 n_buffers, next_buffer;
+	/* Until a receive has been seen: the position up to which unseen ones are accounted for. */
+	__u32 deduced_to, has_seen_receive;
 	/* TCP: what connections.bpf.h saw last. */
 	__u32 packets_lost, window_ticks;
 	__u64 checked_at, held_since;
@@ -83,6 +85,23 @@ static __always_inline void note_listener(struct sock *socket, enum stream_kind 
 		cache_put(listener_key(socket, kind), listener);
 }
 
+/*
+ * For a connection whose listener we have never met. Its port is from bind(), not connect(); and
+ * only the end that connected counts its SYN among the bytes that were acknowledged.
+ */
+static __always_inline bool seems_accepted(struct sock *socket)
+{
+	struct tcp_sock *tcp = (void *)socket;
+	struct inet_bind_bucket *port = PEEK((struct inet_connection_sock *)socket, icsk_bind_hash);
+
+	/* The counters hold still while nothing is on its way. */
+	return port && PEEK(port, fastreuse) >= 0 &&
+	       PEEK(socket, __sk_common.skc_state) == TCP_ESTABLISHED &&
+	       PEEK(tcp, snd_una) == PEEK(tcp, write_seq) &&
+	       PEEK(tcp, bytes_sent) - PEEK(tcp, bytes_retrans) == PEEK(tcp, bytes_acked) &&
+	       PEEK(tcp, snd_una) == PEEK(tcp, write_seq);
+}
+
 static __always_inline struct arrival_log *find_log(struct sock *socket)
 {
 	return bpf_map_lookup_elem(&arrival_logs, &socket);
@@ -110,6 +129,8 @@ static __noinline struct arrival_log *start_log(struct sock *socket)
 
 	struct arrival_log *log = find_log(socket);
 
+	if (log && stream_kind_of(socket) == STREAM_TCP)
+		log->deduced_to = PEEK((struct tcp_sock *)socket, copied_seq);
 	/* Until its first answer has been read, all that a connection has counted is news. */
 	if (log && stream_kind_of(socket) == STREAM_TCP &&
 	    PEEK((struct tcp_sock *)socket, data_segs_in) > 1) {
@@ -197,6 +218,7 @@ static __always_inline __u64 take_arrival(struct sock *socket, enum stream_kind 
 
 	struct positions unread = unread_in(socket, kind, log);
 
+	log->has_seen_receive = 1;
 	if (kind == STREAM_TCP)
 		return logged_arrival(log, unread.first - length, unread.end)
 			       ?: latest_arrival(socket, now);
@@ -205,6 +227,28 @@ static __always_inline __u64 take_arrival(struct sock *socket, enum stream_kind 
 
 	log->next_buffer = unread.first;
 	return (__s32)(unread.end - first) > 0 ? logged_arrival(log, first, unread.end) : 0;
+}
+
+/*
+ * splice() takes bytes from a socket with no tracepoint. For one that is read in no other way: how
+ * far it has been read since the last call, and when the first of that came.
+ */
+static __always_inline __u32 take_unseen_receive(struct sock *socket, enum stream_kind kind,
+						 __u64 *arrived)
+{
+	struct arrival_log *log = find_log(socket);
+
+	if (!log || log->has_seen_receive)
+		return 0;
+
+	struct positions unread = unread_in(socket, kind, log);
+	__u32 first = log->deduced_to;
+
+	if ((__s32)(unread.first - first) <= 0)
+		return 0;
+	log->deduced_to = unread.first;
+	*arrived = logged_arrival(log, first, unread.end);
+	return *arrived ? unread.first - first : 0;
 }
 
 /* This runs for every socket on the host, and all but the targets' leave after two look-ups. */

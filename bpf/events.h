@@ -81,6 +81,7 @@ enum {
 	K_SERVER = 1 << 3,
 	K_UNACCEPTED = 1 << 4,
 	K_FULL = 1 << 5,
+	K_DEDUCED = 1 << 6,
 };
 
 enum record_type {

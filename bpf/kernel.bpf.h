@@ -44,6 +44,7 @@
 #define SOCK_STREAM 1
 #define IPPROTO_TCP 6
 #define TCP_SYN_SENT 2
+#define TCP_ESTABLISHED 1
 #define TCP_LISTEN 10
 #define TCP_CHRONO_RWND_LIMITED 2
 #define SOCK_DONE 1 /* a bit's number */

@@ -48,7 +48,8 @@ static __always_inline void describe_tcp(struct message_record *record, struct s
 
 	record->flags |= K_POSITIONED;
 	/* An accepted socket is a copy of its listener, backlog and all. But that may be 0. */
-	if (PEEK(socket, sk_max_ack_backlog) || listener_of(socket, STREAM_TCP))
+	if (PEEK(socket, sk_max_ack_backlog) || listener_of(socket, STREAM_TCP) ||
+	    (record->head.type == RECORD_RECEIVE && seems_accepted(socket)))
 		record->flags |= K_SERVER;
 	if (record->head.type == RECORD_SEND) {
 		record->position = PEEK(tcp, write_seq);
@@ -90,6 +91,24 @@ static __always_inline void emit_message(struct thread_state *thread, struct mes
 		count_drop(thread);
 }
 
+/* Before a send to a client, which `sent` describes. */
+static __noinline void report_unseen_receive(struct thread_state *thread,
+					     const struct message_record *sent, struct sock *socket,
+					     enum stream_kind kind, __u64 file)
+{
+	struct message_record record = { .head = sent->head };
+	__u64 arrived = 0;
+
+	record.length = take_unseen_receive(socket, kind, &arrived);
+	if (!record.length)
+		return;
+	record.head.type = RECORD_RECEIVE;
+	record.flags = K_DEDUCED;
+	record.arrived = arrived;
+	describe_stream(&record, socket, kind);
+	emit_message(thread, &record, file);
+}
+
 /* A send or a receive. `record` comes with its head, length and flags. */
 static __always_inline void report_message(struct thread_state *thread,
 					   struct message_record *record, struct file *file,
@@ -104,6 +123,8 @@ static __always_inline void report_message(struct thread_state *thread,
 	if (is_receive && record->length)
 		record->arrived = take_arrival(socket, kind, record->length,
 					       record->flags & K_SERVER, record->head.time);
+	if (!is_receive && record->flags & K_SERVER)
+		report_unseen_receive(thread, record, socket, kind, (__u64)file);
 	emit_message(thread, record, (__u64)file);
 	if (kind == STREAM_TCP && !(record->flags & K_EARLY))
 		check_connection(record, (__u64)socket);

@@ -28,7 +28,9 @@ struct net;
 struct page;
 struct blkcg;
 struct task_group;
-struct inet_bind_bucket;
+struct inet_bind_bucket {
+	signed char fastreuse;
+};
 
 struct rq {
 	__u64 clock;
@@ -452,7 +454,8 @@ struct inet_connection_sock {
 struct tcp_sock {
 	__u32 rcv_nxt;
 	__u32 copied_seq;
-	__u32 write_seq, snd_nxt, mss_cache, lsndtime;
+	__u64 bytes_sent, bytes_retrans, bytes_acked;
+	__u32 write_seq, snd_nxt, snd_una, mss_cache, lsndtime;
 	__u32 packets_out, retrans_out, total_retrans, dsack_dups, data_segs_in;
 	__u32 chrono_start, chrono_stat[3];
 	__u8 chrono_type : 2;

@@ -94,13 +94,44 @@ def ask(client, request, reply):
 
 def test_a_reply_lasts_until_its_last_write_by_any_system_call(served):
     tracer, _, client = served
-    for request in b"w", b"v", b"m", b"f":
+    for request in b"w", b"v", b"m", b"f", b"s":
         ask(client, request, b"headbody")
     roots = tracer.stop()
-    assert [root.total("sleep") > 45 * MS for root in roots] == [True] * 4
+    assert [root.total("sleep") > 45 * MS for root in roots] == [True] * 5
     assert tracer.stats["multiplexed_connections"] == 0
     for root in roots:
         assert_adds_up(root)
+
+
+def test_a_request_that_is_read_by_splice_is_timed_too(processes, trace):
+    server = processes.start(sys.executable, TARGETS / "requests/server.py", "splice")
+    port = int(server.stdout.readline())
+    tracer = trace("-p", server.pid)
+    with socket.create_connection(("127.0.0.1", port)) as client:
+        for _ in range(3):
+            ask(client, b"s", b"headbody")
+        roots = tracer.stop()
+    assert [root.total("sleep") > 45 * MS for root in roots] == [True] * 3
+    assert not any("waitspan.unread_ns" in root.attrs for root in roots)
+
+
+def test_a_connection_that_outlives_its_listener_is_told_from_a_clients(processes, trace):
+    server = processes.start(sys.executable, TARGETS / "requests/server.py")
+    address = ("127.0.0.1", int(server.stdout.readline()))
+    # The decoy: a traced client whose port is from bind(), as a server's is.
+    script = (
+        f"import socket; s = socket.create_connection({address}, source_address=('127.0.0.1', 0))\n"
+        "while True: s.send(b'w'); print(s.recv(8, socket.MSG_WAITALL), flush=True); input()"
+    )
+    client = processes.start(sys.executable, "-c", script)
+    assert "headbody" in client.stdout.readline()
+    tracer = trace("-p", server.pid, "-p", client.pid)
+    for _ in range(3):
+        print(file=client.stdin, flush=True)
+        assert "headbody" in client.stdout.readline()
+    roots = tracer.stop()
+    assert [root.resource["process.pid"] for root in roots] == [server.pid] * 3
+    assert all(root.total("sleep") > 45 * MS for root in roots)
 
 
 def test_a_request_starts_when_its_bytes_arrive(served):

@@ -147,6 +147,28 @@ static void test_a_request_merely_in_flight_at_the_stop_is_left_out(void **state
 	assert_int_equal(attr_int(root_attrs(scene_trace(scene, 1)), "thread.id"), OTHER);
 }
 
+static void add_longjmp(struct scene *scene, int64_t time, uint64_t from, uint64_t to)
+{
+	add_call_event(scene, time, EVENT_UNWIND,
+		       (struct call_event){ from, .exit = EXIT_JUMPING });
+	add_call_event(scene, time, EVENT_UNWIND, (struct call_event){ to, .exit = EXIT_THROWN });
+}
+
+static void test_a_longjmp_out_of_a_signals_own_stack_is_no_switch(void **state G_GNUC_UNUSED)
+{
+	g_autoptr(Scene) scene = two_probes();
+
+	scene_enter(scene, 10, MAIN, REQUEST, FIBER_A, 0);
+	scene_enter(scene, 20, MAIN, STEP, FIBER_A + 1, 0);
+	add_longjmp(scene, 30, scene_frame(1), scene_frame(FIBER_A + 1));
+	scene_exit(scene, 40, MAIN, REQUEST, FIBER_A);
+	scene_enter(scene, 50, MAIN, REQUEST, FIBER_A, 0);
+	add_longjmp(scene, 60, scene_frame(1), scene_frame(FIBER_A - 1));
+	assert_int_equal(scene_finish(scene), 2);
+	assert_string_equal(outline_of(scene_trace(scene, 0)), "request[10,40]{step[20,30]}");
+	assert_string_equal(outline_of(scene_trace(scene, 1)), "request[50,60]");
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -157,6 +179,7 @@ int main(void)
 		cmocka_unit_test(test_fibers_end_out_of_order_and_on_other_threads),
 		cmocka_unit_test(test_a_thread_that_exits_mid_request_leaves_it_unfinished),
 		cmocka_unit_test(test_a_request_merely_in_flight_at_the_stop_is_left_out),
+		cmocka_unit_test(test_a_longjmp_out_of_a_signals_own_stack_is_no_switch),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

@@ -212,6 +212,44 @@ static void test_functions_and_imports_outlast_the_symbols(void **state G_GNUC_U
 	assert_ptr_equal(own_function("Cart::label"), label);
 }
 
+DEFINE(LABEL("_RNvMCs1_5storeNtB2_4Safe4lock"));
+DEFINE(LABEL("_RNvXCs1_5storeNtB2_4SafeNtB2_5Guard5watch"));
+DEFINE(LABEL("_RNvMCs1_5storeINtB2_3BinFEhE4fill"));
+DEFINE(LABEL("_RNCNvCs1_5store7deliver0"));
+
+static void test_rust_methods_go_by_the_paths_that_callers_write(void **state G_GNUC_UNUSED)
+{
+	assert_string_equal(function_name(own_function("Safe::lock")), "store::Safe::lock");
+	assert_ptr_equal(own_function("<store::Safe>::lock"), own_function("store::Safe::lo*"));
+	assert_ptr_equal(own_function("Safe::watch"), own_function("store::Guard::watch"));
+	assert_string_equal(function_name(own_function("Bin::fill")),
+			    "store::Bin<fn() -> u8>::fill");
+}
+
+DEFINE(LABEL("_ZN4shop6pickupEv.resume"));
+DEFINE(LABEL("_ZN4shop6pickupEv.destroy"));
+
+static void test_an_inlined_coroutine_leads_to_its_body(void **state G_GNUC_UNUSED)
+{
+	g_autoptr(GError) error = NULL;
+
+	assert_string_equal(function_name(own_function("pickup")), "shop::pickup.resume");
+	lookup_explain_missing(own_modules(), NULL, "store::deliver", "it", "it", &error);
+	assert_contains(error->message, "closest: store::deliver::{closure#0}\n");
+}
+
+DEFINE(LABEL("stock_in") LABEL("stock_out") LABEL("stock_up") LABEL("__stock_in"));
+DEFINE(LABEL("weigh") LABEL("weigh64") LABEL("__weigh"));
+
+static void test_folded_functions_are_told_from_aliases(void **state G_GNUC_UNUSED)
+{
+	g_autofree char *others = function_folded_with(own_function("stock_in"), true);
+
+	assert_string_equal(others, "stock_up and 1 more");
+	assert_null(function_folded_with(own_function("weigh"), true));
+	assert_null(function_folded_with(own_function("Cart::Cart"), true));
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -228,6 +266,9 @@ int main(void)
 		cmocka_unit_test(test_a_search_finds_just_the_names_that_hold_its_text),
 		cmocka_unit_test(test_functions_and_imports_outlast_the_symbols),
 		cmocka_unit_test(test_usdt_operands_of_every_form_are_read),
+		cmocka_unit_test(test_rust_methods_go_by_the_paths_that_callers_write),
+		cmocka_unit_test(test_an_inlined_coroutine_leads_to_its_body),
+		cmocka_unit_test(test_folded_functions_are_told_from_aliases),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

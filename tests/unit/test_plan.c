@@ -184,6 +184,43 @@ static void test_only_safe_places_after_real_calls_are_return_sites(void **state
 				 at == 6);
 }
 
+#define SPLITS_TO(label) PUSH "test %edi,%edi\njs " label "\ncall shape_leaf\n" POP "ret\n"
+#define RETURNING_PART IN_FRAME "call shape_leaf\n" POP "ret\n"
+#define NO_TABLES(name, body)                                                                   \
+	__asm__(".pushsection .text\n.type " name ", @function\n" name ":\n" body ".size " name \
+		", . - " name "\n.popsection\n")
+
+SHAPE("shape_bolted", SPLITS_TO("shape_bolted.warm"));
+SHAPE("shape_outlined", SPLITS_TO("rarely_run"));
+SHAPE("shape_bolted.warm", RETURNING_PART);
+SHAPE("rarely_run", RETURNING_PART);
+SHAPE("shape_detour", "test %edi,%edi\njs detour\n.Lrejoin: mov (%rsi),%eax\nret\n");
+SHAPE("detour", "neg %edi\njmp .Lrejoin\n");
+NO_TABLES("shape_untabled",
+	  "push %rbx\ntest %edi,%edi\njs untabled_rest\ncall shape_leaf\npop %rbx\nret\n");
+NO_TABLES("untabled_rest", "call shape_leaf\npop %rbx\nret\n");
+
+static void test_a_part_is_known_whatever_it_is_called(void **state G_GNUC_UNUSED)
+{
+	assert_plan("shape_bolted", 0, "+0 enters, +11 returns, cold returns");
+	assert_plan("shape_outlined", 0, "+0 enters, +11 returns, cold returns");
+	assert_plan("shape_untabled", 0, "+0 enters, +11 returns, cold returns");
+	assert_plan("shape_detour", PLAN_PLAIN, "+0 enters, +6 returns");
+	assert_plan("rarely_run", 0,
+		    "it is a part of another function, and runs in that one's frame");
+}
+
+/* One statement, so that they are in the unwind tables in this order. */
+__asm__(".pushsection .text\n" BEGIN("shape_cases")
+		TABLE END("shape_cases") "int3\n.cfi_startproc\n" RETURNING_PART
+					 ".cfi_endproc\n" BEGIN("shape_neighbour") "ret\n" END(
+						 "shape_neighbour") ".popsection\n");
+
+static void test_a_part_that_only_a_table_leads_to_is_found(void **state G_GNUC_UNUSED)
+{
+	assert_plan("shape_cases", 0, "+0 enters, cold returns");
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -198,6 +235,8 @@ int main(void)
 		cmocka_unit_test(test_no_probe_goes_where_it_could_do_harm),
 		cmocka_unit_test(test_assembly_without_a_size_is_followed_from_its_entry),
 		cmocka_unit_test(test_only_safe_places_after_real_calls_are_return_sites),
+		cmocka_unit_test(test_a_part_is_known_whatever_it_is_called),
+		cmocka_unit_test(test_a_part_that_only_a_table_leads_to_is_found),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

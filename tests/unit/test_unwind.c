@@ -89,6 +89,30 @@ static void test_frames_of_every_shape_are_unwound(void **state G_GNUC_UNUSED)
 			       "test_frames_of_every_shape_are_unwound main ");
 }
 
+/* No unwind tables. Its slots hold a stale return address, and its last call never returns. */
+void untabled(void (*inner)(void));
+__asm__(".pushsection .text\n.type untabled, @function\nuntabled:\n"
+	"push %rbp\nlea 1f(%rip),%rbp\npush %rbp\npush %rbp\ncall *%rdi\n"
+	"1: xor %eax,%eax\njz 2f\ncall abort@PLT\n.size untabled, . - untabled\nret\n"
+	"2: add $16,%rsp\npop %rbp\nret\n.popsection\n");
+
+static FRAME void through_untabled(void)
+{
+	untabled(take_copy);
+	NO_TAIL_CALL();
+}
+
+static void test_code_without_tables_is_unwound_by_its_instructions(void **state G_GNUC_UNUSED)
+{
+	g_autoptr(Unwinder) unwinder = unwinder_new();
+
+	with_alloca(through_untabled);
+
+	g_autofree char *names = own_frames(unwinder);
+
+	assert_contains(names, "take_copy untabled through_untabled with_alloca test_code_without");
+}
+
 static void test_a_short_copy_gives_the_inner_frames_and_no_guesses(void **state G_GNUC_UNUSED)
 {
 	g_autoptr(Unwinder) unwinder = unwinder_new();
@@ -153,6 +177,7 @@ int main(int argc G_GNUC_UNUSED, char **argv)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(test_frames_of_every_shape_are_unwound),
+		cmocka_unit_test(test_code_without_tables_is_unwound_by_its_instructions),
 		cmocka_unit_test(test_a_short_copy_gives_the_inner_frames_and_no_guesses),
 		cmocka_unit_test(test_names_outlive_the_process),
 		cmocka_unit_test(test_a_kernel_address_between_functions_has_no_name),

@@ -380,6 +380,8 @@ enum message_flag {
 	MESSAGE_SERVER = 1 << 3,     /* this end was accepted from a listening socket */
 	MESSAGE_UNACCEPTED = 1 << 4, /* EVENT_UNREAD: the connection still waits for accept() */
 	MESSAGE_FULL = 1 << 5,       /* EVENT_UNREAD: it is the other end that leaves ours unread */
+	MESSAGE_DEDUCED =
+		1 << 6, /* a receive, as by splice(), that was noticed only at the next send */
 };
 
 /*

@@ -185,11 +185,12 @@ static bool is_runtime_function(const char *name)
 	static const char *const prefixes[] = { "std::",    "__",       "_IO_",     "pthread_",
 						"runtime.", "runtime/", "syscall.", "internal/" };
 	static const char *const wrappers[] = {
-		"read",          "write",    "pread",   "pwrite",    "readv",           "writev",
-		"recv",          "recvfrom", "recvmsg", "send",      "sendto",          "sendmsg",
-		"accept",        "connect",  "poll",    "select",    "epoll_wait",      "fsync",
-		"fdatasync",     "sleep",    "usleep",  "nanosleep", "clock_nanosleep", "sem_wait",
-		"do_futex_wait", "syscall",  "sccp",    NULL
+		"read",    "write",      "pread",           "pwrite",        "readv",
+		"writev",  "recv",       "recvfrom",        "recvmsg",       "send",
+		"sendto",  "sendmsg",    "accept",          "connect",       "poll",
+		"select",  "epoll_wait", "fsync",           "fdatasync",     "sleep",
+		"usleep",  "nanosleep",  "clock_nanosleep", "sem_wait",      "do_futex_wait",
+		"syscall", "sccp",       "sem_timedwait",   "sem_clockwait", NULL
 	};
 
 	/* Rust names a trait's method "<Type as Trait>::method". */

@@ -183,6 +183,10 @@ static void add_message(struct model *model, struct timeline *timeline, const st
 	const struct source *source = timeline->process->source;
 	bool is_send = event->type == EVENT_SEND;
 
+	/* It is too late to say what the thread went on to do, but it still starts an exchange. */
+	if (event->message.flags & MESSAGE_DEDUCED && source->mode != MODE_SOCKETS &&
+	    !timeline->process->by_sockets)
+		return;
 	if (is_send)
 		endpoints_add_send(timeline, event);
 	else

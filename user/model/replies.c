@@ -66,7 +66,7 @@ static void tie_to_read(struct model *model, struct request *request, bool start
 	request->connection = read->connection;
 	model->backdates |= starts_at_arrival;
 	if (read->arrived && read->arrived < read->at) {
-		request->unread = read->at - read->arrived;
+		request->unread = read->is_deduced ? 0 : read->at - read->arrived;
 		if (starts_at_arrival && !request->parent)
 			lifecycle_backdate(model, request, read->arrived);
 	}
@@ -191,8 +191,9 @@ void replies_add_receive(struct model *model, struct timeline *timeline, const s
 	if (!(message->flags & MESSAGE_SERVER))
 		return;
 	if (message->length)
-		timeline->worker.read = (struct client_read){ message->arrived, event->time,
-							      message->outgoing, message->object };
+		timeline->worker.read =
+			(struct client_read){ message->arrived, event->time, message->outgoing,
+					      message->object, message->flags & MESSAGE_DEDUCED };
 
 	struct connection *connection =
 		guesses ? connection_for(model, message->outgoing)

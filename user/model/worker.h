@@ -46,6 +46,7 @@ struct client_read {
 	nanos_t arrived, at; /* `at` is 0 if there is none */
 	uint64_t connection;
 	uint32_t object;
+	bool is_deduced; /* `at` is only when it was noticed */
 };
 
 /* A thread's use of its sockets. */

@@ -1,7 +1,7 @@
 #include "record/decode.h"
 
 #define KNOWN_WAIT_FLAGS (2 * WAIT_AFTER_IO - 1)
-#define KNOWN_MESSAGE_FLAGS (2 * MESSAGE_FULL - 1)
+#define KNOWN_MESSAGE_FLAGS (2 * MESSAGE_DEDUCED - 1)
 
 static nanos_t checked_time(struct record_cursor *in, uint64_t time)
 {
