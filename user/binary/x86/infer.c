@@ -17,7 +17,7 @@ struct tracked {
 };
 
 /* One way through the code, as far as it has got. */
-struct walk {
+struct code_walk {
 	uint64_t address;
 	struct tracked sp, bp;
 	struct tracked bp_slot, pushed_bp; /* while a push of bp is on the stack */
@@ -38,7 +38,7 @@ static bool are_comparable(struct tracked a, struct tracked b)
 	return a.is_known && b.is_known && a.base == b.base;
 }
 
-static struct tracked load(struct walk *walk, struct tracked address)
+static struct tracked load(struct code_walk *walk, struct tracked address)
 {
 	if (are_comparable(address, walk->bp_slot) && address.offset == walk->bp_slot.offset) {
 		walk->bp_slot.is_known = false;
@@ -48,21 +48,21 @@ static struct tracked load(struct walk *walk, struct tracked address)
 	return address;
 }
 
-static struct tracked *tracked_register(struct walk *walk, ZydisRegister name)
+static struct tracked *tracked_register(struct code_walk *walk, ZydisRegister name)
 {
 	return name == ZYDIS_REGISTER_RSP   ? &walk->sp
 	       : name == ZYDIS_REGISTER_RBP ? &walk->bp
 					    : NULL;
 }
 
-static struct tracked *tracked_operand(struct walk *walk, const ZydisDecodedOperand *operand)
+static struct tracked *tracked_operand(struct code_walk *walk, const ZydisDecodedOperand *operand)
 {
 	return operand->type == ZYDIS_OPERAND_TYPE_REGISTER
 		       ? tracked_register(walk, operand->reg.value)
 		       : NULL;
 }
 
-static struct tracked address_of(struct walk *walk, const ZydisDecodedOperand *operand)
+static struct tracked address_of(struct code_walk *walk, const ZydisDecodedOperand *operand)
 {
 	const struct tracked *base = operand->type == ZYDIS_OPERAND_TYPE_MEMORY &&
 						     operand->mem.index == ZYDIS_REGISTER_NONE
@@ -73,7 +73,7 @@ static struct tracked address_of(struct walk *walk, const ZydisDecodedOperand *o
 }
 
 /* What an instruction leaves in its first operand, which held `before`. */
-static struct tracked result_of(struct walk *walk, const struct decoded *decoded,
+static struct tracked result_of(struct code_walk *walk, const struct decoded *decoded,
 				struct tracked before)
 {
 	const ZydisDecodedOperand *source = &decoded->operands[1];
@@ -91,7 +91,7 @@ static struct tracked result_of(struct walk *walk, const struct decoded *decoded
 	return (struct tracked){ 0 };
 }
 
-static void pop(struct walk *walk, struct tracked *into)
+static void pop(struct code_walk *walk, struct tracked *into)
 {
 	struct tracked word = load(walk, moved(walk->sp, 0));
 
@@ -101,7 +101,7 @@ static void pop(struct walk *walk, struct tracked *into)
 }
 
 /* For an instruction that is no call, jump or return. */
-static void execute(struct walk *walk, const struct decoded *decoded)
+static void execute(struct code_walk *walk, const struct decoded *decoded)
 {
 	struct tracked *first = tracked_operand(walk, &decoded->operands[0]);
 
@@ -149,7 +149,7 @@ static struct unwind_step step_of(struct tracked frame, struct tracked bp_slot)
  * A call that never returns is followed by the next function, whose return would be taken for
  * ours. But that one gives up none of the stack that was in use at the call.
  */
-static struct unwind_step step_at_return(const struct walk *walk)
+static struct unwind_step step_at_return(const struct code_walk *walk)
 {
 	if (are_comparable(walk->sp, walk->call_sp) && walk->sp.offset <= walk->call_sp.offset)
 		return (struct unwind_step){ STEP_NONE };
@@ -157,7 +157,7 @@ static struct unwind_step step_at_return(const struct walk *walk)
 }
 
 /* For a walk that began at the function's entry, where the frame address is sp + 8. */
-static struct unwind_step step_since_entry(const struct walk *walk)
+static struct unwind_step step_since_entry(const struct code_walk *walk)
 {
 	enum frame_base base = moved(walk->sp, 0).is_known ? FRAME_SP : FRAME_BP;
 	struct tracked now = moved(base == FRAME_SP ? walk->sp : walk->bp, 0);
@@ -176,10 +176,10 @@ struct code_search {
 	GHashTable *seen;
 };
 
-static void add_walk(struct code_search *search, const struct walk *walk, uint64_t address,
+static void add_walk(struct code_search *search, const struct code_walk *walk, uint64_t address,
 		     bool is_after_call)
 {
-	struct walk *copy = g_memdup2(walk, sizeof(*walk));
+	struct code_walk *copy = g_memdup2(walk, sizeof(*walk));
 
 	copy->address = address;
 	if (is_after_call &&
@@ -189,7 +189,7 @@ static void add_walk(struct code_search *search, const struct walk *walk, uint64
 }
 
 /* Takes a walk one instruction further, unless it has come to what is searched for. */
-static struct unwind_step advance(struct code_search *search, struct walk *walk)
+static struct unwind_step advance(struct code_search *search, struct code_walk *walk)
 {
 	const struct symbol *function = search->function;
 	uint8_t bytes[ZYDIS_MAX_INSTRUCTION_LENGTH];
@@ -221,13 +221,14 @@ static struct unwind_step search_from(struct code_search search, uint64_t addres
 				      bool is_after_call)
 {
 	g_autoptr(GHashTable) seen = search.seen = g_hash_table_new(NULL, NULL);
-	struct walk first = { .sp = { true, .base = FRAME_SP }, .bp = { true, .base = FRAME_BP } };
+	struct code_walk first = { .sp = { true, .base = FRAME_SP },
+				   .bp = { true, .base = FRAME_BP } };
 	struct unwind_step step = { STEP_NONE };
 
 	add_walk(&search, &first, address, is_after_call);
 	while (step.kind == STEP_NONE && search.walks.length &&
 	       g_hash_table_size(seen) < MAX_FOLLOWED) {
-		g_autofree struct walk *walk = g_queue_pop_head(&search.walks);
+		g_autofree struct code_walk *walk = g_queue_pop_head(&search.walks);
 
 		step = advance(&search, walk);
 	}
