@@ -1,9 +1,10 @@
 /* Any bytes as a target's ELF file, through everything that reads one. */
 #include <unistd.h>
 
+#include "binary/coroutine.h"
 #include "binary/fields.h"
 #include "binary/lookup.h"
-#include "binary/x86/step.h"
+#include "binary/x86/infer.h"
 
 #define MAX_FUNCTIONS 16
 
@@ -20,6 +21,11 @@ static void read_function(const struct function *function)
 	g_assert(!sites || g_array_index(sites, struct site, 0).enters);
 	function_source(function, &file, &line);
 	function_is_also_inlined(function);
+	g_free(function_folded_with(function, true));
+	coroutine_body(function);
+	coroutine_is_body(function);
+	function_returns_at_once(function);
+	infer_step(function->binary, function->address + 1, true);
 	fields_resolve(function, 0, members, &path, NULL);
 	step_at(function->binary, function->address + 1, false);
 }
