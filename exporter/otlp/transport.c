@@ -6,6 +6,7 @@
 
 #include "base/clock.h"
 #include "base/text.h"
+#include "exporter/otlp/authorities.h"
 
 #define MAX_REASON_CHARACTERS 240
 #define SHORTEST_SECRET 4 /* hiding "1" would only garble the message */
@@ -89,10 +90,16 @@ static void choose_protocol(CURL *easy, const struct otlp_settings *settings)
 		curl_easy_setopt(easy, CURLOPT_FORBID_REUSE, 1L);
 		curl_easy_setopt(easy, CURLOPT_HTTPPROXYTUNNEL, 1L);
 	}
+	/* gRPC's status follows the body, and curl would stop at the length that a proxy adds. */
+	curl_easy_setopt(easy, CURLOPT_IGNORE_CONTENT_LENGTH,
+			 (long)(settings->protocol == PROTOCOL_GRPC));
 	if (settings->ca_file) {
 		curl_easy_setopt(easy, CURLOPT_CAINFO, settings->ca_file);
 		curl_easy_setopt(easy, CURLOPT_CAPATH, NULL);
+	} else {
+		curl_easy_setopt(easy, CURLOPT_CAINFO, authorities_file());
 	}
+	curl_easy_setopt(easy, CURLOPT_PROXY_CAINFO, authorities_file());
 	curl_easy_setopt(easy, CURLOPT_SSLCERT, settings->client_cert_file);
 	curl_easy_setopt(easy, CURLOPT_SSLKEY, settings->client_key_file);
 }
@@ -215,6 +222,15 @@ static CURLcode perform(struct transport *transport)
 	return code;
 }
 
+static const char *trust_advice(const struct otlp_settings *settings)
+{
+	if (!settings->ca_file && !authorities_file())
+		return "this host has no file of trusted authorities: install ca-certificates, or "
+		       "set OTEL_EXPORTER_OTLP_CERTIFICATE";
+	return "use a host name that its certificate has; for a private authority, set "
+	       "OTEL_EXPORTER_OTLP_CERTIFICATE";
+}
+
 static struct post_result judge_failure(const struct transport *transport, CURLcode code)
 {
 	const char *text = *transport->error ? transport->error : curl_easy_strerror(code);
@@ -225,7 +241,10 @@ static struct post_result judge_failure(const struct transport *transport, CURLc
 	else if (code == CURLE_ABORTED_BY_CALLBACK || code == CURLE_OPERATION_TIMEDOUT)
 		text = "no answer in time";
 	return (struct post_result){ OUTCOME_RETRY, .reset = code == CURLE_HTTP2_STREAM,
-				     .reason = g_strdup(text) };
+				     .reason = g_strdup(text),
+				     .advice = code == CURLE_PEER_FAILED_VERIFICATION
+						       ? trust_advice(transport->settings)
+						       : NULL };
 }
 
 /* A backend may quote the credentials that it refuses, with or without their "Bearer". */

@@ -164,6 +164,12 @@ def test_tls_needs_trust_in_both_directions(certificates, tmp_path, protocol):
         assert_whole_in(jaeger, source)
 
 
+def test_a_grpc_reply_that_says_its_length_is_read_to_its_status(tmp_path):
+    with Receiver(then=Reply(0, says_length=True), grpc=True) as receiver:
+        assert report(span_file(tmp_path), "--otlp", receiver.url) == ("", 12, 0)
+    assert len(receiver.seen) == 1
+
+
 def test_requests_stay_below_the_usual_size_limit(tmp_path):
     source = span_file(tmp_path, traces=1, spans=200, padding=30_000)
     with Receiver() as receiver:

@@ -71,6 +71,7 @@ class Reply:
     body: bytes = b""
     headers: dict = field(default_factory=dict)
     delay: float = 0
+    says_length: bool = False
 
 
 @dataclass
@@ -176,7 +177,8 @@ class _Grpc(socketserver.BaseRequestHandler):
         if not reply.status:
             packed = "grpc-encoding" in reply.headers
             body = gzip.compress(reply.body) if packed else reply.body
-            self.h2.send_headers(stream, GRPC_HEAD)
+            length = [("content-length", str(5 + len(body)))] if reply.says_length else []
+            self.h2.send_headers(stream, GRPC_HEAD + length)
             if not self.send_body(stream, struct.pack(">BI", packed, len(body)) + body):
                 return
         self.h2.send_headers(
