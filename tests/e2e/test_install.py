@@ -5,17 +5,11 @@ import shlex
 import subprocess
 
 import pytest
-from support.programs import BUILD, ROOT, build_target, waitspan
+from support.programs import BUILD, build_target, make, waitspan
 
 
 def output(*command, **options):
     return subprocess.run(command, check=True, capture_output=True, text=True, **options).stdout
-
-
-def make(*arguments):
-    # The same spelling of the build folder as a plain make, or all would be built again.
-    build = BUILD.relative_to(ROOT) if BUILD.is_relative_to(ROOT) else BUILD
-    return output("make", "-C", ROOT, f"BUILD={build}", *arguments)
 
 
 @pytest.fixture(scope="module")

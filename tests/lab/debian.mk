@@ -13,6 +13,8 @@ e2e: other-build
 other-build:
 ifeq ($(shell id -u),0)
 	@mkdir -p $(BUILD)
-	$(IN_OTHER) env MAKEFLAGS= make -s -j$(JOBS) BUILD=$(OTHER_BUILD) all
-	@$(IN_OTHER) tests/lab/bundle $(OTHER_BUILD)/waitspan $(abspath $(BUILD))/other
+	$(IN_OTHER) env MAKEFLAGS= make -s -j$(JOBS) BUILD=$(OTHER_BUILD) all $(OTHER_BUILD)/launcher
+	@rm -rf $(BUILD)/other
+	@$(IN_OTHER) $(PACKAGING)/bundle $(OTHER_BUILD)/waitspan $(OTHER_BUILD)/launcher \
+		$(abspath $(BUILD))/other >/dev/null
 endif

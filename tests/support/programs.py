@@ -27,6 +27,14 @@ def unavailable(reason):
     pytest.skip(reason)
 
 
+def make(*arguments: str) -> None:
+    # The same spelling of the build folder as a plain make, or all would be built again.
+    build = BUILD.relative_to(ROOT) if BUILD.is_relative_to(ROOT) else BUILD
+    command = ["make", "-C", ROOT, f"BUILD={build}", *arguments]
+    result = subprocess.run(command, capture_output=True, text=True)
+    assert result.returncode == 0, result.stderr
+
+
 @functools.cache
 def build_target(source, *flags, name=None):
     """Compiles tests/targets/SOURCE into the build folder, and returns the program's path."""

@@ -1,0 +1,121 @@
+"""The archive does its main job on systems that it was not built for, and that have nothing else.
+
+Each system has a network of its own, with only loopback, where receiver.go is the name server and
+the backend.
+"""
+
+import os
+import shutil
+import subprocess
+from pathlib import Path
+
+import pytest
+from support.archive import HOST_NAME, build_archive, make_certificate
+from support.machines import OldMachine
+from support.programs import CACHE, ROOT, build_target
+from support.receiver import flatten, from_protobuf
+from support.rounds import compiler
+
+# A system's own part sets INPUTS, and defines "trust", which adds an authority as its users would.
+# The requests are long beside the pauses of an emulator, which its guest takes for CPU time.
+JOB = f"""
+echo nameserver 127.0.0.1 >/etc/resolv.conf
+# As on RHEL and SUSE, whether or not the system has these modules.
+printf '%s\\n' 'hosts: files myhostname resolve [!UNAVAIL=return] dns' \\
+    'passwd: sss compat systemd' 'group: sss compat systemd' >/etc/nsswitch.conf
+echo operator:x:4242:4242::/home/operator:/bin/sh >>/etc/passwd
+echo storage:x:4243:operator >>/etc/group
+mkdir unpacked; tar -xzf $INPUTS/waitspan.tar.gz -C unpacked
+PATH=$(echo $PWD/unpacked/*/bin):$PATH
+
+mkfifo input
+$INPUTS/receiver $INPUTS/server.pem $INPUTS/server.key 2>receiver.log & receiver=$!
+$INPUTS/paced <input >served & paced=$!
+trap 'kill $receiver $paced || true' EXIT
+exec 3>input
+until [ -e ready ]; do kill -0 $receiver; sleep 0.1; done
+
+echo 5 20000 | OTEL_BSP_EXPORT_TIMEOUT=5000 waitspan trace --root serve \\
+    --otlp https://{HOST_NAME} -- $INPUTS/paced >untrusted 2>&1 || true
+ls >untrusted.files
+trust $INPUTS/server.pem
+
+echo 20 150000 | waitspan trace --root serve --max-rate 0 --max-overhead 100 \\
+    --otlp https://{HOST_NAME} -- $INPUTS/paced >launched
+
+: >said
+waitspan trace --root serve --max-rate 0 --max-overhead 100 -p $paced \\
+    --otlp https://{HOST_NAME} --otlp-protocol grpc >attached 2>>said 3>&- & tracer=$!
+until grep -q 'waitspan: tracing' said; do kill -0 $tracer; sleep 0.1; done
+echo 10 150000 >&3
+until grep -qx 10 served; do sleep 0.1; done
+kill -TERM $tracer; wait $tracer
+
+SUDO_UID=4242 waitspan trace -- sh -c 'id -G; echo $HOME' >caller
+"""
+DEBIAN = """
+INPUTS=$1
+cp -a /etc etc; mount --bind etc /etc
+mount -t tmpfs none /usr/local/share/ca-certificates
+trust() { cp $1 /usr/local/share/ca-certificates/ours.crt; update-ca-certificates >&2; }
+getconf GNU_LIBC_VERSION >libc
+"""
+# The system's own program, with a C library that is not the archive's.
+NATIVE = "waitspan trace --root clock_nanosleep -- sleep 0.2 >native"
+# The guest comes with this machine's libraries, for the other tests. Its store is Alpine's second.
+BUSYBOX = """
+INPUTS=/programs PATH=/bin
+for folder in /lib /lib64 /usr /other; do mkdir -p $folder; mount -t tmpfs none $folder; done
+mkdir -p /etc/ssl
+trust() { cp $1 /etc/ssl/cert.pem; }
+if /programs/waitspan --version; then exit 1; fi
+"""
+GLIBC = {"bullseye": "glibc 2.31\n", "trixie": "glibc 2.41\n"}
+
+
+@pytest.fixture(scope="module")
+def inputs(tmp_path_factory: pytest.TempPathFactory) -> Path:
+    folder = tmp_path_factory.mktemp("inputs")
+    shutil.copy(build_archive(), folder / "waitspan.tar.gz")
+    shutil.copy(build_target("paced.c", "-static", name="paced-static"), folder / "paced")
+    build = [compiler("go"), "build", "-o", folder, Path(__file__).with_name("receiver.go")]
+    subprocess.run(build, env={**os.environ, "CGO_ENABLED": "0"}, check=True)
+    make_certificate(folder)
+    return folder
+
+
+def assert_job_was_done(folder: Path) -> None:
+    assert "certificate" in (folder / "untrusted").read_text()
+    assert ".pb" not in (folder / "untrusted.files").read_text()
+    for screen, protocol, count in (("launched", "http", 20), ("attached", "grpc", 10)):
+        assert f"{count} requests" in (folder / screen).read_text()
+        messages = [from_protobuf(path.read_bytes()) for path in folder.glob(f"{protocol}-*.pb")]
+        causes = [
+            attribute.value.string_value
+            for *_, span in flatten(messages)
+            for attribute in span.attributes
+            if span.name == "serve" and attribute.key == "waitspan.cause"
+        ]
+        assert len(causes) == count and causes.count("sleep") >= 0.8 * count, causes
+        assert set(causes) <= {"sleep", "runqueue", "unknown"}
+    assert (folder / "caller").read_text().startswith("4242 4243\n/home/operator\n")
+
+
+@pytest.mark.parametrize("suite", GLIBC)
+def test_it_works_on_bare_debian(needs_root, inputs, tmp_path, suite):
+    # These roots are apart from the other tests', which have packages added.
+    enter = [ROOT / "tests/lab/in-debian", CACHE / "bare", suite, "--"]
+    subprocess.run([*enter, "true"], check=True)
+    alone = ["unshare", "--net", "sh", "-ec", 'ip link set lo up; exec "$@"', "-"]
+    command = [*alone, *enter, "sh", "-ec", DEBIAN + JOB + NATIVE, "-", inputs]
+    environment = {"PATH": os.environ["PATH"], "SHARE": str(inputs)}
+    subprocess.run(command, cwd=tmp_path, env=environment, check=True, timeout=200)
+    assert (tmp_path / "libc").read_text() == GLIBC[suite]
+    assert_job_was_done(tmp_path)
+    assert "1 request " in (tmp_path / "native").read_text()
+
+
+def test_it_works_in_the_busybox_guest(inputs):
+    guest = OldMachine({"job": BUSYBOX + JOB}, list(inputs.iterdir()))
+    assert_job_was_done(guest.run("job").folder)
+    guest.close()
