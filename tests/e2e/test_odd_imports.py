@@ -3,6 +3,7 @@
 import gzip
 import json
 import os
+import random
 import subprocess
 
 import cramjam
@@ -62,6 +63,48 @@ def test_an_otlp_span_with_an_impossible_time_gets_no_length(report, key, value)
     assert shares(root) == {"op1": 100} and "given no length: 1" in said
 
 
+@pytest.mark.parametrize(
+    "odd",
+    [
+        {"startTimeUnixNano": str(ZERO // 1000)},
+        {"endTimeUnixNano": str(ZERO * 2000)},
+        {"startTimeUnixNano": str(ZERO * 2000)},
+        {"startTimeUnixNano": "0", "endTimeUnixNano": "0"},
+        {"endTimeUnixNano": ""},
+    ],
+    ids=str,
+)
+def test_a_time_that_is_years_off_does_not_take_over_the_path(report, odd):
+    spans = [span(1, None, 0, 100), span(2, 1, 10, 70), span(3, 1, 5, 80) | odd]
+    [root], said = report(lines(otlp(spans)))
+    assert shares(root) == {"op1": 40, "op2": 60} and "given no length: 1" in said
+    assert root.start <= root.named("op3")[0].start <= root.start + root.duration
+
+
+@pytest.mark.parametrize(
+    "number, key, expected",
+    [
+        (1, "endTimeUnixNano", {"op1": 2000, "op2": 6000, "op3": 90_000}),
+        (1, "startTimeUnixNano", {"op1": 2000, "op2": 6000, "op3": 90_000}),
+        (2, "endTimeUnixNano", {"op1": 7000, "op2": 3000, "op3": 90_000}),
+    ],
+)
+def test_a_span_with_an_impossible_time_does_not_hide_its_children(report, number, key, expected):
+    front = [span(1, None, 0, 100_000), span(2, 1, 2000, 98_000, "client")]
+    front[number - 1][key] = "0"
+    back = on_host("b", "back", [span(3, 2, 5000, 95_000, "server")])
+    [root], said = report(lines(on_host("a", "front", front), back))
+    assert shares(root) == expected and not root.attrs["waitspan.complete"]
+    assert "given that of their children: 1" in said and "clocks" not in said
+
+
+@pytest.mark.parametrize("odd", [{"spanId": ""}, {"spanId": "0" * 16}, {"traceId": None}], ids=str)
+def test_a_span_with_no_id_is_left_out_alone(report, odd):
+    spans = [span(1, None, 0, 100), span(2, 1, 10, 70), span(3, 1, 5, 80) | odd]
+    [root], said = report(lines(otlp(spans)))
+    assert shares(root) == {"op1": 40, "op2": 60} and "no span id, left out: 1" in said
+
+
 def test_values_that_the_parser_refuses_are_kept_as_text(report):
     values = {
         "big": {"intValue": 2**64 - 1},
@@ -94,6 +137,33 @@ def test_values_that_the_parser_refuses_are_kept_as_text(report):
 def test_tempos_wrappers_are_read(report, wrap):
     groups = otlp([span(1, None, 0, 100), span(2, 1, 10, 70)])["resourceSpans"]
     assert shares(report(lines(wrap(groups)))[0][0]) == {"op1": 40, "op2": 60}
+
+
+@pytest.mark.parametrize("key", ["instrumentationLibrarySpans", "instrumentation_library_spans"])
+def test_the_first_names_of_otlps_scopes_are_read(report, key):
+    [root], _ = report(lines({"batches": [{key: [{"spans": [span(1, None, 0, 100)]}]}]}))
+    assert shares(root) == {"op1": 100}
+
+
+def test_a_trace_that_tempo_cut_is_incomplete_and_its_neighbour_is_not(report):
+    cut = {"trace": otlp([span(1, None, 0, 100)]), "status": "PARTIAL", "message": "too large"}
+    whole = {"trace": otlp([span(2, None, 200, 300, traceId="1" * 32)]), "status": "COMPLETE"}
+    roots, said = report(lines(cut, whole))
+    assert {r.name: r.attrs["waitspan.complete"] for r in roots} == {"op1": False, "op2": True}
+    assert "gave only a part: 1" in said
+
+
+@pytest.mark.parametrize(
+    "answer",
+    [
+        {"trace": {}, "metrics": {"inspectedBytes": "1"}},
+        {"data": None, "errors": [{"code": 404, "msg": "trace not found"}]},
+        {"error": {"httpCode": 404, "message": "No traces found"}},
+    ],
+)
+def test_an_answer_with_no_trace_is_counted_among_others(report, answer):
+    [root], said = report(lines(answer, otlp([span(1, None, 0, 100)]), answer))
+    assert shares(root) == {"op1": 100} and "hold no trace: 2" in said
 
 
 def on_host(host, service, spans):
@@ -190,6 +260,121 @@ def test_a_job_that_truly_hangs_stays_unfinished(report, tmp_path):
     assert "lack" not in said
 
 
+def busy_application(cores=2):
+    """Five jobs of 8 s, a minute apart, each with two stages on two cores and one that it skips."""
+    events, numbers = [executor("1", cores)], iter(range(100))
+    for job in range(5):
+        at, ids = 60_000 * job, [3 * job, 3 * job + 1, 3 * job + 2]
+        events.append(job_start(job, at, ids))
+        for number, start in zip(ids[1:], (at, at + 4000), strict=True):
+            ran = []
+            for launch in (start, start + 2000):
+                pair = [next(numbers), next(numbers)]
+                ran += [spark.task_start(n, number, launch) for n in pair]
+                ran += [task(n, number, launch, launch + 2000, 1990, cpu=1990) for n in pair]
+            first, *_, last = ran = stage(number, start, start + 4000, ran)
+            first["Stage Info"]["Number of Tasks"] = last["Stage Info"]["Number of Tasks"] = 4
+            events += ran
+        events.append(job_end(job, at + 8000))
+    return events
+
+
+EVENTS_A_JOB = 22
+
+
+def test_a_whole_log_is_not_said_to_have_lost_anything(report, tmp_path):
+    events = busy_application()
+    # The driver is slow to begin the first job, whose skipped stage the log never shows.
+    events[1]["Submission Time"] -= 5000
+    jobs, said = report(write_log(tmp_path, events))
+    assert (facts(jobs), said) == ([(0, 13_000, True)] + [(n, 8000, True) for n in range(1, 5)], "")
+
+
+@pytest.mark.parametrize("seed", range(40))
+def test_a_burst_of_dropped_events_makes_no_false_hang_and_is_told(report, tmp_path, seed):
+    """A full queue drops events in a row. Here that is anywhere in the three jobs in the middle."""
+    pick, events = random.Random(seed), busy_application()
+    first = pick.randrange(1 + EVENTS_A_JOB, 1 + 3 * EVENTS_A_JOB)
+    del events[first : first + pick.randrange(3, EVENTS_A_JOB + 1)]
+    roots, said = report(write_log(tmp_path, events))
+    assert max(root.duration for root in roots) == 8000 * MS and "under way" not in said
+    assert not any(root.attrs.get("waitspan.unfinished") for root in roots)
+    whole = [root for root in roots if root.attrs["waitspan.complete"]]
+    assert all(root.duration == 8000 * MS for root in whole) and len(whole) >= 3
+    assert all(len(root.named("task")) == 8 for root in whole)
+    assert len(whole) == 5 or "lack some of their events" in said or "missing altogether" in said
+
+
+@pytest.mark.parametrize("first", [1, 11], ids=["first stage", "last stage"])
+def test_a_stage_that_was_lost_whole_is_a_gap_and_not_scheduling(report, tmp_path, first):
+    events = busy_application()
+    del events[1 + EVENTS_A_JOB + first : 11 + EVENTS_A_JOB + first]
+    jobs, said = report(write_log(tmp_path, events))
+    assert facts(jobs) == [(number, 8000, number != 1) for number in range(5)]
+    assert jobs[1].attrs["waitspan.culprit.function"] == "a gap in the log"
+
+
+def test_tasks_that_fall_silent_as_events_are_dropped_do_not_hang(report, tmp_path):
+    """There are cores to spare, so nothing else shows that they had ended."""
+    events = busy_application(cores=8)
+    del events[1 + EVENTS_A_JOB + 4 : 1 + 2 * EVENTS_A_JOB + 4]
+    jobs, said = report(write_log(tmp_path, events))
+    assert [job.attrs["waitspan.complete"] for job in jobs] == [True, False, False, True, True]
+    assert max(job.duration for job in jobs) == 8000 * MS and "under way" not in said
+
+
+def test_a_task_that_hangs_is_not_hidden_by_a_later_loss(report, tmp_path):
+    events = busy_application(cores=8)
+    del events[1 + 3 * EVENTS_A_JOB + 2 : 1 + 3 * EVENTS_A_JOB + 8]
+    del events[EVENTS_A_JOB - 2 : EVENTS_A_JOB + 1]
+    jobs, _ = report(write_log(tmp_path, events))
+    assert jobs[0].attrs["waitspan.unfinished"] and not jobs[3].attrs["waitspan.complete"]
+
+
+def test_a_job_that_was_lost_whole_is_counted(report, tmp_path):
+    events = three_jobs()
+    jobs, said = report(write_log(tmp_path, events[:9] + events[17:]))
+    assert facts(jobs) == WHOLE[::2] and "missing altogether, going by their ids: 1" in said
+
+
+def test_a_job_that_waits_for_executors_of_its_own_stays_unfinished(report, tmp_path):
+    events = three_jobs()
+    events[2]["Stage Info"]["Resource Profile Id"] = 1
+    (job, *_), said = report(write_log(tmp_path, events[:3] + events[9:]))
+    assert job.attrs["waitspan.unfinished"] and "lack" not in said
+
+
+@pytest.mark.parametrize("value", [-1, None, float("nan"), 2**64 - 1], ids=str)
+@pytest.mark.parametrize(
+    "path",
+    [
+        (0, "Executor Info", "Total Cores"),
+        (9, "Job ID"),
+        (10, "Stage Info", "Stage ID"),
+        (12, "Stage ID"),
+    ],
+    ids=str,
+)
+def test_an_odd_id_or_count_in_a_spark_log_costs_at_most_its_event(report, tmp_path, path, value):
+    holder = events = three_jobs()
+    for key in path[:-1]:
+        holder = holder[key]
+    holder[path[-1]] = value
+    jobs, said = report(write_log(tmp_path, events))
+    assert [job.duration // MS for job in jobs] == [4000] * 3
+    assert ("impossible id, left out: 1" if path[0] else "how many cores") in said
+
+
+@pytest.mark.parametrize("value", [0, spark.EPOCH // 1000, spark.EPOCH * 2])
+@pytest.mark.parametrize("key", ["Launch Time", "Finish Time"])
+def test_a_task_that_is_years_off_is_left_out_alone(report, tmp_path, key, value):
+    events = three_jobs()
+    events[4]["Task Info"][key] = value
+    start = {"Event": "SparkListenerApplicationStart", "Timestamp": value}
+    jobs, said = report(write_log(tmp_path, [start, *events]))
+    assert facts(jobs) == [(0, 4000, False), *WHOLE[1:]] and "impossible time, left out: 1" in said
+
+
 def test_odd_numbers_in_a_spark_log_spoil_only_their_own_task(report, tmp_path):
     events = three_jobs()
     events[4]["Task Info"]["Finish Time"] = -1
@@ -221,6 +406,16 @@ def test_a_rolled_log_is_one_log_as_a_folder_or_as_files(report, tmp_path, names
     assert "out of the folder" in waitspan("report", folder, status=1).stderr
 
 
+def test_all_the_files_of_a_rolling_log_may_be_named_in_any_way(report, tmp_path):
+    events = three_jobs()
+    parts = [write_log(tmp_path, events[:5], "events_1_app-7"), f"{tmp_path}/./events_2_app-7"]
+    write_log(tmp_path, events[5:], "events_2_app-7")
+    marker = write_log(tmp_path, [], "appstatus_app-7.inprogress")
+    for inputs in ([marker, *parts], [*parts, marker]):
+        jobs, said = report(*inputs)
+        assert (facts(jobs), said) == (WHOLE, "")
+
+
 def test_parts_of_two_applications_are_not_joined(report, tmp_path):
     starts = [{"Event": "SparkListenerApplicationStart", "App ID": f"app-{n}"} for n in (1, 2)]
     logs = [write_log(tmp_path, [s, *three_jobs()], f"events_1_{s['App ID']}") for s in starts]
@@ -229,6 +424,15 @@ def test_parts_of_two_applications_are_not_joined(report, tmp_path):
 
 def packed(text):
     return bytes(cramjam.zstd.compress(text))
+
+
+LONG_NAME = {"spark.job.description": "x" * 2**20}
+
+
+def shared_attempts():
+    """Each job would get each attempt."""
+    jobs = [job_start(number, 0, [0]) for number in range(15_000)]
+    return packed(log_bytes(jobs + [spark.submitted(0, 0, number) for number in range(15_000)]))
 
 
 def many_events():
@@ -242,8 +446,16 @@ def many_events():
         lambda: packed(b'{"resourceSpans":[' + b"[]," * 10_000_000),
         lambda: packed(b'{"resourceSpans":[' + b'{"schemaUrl":"x"},' * 3_000_000 + b"{}]}"),
         many_events,
+        lambda: packed(lines(otlp([span(1, None, 0, 1, name="x" * 2**20)])).encode()) * 4000,
+        lambda: packed(bytes([1, 1, 4, 1, 0xFF, 0xFF, 0xFF]) * 1_000_000) * 60,
+        lambda: packed(log_bytes([job_start(0, 0, [*range(100)] * 3000)])) * 100,
+        lambda: packed(log_bytes([job_start(0, 0, []) | {"Properties": LONG_NAME}])) * 4000,
+        shared_attempts,
     ],
-    ids=["dense", "cut off", "packed", "many lines"],
+    ids=[
+        *("dense", "cut off", "packed", "many lines", "long texts"),
+        *("graph records", "listed stages", "job names", "shared attempts"),
+    ],
 )
 def test_a_small_file_cannot_take_gigabytes(tmp_path, make):
     (tmp_path / "in").write_bytes(make())

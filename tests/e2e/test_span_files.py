@@ -237,7 +237,6 @@ def test_every_view_draws_spans_read_from_a_pipe(tmp_path):
 @pytest.mark.parametrize(
     "second, cause",
     [
-        (json.dumps(otlp([span(2, 1, 0, 1, spanId="")])), "line 2: a span has no span id"),
         (json.dumps(otlp([span(2, 1, 0, 1, endTimeUnixNano="x")])), 'line 2: "endTimeUnixNano" is'),
         ('{"resourceSpans": [,]}', "line 2 is not valid JSON"),
         ('{"other": 1}', "line 2: this is neither OTLP/JSON nor Jaeger JSON"),

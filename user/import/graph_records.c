@@ -110,6 +110,8 @@ bool graph_records_read(struct input *input, GArray *records, GError **error)
 		if (records->len == 2 * MAX_GRAPH_EDGES)
 			return fail(error, "%s has over %u records\n  split it by time",
 				    input->name, records->len);
+		if (!input_check_room(input, 1, error))
+			return false;
 		switch (decode_record(input, &size, zone, &record, error)) {
 		case CUT_OFF:
 			input_notice(input,
@@ -123,6 +125,7 @@ bool graph_records_read(struct input *input, GArray *records, GError **error)
 			return false;
 		case DECODED:
 			g_array_append_val(records, record);
+			input->values_kept++;
 			input_consume(input, size);
 		}
 	}

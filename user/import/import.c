@@ -35,6 +35,17 @@ static bool is_other_signal(const json_t *object)
 	       json_object_get(object, "resourceLogs");
 }
 
+/* What Tempo, and Jaeger's two interfaces, answer when they have no such trace. */
+static bool is_empty_answer(const json_t *object)
+{
+	const json_t *trace = json_object_get(object, "trace");
+
+	return (json_is_object(trace) && !json_object_size(trace)) ||
+	       (json_is_null(json_object_get(object, "data")) &&
+		json_object_get(object, "errors")) ||
+	       json_object_get(json_object_get(object, "error"), "httpCode");
+}
+
 static bool detect_json(struct input *input, enum import_format *format, GError **error)
 {
 	struct json_text text;
@@ -47,7 +58,8 @@ static bool detect_json(struct input *input, enum import_format *format, GError 
 
 	if (spark_log_detect(object))
 		*format = IMPORT_SPARK;
-	else if (otlp_json_detect(object) || jaeger_json_detect(object) || is_other_signal(object))
+	else if (otlp_json_detect(object) || jaeger_json_detect(object) ||
+		 is_other_signal(object) || is_empty_answer(object))
 		*format = IMPORT_SPANS;
 	return object;
 }
@@ -116,6 +128,10 @@ static bool add_spans(json_t *object, void *set, GError **error)
 		return otlp_json_add(object, set, error);
 	if (jaeger_json_detect(object))
 		return jaeger_json_add(object, set, error);
+	if (is_empty_answer(object)) {
+		((struct span_set *)set)->empty_answers++;
+		return true;
+	}
 	if (!json_object_size(object) || is_other_signal(object))
 		return true;
 	return fail(error, "this is neither OTLP/JSON nor Jaeger JSON");
@@ -185,6 +201,15 @@ bool import_traces(struct import *import, trace_fn *take, void *context, GError 
 		"traces with spans moved by up to %.1f ms, since their hosts' clocks disagree",
 		(double)import->spans->largest_skew / MILLISECOND);
 
+	notice_count(import, "answers of a backend that hold no trace",
+		     import->spans->empty_answers);
+	notice_count(import, "traces of which the backend gave only a part",
+		     import->spans->partial_traces);
+	notice_count(import, "spans with no trace id or no span id, left out",
+		     import->spans->unidentified_spans);
+	notice_count(import,
+		     "spans with a missing or impossible time, given that of their children",
+		     import->spans->spans_timed_by_children);
 	notice_count(import, "spans with a missing or impossible time, given no length",
 		     import->spans->untimed_spans);
 	notice_count(import, skew, import->spans->skewed_traces);

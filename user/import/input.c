@@ -48,6 +48,16 @@ void input_notice(const struct input *input, const char *format, ...)
 	input->notice(message->str);
 }
 
+bool input_check_room(const struct input *input, uint64_t values, GError **error)
+{
+	if (input->values_kept + values <= FREE_VALUES + input->file_bytes * VALUES_A_FILE_BYTE)
+		return true;
+	return fail(error,
+		    "%s passes the limit of %d values, and %d more for each byte of the file\n"
+		    "  if you trust it and have the memory, unpack it first",
+		    input->name, FREE_VALUES, VALUES_A_FILE_BYTE);
+}
+
 static bool open_next_part(struct input *input, GError **error)
 {
 	g_autofree char *path = g_queue_pop_head(&input->parts.paths);

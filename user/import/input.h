@@ -8,12 +8,20 @@
 
 #include "import/input_parts.h"
 
+/*
+ * A file can be packed thousands to one. So past a first allowance, what is kept of it must be in
+ * proportion to its size. That is counted in values, which take up to 200 bytes each.
+ */
+#define FREE_VALUES (2 << 20)
+#define VALUES_A_FILE_BYTE 8
+#define TEXT_BYTES_A_VALUE 64
+
 struct input {
 	char *name;           /* of the file being read, fit to print */
 	char *title;          /* the same, but the folder's if there is one */
 	uint64_t line;        /* of the next byte, from 1; kept by whoever reads text */
 	uint64_t file_bytes;  /* read so far, before unpacking */
-	uint64_t values_kept; /* of JSON, in memory; kept by whoever reads that */
+	uint64_t values_kept; /* in memory; counted by whoever reads */
 	notice_fn *notice;
 	/* Private. */
 	FILE *file;
@@ -50,6 +58,9 @@ static inline void input_consume(struct input *input, size_t size)
 {
 	input->consumed += size;
 }
+
+/* Fails if `values` more would pass the limit. */
+bool input_check_room(const struct input *input, uint64_t values, GError **error);
 
 /* Tells the user something about this file. */
 void input_notice(const struct input *input, const char *format, ...) G_GNUC_PRINTF(2, 3);

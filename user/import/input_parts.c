@@ -6,6 +6,7 @@
 #include "base/compare.h"
 
 #define PART_PREFIX "events_"
+#define MARKER_PREFIX "appstatus_" /* an empty file beside the parts */
 #define DATED_PREFIX "eventlog"
 
 static const char *file_name(const char *path)
@@ -26,21 +27,30 @@ static bool is_dated(const char *name)
 				    name, 0, 0);
 }
 
-/* What the paths of all of a log's parts share; NULL if this is no part. */
+static bool is_marker(const char *name)
+{
+	return g_str_has_prefix(name, MARKER_PREFIX);
+}
+
+/* What the names of all of a log's files share; NULL if this is none. */
+static char *log_name(const char *name)
+{
+	if (!is_numbered(name) && !is_marker(name))
+		return is_dated(name) ? g_strdup(DATED_PREFIX) : NULL;
+	const char *application = strchr(name, '_');
+
+	if (is_numbered(name))
+		application += 1 + strspn(application + 1, "0123456789");
+	return *application == '_' ? g_strndup(application, strcspn(application, ".")) : NULL;
+}
+
 static char *log_of(const char *path)
 {
-	const char *name = file_name(path);
-	int folder = (int)(name - path);
+	g_autofree char *name = log_name(file_name(path));
+	g_autofree char *whole = name ? g_canonicalize_filename(path, NULL) : NULL;
 
-	if (!is_numbered(name))
-		return is_dated(name) ? g_strdup_printf("%.*s" DATED_PREFIX, folder, path) : NULL;
-	const char *application = name + strlen(PART_PREFIX);
-
-	application += strspn(application, "0123456789");
-	if (*application != '_')
-		return NULL;
-	return g_strdup_printf("%.*s%.*s", folder, path, (int)strcspn(application, "."),
-			       application);
+	return name ? g_strdup_printf("%.*s%s", (int)(file_name(whole) - whole), whole, name)
+		    : NULL;
 }
 
 bool input_parts_are_siblings(const char *a, const char *b)
@@ -136,8 +146,21 @@ static bool check_dates(const struct input_parts *parts, GError **error)
 	return true;
 }
 
+static void drop_markers(GQueue *paths)
+{
+	for (guint left = paths->length; left && paths->length > 1; left--) {
+		char *path = g_queue_pop_head(paths);
+
+		if (is_marker(file_name(path)))
+			g_free(path);
+		else
+			g_queue_push_tail(paths, path);
+	}
+}
+
 bool input_parts_arrange(struct input_parts *parts, GError **error)
 {
+	drop_markers(&parts->paths);
 	if (!is_numbered(file_name(parts->paths.head->data))) {
 		g_queue_sort(&parts->paths, compare_dates, NULL);
 		return check_dates(parts, error);

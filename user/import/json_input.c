@@ -76,22 +76,20 @@ static bool fail_syntax(const struct input *input, const struct json_text *text,
 		    input->name, text->line + MAX(problem->line, 1) - 1, cause);
 }
 
+static uint64_t weight_of(const struct json_text *text)
+{
+	return text->values + text->size / TEXT_BYTES_A_VALUE;
+}
+
 static bool check_values(const struct input *input, const struct json_text *text, GError **error)
 {
-	if (text->values > JSON_FREE_VALUES + text->size / JSON_TEXT_BYTES_A_VALUE)
+	if (text->values > FREE_VALUES + text->size / JSON_LEAST_BYTES_A_VALUE)
 		return fail(error,
 			    "%s: the object at line %" PRIu64
 			    " is over the limit of %d values, and one more for each %d bytes\n"
 			    "  split it into several, one a line",
-			    input->name, text->line, JSON_FREE_VALUES, JSON_TEXT_BYTES_A_VALUE);
-	if (input->values_kept + text->values >
-	    JSON_FREE_VALUES + input->file_bytes * JSON_VALUES_A_FILE_BYTE)
-		return fail(error,
-			    "%s: line %" PRIu64
-			    " passes the limit of %d values, and %d more for each compressed byte\n"
-			    "  if you trust it and have the memory, unpack it first",
-			    input->name, text->line, JSON_FREE_VALUES, JSON_VALUES_A_FILE_BYTE);
-	return true;
+			    input->name, text->line, FREE_VALUES, JSON_LEAST_BYTES_A_VALUE);
+	return input_check_room(input, weight_of(text), error);
 }
 
 /* On failure, `unread` is how far before the end that was. */
@@ -201,7 +199,7 @@ bool json_input_read(struct input *input, json_filter_fn *wanted, json_object_fn
 
 		if (!skip && !take_text(input, &text, take, context, error))
 			return false;
-		input->values_kept += wanted ? 0 : text.values;
+		input->values_kept += wanted ? 0 : weight_of(&text);
 		consume_text(input, text.size);
 	}
 	return false;
@@ -255,7 +253,7 @@ bool json_member_measure(const json_t *object, const char *key, int64_t max, int
 		double real = text ? g_ascii_strtod(text, &end) : json_number_value(value);
 		bool is_number = text ? end > text && !*end : json_is_number(value);
 
-		if (!is_number && value && !json_is_null(value))
+		if (!is_number && value && !json_is_null(value) && (!text || *text))
 			return json_member_int(object, key, max, number, error);
 		*number = is_number && fabs(real) < 0x1p63 ? llround(real) : ODD_NUMBER;
 	}

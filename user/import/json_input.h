@@ -9,13 +9,10 @@
 #include "import/input.h"
 
 #define MAX_JSON_OBJECT (256 << 20)
-/*
- * A parsed value takes up to 200 bytes, however little text it had, and text can be packed
- * thousands to one. So past the first allowance, values must be in proportion to both.
- */
-#define JSON_FREE_VALUES (2 << 20)
-#define JSON_TEXT_BYTES_A_VALUE 6
-#define JSON_VALUES_A_FILE_BYTE 8
+/* A parsed value takes as much memory however little text it had, so it must have this much. */
+#define JSON_LEAST_BYTES_A_VALUE 6
+/* Nothing that is measured lasts a year. Such a time is a zero, or in the wrong unit. */
+#define IMPOSSIBLY_LONG (SECOND * 3600 * 24 * 365)
 
 typedef json_t Json;
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Json, json_decref)
@@ -49,8 +46,9 @@ const char *json_member_text(const json_t *object, const char *key);
 bool json_member_int(const json_t *object, const char *key, int64_t max, int64_t *number,
 		     GError **error);
 /*
- * The same for a measurement, of which one odd value must not spoil a file. One that is absent or
- * out of range becomes ODD_NUMBER, and a fraction is rounded. Only what is no number is an error.
+ * The same for a measurement, of which one odd value must not spoil a file. One that is absent,
+ * empty or out of range becomes ODD_NUMBER, and a fraction is rounded. Only what is no number is an
+ * error.
  */
 #define ODD_NUMBER (-1)
 bool json_member_measure(const json_t *object, const char *key, int64_t max, int64_t *number,

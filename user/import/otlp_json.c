@@ -162,7 +162,8 @@ static bool read_resource_spans(struct span_set *set, const json_t *group, GErro
 {
 	const json_t *json = json_object_get(group, "resource"), *scoped, *span;
 	const json_t *scopes = member(group, "scopeSpans", "scope_spans")
-				       ?: json_object_get(group, "instrumentationLibrarySpans");
+				       ?: member(group, "instrumentationLibrarySpans",
+						 "instrumentation_library_spans");
 	uint32_t index;
 	size_t i, j;
 
@@ -174,7 +175,9 @@ static bool read_resource_spans(struct span_set *set, const json_t *group, GErro
 		resource->label = attr_text(resource->attrs, "service.name") ?: resource->label;
 	}
 	json_array_foreach(scopes, i, scoped) {
-		const json_t *scope = member(scoped, "scope", "instrumentationLibrary");
+		const json_t *scope = json_object_get(scoped, "scope")
+					      ?: member(scoped, "instrumentationLibrary",
+							"instrumentation_library");
 
 		json_array_foreach(json_object_get(scoped, "spans"), j, span)
 			if (!read_span(set, span, index, scope, error))
@@ -199,11 +202,18 @@ bool otlp_json_detect(const json_t *object)
 
 bool otlp_json_add(json_t *object, void *set, GError **error)
 {
+	/* Tempo cuts a trace that is over its size limit. */
+	static const char *const states[] = { "COMPLETE", "PARTIAL", NULL };
+	bool is_partial = read_enum(json_object_get(object, "status"), states);
+	GArray *origins = ((struct span_set *)set)->origins;
+	guint first = origins->len;
 	const json_t *group;
 	size_t i;
 
 	json_array_foreach(resource_spans(object), i, group)
 		if (!read_resource_spans(set, group, error))
 			return false;
+	for (i = first; i < origins->len; i++)
+		g_array_index(origins, struct span_origin, i).is_partial = is_partial;
 	return true;
 }

@@ -101,7 +101,7 @@ static void read_cause(struct trace *trace)
 	const GArray *attrs = trace_span(trace, 0)->attrs;
 	struct cause *cause = &trace->cause;
 
-	cause->incomplete = has_flag(attrs, "waitspan.complete", false);
+	cause->incomplete |= has_flag(attrs, "waitspan.complete", false);
 	cause->unfinished = has_flag(attrs, "waitspan.unfinished", true);
 	if (!stated_activity(trace_span(trace, 0), "waitspan.cause", &cause->activity)) {
 		trace_annotate_from_steps(trace);

@@ -7,7 +7,7 @@ struct span_set *span_set_new(void)
 	struct span_set *set = g_new0(struct span_set, 1);
 
 	set->pool = trace_new();
-	set->trace_ids = g_array_new(FALSE, FALSE, sizeof(set->pool->id));
+	set->origins = g_array_new(FALSE, FALSE, sizeof(struct span_origin));
 	set->resources = g_hash_table_new_full(g_str_hash, g_str_equal, free, NULL);
 	return set;
 }
@@ -15,7 +15,7 @@ struct span_set *span_set_new(void)
 void span_set_free(struct span_set *set)
 {
 	trace_unref(set->pool);
-	g_array_unref(set->trace_ids);
+	g_array_unref(set->origins);
 	g_hash_table_unref(set->resources);
 	g_free(set);
 }
@@ -81,27 +81,19 @@ bool span_set_resource(struct span_set *set, const json_t *json, uint32_t *resou
 	return is_new;
 }
 
-static bool check_span(const struct span_set *set, const char *trace_id, uint64_t span_id,
-		       GError **error)
-{
-	if (set->pool->spans->len == MAX_IMPORTED_SPANS)
-		return fail(error, "there are over %d spans\n  report on fewer at a time",
-			    MAX_IMPORTED_SPANS);
-	if (!trace_id || !*trace_id)
-		return fail(error, "a span has no trace id");
-	return span_id || fail(error, "a span has no span id");
-}
-
 struct span *span_set_add(struct span_set *set, const char *trace_id, const char *span_id,
 			  uint32_t resource, const char *name, GError **error)
 {
-	uint64_t id = span_id_parse(span_id);
-	uint8_t trace[16];
+	uint64_t id = trace_id && *trace_id ? span_id_parse(span_id) : 0;
+	struct span_origin origin = { 0 };
 
-	if (!check_span(set, trace_id, id, error))
+	if (set->pool->spans->len == MAX_IMPORTED_SPANS) {
+		(void)fail(error, "there are over %d spans\n  report on fewer at a time",
+			   MAX_IMPORTED_SPANS);
 		return NULL;
-	trace_id_parse(trace_id, trace);
-	g_array_append_vals(set->trace_ids, trace, 1);
+	}
+	trace_id_parse(trace_id, origin.trace_id);
+	g_array_append_val(set->origins, origin);
 	uint32_t index =
 		trace_add_span(set->pool, NO_INDEX, resource, id, name && *name ? name : "unnamed");
 

@@ -14,12 +14,20 @@
 #define STATUS_OK 1
 #define STATUS_ERROR 2
 
+/* Beside each span of the pool. */
+struct span_origin {
+	uint8_t trace_id[16];
+	bool is_partial; /* the backend said that it left spans of this trace out */
+};
+
 struct span_set {
 	struct trace *pool; /* every span, with `parent_id` but no `parent`, and every resource */
-	GArray *trace_ids;  /* 16 bytes for each span */
-	GHashTable *resources; /* by their JSON */
-	/* What span_set_traces() had to correct. */
-	uint64_t untimed_spans, skewed_traces;
+	GArray *origins;
+	GHashTable *resources;  /* by their JSON */
+	uint64_t empty_answers; /* of a backend that found no trace */
+	/* What span_set_traces() met, or had to correct. */
+	uint64_t unidentified_spans, untimed_spans, spans_timed_by_children;
+	uint64_t partial_traces, skewed_traces;
 	nanos_t largest_skew;
 };
 
@@ -40,8 +48,9 @@ bool span_set_traces(struct span_set *set, trace_fn *take, void *context, GError
 /* True if the resource that `json` describes is new, and so needs its attributes and its label. */
 bool span_set_resource(struct span_set *set, const json_t *json, uint32_t *resource);
 /*
- * NULL at the limit, or if an id is missing. Valid until the next is added. Its times, and those of
- * its events, are negative where the file has no usable one.
+ * NULL at the limit. Valid until the next is added. Its times, and those of its events, are
+ * negative where the file has no usable one. If either id is missing its own is 0, and it joins no
+ * trace.
  */
 struct span *span_set_add(struct span_set *set, const char *trace_id, const char *span_id,
 			  uint32_t resource, const char *name, GError **error);

@@ -5,12 +5,10 @@
 #include "import/span_path.h"
 #include "import/span_set.h"
 #include "import/span_skew.h"
-
-/* A span that starts at 0 and ends after this has no start, rather than a length of years. */
-#define LONGEST_FROM_ZERO (SECOND * 3600 * 24 * 365)
+#include "import/span_times.h"
 
 struct span_node {
-	const uint8_t *trace_id;
+	const struct span_origin *origin;
 	struct span *span;
 	struct span_node *parent, *first_child, *next_sibling;
 	struct span_node *climber; /* the node from which the search for a root first got here */
@@ -19,7 +17,8 @@ struct span_node {
 
 static int compare_ids(const struct span_node *a, const struct span_node *b)
 {
-	return memcmp(a->trace_id, b->trace_id, 16) ?: ORDER(a->span->id, b->span->id);
+	return memcmp(a->origin->trace_id, b->origin->trace_id, 16)
+		       ?: ORDER(a->span->id, b->span->id);
 }
 
 /* Equal for copies of one span. */
@@ -40,7 +39,7 @@ static int compare_starts(const void *left, const void *right)
 	return ORDER(a->span->start, b->span->start) ?: compare_nodes(a, b);
 }
 
-static GArray *distinct_nodes(const struct span_set *set)
+static GArray *distinct_nodes(struct span_set *set)
 {
 	GArray *nodes = g_array_new(FALSE, TRUE, sizeof(struct span_node));
 	guint kept = 0;
@@ -49,13 +48,16 @@ static GArray *distinct_nodes(const struct span_set *set)
 	struct span_node *all = (void *)nodes->data;
 
 	for (guint i = 0; i < nodes->len; i++) {
-		all[i].trace_id = (uint8_t *)set->trace_ids->data + (size_t)i * 16;
+		all[i].origin = &g_array_index(set->origins, struct span_origin, i);
 		all[i].span = trace_span(set->pool, i);
 	}
 	g_array_sort(nodes, compare_nodes);
-	for (guint i = 0; i < nodes->len; i++)
-		if (!kept || compare_nodes(&all[kept - 1], &all[i]))
+	for (guint i = 0; i < nodes->len; i++) {
+		if (!all[i].span->id)
+			set->unidentified_spans++;
+		else if (!kept || compare_nodes(&all[kept - 1], &all[i]))
 			all[kept++] = all[i];
+	}
 	return g_array_set_size(nodes, kept);
 }
 
@@ -74,7 +76,7 @@ static struct span_node *twin_of(const GArray *nodes, struct span_node *node, en
 static struct span_node *find_parent(const GArray *nodes, struct span_node *node)
 {
 	struct span_node *all = (void *)nodes->data;
-	struct span_node wanted = { node->trace_id,
+	struct span_node wanted = { node->origin,
 				    .span = &(struct span){ .id = node->span->parent_id } };
 	guint low = 0, high = nodes->len;
 
@@ -137,23 +139,7 @@ static uint32_t copy_resource(struct trace *trace, GHashTable *copies, struct re
 	return index;
 }
 
-/* One with an odd time gets no length: at its other time, or else at its parent's start. */
-static bool mend_times(struct trace *trace, struct span *span)
-{
-	bool has_start = span->start > 0 || (!span->start && span->end < LONGEST_FROM_ZERO);
-
-	if (has_start && span->end >= span->start)
-		return false;
-	if (!has_start && span->end > 0)
-		span->start = span->end;
-	else if (!has_start)
-		span->start = span->parent == NO_INDEX ? 0 : trace_span(trace, span->parent)->start;
-	span->end = span->start;
-	return true;
-}
-
-static void copy_span(struct span_set *set, struct trace *trace, struct span_node *node,
-		      uint32_t resource)
+static void copy_span(struct trace *trace, struct span_node *node, uint32_t resource)
 {
 	const struct span *from = node->span;
 	bool shares_id = node->parent && node->parent->span->id == from->id;
@@ -169,7 +155,6 @@ static void copy_span(struct span_set *set, struct trace *trace, struct span_nod
 	span->kind = from->kind;
 	span->start = from->start;
 	span->end = from->end;
-	set->untimed_spans += mend_times(trace, span);
 	span->status = from->status;
 	span->status_message = trace_text(trace, from->status_message);
 	span->trace_state = trace_text(trace, from->trace_state);
@@ -179,9 +164,7 @@ static void copy_span(struct span_set *set, struct trace *trace, struct span_nod
 	if (from->events)
 		array_each(const struct span_event, event, from->events)
 			copy_attrs(trace,
-				   trace_add_event(trace, node->index,
-						   event->time < 0 ? span->start : event->time,
-						   event->name),
+				   trace_add_event(trace, node->index, event->time, event->name),
 				   event->attrs);
 	if (from->links)
 		array_each(const struct span_link, link, from->links)
@@ -207,11 +190,12 @@ static bool copy_tree(struct span_set *set, struct span_node *root, struct trace
 	g_autoptr(GHashTable) resources = g_hash_table_new(NULL, NULL);
 	char id[33];
 
-	memcpy(trace->id, root->trace_id, sizeof(trace->id));
+	memcpy(trace->id, root->origin->trace_id, sizeof(trace->id));
 	for (struct span_node *node = root; node; node = next_in_tree(node)) {
 		struct resource *resource = trace_resource(set->pool, node->span->resource);
 
-		copy_span(set, trace, node, copy_resource(trace, resources, resource));
+		trace->cause.incomplete |= node->origin->is_partial;
+		copy_span(trace, node, copy_resource(trace, resources, resource));
 		if (node->depth == MAX_SPAN_DEPTH)
 			return fail(error,
 				    "trace %s nests over %d spans deep\n  remove it from the file",
@@ -248,6 +232,8 @@ bool span_set_traces(struct span_set *set, trace_fn *take, void *context, GError
 
 		if (!copy_tree(set, root, trace, error))
 			return false;
+		set->partial_traces += trace->cause.incomplete;
+		span_times_mend(trace, set);
 		nanos_t skew = span_skew_correct(trace);
 
 		set->skewed_traces += skew != 0;

@@ -39,9 +39,11 @@ struct spark_stage {
 	nanos_t submitted, completed; /* 0 where the log does not say */
 	uint32_t batch;               /* a run of stages with no moment at which none was open */
 	int64_t n_tasks;              /* that it has to run; 0 where the log does not say */
-	bool open, has_job, lost_events;
-	GPtrArray *parents; /* the last attempts of its parents that ran in earlier batches */
-	GArray *tasks;      /* uint32_t indexes */
+	nanos_t last_sign;            /* of life, in any event of its own or of its tasks */
+	bool open, has_job, lost_events, has_running_task;
+	bool needs_own_executors; /* it has a resource profile, so it can't use every core */
+	GPtrArray *parents;       /* the last attempts of its parents that ran in earlier batches */
+	GArray *tasks;            /* uint32_t indexes */
 };
 
 enum spark_phase {
@@ -75,7 +77,10 @@ struct spark_log {
 	GPtrArray *executors, *jobs, *stages;
 	GArray *tasks; /* in the order in which they ended */
 	nanos_t last_time;
+	nanos_t date; /* the time last read, by which the next is judged if `is_dated` */
+	bool is_dated;
 	GStringChunk *text;
+	uint64_t text_bytes; /* at most */
 };
 
 #define spark_task_at(log, i) (&g_array_index((log)->tasks, struct spark_task, i))

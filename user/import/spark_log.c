@@ -5,6 +5,8 @@
 #include "base/compare.h"
 #include "import/spark_reader.h"
 
+#define VALUES_A_TASK 8
+
 static struct spark_executor *find_executor(struct spark_reader *reader, const json_t *object,
 					    GError **error)
 {
@@ -50,9 +52,10 @@ static bool on_executor_added(struct spark_reader *reader, const json_t *event, 
 	struct spark_executor *executor = find_executor(reader, event, error);
 	int64_t cores;
 
-	if (!executor || !json_member_int(info, "Total Cores", MAX_EXECUTOR_CORES, &cores, error))
+	if (!executor ||
+	    !json_member_measure(info, "Total Cores", MAX_EXECUTOR_CORES, &cores, error))
 		return false;
-	executor->cores = MAX(executor->cores, cores);
+	executor->cores = MAX((int64_t)executor->cores, cores);
 	executor->host = spark_read_text(reader->log, info, "Host");
 	executor->announced = true;
 	rank_executor(reader, executor);
@@ -87,7 +90,7 @@ static bool on_task_start(struct spark_reader *reader, const json_t *event, GErr
 	struct spark_task task;
 	bool adjusted;
 
-	if (!spark_task_is_timed(event, false))
+	if (!spark_task_is_timed(reader->log, event, false))
 		return true;
 	if (!read_task(reader, event, false, &task, &adjusted, error))
 		return false;
@@ -106,7 +109,7 @@ static bool on_task_end(struct spark_reader *reader, const json_t *event, GError
 	if (!g_strcmp0(json_member_text(json_object_get(event, "Task End Reason"), "Reason"),
 		       "Resubmitted"))
 		return true;
-	if (!spark_task_is_timed(event, true)) {
+	if (!spark_task_is_timed(reader->log, event, true)) {
 		reader->untimed++;
 		return true;
 	}
@@ -134,6 +137,44 @@ static const struct handler {
 	{ "SparkListenerApplicationEnd", on_application_end },
 };
 
+static bool has_odd_id(const json_t *object)
+{
+	static const char *const keys[] = { "Job ID", "Stage ID" };
+	int64_t id;
+
+	for (size_t i = 0; i < G_N_ELEMENTS(keys); i++)
+		if (json_object_get(object, keys[i]) &&
+		    json_member_measure(object, keys[i], INT32_MAX, &id, NULL) && id == ODD_NUMBER)
+			return true;
+	return json_is_null(json_object_get(object, "Executor ID"));
+}
+
+/* Each task, stage and job also makes spans later. */
+static uint64_t weigh_log(const struct spark_reader *reader)
+{
+	const struct spark_log *log = reader->log;
+	uint64_t things = (uint64_t)log->tasks->len + g_hash_table_size(reader->running) +
+			  log->stages->len + log->jobs->len + log->executors->len;
+
+	return things * VALUES_A_TASK + reader->links + log->text_bytes / TEXT_BYTES_A_VALUE;
+}
+
+static bool handle(struct spark_reader *reader, const struct handler *handler, const json_t *event,
+		   GError **error)
+{
+	if (has_odd_id(event) || has_odd_id(json_object_get(event, "Stage Info")) ||
+	    has_odd_id(json_object_get(event, "Task Info"))) {
+		reader->unidentified++;
+		return true;
+	}
+	/* The first events have one, which shows when the application ran. */
+	spark_read_time(reader->log, event, "Timestamp", &(nanos_t){ 0 }, NULL);
+	bool taken = handler->take(reader, event, error);
+
+	reader->input->values_kept = weigh_log(reader);
+	return taken;
+}
+
 static bool take_event(json_t *event, void *reader, GError **error)
 {
 	const char *name = json_member_text(event, "Event");
@@ -142,7 +183,7 @@ static bool take_event(json_t *event, void *reader, GError **error)
 		return fail(error, "this is not a Spark event: it has no \"Event\"");
 	for (size_t i = 0; i < G_N_ELEMENTS(handlers); i++)
 		if (!strcmp(name, handlers[i].event))
-			return handlers[i].take(reader, event, error);
+			return handle(reader, &handlers[i], event, error);
 	return true;
 }
 
@@ -190,22 +231,28 @@ static int compare_ranks(const void *a, const void *b)
 
 static void finish(struct spark_reader *reader, const struct input *input)
 {
-	uint64_t lossy_jobs = spark_recover_losses(reader);
+	struct spark_losses losses = spark_recover_losses(reader);
 	uint64_t running = add_running_tasks(reader);
 
-	spark_adopt_stages(reader->log);
 	g_ptr_array_sort(reader->log->executors, compare_ranks);
 	if (reader->open_stages)
 		input_notice(input,
 			     "the log ends at line %" PRIu64
 			     " with work under way (stages: %u, tasks: %" PRIu64 ")",
 			     input->line, reader->open_stages, running);
-	if (lossy_jobs)
+	if (losses.damaged_jobs)
 		input_notice(input,
 			     "jobs that lack some of their events: %" PRIu64
 			     "\n  if the driver's log says \"Dropping event\", raise "
 			     "spark.scheduler.listenerbus.eventqueue.capacity",
-			     lossy_jobs);
+			     losses.damaged_jobs);
+	if (losses.missing_jobs)
+		input_notice(input,
+			     "jobs that are missing altogether, going by their ids: %" PRIu64,
+			     losses.missing_jobs);
+	if (reader->unidentified)
+		input_notice(input, "events with an impossible id, left out: %" PRIu64,
+			     reader->unidentified);
 	if (reader->untimed)
 		input_notice(input, "tasks with an impossible time, left out: %" PRIu64,
 			     reader->untimed);
@@ -265,8 +312,10 @@ struct spark_log *spark_log_read(struct input *input, GError **error)
 	g_autoptr(GHashTable) running =
 		g_hash_table_new_full(g_int64_hash, g_int64_equal, NULL, g_free);
 	g_autoptr(GPtrArray) orphans = g_ptr_array_new();
-	struct spark_reader reader = { log,  executors, attempts,           latest,
-				       jobs, needed_by, .running = running, .orphans = orphans };
+	struct spark_reader reader = {
+		log,  input,     executors,          attempts,          latest,
+		jobs, needed_by, .running = running, .orphans = orphans
+	};
 
 	if (!json_input_read(input, worth_parsing, take_event, &reader, error))
 		return NULL;

@@ -13,7 +13,7 @@ static bool read_id(const json_t *object, const char *key, int32_t *id, GError *
 static bool read_time(struct spark_reader *reader, const json_t *object, const char *key,
 		      nanos_t *time, GError **error)
 {
-	bool read = spark_read_time(object, key, time, error);
+	bool read = spark_read_time(reader->log, object, key, time, error);
 
 	reader->log->last_time = MAX(reader->log->last_time, *time);
 	return read;
@@ -55,6 +55,7 @@ static void give_to_jobs(struct spark_reader *reader, struct spark_stage *stage)
 {
 	GPtrArray *jobs = g_hash_table_lookup(reader->needed_by, GINT_TO_POINTER(stage->id));
 
+	reader->links += jobs ? jobs->len : 0;
 	for (guint i = jobs ? jobs->len : 0; i--;) {
 		struct spark_job *job = jobs->pdata[i];
 
@@ -168,6 +169,7 @@ bool spark_on_job_start(struct spark_reader *reader, const json_t *event, GError
 	bool ran = job->end;
 
 	job->started = true;
+	reader->links += json_array_size(stages);
 	job->name = spark_read_text(reader->log, json_object_get(event, "Properties"),
 				    "spark.job.description");
 	for (size_t i = 0; i < json_array_size(stages); i++) {
@@ -228,6 +230,9 @@ bool spark_on_stage_submitted(struct spark_reader *reader, const json_t *event, 
 		return true;
 	stage->open = true;
 	reader->open_stages++;
+	reader->links += json_array_size(parents);
+	stage->needs_own_executors =
+		json_integer_value(json_object_get(info, "Resource Profile Id"));
 	json_to_int(json_object_get(info, "Number of Tasks"), &stage->n_tasks);
 	stage->name = spark_read_text(reader->log, info, "Stage Name");
 	for (size_t i = 0; i < json_array_size(parents); i++) {

@@ -6,30 +6,48 @@
 #define MAX_MILLISECONDS 4102444800000
 #define MAX_DURATION (MAX_GRAPH_TIME / 4)
 
-bool spark_read_time(const json_t *object, const char *key, nanos_t *time, GError **error)
+/* Any one time may be the odd one, so the log has a date only once two in a row agree. */
+static bool judge_time(struct spark_log *log, int64_t milliseconds)
+{
+	nanos_t time = milliseconds * MILLISECOND;
+	bool agrees = ABS(time - log->date) < IMPOSSIBLY_LONG;
+
+	if (milliseconds == ODD_NUMBER || (log->is_dated && !agrees))
+		return false;
+	if (time) {
+		log->is_dated = log->date && agrees;
+		log->date = time;
+	}
+	return true;
+}
+
+bool spark_read_time(struct spark_log *log, const json_t *object, const char *key, nanos_t *time,
+		     GError **error)
 {
 	int64_t milliseconds;
 
 	if (!json_member_measure(object, key, MAX_MILLISECONDS, &milliseconds, error))
 		return false;
-	if (milliseconds != ODD_NUMBER)
+	if (judge_time(log, milliseconds))
 		*time = milliseconds * MILLISECOND;
 	return true;
 }
 
-static bool is_odd_time(const json_t *info, const char *key)
+static bool is_odd_time(struct spark_log *log, const json_t *info, const char *key)
 {
 	int64_t time;
 
 	return json_object_get(info, key) &&
-	       json_member_measure(info, key, MAX_MILLISECONDS, &time, NULL) && time == ODD_NUMBER;
+	       json_member_measure(info, key, MAX_MILLISECONDS, &time, NULL) &&
+	       !judge_time(log, time);
 }
 
-bool spark_task_is_timed(const json_t *event, bool ended)
+bool spark_task_is_timed(struct spark_log *log, const json_t *event, bool ended)
 {
 	const json_t *info = json_object_get(event, "Task Info");
 
-	return !is_odd_time(info, "Launch Time") && !(ended && is_odd_time(info, "Finish Time"));
+	return !is_odd_time(log, info, "Launch Time") &&
+	       !(ended && is_odd_time(log, info, "Finish Time"));
 }
 
 const char *spark_read_text(struct spark_log *log, const json_t *object, const char *key)
@@ -39,6 +57,7 @@ const char *spark_read_text(struct spark_log *log, const json_t *object, const c
 		json_is_integer(value) ? json_dumps(value, JSON_ENCODE_ANY) : NULL;
 	const char *text = number ?: json_string_value(value);
 
+	log->text_bytes += text ? strlen(text) : 0;
 	return text ? g_string_chunk_insert_const(log->text, text) : NULL;
 }
 
@@ -95,16 +114,27 @@ static bool read_metrics(const json_t *metrics, struct spark_task *task, bool *a
 	return true;
 }
 
+/* One that must be there, and that spark_task_is_timed() has passed. */
+static bool read_task_time(const json_t *info, const char *key, nanos_t *time, GError **error)
+{
+	if (!json_object_get(info, key))
+		return fail(error, "\"%s\" is missing", key);
+	if (!json_member_measure(info, key, MAX_MILLISECONDS, time, error))
+		return false;
+	*time *= MILLISECOND;
+	return true;
+}
+
 static bool read_end(struct spark_log *log, const json_t *event, struct spark_task *task,
 		     bool *adjusted, GError **error)
 {
 	const json_t *info = json_object_get(event, "Task Info");
 
-	if (!json_member_int(info, "Finish Time", MAX_MILLISECONDS, &task->finish, error) ||
-	    !spark_read_time(info, "Getting Result Time", &task->result, error))
+	if (!read_task_time(info, "Finish Time", &task->finish, error) ||
+	    !spark_read_time(log, info, "Getting Result Time", &task->result, error))
 		return false;
 	task->fetched = task->result > 0;
-	task->finish = MAX(task->finish * MILLISECOND, task->launch);
+	task->finish = MAX(task->finish, task->launch);
 	task->result =
 		task->fetched ? CLAMP(task->result, task->launch, task->finish) : task->finish;
 	task->outcome = spark_read_text(log, json_object_get(event, "Task End Reason"), "Reason")
@@ -119,9 +149,8 @@ bool spark_read_task(struct spark_log *log, const json_t *event, bool ended,
 
 	*task = (struct spark_task){ .id = -1 };
 	*adjusted = false;
-	if (!json_member_int(info, "Launch Time", MAX_MILLISECONDS, &task->launch, error))
+	if (!read_task_time(info, "Launch Time", &task->launch, error))
 		return false;
-	task->launch *= MILLISECOND;
 	task->speculative = json_is_true(json_object_get(info, "Speculative"));
 	json_to_int(json_object_get(info, "Task ID"), &task->id);
 	json_to_int(json_object_get(info, "Index"), &task->index);
