@@ -17,8 +17,7 @@ from support.receiver import flatten, from_protobuf
 from support.rounds import compiler
 
 # A system's own part sets INPUTS, and defines "trust", which adds an authority as its users would.
-# The requests are long beside the pauses of an emulator, which its guest takes for CPU time.
-JOB = f"""
+PREPARE = """
 echo nameserver 127.0.0.1 >/etc/resolv.conf
 # As on RHEL and SUSE, whether or not the system has these modules.
 printf '%s\\n' 'hosts: files myhostname resolve [!UNAVAIL=return] dns' \\
@@ -26,35 +25,34 @@ printf '%s\\n' 'hosts: files myhostname resolve [!UNAVAIL=return] dns' \\
 echo operator:x:4242:4242::/home/operator:/bin/sh >>/etc/passwd
 echo storage:x:4243:operator >>/etc/group
 mkdir unpacked; tar -xzf $INPUTS/waitspan.tar.gz -C unpacked
-PATH=$(echo $PWD/unpacked/*/bin):$PATH
-
 mkfifo input
 $INPUTS/receiver $INPUTS/server.pem $INPUTS/server.key 2>receiver.log & receiver=$!
-$INPUTS/paced <input >served & paced=$!
-trap 'kill $receiver $paced || true' EXIT
-exec 3>input
+$INPUTS/paced <>input >served & paced=$!
 until [ -e ready ]; do kill -0 $receiver; sleep 0.1; done
-
-echo 5 20000 | OTEL_BSP_EXPORT_TIMEOUT=5000 waitspan trace --root serve \\
-    --otlp https://{HOST_NAME} -- $INPUTS/paced >untrusted 2>&1 || true
+echo "paced=$paced PATH=$(echo $PWD/unpacked/*/bin):$PATH" >variables
+"""
+# The requests are long beside the pauses of an emulator, which its guest takes for CPU time.
+TRACE = f"waitspan trace --root serve --max-rate 0 --otlp https://{HOST_NAME}"
+STEPS = [
+    f"""
+echo 5 20000 | OTEL_BSP_EXPORT_TIMEOUT=5000 {TRACE} -- $INPUTS/paced >untrusted 2>&1 || true
 ls >untrusted.files
 trust $INPUTS/server.pem
-
-echo 20 150000 | waitspan trace --root serve --max-rate 0 --max-overhead 100 \\
-    --otlp https://{HOST_NAME} -- $INPUTS/paced >launched
-
+""",
+    f"echo 20 150000 | {TRACE} -- $INPUTS/paced >launched",
+    f"""
 : >said
-waitspan trace --root serve --max-rate 0 --max-overhead 100 -p $paced \\
-    --otlp https://{HOST_NAME} --otlp-protocol grpc >attached 2>>said 3>&- & tracer=$!
+{TRACE} --otlp-protocol grpc -p $paced >attached 2>>said & tracer=$!
 until grep -q 'waitspan: tracing' said; do kill -0 $tracer; sleep 0.1; done
-echo 10 150000 >&3
+echo 10 150000 >input
 until grep -qx 10 served; do sleep 0.1; done
 kill -TERM $tracer; wait $tracer
-
-SUDO_UID=4242 waitspan trace -- sh -c 'id -G; echo $HOME' >caller
-"""
+""",
+    "SUDO_UID=4242 waitspan trace -- sh -c 'id -G; echo $HOME' >caller",
+]
 DEBIAN = """
 INPUTS=$1
+trap 'kill $receiver $paced || true' EXIT
 cp -a /etc etc; mount --bind etc /etc
 mount -t tmpfs none /usr/local/share/ca-certificates
 trust() { cp $1 /usr/local/share/ca-certificates/ours.crt; update-ca-certificates >&2; }
@@ -62,12 +60,13 @@ getconf GNU_LIBC_VERSION >libc
 """
 # The system's own program, with a C library that is not the archive's.
 NATIVE = "waitspan trace --root clock_nanosleep -- sleep 0.2 >native"
-# The guest comes with this machine's libraries, for the other tests. Its store is Alpine's second.
 BUSYBOX = """
 INPUTS=/programs PATH=/bin
-for folder in /lib /lib64 /usr /other; do mkdir -p $folder; mount -t tmpfs none $folder; done
-mkdir -p /etc/ssl
-trust() { cp $1 /etc/ssl/cert.pem; }
+trust() { mkdir -p /etc/ssl; cp $1 /etc/ssl/cert.pem; }
+"""
+# The guest comes with this machine's libraries, for the other tests.
+EMPTY_THE_GUEST = """
+for folder in /etc /lib /lib64 /usr /other; do mkdir -p $folder; mount -t tmpfs none $folder; done
 if /programs/waitspan --version; then exit 1; fi
 """
 GLIBC = {"bullseye": "glibc 2.31\n", "trixie": "glibc 2.41\n"}
@@ -107,7 +106,8 @@ def test_it_works_on_bare_debian(needs_root, inputs, tmp_path, suite):
     enter = [ROOT / "tests/lab/in-debian", CACHE / "bare", suite, "--"]
     subprocess.run([*enter, "true"], check=True)
     alone = ["unshare", "--net", "sh", "-ec", 'ip link set lo up; exec "$@"', "-"]
-    command = [*alone, *enter, "sh", "-ec", DEBIAN + JOB + NATIVE, "-", inputs]
+    script = "\n".join([DEBIAN, PREPARE, ". ./variables", *STEPS, NATIVE])
+    command = [*alone, *enter, "sh", "-ec", script, "-", inputs]
     environment = {"PATH": os.environ["PATH"], "SHARE": str(inputs)}
     subprocess.run(command, cwd=tmp_path, env=environment, check=True, timeout=200)
     assert (tmp_path / "libc").read_text() == GLIBC[suite]
@@ -116,6 +116,11 @@ def test_it_works_on_bare_debian(needs_root, inputs, tmp_path, suite):
 
 
 def test_it_works_in_the_busybox_guest(inputs):
-    guest = OldMachine({"job": BUSYBOX + JOB}, list(inputs.iterdir()))
-    assert_job_was_done(guest.run("job").folder)
+    """Each step is a script: a script's time is limited, and an emulated tracer starts slowly."""
+    scripts = {"0": BUSYBOX + EMPTY_THE_GUEST + PREPARE}
+    for number, step in enumerate(STEPS, 1):
+        scripts[str(number)] = f"{BUSYBOX}cd ../0; . ./variables\n{step}"
+    guest = OldMachine(scripts, list(inputs.iterdir()))
+    outcomes = [guest.run(name) for name in scripts]
+    assert_job_was_done(outcomes[0].folder)
     guest.close()
