@@ -62,6 +62,8 @@ getconf GNU_LIBC_VERSION >libc
 NATIVE = "waitspan trace --root clock_nanosleep -- sleep 0.2 >native"
 BUSYBOX = """
 INPUTS=/programs PATH=/bin
+# An emulated TLS handshake can take longer than the defaults allow.
+export WAITSPAN_SHUTDOWN_TIMEOUT=60000 OTEL_EXPORTER_OTLP_TIMEOUT=30000
 trust() { mkdir -p /etc/ssl; cp $1 /etc/ssl/cert.pem; }
 """
 # The guest comes with this machine's libraries, for the other tests.
