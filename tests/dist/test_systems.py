@@ -11,7 +11,7 @@ from pathlib import Path
 
 import pytest
 from support.archive import HOST_NAME, build_archive, make_certificate
-from support.machines import OldMachine
+from support.machines import GuestMachine
 from support.programs import CACHE, ROOT, build_target
 from support.receiver import flatten, from_protobuf
 from support.rounds import compiler
@@ -44,7 +44,7 @@ trust $INPUTS/server.pem
 : >said
 {TRACE} --otlp-protocol grpc -p $paced >attached 2>>said & tracer=$!
 until grep -q 'waitspan: tracing' said; do kill -0 $tracer; sleep 0.1; done
-echo 10 150000 >input
+sleep ${{WARM_UP:-0}}; echo 10 150000 >input
 until grep -qx 10 served; do sleep 0.1; done
 kill -TERM $tracer; wait $tracer
 """,
@@ -122,7 +122,7 @@ def test_it_works_in_the_busybox_guest(inputs):
     scripts = {"0": BUSYBOX + EMPTY_THE_GUEST + PREPARE}
     for number, step in enumerate(STEPS, 1):
         scripts[str(number)] = f"{BUSYBOX}cd ../0; . ./variables\n{step}"
-    guest = OldMachine(scripts, list(inputs.iterdir()))
+    guest = GuestMachine("6.1-cloud", scripts, list(inputs.iterdir()))
     outcomes = [guest.run(name) for name in scripts]
     assert_job_was_done(outcomes[0].folder)
     guest.close()
