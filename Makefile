@@ -12,7 +12,7 @@ JOBS    ?= $(shell nproc)
 VERSION := 0.1.0
 
 LIBRARIES  = glib-2.0 gio-2.0 libbpf libelf libdw libdebuginfod libprotobuf-c libcurl jansson \
-	     zlib libzstd liblz4 liblzma \
+	     zlib libzstd liblz4 liblzma libmicrohttpd \
 	     $(shell pkg-config --exists msgpack-c && echo msgpack-c || echo msgpack)
 # Expanded on first use, since "make demo" starts before the libraries are installed.
 LIB_CFLAGS = $(eval LIB_CFLAGS := $(patsubst -I%,-isystem %,\

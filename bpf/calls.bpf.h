@@ -127,7 +127,7 @@ static __always_inline void take_hit(struct thread_state *thread, struct task_st
 	charge_hit(thread, current, site, rule->cost);
 	if (!probing || rule->muted)
 		return;
-	if (thread->waiting_since)
+	if (!is_light && thread->waiting_since)
 		repair_at_hit(thread, current);
 
 	__u64 bp = registers->bp, sp = registers->sp, bias = ip - rule->address;

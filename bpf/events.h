@@ -262,8 +262,9 @@ struct futex_wait {
 
 /* The value in the array of threads. */
 struct thread_state {
-	__u64 task;     /* the address of its task_struct */
-	__u32 tid, pid; /* `tid` is 0 while the entry is being filled */
+	__u64 task;      /* the address of its task_struct */
+	__u32 tid, pid;  /* `tid` is 0 while the entry is being filled */
+	__u64 registers; /* the address of its saved user registers, in a light capture */
 	__u32 drops, reported_drops;
 	__u8 tracking, announced;
 	__u8 state, flags, wake;

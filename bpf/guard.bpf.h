@@ -49,13 +49,8 @@ static __always_inline void charge_hit(struct thread_state *thread, struct task_
 		K_COST_PER_SAMPLE / 2 + bpf_get_prandom_u32() % K_COST_PER_SAMPLE;
 }
 
-/* For a thread that is being stopped. A debugger stops it before it can set any breakpoint. */
-static __always_inline void report_debugger(const struct thread_state *thread,
-					    struct task_struct *task)
+static __always_inline void emit_debugged(const struct thread_state *thread)
 {
-	if (!task->ptrace || thread->tracking != K_TRACED)
-		return;
-
 	struct guard_record *record = bpf_ringbuf_reserve(&guard_ring, sizeof(*record), 0);
 
 	if (record) {
@@ -63,6 +58,14 @@ static __always_inline void report_debugger(const struct thread_state *thread,
 		record->tid = thread->tid;
 		submit(record);
 	}
+}
+
+/* For a thread that is being stopped. A debugger stops it before it can set any breakpoint. */
+static __always_inline void report_debugger(const struct thread_state *thread,
+					    struct task_struct *task)
+{
+	if (task->ptrace && thread->tracking == K_TRACED)
+		emit_debugged(thread);
 }
 
 static __always_inline bool is_map_locked(struct mm_struct *mm)

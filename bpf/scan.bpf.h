@@ -49,7 +49,7 @@ static __always_inline struct thread_state *watch_existing(struct task_struct *t
 
 	if (!thread)
 		return NULL;
-	if (!is_on_cpu(task)) {
+	if (!is_light && !is_on_cpu(task)) {
 		thread->flags = K_START_UNSEEN;
 		begin_wait(thread, task, task->__state, now);
 	}
@@ -172,7 +172,8 @@ int scan_tasks(struct bpf_iter__task *ctx)
 		return 0;
 	thread->last_scan = n_scans;
 	catch_up(thread, task);
-	report_open_wait(thread, task);
+	if (!is_light)
+		report_open_wait(thread, task);
 	if (thread->tracking != K_TRACED)
 		return 0;
 	counters.traced_threads++;

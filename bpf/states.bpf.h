@@ -19,6 +19,10 @@ struct {
 	__type(value, __u32);
 } free_slots SEC(".maps");
 
+/* A light capture has no hooks on the scheduler, so nothing is known of waits. */
+const volatile bool is_light;
+const volatile __u32 max_threads;
+
 __u64 n_slots_used;
 /* By thread id: the slot that was found last. It saves nearly every look-up in the hash map. */
 __u16 slot_hints[1 << 16];
@@ -47,7 +51,7 @@ __noinline __u32 take_slot(__u64 task)
 	__u32 slot;
 
 	if (bpf_map_pop_elem(&free_slots, &slot)) {
-		if (n_slots_used >= K_MAX_THREADS) {
+		if (n_slots_used >= max_threads) {
 			__sync_fetch_and_add(&counters.threads_refused, 1);
 			return NO_SLOT;
 		}

@@ -77,6 +77,8 @@ static __always_inline struct thread_state *add_thread(struct task_struct *task,
 	thread->last_scan = n_scans;
 	thread->task = (__u64)task;
 	thread->slot = slot;
+	if (is_light)
+		thread->registers = address_of(user_registers(task));
 	thread->pid = id_of(task->group_leader);
 	thread->tracking = tracking;
 	thread->ran_at = thread->busy_since = now;
@@ -228,10 +230,12 @@ int BPF_PROG(on_new_task, struct task_struct *child)
 
 	if (!thread)
 		return 0;
-	thread->state = K_NEW;
-	thread->waiting_since = thread->woken = now;
-	thread->wake = K_WAKE_TASK;
-	thread->waker = parent->tid;
+	if (!is_light) {
+		thread->state = K_NEW;
+		thread->waiting_since = thread->woken = now;
+		thread->wake = K_WAKE_TASK;
+		thread->waker = parent->tid;
+	}
 	thread->probes.was_forked = parent->probes.was_forked || thread->pid != parent->pid;
 	publish_thread(thread, child, parent->tid, now);
 	return 0;

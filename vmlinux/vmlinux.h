@@ -128,6 +128,7 @@ struct kthread {
 };
 
 struct task_io_accounting {
+	__u64 syscr, syscw;
 	__u64 read_bytes, write_bytes;
 };
 

@@ -128,7 +128,7 @@ def floor(*arguments):
 def scheduler_floor():
     """Empty programs on every tracepoint that waitspan always uses."""
     source = "".join(path.read_text() for path in (ROOT / "bpf").glob("*.h"))
-    names = set(re.findall(r'SEC\("tp_btf/(?!sock_)(\w+)"\)', source))
+    names = set(re.findall(r'SEC\("tp_btf/(?!sock_|sched_process_exit)(\w+)"\)', source))
     return floor("tracepoints", *sorted(names))
 
 

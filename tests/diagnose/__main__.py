@@ -17,6 +17,7 @@ from diagnose.playing import group_of, play
 from diagnose.readings import score_readings
 from diagnose.scenes import SCENES
 from diagnose.scoring import BROKEN, READINGS, RIGHT, WORDS, Verdict, shortfalls
+from diagnose.watching import play_watched, score_watched, totals
 
 KERNELS = ("6.1", "6.12", "6.12-rt")
 GUEST_GROUPS = ("cgroup2", "stacked")  # they need what this machine may lack
@@ -61,12 +62,33 @@ def print_totals(results):
             print(ROW.format(word, *counts, f"{sum(counts)} in all"))
 
 
+def watch_scenes(names, cluster, seconds):
+    """Scores the first stall of each, as `waitspan watch` tells it."""
+    verdicts = []
+    for name in names:
+        folder = BUILD / "diagnose-watch" / name
+        try:
+            play_watched(SCENES[name], folder, cluster, seconds)
+            verdicts.append(score_watched(folder))
+        except (AssertionError, OSError, subprocess.SubprocessError) as error:
+            verdicts.append(Verdict(BROKEN, str(error).strip()))
+        print(f"{name:<25}{verdicts[-1].word:<9}{verdicts[-1].reason}".strip(), flush=True)
+    score, is_met = totals(verdicts)
+    print(f"\n{score}\n{'The bar is met.' if is_met else 'Below the bar.'}")
+    return 0 if is_met else 1
+
+
 def main():
     parser = argparse.ArgumentParser(prog="diagnose", description=__doc__)
     parser.add_argument("scenes", nargs="*", metavar="SCENE", help="a scene or a group of them")
     parser.add_argument("--replay", type=Path, metavar="DIR", help="an earlier build/diagnose")
+    parser.add_argument(
+        "--watch", type=float, metavar="SECONDS", help="score `watch`, on stalls planted this long"
+    )
     parser.add_argument("--kernel", choices=KERNELS, help="play in a guest with this Linux")
     arguments = parser.parse_args()
+    if arguments.watch and (arguments.kernel or arguments.replay):
+        parser.error("--watch plays its scenes afresh, on this kernel")
     kernel = None if arguments.replay else arguments.kernel
     names, replay = chosen_scenes(parser, arguments.scenes), arguments.replay
     if replay and not arguments.scenes:
@@ -81,10 +103,12 @@ def main():
     # So that namespaces, cgroups and stopped daemons are undone then too.
     for ending in (signal.SIGTERM, signal.SIGHUP):
         signal.signal(ending, signal.default_int_handler)
-    print(ROW.format("scene", *READINGS, ""))
     results = {}
     with contextlib.ExitStack() as stack:
         cluster = functools.cache(lambda: stack.enter_context(split_cluster()))
+        if arguments.watch:
+            return watch_scenes(names, cluster, arguments.watch)
+        print(ROW.format("scene", *READINGS, ""))
         guest = kernel and stack.enter_context(Guest(kernel, BUILD / f"diagnose-{kernel}"))
         for name in names:
             start = time.monotonic()

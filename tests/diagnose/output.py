@@ -116,6 +116,11 @@ def _incident_claim(incident, traces, now):
     return _screen_claim(incident, start, duration, traces)
 
 
+def read_incident(incident, roots, now):
+    """From one of the lines of `watch --json`, and traces among which its slowest may be."""
+    return _incident_claim(incident, {root.trace_id: _trace_claim(root) for root in roots}, now)
+
+
 def _row_claim(row):
     culprit = Suspect(name=row["process"] or "", thread=row["thread"] or "")
     return Claim(row["activity"], f"{row['activity']} {row['place']}", culprit=culprit)

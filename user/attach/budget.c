@@ -48,6 +48,11 @@ struct budget *budget_new(double limit, double duty, nanos_t now)
 	return g_memdup2(&budget, sizeof(budget));
 }
 
+void budget_set_window(struct budget *budget, nanos_t window)
+{
+	budget->window = window;
+}
+
 void budget_free(struct budget *budget)
 {
 	g_hash_table_unref(budget->accounts);

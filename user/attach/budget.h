@@ -22,6 +22,8 @@ struct budget;
 /* `limit` is the share of the time that may be lost, and `duty` the share in which probes are in.
  */
 struct budget *budget_new(double limit, double duty, nanos_t now);
+/* Has the limit hold over this long, in place of under a second. */
+void budget_set_window(struct budget *budget, nanos_t window);
 void budget_free(struct budget *budget);
 
 void budget_charge(struct budget *budget, const struct cost_sample *sample);

@@ -21,6 +21,9 @@
 /* If a removed probe is still hit after this long, all probes pause. */
 #define REMOVAL_PATIENCE (300 * MILLISECOND)
 #define MAX_NAMES 8
+/* Putting probes in costs something too, and holds up every fork on the host. */
+#define LIGHT_WINDOW (4 * SECOND)
+#define LIGHT_MIN_PAUSE (60 * SECOND)
 
 struct resting_hook {
 	struct hook *hook;
@@ -122,7 +125,15 @@ static void pause_for_cost(struct guard *guard, const struct budget_verdict *ver
 	guard->paused_at = now;
 	set_paused(guard, PAUSE_COSTLY, true);
 	log_debug("probes took %.0f%% of the time: all are out", 100 * verdict->worst_share);
-	if (!guard->has_told_of_pauses)
+	if (!guard->has_told_of_pauses && guard->with.is_light)
+		notice_once(guard->with.notices,
+			    "timing every request took about %.1f%% of the target's time, over the "
+			    "limit of %g%%: "
+			    "while this load lasts, stalls are found by sampling threads\n"
+			    "  the probes are tried again each minute; to keep them in, raise "
+			    "--max-overhead",
+			    100 * verdict->worst_share, 100 * guard->with.limit);
+	else if (!guard->has_told_of_pauses)
 		notice_once(guard->with.notices,
 			    "probes took about %.0f%% of the target's time, over the limit of "
 			    "%g%%, and "
@@ -139,7 +150,8 @@ static void review_cost(struct guard *guard, nanos_t now)
 	/* Classic probes are slow to close, and must not pile up. */
 	bool may_add = !link_table_is_closing(guard->with.links);
 
-	if (guard->paused & PAUSE_COSTLY && may_add && now - guard->paused_at >= MIN_PAUSE &&
+	if (guard->paused & PAUSE_COSTLY && may_add &&
+	    now - guard->paused_at >= (guard->with.is_light ? LIGHT_MIN_PAUSE : MIN_PAUSE) &&
 	    budget_is_repaid(guard->budget, now))
 		set_paused(guard, PAUSE_COSTLY, false);
 	if (guard->probing_since == NEVER)
@@ -268,6 +280,8 @@ struct guard *guard_start(const struct guard_options *options)
 	if (!guard->ring)
 		g_error("cannot map the guard's ring: out of memory or descriptors");
 	guard->budget = budget_new(options->limit, options->duty, clock_now());
+	if (options->is_light)
+		budget_set_window(guard->budget, LIGHT_WINDOW);
 	guard->resting = g_hash_table_new_full(NULL, NULL, NULL, g_free);
 	guard->debugged = g_hash_table_new(NULL, NULL);
 	guard->probing_since = NEVER;

@@ -17,6 +17,7 @@ struct guard_options {
 	double limit; /* the share of their time that the targets may lose; 1 is no limit */
 	double duty;  /* the share of the time in which probes are in */
 	bool allows_debuggers;
+	bool is_light; /* the probes are left on for weeks, so their turns are long and few */
 };
 
 struct guard;

@@ -34,6 +34,39 @@ static nanos_t jiffy_length(void)
 	return resolution.tv_nsec;
 }
 
+static void size_tables(struct waitspan_bpf *object, const struct kernel_options *options)
+{
+	uint32_t max_threads = options->max_threads ?: K_MAX_THREADS;
+
+	object->rodata->max_threads = max_threads;
+	bpf_map__set_max_entries(object->maps.threads, max_threads);
+	bpf_map__set_max_entries(object->maps.slots, max_threads);
+	bpf_map__set_max_entries(object->maps.free_slots, max_threads);
+	bpf_map__set_max_entries(object->maps.wanted, max_threads / 2);
+	bpf_map__set_max_entries(object->maps.samples, options->is_light ? max_threads : 1);
+}
+
+static bool is_light_program(const struct waitspan_bpf *object, const struct bpf_program *program)
+{
+	return program == object->progs.on_new_task || program == object->progs.on_exec ||
+	       program == object->progs.on_rename || program == object->progs.on_task_exit ||
+	       program == object->progs.on_hit || program == object->progs.on_inherited_hit ||
+	       program == object->progs.scan_tasks || program == object->progs.list_locked_tasks ||
+	       program == object->progs.sample_threads;
+}
+
+static void choose_weight(struct waitspan_bpf *object, bool is_light)
+{
+	struct bpf_program *program;
+
+	object->rodata->is_light = is_light;
+	bpf_program__set_autoload(object->progs.on_task_exit, is_light);
+	bpf_program__set_autoload(object->progs.sample_threads, is_light);
+	bpf_object__for_each_program(program, object->obj) if (is_light &&
+							       !is_light_program(object, program))
+		bpf_program__set_autoload(program, false);
+}
+
 static void configure(struct waitspan_bpf *object, const struct kernel_options *options)
 {
 	const struct kernel_features *features = &options->features;
@@ -72,6 +105,8 @@ static void configure(struct waitspan_bpf *object, const struct kernel_options *
 	bpf_map__set_max_entries(object->maps.inherited_sites, MAX(options->max_sites, 1));
 	if (features->uprobe_multi)
 		bpf_program__set_expected_attach_type(object->progs.on_hit, ATTACH_UPROBE_MULTI);
+	size_tables(object, options);
+	choose_weight(object, options->is_light);
 }
 
 static size_t array_bytes(const struct bpf_map *map)
@@ -85,30 +120,6 @@ static void *map_array(const struct bpf_map *map)
 			    bpf_map__fd(map), 0);
 
 	return memory == MAP_FAILED ? NULL : memory;
-}
-
-static bool start(struct kernel *kernel)
-{
-	struct waitspan_bpf *object = kernel->object = waitspan_bpf__open();
-
-	if (!object)
-		return false;
-	configure(object, &kernel->options);
-	if (waitspan_bpf__load(object) || waitspan_bpf__attach(object))
-		return false;
-	object->data->hooked_at = clock_now();
-	kernel->ring_fd = bpf_map__fd(object->maps.ring);
-	kernel->uprobe_fd = bpf_program__fd(object->progs.on_hit);
-	kernel->guard_ring_fd = bpf_map__fd(object->maps.guard_ring);
-	kernel->inherited_sites_fd = bpf_map__fd(object->maps.inherited_sites);
-	kernel->locked_tasks_fd = bpf_link__fd(object->links.list_locked_tasks);
-	kernel->counters = &object->bss->counters;
-	kernel->gates = object->bss->gates;
-	kernel->probing = &object->bss->probing;
-	kernel->may_wake_reader = &object->bss->may_wake_reader;
-	kernel->rules = map_array(object->maps.rules);
-	kernel->ops = map_array(object->maps.ops);
-	return kernel->rules && kernel->ops;
 }
 
 /* A CPU that is offline refuses, and so may a sandbox; stacks of long runs are all that is lost. */
@@ -133,6 +144,43 @@ static void start_clock(struct kernel *kernel, int cpu)
 		g_ptr_array_add(kernel->clocks, link);
 	else
 		close(fd);
+}
+
+static bool hook(struct kernel *kernel)
+{
+	struct waitspan_bpf *object = kernel->object;
+
+	if (waitspan_bpf__attach(object))
+		return false;
+	object->data->hooked_at = clock_now();
+	kernel->locked_tasks_fd = bpf_link__fd(object->links.list_locked_tasks);
+	for (int cpu = 0; !kernel->options.is_light && cpu < libbpf_num_possible_cpus(); cpu++)
+		start_clock(kernel, cpu);
+	kernel->samples_cpu = kernel->clocks->len > 0;
+	return true;
+}
+
+static bool start(struct kernel *kernel)
+{
+	struct waitspan_bpf *object = kernel->object = waitspan_bpf__open();
+
+	if (!object)
+		return false;
+	configure(object, &kernel->options);
+	if (waitspan_bpf__load(object) || (!kernel->options.is_deferred && !hook(kernel)))
+		return false;
+	kernel->ring_fd = bpf_map__fd(object->maps.ring);
+	kernel->uprobe_fd = bpf_program__fd(object->progs.on_hit);
+	kernel->guard_ring_fd = bpf_map__fd(object->maps.guard_ring);
+	kernel->inherited_sites_fd = bpf_map__fd(object->maps.inherited_sites);
+	kernel->counters = &object->bss->counters;
+	kernel->gates = object->bss->gates;
+	kernel->probing = &object->bss->probing;
+	kernel->may_wake_reader = &object->bss->may_wake_reader;
+	kernel->rules = map_array(object->maps.rules);
+	kernel->ops = map_array(object->maps.ops);
+	kernel->samples = map_array(object->maps.samples);
+	return kernel->rules && kernel->ops && kernel->samples;
 }
 
 static void explain_refusal(int cause, GError **error)
@@ -172,10 +220,22 @@ struct kernel *kernel_load(const struct kernel_options *options, GError **error)
 		kernel_unload(kernel);
 		return NULL;
 	}
-	for (int cpu = 0; cpu < libbpf_num_possible_cpus(); cpu++)
-		start_clock(kernel, cpu);
-	kernel->samples_cpu = kernel->clocks->len > 0;
 	return kernel;
+}
+
+bool kernel_hook(struct kernel *kernel, GError **error)
+{
+	return !kernel->options.is_deferred || hook(kernel) ||
+	       fail(error, "the kernel refused the BPF programs' hooks: %s", g_strerror(errno));
+}
+
+size_t kernel_sample_threads(struct kernel *kernel)
+{
+	LIBBPF_OPTS(bpf_test_run_opts, run);
+
+	if (bpf_prog_test_run_opts(bpf_program__fd(kernel->object->progs.sample_threads), &run))
+		return 0;
+	return MIN(run.retval, bpf_map__max_entries(kernel->object->maps.samples));
 }
 
 void kernel_unload(struct kernel *kernel)
@@ -187,6 +247,8 @@ void kernel_unload(struct kernel *kernel)
 		munmap(kernel->rules, array_bytes(kernel->object->maps.rules));
 	if (kernel->ops)
 		munmap(kernel->ops, array_bytes(kernel->object->maps.ops));
+	if (kernel->samples)
+		munmap(kernel->samples, array_bytes(kernel->object->maps.samples));
 	waitspan_bpf__destroy(kernel->object);
 	g_free(kernel);
 }

@@ -5,6 +5,7 @@
 
 #include "base/clock.h"
 #include "bpf/events.h"
+#include "event/thread_sample.h"
 
 /* Each is found by looking for it or trying it, never from the kernel's version. */
 struct kernel_features {
@@ -24,7 +25,10 @@ bool kernel_detect(struct kernel_features *features, GError **error);
 struct kernel_options {
 	struct kernel_features features;
 	size_t ring_bytes;
-	uint32_t max_sites; /* and as many ops; 0 for no uprobes */
+	uint32_t max_sites;   /* and as many ops; 0 for no uprobes */
+	uint32_t max_threads; /* 0 is K_MAX_THREADS */
+	bool is_light;    /* no hooks but those that follow tasks; kernel_sample_threads() works */
+	bool is_deferred; /* the hooks wait for kernel_hook() */
 	bool sockets;
 	bool requests_are_calls; /* so waits outside any call rarely deserve a stack */
 };
@@ -37,6 +41,7 @@ struct kernel {
 	struct bpf_counters *counters;
 	struct site_rule *rules;
 	struct op *ops;
+	struct thread_sample *samples;
 	uint8_t *gates;
 	bool *probing;
 	bool *may_wake_reader; /* the next urgent record wakes ring_await(), and clears this */
@@ -48,6 +53,12 @@ struct kernel {
 /* Nothing is traced until kernel_want() and a scan. */
 struct kernel *kernel_load(const struct kernel_options *options, GError **error);
 void kernel_unload(struct kernel *kernel);
+
+/* Attaches the hooks, if the options deferred that. */
+bool kernel_hook(struct kernel *kernel, GError **error);
+
+/* Brings `samples` up to date, and returns how many there are. */
+size_t kernel_sample_threads(struct kernel *kernel);
 
 /* False if this kernel can't. */
 bool kernel_watch_inherited_hits(struct kernel *kernel);

@@ -247,6 +247,7 @@ void probe_manager_start(struct probe_manager *manager)
 			.limit = manager->with.max_overhead,
 			.duty = manager->with.duty,
 			.allows_debuggers = manager->with.force,
+			.is_light = manager->with.kernel->options.is_light,
 		});
 	owner_release(&manager->owner);
 	if (pthread_create(&manager->thread, NULL, run, manager))

@@ -20,6 +20,12 @@ int capture_command_status(struct capture *capture)
 	return command_status(&capture->command);
 }
 
+const struct thread_sample *capture_sample(struct capture *capture, size_t *count)
+{
+	*count = kernel_sample_threads(capture->kernel);
+	return capture->kernel->samples;
+}
+
 static void take_updates(struct capture *capture)
 {
 	for (struct probe_update *update; (update = probe_manager_take_update(capture->manager));
@@ -66,6 +72,10 @@ static void scan_tasks(struct capture *capture, nanos_t now)
 	capture->has_targets = capture->awaits_newcomers ||
 			       capture->empty_scans < (capture->decoder.threads.n_traced ? 2 : 1);
 	capture->next_scan = now + SCAN_PERIOD;
+	/* What it was started for may soon be over, and only a scan shows some kinds of stall. */
+	if (capture->start.head_start)
+		capture->next_scan =
+			MIN(capture->next_scan, now + MAX(now - capture->start_time, TICK_PERIOD));
 	decoder_sweep(&capture->decoder, now);
 }
 
@@ -77,7 +87,8 @@ static void pace(struct capture *capture, uint64_t bytes_read)
 	/* A burst after a lull must fit in the ring. */
 	if (capture->kernel->options.ring_bytes < DEFAULT_RING_BYTES)
 		period = 0;
-	capture->poll_period = CLAMP(period, MIN_POLL_PERIOD, MAX_POLL_PERIOD);
+	capture->poll_period =
+		capture->options.poll_period ?: CLAMP(period, MIN_POLL_PERIOD, MAX_POLL_PERIOD);
 }
 
 /* Only every other sleep can be cut short, or a storm of forks would leave us none. */
@@ -94,7 +105,7 @@ static void sleep_since(struct capture *capture, nanos_t start)
 	}
 }
 
-bool capture_poll(struct capture *capture, event_fn *deliver, void *context)
+bool capture_take(struct capture *capture, event_fn *deliver, void *context)
 {
 	nanos_t read_until = capture->decoder.last_time;
 
@@ -117,14 +128,34 @@ bool capture_poll(struct capture *capture, event_fn *deliver, void *context)
 		scan_tasks(capture, now);
 
 	pace(capture, ring_bytes_read(capture->ring) - position);
-	if (!capture->has_targets)
-		return false;
+	capture->polled_at = now;
+	capture->is_stalled = capture->decoder.last_time == read_until;
+	return capture->has_targets;
+}
+
+void capture_sleep(struct capture *capture)
+{
 	/* When behind, it has either more to read, or a preempted program to wait for. */
 	if (!capture->is_behind)
-		sleep_since(capture, now);
-	else if (capture->decoder.last_time == read_until)
+		sleep_since(capture, capture->polled_at);
+	else if (capture->is_stalled)
 		g_usleep(MILLISECOND / MICROSECOND);
+}
+
+bool capture_poll(struct capture *capture, event_fn *deliver, void *context)
+{
+	if (!capture_take(capture, deliver, context))
+		return false;
+	capture_sleep(capture);
 	return true;
+}
+
+nanos_t capture_horizon(const struct capture *capture)
+{
+	const struct event_stream *stream = &capture->decoder.stream;
+	const struct held_event *held = reorder_first(&stream->order);
+
+	return MIN(capture->hooks->decoded_until, held ? held->event.time : NEVER);
 }
 
 /* The targets may go on filling the ring, faster than we empty it. */

@@ -10,6 +10,7 @@
 #include <sys/types.h>
 
 #include "event/event.h"
+#include "event/thread_sample.h"
 
 #define DEFAULT_MAX_OVERHEAD 0.10
 #define DEFAULT_RING_BYTES ((size_t)32 << 20)
@@ -32,6 +33,13 @@ struct capture_options {
 	bool force;  /* probe in spite of the signs that it may do harm */
 	bool classic_probes; /* don't use uprobe_multi, even where it works */
 	size_t ring_bytes;   /* rounded up to a power of two */
+	uint32_t max_threads;
+	/*
+	 * A light capture has no waits, stacks or socket traffic: only threads, each second's
+	 * unread bytes, and the hits of each profile's tripwire. It reduces `profiles` to that.
+	 */
+	bool is_light;
+	nanos_t poll_period; /* in place of one that follows the load */
 	notice_fn *notice;
 };
 
@@ -43,6 +51,14 @@ typedef struct capture Capture;
  */
 struct capture *capture_open(const struct capture_options *options, GError **error);
 
+/*
+ * capture_open() in two steps, so that the second takes only milliseconds. The first loads and
+ * plans, and touches no target. The second attaches to these processes in place of the options'
+ * own, the most urgent first, because something has been held up since `since`.
+ */
+struct capture *capture_arm(const struct capture_options *options, GError **error);
+bool capture_fire(struct capture *capture, const GArray *pids, nanos_t since, GError **error);
+
 /* "db_bench (4711), profile rocksdb, 9 probes" */
 const char *capture_description(const struct capture *capture);
 
@@ -51,6 +67,15 @@ const char *capture_description(const struct capture *capture);
  * first call begins with EVENT_START. Returns false once no target is left.
  */
 bool capture_poll(struct capture *capture, event_fn *deliver, void *context);
+
+/* The two halves of capture_poll(), for a caller that must act on the events before it sleeps. */
+bool capture_take(struct capture *capture, event_fn *deliver, void *context);
+void capture_sleep(struct capture *capture);
+/* Every event up to this time has been delivered. */
+nanos_t capture_horizon(const struct capture *capture);
+
+/* Of a light capture: what each thread is at. Valid until the next call. */
+const struct thread_sample *capture_sample(struct capture *capture, size_t *count);
 
 /* Takes the probes out before this process stops, and waits for that; or puts them back afterwards.
  */

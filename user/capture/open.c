@@ -4,6 +4,7 @@
 #include "attach/kernel_version.h"
 #include "attach/loader.h"
 #include "base/log.h"
+#include "base/text.h"
 #include "capture/parts.h"
 #include "capture/targets.h"
 #include "proc/process.h"
@@ -12,6 +13,8 @@
 /* The kernel's tables can't grow, and a glob may match a whole program. */
 #define TABLE_SIZE (1 << 15)
 #define GLOB_TABLE_SIZE (1 << 19)
+/* As a capture fires. The others are traced at once too, and get their probes as newcomers do. */
+#define MAX_PROBED_AT_ONCE 6
 #define MAX_RING_BYTES ((size_t)1 << 30)
 
 /* Links and binaries each hold a descriptor. A command has been started by now, with its own limit.
@@ -99,6 +102,9 @@ static void complete_kernel_options(struct kernel_options *wanted, const struct 
 	wanted->features.inherited_hits &= wanted->features.uprobe_multi;
 	wanted->ring_bytes = (size_t)1 << g_bit_storage(ring_bytes - 1);
 	wanted->max_sites = table_size(capture->profiles);
+	wanted->max_threads = options->max_threads;
+	wanted->is_light = options->is_light;
+	wanted->features.socket_events &= !options->is_light;
 	wanted->sockets = capture->start.mode != MODE_STALLS;
 	wanted->requests_are_calls = requests_are_calls(capture->profiles);
 }
@@ -120,6 +126,17 @@ static void name_by_instance(struct target *target, const struct profile *profil
 	}
 }
 
+static bool plan_target(struct capture *capture, struct target *target, GError **error)
+{
+	log_debug("target: %s (%d)", target->name, target->pid);
+	const struct resolution *resolution =
+		resolver_resolve(capture->resolver, target->modules, error);
+
+	if (resolution && resolution->service)
+		name_by_instance(target, resolution->service);
+	return resolution;
+}
+
 /* All that needs no kernel. Every mistake in the profiles is found before any target is touched. */
 static bool plan(struct capture *capture, const struct kernel_options *wanted,
 		 const GArray *targets, GError **error)
@@ -131,21 +148,12 @@ static bool plan(struct capture *capture, const struct kernel_options *wanted,
 	capture->resolver = resolver_new(capture->hooks, capture->chooser, capture->notices,
 					 !wanted->features.uprobe_multi);
 	array_each(struct target, target, targets) {
-		log_debug("target: %s (%d)", target->name, target->pid);
-		const struct resolution *resolution =
-			resolver_resolve(capture->resolver, target->modules, error);
-
-		if (!resolution)
+		if (!plan_target(capture, target, error))
 			return false;
-		if (resolution->service)
-			name_by_instance(target, resolution->service);
-		unwinder_watch(capture->unwinder, target->pid);
+		if (!wanted->is_deferred && !wanted->is_light)
+			unwinder_watch(capture->unwinder, target->pid);
 	}
-	if (!chooser_check(capture->chooser, targets, error))
-		return false;
-	/* Not sooner: it would take a CPU from the two threads that the start waits for. */
-	unwinder_prepare(capture->unwinder);
-	return true;
+	return chooser_check(capture->chooser, targets, error);
 }
 
 static bool install(struct capture *capture, struct kernel *kernel, GError **error)
@@ -200,6 +208,7 @@ static void build_draining(struct capture *capture)
 						.unwinder = capture->unwinder,
 						.notices = capture->notices,
 						.counters = capture->kernel->counters,
+						.max_threads = capture->options.max_threads,
 						.kernel = { kernel_still_waiting,
 							    kernel_put_lock_copy, capture->kernel },
 						.send_task = send_task,
@@ -254,14 +263,17 @@ static char *describe(const struct capture *capture, const struct capture_option
 		if (!g_str_equal(profile->name, "command line"))
 			g_string_append_printf(text, ", profile %s", profile->name);
 	}
-	if (capture->start.mode == MODE_SOCKETS)
+	if (options->is_light && !n_probes)
+		g_string_append(text, ", no probes: sampling its threads");
+	else if (capture->start.mode == MODE_SOCKETS)
 		g_string_append(text, ", no probes: requests are read from its sockets");
 	else if (capture->start.mode == MODE_STALLS)
 		g_string_append(text, ", no probes: showing its threads' stalls");
 	else
 		g_string_append_printf(text, ", %d probe%s", n_probes, n_probes == 1 ? "" : "s");
 	describe_unprobed(capture, options, targets, text);
-	targets_describe_absent(options, targets, text);
+	if (!capture->kernel->options.is_deferred)
+		targets_describe_absent(options, targets, text);
 	return g_string_free(text, false);
 }
 
@@ -296,12 +308,27 @@ static GArray *find_targets(struct capture *capture, const struct capture_option
 	return targets_find(options, capture->command.pid, capture->binaries, error);
 }
 
-struct capture *capture_open(const struct capture_options *options, GError **error)
+static void choose_profiles(struct capture *capture, const GArray *targets)
 {
-	g_autoptr(Capture) capture = g_new0(struct capture, 1);
-	g_auto(Loader) loader = { 0 };
+	const struct capture_options *options = &capture->options;
+
+	capture->profiles =
+		options->profiles && (options->profiles->len || options->without_profiles)
+			? g_ptr_array_ref(options->profiles)
+			: chooser_built_in_profiles(targets);
+	for (unsigned i = capture->profiles->len; options->is_light && i--;)
+		if (!profile_reduce_to_tripwire(capture->profiles->pdata[i]))
+			g_ptr_array_remove_index(capture->profiles, i);
+}
+
+/* Loads and plans. Returns the targets, or NULL. */
+static GArray *prepare(struct capture *capture, const struct capture_options *options,
+		       bool is_deferred, GError **error)
+{
+	g_auto(Loader) loader = { .options.is_deferred = is_deferred };
 
 	loader_detect(&loader);
+	capture->options = *options;
 	capture->notices = notices_new(options->notice);
 	capture->binaries = binary_cache_new();
 
@@ -309,28 +336,86 @@ struct capture *capture_open(const struct capture_options *options, GError **err
 
 	if (!loader_wait(&loader, error) || !targets)
 		return NULL;
-	capture->awaits_newcomers = options->name;
-	capture->profiles =
-		options->profiles && (options->profiles->len || options->without_profiles)
-			? g_ptr_array_ref(options->profiles)
-			: chooser_built_in_profiles(targets);
-	choose_mode(capture, targets, &loader.options.features);
+	capture->awaits_newcomers = options->name || (options->cgroup && options->is_light);
+	choose_profiles(capture, targets);
+	if (!options->is_light)
+		choose_mode(capture, targets, &loader.options.features);
 	complete_kernel_options(&loader.options, capture, options);
 	loader_load(&loader);
 
 	bool is_planned = plan(capture, &loader.options, targets, error);
 
+	/* Not sooner: it would take a CPU from the two threads that the start waits for. */
+	if (is_planned && !is_deferred && !options->is_light)
+		unwinder_prepare(capture->unwinder);
 	if (!loader_wait(&loader, error) || !is_planned ||
 	    !install(capture, g_steal_pointer(&loader.kernel), error))
 		return NULL;
-	capture->description = describe(capture, options, targets);
+	return g_steal_pointer(&targets);
+}
+
+static bool attach(struct capture *capture, const GArray *targets, GError **error)
+{
+	capture->description = describe(capture, &capture->options, targets);
 	build_draining(capture);
 	choose_by_sockets(capture, targets);
-	build_attaching(capture, options, targets);
-	if (!probe_manager_attach(capture->manager, targets, error) ||
-	    !begin(capture, targets, error))
+	build_attaching(capture, &capture->options, targets);
+	return probe_manager_attach(capture->manager, targets, error) &&
+	       begin(capture, targets, error);
+}
+
+struct capture *capture_open(const struct capture_options *options, GError **error)
+{
+	g_autoptr(Capture) capture = g_new0(struct capture, 1);
+	g_autoptr(GArray) targets = prepare(capture, options, false, error);
+
+	return targets && attach(capture, targets, error) ? g_steal_pointer(&capture) : NULL;
+}
+
+struct capture *capture_arm(const struct capture_options *options, GError **error)
+{
+	g_autoptr(Capture) capture = g_new0(struct capture, 1);
+	g_autoptr(GArray) targets = prepare(capture, options, true, error);
+
+	if (!targets)
 		return NULL;
+	binary_cache_shed(capture->binaries);
 	return g_steal_pointer(&capture);
+}
+
+/* The stream, and so the recording and its page, say what was not seen. */
+static void note_head_start(struct capture *capture, unsigned n_later, nanos_t since)
+{
+	GString *text = g_string_new(capture->description);
+
+	capture->start.head_start = CLAMP(capture->start_time - since, 1, MAX_AMOUNT);
+	if (n_later)
+		g_string_append_printf(text, "; %u more processes", n_later);
+	g_string_append_printf(text, "; began %s or more into a wait, and saw nothing before",
+			       duration_text(capture->start.head_start));
+	g_free(capture->description);
+	capture->start.description = capture->description = g_string_free(text, false);
+}
+
+bool capture_fire(struct capture *capture, const GArray *pids, nanos_t since, GError **error)
+{
+	if (!kernel_hook(capture->kernel, error))
+		return false;
+
+	g_autoptr(GArray) targets = targets_among(pids, MAX_PROBED_AT_ONCE, capture->binaries);
+
+	if (!targets->len)
+		return fail(error, "every target has exited");
+	array_each(struct target, target, targets)
+		if (!plan_target(capture, target, error))
+			return false;
+	array_each(pid_t, pid, pids)
+		kernel_want(capture->kernel, *pid);
+	if (!attach(capture, targets, error))
+		return false;
+	note_head_start(capture, pids->len - targets->len, since);
+	unwinder_prepare(capture->unwinder);
+	return true;
 }
 
 void capture_close(struct capture *capture)

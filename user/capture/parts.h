@@ -7,6 +7,7 @@
 #include "drain/ring.h"
 
 struct capture {
+	struct capture_options options;
 	struct start_event start;
 	char *description;
 	nanos_t start_time;
@@ -28,7 +29,8 @@ struct capture {
 	struct decoder decoder;
 	bool has_started, is_behind, has_targets, was_woken_early;
 	bool awaits_newcomers; /* it goes on with no target left */
-	nanos_t poll_period;
+	bool is_stalled;       /* the last read got no further */
+	nanos_t poll_period, polled_at;
 	nanos_t next_scan;
 	unsigned empty_scans; /* in a row */
 };

@@ -97,6 +97,17 @@ GArray *targets_find(const struct capture_options *options, pid_t command,
 	return NULL;
 }
 
+GArray *targets_among(const GArray *pids, unsigned most, struct binary_cache *binaries)
+{
+	GArray *targets = g_array_new(false, false, sizeof(struct target));
+
+	g_array_set_clear_func(targets, clear_target);
+	array_each(pid_t, pid, pids)
+		if (targets->len < most)
+			add_target(targets, *pid, binaries, NULL);
+	return targets;
+}
+
 bool targets_use_sockets(const GArray *targets, bool is_command)
 {
 	array_each(struct target, target, targets) {

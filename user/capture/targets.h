@@ -11,6 +11,9 @@
 GArray *targets_find(const struct capture_options *options, pid_t command,
 		     struct binary_cache *binaries, GError **error);
 
+/* The same for the first of these pid_t that can be traced, up to `most`. It may be empty. */
+GArray *targets_among(const GArray *pids, unsigned most, struct binary_cache *binaries);
+
 /* Whether any of them has a stream socket or, being a command yet to run, accepts connections. */
 bool targets_use_sockets(const GArray *targets, bool is_command);
 

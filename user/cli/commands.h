@@ -5,4 +5,5 @@
 
 typedef bool command_fn(int argc, char **argv, GError **error);
 
-command_fn trace_command, report_command, list_command, spark_command, doctor_command;
+command_fn trace_command, watch_command, report_command, list_command, spark_command,
+	doctor_command;

@@ -13,6 +13,8 @@ static const struct subcommand {
 } commands[] = {
 	{ "trace", trace_command, "-p PID... | --name GLOB | --cgroup DIR | -- COMMAND...",
 	  "explain the slow requests of running processes" },
+	{ "watch", watch_command, "(-p PID... | --name GLOB | --cgroup DIR) --dir DIR",
+	  "stay on at little cost, and trace only while something is slow" },
 	{ "report", report_command, "FILE...", "do the same from files, without root" },
 	{ "list", list_command, "(-p PID | FILE) [GLOB] | --profiles", "show what can be probed" },
 	{ "spark", spark_command, "LOG [OUT]", "convert a Spark event log to an activity graph" },

@@ -95,6 +95,13 @@ static bool parse_window(struct options *options, const char *window, const char
 	return parse_duration("--gap-threshold", gap, &options->gap_threshold, error);
 }
 
+void options_add_entries(const struct options *options, GArray *all, const GOptionEntry *entries)
+{
+	for (; entries->long_name; entries++)
+		if (!options->only || g_strv_contains(options->only, entries->long_name))
+			g_array_append_vals(all, entries, 1);
+}
+
 bool options_parse(struct options *options, const char *usage, const GOptionEntry *own, int *argc,
 		   char ***argv, GError **error)
 {
@@ -143,8 +150,11 @@ bool options_parse(struct options *options, const char *usage, const GOptionEntr
 		{ 0 },
 	};
 
+	g_autoptr(GArray) taken = g_array_new(TRUE, FALSE, sizeof(GOptionEntry));
+
+	options_add_entries(options, taken, shared);
 	options->spans.min_wait = DEFAULT_MIN_WAIT;
-	if (!parse_groups(usage, own, shared, argc, argv, error) ||
+	if (!parse_groups(usage, own, (GOptionEntry *)(void *)taken->data, argc, argv, error) ||
 	    !parse_duration("--slower-than", slower_than, &options->keep.slower_than, error) ||
 	    !parse_count("--max-rate", max_rate, 0, 1000000, &rate, error) ||
 	    !parse_ratio(ratio, &options->keep.ratio, error) ||

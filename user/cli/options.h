@@ -8,6 +8,7 @@
 
 struct options {
 	bool live, comparing;
+	const char *const *only; /* the names of the options that the command takes; or NULL */
 	bool own_probes; /* the user wrote some, so each one that stays silent is worth a warning */
 	struct keep_options keep;
 	struct scope scope; /* owns its text */
@@ -34,7 +35,11 @@ void options_clear(struct options *options);
 typedef struct options Options;
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Options, options_clear)
 
-/* The same for a command that has only options of its own. `usage` follows its name in --help. */
+/* Appends to a GArray of GOptionEntry those of `entries` that the command takes. */
+void options_add_entries(const struct options *options, GArray *all, const GOptionEntry *entries);
+
+/* The same as options_parse(), for a command that has only options of its own. `usage` follows its
+ * name in --help. */
 bool parse_arguments(const char *usage, const GOptionEntry *entries, int *argc, char ***argv,
 		     GError **error);
 

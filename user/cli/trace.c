@@ -4,7 +4,6 @@
 #include <stdatomic.h>
 #include <string.h>
 #include <sys/wait.h>
-#include <unistd.h>
 
 #include "base/clock.h"
 #include "base/pool.h"
@@ -12,73 +11,16 @@
 #include "cli/live.h"
 #include "cli/messages.h"
 #include "cli/results.h"
+#include "cli/signals.h"
 #include "cli/trace_options.h"
 
-/* timeout(1) and sudo can deliver one interrupt twice. */
-#define ECHO_MICROSECONDS 50000
 #define TRIM_PERIOD (10 * SECOND)
-
-static _Atomic int64_t interrupted_at;
-static _Atomic int stop_signal;
 
 static _Atomic bool wants_results;
 
 static void on_question(int number G_GNUC_UNUSED)
 {
 	wants_results = true;
-}
-
-static void on_interrupt(int number G_GNUC_UNUSED)
-{
-	static const char message[] = "waitspan: interrupted again: what was queued is lost\n";
-	int64_t now = g_get_monotonic_time();
-
-	if (!interrupted_at)
-		interrupted_at = now;
-	if (now - interrupted_at < ECHO_MICROSECONDS)
-		return;
-	ssize_t written G_GNUC_UNUSED = write(STDERR_FILENO, message, sizeof(message) - 1);
-
-	/* The kernel removes the probes. */
-	_exit(ERROR_FAILED);
-}
-
-static void catch_interrupts(void)
-{
-	struct sigaction action = { .sa_handler = on_interrupt, .sa_flags = SA_RESTART }, hangup;
-
-	signal(SIGUSR1, on_question);
-	sigaction(SIGINT, &action, NULL);
-	sigaction(SIGTERM, &action, NULL);
-	/* Unless nohup has said otherwise. */
-	if (!sigaction(SIGHUP, NULL, &hangup) && hangup.sa_handler != SIG_IGN)
-		sigaction(SIGHUP, &action, NULL);
-}
-
-static void on_stop(int number)
-{
-	stop_signal = number;
-}
-
-/* With SIG_DFL, undoes that. Those that were ignored when we started stay so. */
-static void catch_stops(sighandler_t handler)
-{
-	static const int numbers[] = { SIGTSTP, SIGTTIN, SIGTTOU };
-
-	for (size_t i = 0; i < G_N_ELEMENTS(numbers); i++)
-		if (signal(numbers[i], handler) == SIG_IGN)
-			signal(numbers[i], SIG_IGN);
-}
-
-/* While we are stopped no guard runs, and a writer of a probed file would wait for us. */
-static void stop_without_probes(struct capture *capture)
-{
-	capture_suspend(capture, true);
-	catch_stops(SIG_DFL);
-	raise(stop_signal);
-	stop_signal = 0;
-	catch_stops(on_stop);
-	capture_suspend(capture, false);
 }
 
 static void drain(struct capture *capture, struct run *run, struct live *live)
@@ -89,10 +31,11 @@ static void drain(struct capture *capture, struct run *run, struct live *live)
 	while (capture_poll(capture, pipeline_add_event, run->pipeline)) {
 		nanos_t elapsed = clock_now() - started;
 
-		if (interrupted_at || elapsed >= duration || pipeline_has_enough(run->pipeline))
+		if (signals_interrupted() || elapsed >= duration ||
+		    pipeline_has_enough(run->pipeline))
 			break;
-		if (stop_signal)
-			stop_without_probes(capture);
+		if (signals_want_stop())
+			signals_stop_without_probes(capture);
 		if (atomic_exchange(&wants_results, false))
 			results_so_far(run);
 		live_refresh(live);
@@ -104,7 +47,7 @@ static void drain(struct capture *capture, struct run *run, struct live *live)
 		}
 	}
 	capture_finish(capture, pipeline_add_event, run->pipeline);
-	catch_stops(SIG_DFL);
+	signals_release_stops();
 }
 
 static void tell_command_status(struct capture *capture, char **command)
@@ -125,7 +68,7 @@ bool trace_command(int argc, char **argv, GError **error)
 {
 	g_auto(TraceOptions) options = { 0 };
 
-	if (!trace_options_parse(&options, argc, argv, error))
+	if (!trace_options_parse(&options, NULL, argc, argv, error))
 		return false;
 
 	g_autoptr(Outputs) outputs = outputs_open(&options.shared, NULL, error);
@@ -137,8 +80,8 @@ bool trace_command(int argc, char **argv, GError **error)
 	g_autoptr(Run) run = run_new(&options.shared, outputs);
 
 	run->capture = capture;
-	catch_interrupts();
-	catch_stops(on_stop);
+	signal(SIGUSR1, on_question);
+	signals_catch();
 	noticef("tracing %s", capture_description(capture));
 	notices_defer();
 	/* A command has the terminal for its own output. */

@@ -55,11 +55,11 @@ static bool read_targets(struct trace_options *options, char **lists, char **ope
 		    !!options->capture.command;
 
 	if (kinds != 1 || (operands && !lists))
-		return fail_usage(
-			error,
-			"%s\n  give one of: -p PID..., --name GLOB, --cgroup DIR, -- COMMAND...",
-			kinds > 1 ? "there is more than one kind of target"
-				  : "there is nothing to trace");
+		return fail_usage(error,
+				  "%s\n  give one of: -p PID..., --name GLOB, --cgroup DIR%s",
+				  kinds > 1 ? "there is more than one kind of target"
+					    : "there is nothing to trace",
+				  options->shared.only ? "" : ", -- COMMAND...");
 	return true;
 }
 
@@ -106,7 +106,8 @@ static char **split_command(int *argc, char **argv)
 	return NULL;
 }
 
-bool trace_options_parse(struct trace_options *options, int argc, char **argv, GError **error)
+bool trace_options_parse(struct trace_options *options, const GOptionEntry *more, int argc,
+			 char **argv, GError **error)
 {
 	struct capture_options *capture = &options->capture;
 	g_auto(GStrv) pids = NULL, operands = NULL, profiles = NULL;
@@ -136,15 +137,23 @@ bool trace_options_parse(struct trace_options *options, int argc, char **argv, G
 			    "Log what is matched, planned, attached and skipped"),
 		TEXT_OPTION("ring-kib", 0, &ring, "N", "The size of the kernel's event buffer"),
 		LIST_OPTION(G_OPTION_REMAINING, 0, &operands,
-			    "-p PID... | --name GLOB | --cgroup DIR | -- COMMAND...", NULL),
+			    more ? "(-p PID... | --name GLOB | --cgroup DIR) --dir DIR"
+				 : "-p PID... | --name GLOB | --cgroup DIR | -- COMMAND...",
+			    NULL),
 		{ 0 },
 	};
 
+	g_autoptr(GArray) entries = g_array_new(TRUE, FALSE, sizeof(GOptionEntry));
+
+	options_add_entries(&options->shared, entries, own);
+	for (const GOptionEntry *entry = more; entry && entry->long_name; entry++)
+		g_array_append_vals(entries, entry, 1);
 	options->shared.live = true;
-	capture->command = split_command(&argc, argv);
+	capture->command = more ? NULL : split_command(&argc, argv);
 	capture->profiles = g_ptr_array_new_with_free_func((GDestroyNotify)profile_free);
 	capture->notice = notice;
-	if (!options_parse(&options->shared, NULL, own, &argc, &argv, error) ||
+	if (!options_parse(&options->shared, NULL, (GOptionEntry *)(void *)entries->data, &argc,
+			   &argv, error) ||
 	    !parse_percent("--max-overhead", overhead, &capture->max_overhead, error) ||
 	    !parse_percent("--duty", duty, &capture->duty, error) ||
 	    !parse_count("--ring-kib", ring, 4, 1 << 20, &ring_kib, error))

@@ -330,8 +330,8 @@ static void tell_limits(const struct decoder *decoder, bool with_counts)
 		int limit;
 		const char *before, *after;
 	} limits[] = {
-		{ counters->threads_refused, K_MAX_THREADS, "the targets have",
-		  "threads; the rest are not traced" },
+		{ counters->threads_refused, decoder->with.max_threads ?: K_MAX_THREADS,
+		  "the targets have", "threads; the rest are not traced" },
 		{ counters->follows_refused, K_MAX_FOLLOWED, "the targets depend on",
 		  "other threads; the rest are named, but their waits are not seen" },
 		{ counters->sockets_over_limit, K_MAX_SOCKETS, "the targets have",

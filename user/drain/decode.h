@@ -15,6 +15,7 @@ struct decoder_options {
 	const GPtrArray *profiles;
 	struct notices *notices;
 	const struct bpf_counters *counters;
+	int max_threads; /* for a message */
 	struct kernel_calls kernel;
 	void (*send_task)(struct probe_task task, void *context); /* to the probes; never waits */
 	void *context;

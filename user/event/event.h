@@ -68,6 +68,8 @@ struct start_event {
 	const char *description; /* "db_bench (4711), profile rocksdb, 9 probes" */
 	enum request_mode mode;
 	bool keyed; /* some line has a key, so requests don't pass over sockets or to new threads */
+	nanos_t head_start; /* tracing began because something had been held up for this long; or 0
+			     */
 };
 
 /* The counters run from the start. */

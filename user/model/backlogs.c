@@ -114,7 +114,8 @@ static void judge(struct model *model, const struct endpoint *endpoint, struct c
 
 	/* A poll that has not blocked makes no event, so only a listing shows that it is held up.
 	 */
-	if (endpoint->listed_at - start < GAP_STALL || is_shown_already(reader, start))
+	if (endpoint->listed_at - start < progress_least_stall(reader, start) ||
+	    is_shown_already(reader, start))
 		return;
 	if (worker->backlog && !worker->backlog->closed && start < worker->backlog->root.start)
 		lifecycle_backdate(model, worker->backlog, start);

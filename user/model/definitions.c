@@ -83,6 +83,7 @@ void source_describe(struct source *source, const struct start_event *start)
 	name_replace(&source->description, start->description);
 	source->mode = start->mode;
 	source->keyed = start->keyed;
+	source->head_start = start->head_start;
 }
 
 /* Returns what had the id before. */

@@ -67,9 +67,17 @@ static void check(struct model *model, struct timeline *timeline, nanos_t until,
 	bool predates_attach = is_new_to_us(timeline) && !is_in_gap(timeline);
 	bool is_unusual = unprobed && (progress->waits_in_work || is_usually_brisk(progress));
 
-	if (until - progress->at >= GAP_STALL && (predates_attach || is_unusual) &&
-	    serves(timeline))
+	if (until - progress->at >= progress_least_stall(timeline, progress->at) &&
+	    (predates_attach || is_unusual) && serves(timeline))
 		stalls_open(model, timeline, progress->at);
+}
+
+static void end_stall(struct model *model, struct timeline *timeline, nanos_t end)
+{
+	const struct request *stall = timeline->worker.stall;
+
+	if (stall)
+		stalls_end(model, timeline, end, progress_least_stall(timeline, stall->root.start));
 }
 
 /* It showed progress at `now`, and has been at work again since `resumed`. */
@@ -78,13 +86,14 @@ static inline void advance(struct model *model, struct timeline *timeline, nanos
 {
 	struct progress *progress = &timeline->worker.progress;
 
-	if (now - progress->at >= GAP_STALL)
+	if (now - progress->at >= GAP_STALL / 4 &&
+	    now - progress->at >= progress_least_stall(timeline, progress->at))
 		check(model, timeline, now, is_unprobed(timeline));
 	/* One that is known to be a statement lasts until its thread answers, however often it
 	 * wakes. */
 	if (timeline->worker.stall &&
 	    (!timeline->worker.stall->blocker || timeline->worker.sockets.at == now))
-		stalls_end(model, timeline, now, GAP_STALL);
+		end_stall(model, timeline, now);
 	progress->at = MAX(progress->at, resumed);
 	progress->waits_in_work = progress->has_cut_request = false;
 }
@@ -194,7 +203,8 @@ void progress_add_wait(struct model *model, struct timeline *timeline, const str
 			end_run(timeline, wait->start, end, true);
 			return;
 		}
-		if (purpose == PURPOSE_UNCLEAR && woken - wait->start >= GAP_STALL &&
+		if (purpose == PURPOSE_UNCLEAR &&
+		    woken - wait->start >= progress_least_stall(timeline, wait->start) &&
 		    may_hide_stall(timeline)) {
 			progress->unclear_start = wait->start;
 			progress->unclear_end = end;
@@ -206,7 +216,7 @@ void progress_add_wait(struct model *model, struct timeline *timeline, const str
 			progress->was_in_step = true;
 		}
 	}
-	if (end - woken >= GAP_STALL || progress->waits_in_work)
+	if (end - woken >= progress_least_stall(timeline, woken) || progress->waits_in_work)
 		add_holdup(model, timeline, woken, wait->end);
 }
 
@@ -217,7 +227,7 @@ void progress_add_loss(struct model *model, struct timeline *timeline, nanos_t n
 	/* A stall that had been seen lasted at least until then. */
 	if (timeline->worker.stall) {
 		timeline->worker.stall->incomplete = true;
-		stalls_end(model, timeline, MAX(timeline->ran_at, progress->seen_at), GAP_STALL);
+		end_stall(model, timeline, MAX(timeline->ran_at, progress->seen_at));
 	}
 	progress->at = progress->run_start = now;
 	progress->waits_in_work = false;
@@ -252,7 +262,7 @@ static void settle_unclear_wait(struct model *model, struct timeline *timeline)
 		/* It has gone straight on into a probed call, still in that request. */
 		progress->at = wait.start;
 	} else {
-		stalls_end(model, timeline, wait.end, GAP_STALL);
+		end_stall(model, timeline, wait.end);
 	}
 }
 

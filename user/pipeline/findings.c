@@ -137,6 +137,20 @@ static void hold_for_trace(struct findings *findings, uint64_t key, struct reque
 	}
 }
 
+nanos_t findings_least_duration(const struct request *outermost)
+{
+	return request_duration(outermost) +
+	       (outermost->predates_attach ? outermost->root.timeline->process->source->head_start
+					   : 0);
+}
+
+static bool is_slow_with_head_start(const struct pipeline_options *options,
+				    const struct request *outermost)
+{
+	return outermost->predates_attach && options->keep.slower_than &&
+	       findings_least_duration(outermost) >= options->keep.slower_than;
+}
+
 bool findings_add_path(struct findings *findings, struct request *outermost,
 		       const struct path *path, const struct cause *cause)
 {
@@ -145,7 +159,9 @@ bool findings_add_path(struct findings *findings, struct request *outermost,
 						   &(struct context){ .request = outermost });
 	struct likeness kind = { (uintptr_t)outermost->root.name,
 				 statement ? hash_text(0, statement) : 0 };
-	bool is_slow = incidents_judge(findings->incidents, kind, cause), has_rival = false;
+	bool is_slow = incidents_judge(findings->incidents, kind, cause) ||
+		       is_slow_with_head_start(findings->options, outermost);
+	bool has_rival = false;
 	g_autoptr(Trace) head = findings->options->by || scope_reads_attributes(&findings->scope)
 					? trace_head(outermost, cause)
 					: NULL;

@@ -24,3 +24,6 @@ void findings_note_kept(struct findings *findings, const struct trace *trace);
 void findings_report(struct findings *findings, struct overview *overview, bool with_open);
 /* Says so if no request had an attribute that the options name. */
 void findings_tell_of_absent_names(const struct findings *findings);
+
+/* What a request is judged by: with the head start, if it was under way at the attach. */
+nanos_t findings_least_duration(const struct request *outermost);

@@ -89,7 +89,7 @@ static void on_request(struct request *outermost, void *context)
 	summary_add_path(pipeline->summary, &cause, pipeline->path);
 	graphs_add_request(pipeline->graphs, pipeline->model, outermost);
 	model_hold(outermost);
-	keeper_offer(pipeline->request_keeper, outermost, request_duration(outermost),
+	keeper_offer(pipeline->request_keeper, outermost, findings_least_duration(outermost),
 		     outermost->trace_id[1]);
 }
 

@@ -29,6 +29,7 @@ static void take_start(struct record_cursor *in, struct start_event *start)
 	start->description = take_text(in);
 	start->mode = take_number(in, MODE_STALLS);
 	start->keyed = take_flag(in);
+	start->head_start = cursor_has_more(in) ? take_number(in, MAX_AMOUNT) : 0;
 }
 
 static void take_tick(struct record_cursor *in, struct tick_event *tick)

@@ -159,7 +159,8 @@ static uint8_t *put_body(uint8_t *out, const struct event *event)
 	case EVENT_START:
 		out = put_text(out, event->start.host_name);
 		out = put_text(out, event->start.description);
-		return PUT(out, event->start.mode, event->start.keyed);
+		out = PUT(out, event->start.mode, event->start.keyed);
+		return event->start.head_start ? PUT(out, event->start.head_start) : out;
 	case EVENT_TICK:
 		return PUT(out, event->tick.wall_time, event->tick.events_lost,
 			   event->tick.bad_reads, event->tick.stacks_lost, event->tick.probe_cost);

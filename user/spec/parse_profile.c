@@ -169,14 +169,20 @@ static bool parse_probe_line(struct parser *parser, unsigned line_number)
 	struct spec_line line = { .origin = g_string_chunk_insert(scanner->strings, origin) };
 
 	line.fallback = scan_keyword(scanner, "fallback");
+	line.tripwire = !line.fallback && scan_keyword(scanner, "tripwire");
 	line.optional = scan_keyword(scanner, "optional");
 	for (unsigned role = 0; role < G_N_ELEMENTS(role_keywords); role++) {
 		line.role = role;
+		if (line.tripwire && role != ROLE_ROOT && role != ROLE_END)
+			continue;
 		if (scan_keyword(scanner, role_keywords[role]))
 			return parse_spec(parser, &line);
 	}
+	if (line.tripwire)
+		return scan_fail(scanner, scanner->at, "a tripwire is a root or an end");
 	return scan_fail(scanner, scanner->at,
-			 "a line starts with root, span, mark, end, optional, fallback, let, enum, "
+			 "a line starts with root, span, mark, end, optional, fallback, tripwire, "
+			 "let, enum, "
 			 "learn, inspect, state, role, redact, version, match, build-id, service "
 			 "or instance");
 }
@@ -239,7 +245,7 @@ static bool apply_redactions(struct parser *parser)
 	return true;
 }
 
-static bool set_fallbacks_aside(struct parser *parser)
+static bool set_alternatives_aside(struct parser *parser)
 {
 	struct profile *profile = parser->profile;
 	unsigned kept = 0;
@@ -247,6 +253,8 @@ static bool set_fallbacks_aside(struct parser *parser)
 	array_each(struct spec_line, line, profile->lines) {
 		if (line->fallback)
 			g_array_append_val(profile->details->fallbacks, *line);
+		else if (line->tripwire)
+			g_array_append_val(profile->details->tripwires, *line);
 		else
 			*profile_line(profile, kept++) = *line;
 	}
@@ -268,7 +276,7 @@ static bool parse_lines(struct parser *parser)
 		for (; start < scanner->at; start++)
 			line_number += *start == '\n';
 	}
-	return apply_redactions(parser) && set_fallbacks_aside(parser);
+	return apply_redactions(parser) && set_alternatives_aside(parser);
 }
 
 static bool parser_start(struct parser *parser, struct profile *profile, const char *name,

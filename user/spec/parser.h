@@ -20,6 +20,7 @@ struct profile_details {
 	GHashTable *redacted;  /* attribute name to the place where it was named */
 	GPtrArray *matches;    /* a NULL-ended list of globs for each `match` */
 	GPtrArray *build_ids;
+	GArray *tripwires;     /* struct spec_line */
 	GArray *fallbacks;     /* struct spec_line */
 	const char **instance; /* the prefix, the options, NULL */
 };

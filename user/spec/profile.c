@@ -28,6 +28,7 @@ struct profile *profile_new(void)
 		.redacted = g_hash_table_new(g_str_hash, g_str_equal),
 		.matches = g_ptr_array_new(),
 		.build_ids = g_ptr_array_new(),
+		.tripwires = g_array_new(false, false, sizeof(struct spec_line)),
 		.fallbacks = g_array_new(false, false, sizeof(struct spec_line)),
 	};
 	return profile;
@@ -55,6 +56,7 @@ void profile_free(struct profile *profile)
 	g_ptr_array_unref(details->matches);
 	g_ptr_array_unref(details->build_ids);
 	g_array_unref(details->fallbacks);
+	g_array_unref(details->tripwires);
 	g_free(details);
 	g_array_unref(profile->lines);
 	g_free(profile);

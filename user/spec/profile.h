@@ -67,7 +67,7 @@ struct spec_line {
 	bool is_point;      /* only the entry is probed: a mark, an end, USDT, or `timed=no` */
 	bool since_arrival, until_written, holder_in_request, holder_is_session, splits_on_change;
 	enum request_kind kind;
-	bool fallback; /* private */
+	bool fallback, tripwire; /* private */
 	uint8_t n_conditions, n_fields;
 	struct spec_condition *conditions; /* all must hold */
 	struct spec_field *fields;
@@ -140,6 +140,13 @@ typedef bool members_resolve_fn(const struct spec_line *line, const struct expr 
  */
 struct profile *profile_without_offsets(const struct profile *profile, members_resolve_fn *resolves,
 					void *context, char **notice);
+
+/*
+ * Leaves only what `watch` times requests by: the `tripwire` lines, or else the roots and ends. A
+ * root keeps the one key that an end takes, and an end its `from` keys. False if no line is left,
+ * since those alone would not show where a request ends.
+ */
+bool profile_reduce_to_tripwire(struct profile *profile);
 
 /* The text that stands for a number read for this field (an `enum`, a constant); or NULL. */
 const char *field_number_name(const struct spec_field *field, uint64_t number);

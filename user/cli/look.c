@@ -1,0 +1,222 @@
+#include "cli/look.h"
+
+#include <malloc.h>
+#include <signal.h>
+#include <sys/prctl.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "base/clock.h"
+#include "cli/incident_files.h"
+#include "cli/look_channel.h"
+#include "cli/messages.h"
+#include "cli/results.h"
+#include "exporter/views/summary_json.h"
+
+#define RING_BYTES (8 << 20)
+#define REPORT_PERIOD (200 * MILLISECOND)
+/* The watcher ends a look sooner, unless it has been stopped. */
+#define OWN_LIMIT (LONGEST_LOOK + SECOND)
+/* A stop that was under way at the attach is listed within this time. */
+#define FIRST_SCAN (50 * MILLISECOND)
+
+static void stay_silent(const char *message G_GNUC_UNUSED)
+{
+}
+
+static const struct source *source_of(const struct run *run)
+{
+	return run->pipeline->model->sources->pdata[0];
+}
+
+/* The part of it that came before the attach, at least. */
+static nanos_t head_start_of(const struct incident *incident, const struct source *source)
+{
+	bool predates = incident->worst ? incident->worst->cause.predates_attach
+					: incident->start - source->wall_offset <
+						  source->started + FIRST_SCAN;
+
+	return predates ? source->head_start : 0;
+}
+
+static nanos_t length_of(const struct incident *incident, const struct source *source)
+{
+	return (incident->worst ? incident->worst_time : incident->end - incident->start) +
+	       head_start_of(incident, source);
+}
+
+/* The longest leads, but a cause is worth more than the lack of one. */
+static nanos_t weight_of(const struct incident *incident, const struct source *source)
+{
+	bool says_little = incident->activity == ACTIVITY_UNKNOWN && !*incident->worst->cause.state;
+
+	return length_of(incident, source) / (says_little ? 2 : 1);
+}
+
+static void report(const struct run *run, const struct overview *overview)
+{
+	const struct source *source = source_of(run);
+	const struct incident *leader = NULL;
+	struct finding finding = { .start = NEVER };
+
+	array_each(const struct incident, incident, overview->incidents) {
+		if (length_of(incident, source) < run->options->keep.slower_than)
+			continue;
+		if (!leader || weight_of(incident, source) > weight_of(leader, source))
+			leader = incident;
+		finding.start = MIN(finding.start, incident->start - source->wall_offset -
+							   head_start_of(incident, source));
+		finding.end = MAX(finding.end, incident->end - source->wall_offset);
+		finding.worst = MAX(finding.worst, length_of(incident, source));
+		finding.lasts |= incident->lasts;
+		finding.requests += incident->requests;
+		finding.stuck += incident->lasts ? incident->stuck : 0;
+	}
+	if (!leader)
+		return;
+	finding.activity = leader->activity;
+	finding.pid = leader->pid;
+	if (leader->worst) {
+		finding.reason = leader->worst->cause.beneath.reason;
+		finding.tid = leader->lasts ? leader->worst->cause.culprit.tid : 0;
+	}
+	look_channel_send(
+		STDIN_FILENO,
+		json_pack("{so}", "finding", look_finding_pack(&finding, incident_object(leader))));
+}
+
+static bool is_recording_full(const struct watch_options *options, const char *path)
+{
+	struct stat status;
+
+	return !stat(path, &status) &&
+	       (uint64_t)status.st_size >= incident_files_room_for_look(options->max_disk) / 2;
+}
+
+static void follow(const struct watch_options *options, struct capture *capture, struct run *run,
+		   const char *recording)
+{
+	nanos_t end = clock_now() + OWN_LIMIT, next_report = 0;
+	bool must_stop = false;
+
+	while (capture_poll(capture, pipeline_add_event, run->pipeline) && clock_now() < end) {
+		json_decref(look_channel_receive(STDIN_FILENO, false, &must_stop));
+		if (must_stop)
+			break;
+		if (clock_now() < next_report)
+			continue;
+		next_report = clock_now() + REPORT_PERIOD;
+
+		g_autoptr(Overview) overview = run_overview(run, OVERVIEW_SO_FAR);
+
+		report(run, overview);
+		if (is_recording_full(options, recording))
+			break;
+	}
+	capture_finish(capture, pipeline_add_event, run->pipeline);
+}
+
+/* An incident's cause is worth having even where its files can't be written. */
+static struct outputs *open_outputs(struct watch_options *options, const char *recording,
+				    GError **error)
+{
+	struct options *shared = &options->trace.shared;
+	g_autofree char *page = incident_files_look_path(options->dir, getpid(), INCIDENT_PAGE);
+
+	shared->outputs = g_new0(char *, 3);
+	shared->outputs[0] = g_strconcat("wspan:", recording, NULL);
+	shared->outputs[1] = g_strconcat("html:", page, NULL);
+
+	g_autoptr(Outputs) outputs = outputs_open(shared, NULL, error);
+
+	if (outputs && outputs_begin(outputs, error))
+		return g_steal_pointer(&outputs);
+	if (g_str_equal(options->look, "first"))
+		return NULL;
+	notice((*error)->message);
+	g_clear_error(error);
+	g_clear_pointer(&shared->outputs, g_strfreev);
+	g_clear_pointer(&outputs, outputs_free);
+	outputs = outputs_open(shared, NULL, error);
+	return outputs && outputs_begin(outputs, error) ? g_steal_pointer(&outputs) : NULL;
+}
+
+/* NULL if the watcher has no more need of us. */
+static GArray *await_order(nanos_t *since)
+{
+	json_auto_t *order = NULL;
+
+	for (bool is_closed = false; !order && !is_closed;)
+		order = look_channel_receive(STDIN_FILENO, true, &is_closed);
+	if (!order)
+		return NULL;
+
+	GArray *pids = g_array_new(false, false, sizeof(pid_t));
+	size_t i;
+	json_t *pid;
+
+	json_array_foreach(json_object_get(order, "pids"), i, pid)
+		g_array_append_vals(pids, &(pid_t){ json_integer_value(pid) }, 1);
+	*since = json_integer_value(json_object_get(order, "since"));
+	return pids;
+}
+
+static bool serve(struct watch_options *options, GError **error)
+{
+	g_autofree char *recording =
+		incident_files_look_path(options->dir, getpid(), INCIDENT_RECORDING);
+	g_autoptr(Capture) capture = capture_arm(&options->trace.capture, error);
+	g_autoptr(Outputs) outputs = capture ? open_outputs(options, recording, error) : NULL;
+	nanos_t since;
+
+	if (!outputs)
+		return false;
+
+	g_autoptr(Run) run = run_new(&options->trace.shared, outputs);
+
+	malloc_trim(0);
+	look_channel_send(STDIN_FILENO, json_pack("{sb}", "armed", true));
+
+	g_autoptr(GArray) pids = await_order(&since);
+
+	if (!pids) {
+		unlink(recording);
+		return true;
+	}
+	if (!capture_fire(capture, pids, since, error))
+		return false;
+	look_channel_send(STDIN_FILENO, json_pack("{sI}", "began", (json_int_t)clock_now()));
+	follow(options, capture, run, recording);
+
+	g_autoptr(GError) failure = NULL;
+	g_autoptr(Overview) overview = results_write(run, &failure);
+
+	if (failure)
+		notice(failure->message);
+	report(run, overview);
+	look_channel_send(STDIN_FILENO,
+			  json_pack("{so}", "done", counters_object(&overview->counters)));
+	return true;
+}
+
+bool look_serve(struct watch_options *options)
+{
+	/* A terminal or systemd sends these to both of us, and the watcher then ends the look. */
+	static const int left_to_watcher[] = { SIGINT, SIGTERM, SIGHUP, SIGTSTP, SIGTTIN, SIGTTOU };
+	g_autoptr(GError) error = NULL;
+
+	for (size_t i = 0; i < G_N_ELEMENTS(left_to_watcher); i++)
+		signal(left_to_watcher[i], SIG_IGN);
+	prctl(PR_SET_NAME, "waitspan-look");
+	options->trace.capture.ring_bytes = RING_BYTES;
+	/* Each would say what the first has. */
+	if (!g_str_equal(options->look, "first"))
+		options->trace.capture.notice = stay_silent;
+	if (serve(options, &error))
+		return true;
+
+	g_autofree char *text = g_utf8_make_valid(error->message, -1);
+
+	return look_channel_send(STDIN_FILENO,
+				 json_pack("{ss si}", "error", text, "code", error->code));
+}

@@ -1,0 +1,24 @@
+/*
+ * How `watch` and the process that takes a look talk: one JSON object a packet, on a socket that is
+ * the latter's standard input. Times are those of clock_now().
+ *
+ *   to watch     {"armed": true}, or {"error": text, "code": number}
+ *   from watch   {"pids": [...], "since": time}; and later the end of the stream, to stop
+ *   to watch     {"began": time}, any number of {"finding": {...}}, and {"done": counters}
+ */
+#pragma once
+
+#include <jansson.h>
+
+#include "watch/watcher.h"
+
+/* Takes the message, and never waits. False if it was not sent. */
+bool look_channel_send(int fd, json_t *message);
+
+/* NULL if none has come, or if the other end has closed, which sets `*is_closed`. */
+json_t *look_channel_receive(int fd, bool may_wait, bool *is_closed);
+
+/* Takes `details`, the incident as --json shows it. */
+json_t *look_finding_pack(const struct finding *finding, json_t *details);
+/* The caller frees its `details`. */
+bool look_finding_unpack(json_t *packed, struct finding *finding);

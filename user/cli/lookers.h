@@ -1,0 +1,37 @@
+/* The watcher's side of look.h: keeps one such process ready, and follows the one that is at work.
+ */
+#pragma once
+
+#include "cli/incident_files.h"
+#include "watch/watcher.h"
+
+struct lookers;
+
+/* `arguments` are those that follow "watch", NULL-ended. It borrows all three. */
+struct lookers *lookers_new(char **arguments, struct watcher *watcher,
+			    struct incident_files *files);
+/* Waits a little for the processes to exit. */
+void lookers_free(struct lookers *lookers);
+
+/* Passes on what they have said, and replaces them. Fails only if the very first can't get ready.
+ */
+bool lookers_poll(struct lookers *lookers, GError **error);
+bool lookers_are_ready(const struct lookers *lookers);
+
+/* As in struct watcher_options. */
+bool lookers_start(struct lookers *lookers, const GArray *pids, nanos_t since);
+void lookers_stop(struct lookers *lookers);
+/* Ends the look under way, if any, waits for its results, and starts no further process. */
+void lookers_finish(struct lookers *lookers);
+
+/* The ready one has planned for programs that may since have been replaced. */
+void lookers_renew(struct lookers *lookers);
+
+/* The process whose look is under way or just ending; or 0. */
+pid_t lookers_current(const struct lookers *lookers);
+
+struct look_losses {
+	uint64_t events, spans, failures;
+};
+
+struct look_losses lookers_losses(const struct lookers *lookers);
