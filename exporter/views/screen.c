@@ -38,6 +38,9 @@ static void render_headline(const struct overview *overview, bool live, struct l
 			  overview->host ? ", " : "", when);
 		if (overview->elapsed)
 			lines_add(lines, STYLE_DIM, ", for %s", duration_text(overview->elapsed));
+		if (overview->head_start)
+			lines_add_item(lines, STYLE_DIM, "; ", "the first %s or more not traced",
+				       duration_text(overview->head_start));
 		lines_end(lines);
 	}
 	if (!requests) {
@@ -164,7 +167,11 @@ static void render_trust(const struct overview *overview, struct lines *lines)
 	if (overview->coverage < 0.995)
 		lines_add_item(lines, STYLE_ALERT, ", ", "calls probed %.0f%% of the time",
 			       100 * overview->coverage);
-	if (overview->probe_cost > 0 && overview->elapsed > 0) {
+	if (overview->cost > 0 && overview->elapsed > 0) {
+		lines_add_item(lines, STYLE_DIM, ", ",
+			       "cost about %.1f%% of one CPU, the tracer included",
+			       MAX(100.0 * overview->cost / overview->elapsed, 0.1));
+	} else if (overview->probe_cost > 0 && overview->elapsed > 0) {
 		double percent = 100.0 * overview->probe_cost / overview->elapsed;
 
 		lines_add_item(lines, STYLE_DIM, ", ", "probes cost %s %.1f%% of one CPU",

@@ -190,8 +190,8 @@ static json_t *value_object(const void *item)
 
 static json_t *findings_object(const struct overview *overview)
 {
-	return json_pack("{ss? sI so so so?}", "host", overview->host, "start_ns",
-			 number(overview->start), "incidents",
+	return json_pack("{so ss? sI so so so?}", "cost_ns", optional_number(overview->cost),
+			 "host", overview->host, "start_ns", number(overview->start), "incidents",
 			 list_of(overview->incidents, incident_item), "p99_without_incidents_ns",
 			 optional_number(overview->p99_without), "by",
 			 overview->by ? json_pack("{ss so}", "attribute", overview->by, "values",

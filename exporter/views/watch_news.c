@@ -9,8 +9,7 @@ static char *words_without_finding(const struct watch_incident *incident)
 	if (incident->activity == ACTIVITY_STOPPED)
 		return g_strdup_printf("process %u was stopped", incident->pid);
 	return g_strconcat("cause unknown: ",
-			   incident->traced_from
-				   ? "tracing began after these requests had, and did not show it"
+			   incident->traced_from   ? "tracing began too late to show it"
 			   : incident->was_refused ? "not traced, since the budget was spent"
 						   : "not traced in time",
 			   NULL);

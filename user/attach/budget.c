@@ -65,6 +65,11 @@ void budget_restart(struct budget *budget, nanos_t now)
 	budget->since = now;
 }
 
+void budget_skip(struct budget *budget, nanos_t length)
+{
+	budget->since += length;
+}
+
 static void charge_account(struct budget *budget, uint32_t id, const struct cost_sample *sample)
 {
 	struct account *account = g_hash_table_lookup(budget->accounts, GUINT_TO_POINTER(id));

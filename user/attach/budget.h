@@ -31,6 +31,9 @@ void budget_charge(struct budget *budget, const struct cost_sample *sample);
 /* Forgets what was charged, as probes go back in. */
 void budget_restart(struct budget *budget, nanos_t now);
 
+/* Leaves out a time in which the probes were out for some other reason than their cost. */
+void budget_skip(struct budget *budget, nanos_t length);
+
 struct budget_verdict {
 	GPtrArray *removals; /* of struct hook, the costliest first; the caller frees it */
 	bool must_pause;     /* what can't be removed is over the limit by itself */

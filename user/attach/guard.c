@@ -43,7 +43,7 @@ struct guard {
 	GHashTable *resting;  /* by hook: those that were ever removed */
 	GHashTable *debugged; /* a set of thread ids */
 	unsigned paused;      /* enum pause_reason */
-	nanos_t probing_since, paused_at, next_turn, next_stuck_check;
+	nanos_t probing_since, paused_at, interrupted_at, next_turn, next_stuck_check;
 	bool has_told_of_pauses;
 };
 
@@ -232,14 +232,25 @@ static bool review_suspension(struct guard *guard)
 	return must_suspend;
 }
 
+/* A light guard's window is long, and would never fill if each interruption began a new one. */
+static void follow_probing(struct guard *guard, nanos_t since)
+{
+	if (since == guard->probing_since)
+		return;
+	if (since == NEVER)
+		guard->interrupted_at =
+			guard->with.is_light && !(guard->paused & PAUSE_COSTLY) ? clock_now() : 0;
+	else if (guard->interrupted_at)
+		budget_skip(guard->budget, MAX(0, since - guard->interrupted_at));
+	else
+		budget_restart(guard->budget, since);
+	guard->probing_since = since;
+}
+
 /* Returns when it should look again. */
 static nanos_t review(struct guard *guard)
 {
-	nanos_t since = link_table_probing_since(guard->with.links);
-
-	if (since != guard->probing_since && since != NEVER)
-		budget_restart(guard->budget, since);
-	guard->probing_since = since;
+	follow_probing(guard, link_table_probing_since(guard->with.links));
 	ring_buffer__consume(guard->ring);
 	review_debuggers(guard);
 	review_cost(guard, clock_now());

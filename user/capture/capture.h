@@ -54,10 +54,12 @@ struct capture *capture_open(const struct capture_options *options, GError **err
 /*
  * capture_open() in two steps, so that the second takes only milliseconds. The first loads and
  * plans, and touches no target. The second attaches to these processes in place of the options'
- * own, the most urgent first, because something has been held up since `since`.
+ * own, the most urgent first, because something has been held up since `since`,
+ * and may come to be for `threshold`.
  */
 struct capture *capture_arm(const struct capture_options *options, GError **error);
-bool capture_fire(struct capture *capture, const GArray *pids, nanos_t since, GError **error);
+bool capture_fire(struct capture *capture, const GArray *pids, nanos_t since, nanos_t threshold,
+		  GError **error);
 
 /* "db_bench (4711), profile rocksdb, 9 probes" */
 const char *capture_description(const struct capture *capture);

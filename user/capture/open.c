@@ -397,10 +397,13 @@ static void note_head_start(struct capture *capture, unsigned n_later, nanos_t s
 	capture->start.description = capture->description = g_string_free(text, false);
 }
 
-bool capture_fire(struct capture *capture, const GArray *pids, nanos_t since, GError **error)
+bool capture_fire(struct capture *capture, const GArray *pids, nanos_t since, nanos_t threshold,
+		  GError **error)
 {
+	log_debug("attaching, %s into a wait", duration_text(clock_now() - since));
 	if (!kernel_hook(capture->kernel, error))
 		return false;
+	log_debug("the hooks are attached");
 
 	g_autoptr(GArray) targets = targets_among(pids, MAX_PROBED_AT_ONCE, capture->binaries);
 
@@ -414,6 +417,7 @@ bool capture_fire(struct capture *capture, const GArray *pids, nanos_t since, GE
 	if (!attach(capture, targets, error))
 		return false;
 	note_head_start(capture, pids->len - targets->len, since);
+	capture->start.threshold = threshold;
 	unwinder_prepare(capture->unwinder);
 	return true;
 }

@@ -183,7 +183,7 @@ static bool serve(struct watch_options *options, GError **error)
 		unlink(recording);
 		return true;
 	}
-	if (!capture_fire(capture, pids, since, error))
+	if (!capture_fire(capture, pids, since, run->options->keep.slower_than, error))
 		return false;
 	look_channel_send(STDIN_FILENO, json_pack("{sI}", "began", (json_int_t)clock_now()));
 	follow(options, capture, run, recording);

@@ -2,6 +2,10 @@
 
 #include "base/clock.h"
 
+/* What the hooks behind one record take in a daemon, whose caches are cold: see
+ * docs/performance.md. */
+#define RECORD_COST (2 * MICROSECOND)
+
 #define SAME(ours, theirs) G_STATIC_ASSERT((int)(ours) == (int)(theirs))
 SAME(K_OBJECT_IDS, MAX_OBJECTS - 1);
 SAME(K_NAMED, THREAD_NAMED);
@@ -303,6 +307,7 @@ void decoder_take(const struct record *record, void *context)
 		decoder->stream.own.events_lost++;
 		return;
 	}
+	decoder->stream.own.other_cost += RECORD_COST;
 	check_drops(decoder, thread, record);
 	decode_for(decoder, thread, record);
 }

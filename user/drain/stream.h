@@ -14,6 +14,7 @@ struct event_stream {
 	event_fn *deliver;
 	void *context;
 	const struct bpf_counters *counters;
+	nanos_t cpu_at_start;
 	struct tick_event own; /* what user space adds to the kernel's counters */
 
 	struct owner owner;

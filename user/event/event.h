@@ -68,8 +68,9 @@ struct start_event {
 	const char *description; /* "db_bench (4711), profile rocksdb, 9 probes" */
 	enum request_mode mode;
 	bool keyed; /* some line has a key, so requests don't pass over sockets or to new threads */
-	nanos_t head_start; /* tracing began because something had been held up for this long; or 0
-			     */
+	/* Both are 0, unless `watch` began this stream because something had been held up. */
+	nanos_t head_start; /* for how long */
+	nanos_t threshold;  /* what it takes for slow */
 };
 
 /* The counters run from the start. */
@@ -79,6 +80,8 @@ struct tick_event {
 	uint64_t bad_reads;   /* expressions that met a bad pointer */
 	uint64_t stacks_lost; /* over the rate limit, or unresolved in time */
 	nanos_t probe_cost;   /* estimated time that the probes took from the targets */
+	nanos_t other_cost; /* the tracer's own CPU time, and an estimate of its other hooks'; or 0
+			     */
 };
 
 enum probe_role {

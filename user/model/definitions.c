@@ -84,6 +84,7 @@ void source_describe(struct source *source, const struct start_event *start)
 	source->mode = start->mode;
 	source->keyed = start->keyed;
 	source->head_start = start->head_start;
+	source->threshold = start->threshold;
 }
 
 /* Returns what had the id before. */

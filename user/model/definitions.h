@@ -31,7 +31,7 @@ struct source {
 	char *host_name, *description;
 	enum request_mode mode;
 	bool keyed;
-	nanos_t head_start;
+	nanos_t head_start, threshold;
 	bool has_states;        /* some line or stack has a word for a delay */
 	bool has_sessions;      /* some line waits for a session's lock */
 	bool has_keyless_end;   /* some end line can find its request only by the thread */

@@ -24,7 +24,8 @@ struct findings {
 	const struct pipeline_options *options;
 	struct model *model;
 	struct scope scope;
-	nanos_t start; /* 0 until it is known */
+	nanos_t start;       /* 0 until it is known */
+	nanos_t slower_than; /* the option, or else the stream's own; or 0 */
 	struct incidents *incidents;
 	struct series series;
 	struct histogram without; /* the latencies, had no slow request met its cause */
@@ -84,6 +85,10 @@ static void start_scope(struct findings *findings, nanos_t otherwise)
 			? model->started + ((struct source *)model->sources->pdata[0])->wall_offset
 			: otherwise;
 	scope_start(&findings->scope, findings->start);
+	findings->slower_than = findings->options->keep.slower_than;
+	if (!findings->slower_than && model->sources->len)
+		findings->slower_than = ((struct source *)model->sources->pdata[0])->threshold;
+	incidents_set_threshold(findings->incidents, findings->slower_than);
 }
 
 static void note_names(struct findings *findings, const struct trace *head)
@@ -144,11 +149,11 @@ nanos_t findings_least_duration(const struct request *outermost)
 					   : 0);
 }
 
-static bool is_slow_with_head_start(const struct pipeline_options *options,
+static bool is_slow_with_head_start(const struct findings *findings,
 				    const struct request *outermost)
 {
-	return outermost->predates_attach && options->keep.slower_than &&
-	       findings_least_duration(outermost) >= options->keep.slower_than;
+	return outermost->predates_attach && findings->slower_than &&
+	       findings_least_duration(outermost) >= findings->slower_than;
 }
 
 bool findings_add_path(struct findings *findings, struct request *outermost,
@@ -159,8 +164,11 @@ bool findings_add_path(struct findings *findings, struct request *outermost,
 						   &(struct context){ .request = outermost });
 	struct likeness kind = { (uintptr_t)outermost->root.name,
 				 statement ? hash_text(0, statement) : 0 };
+
+	start_scope(findings, start);
+
 	bool is_slow = incidents_judge(findings->incidents, kind, cause) ||
-		       is_slow_with_head_start(findings->options, outermost);
+		       is_slow_with_head_start(findings, outermost);
 	bool has_rival = false;
 	g_autoptr(Trace) head = findings->options->by || scope_reads_attributes(&findings->scope)
 					? trace_head(outermost, cause)
@@ -226,7 +234,7 @@ void findings_note_kept(struct findings *findings, const struct trace *trace)
 
 static bool is_stuck_now(const struct findings *findings, const struct request *outermost)
 {
-	nanos_t least = MIN(findings->options->keep.slower_than ?: STUCK_AFTER, STUCK_AFTER);
+	nanos_t least = MIN(findings->slower_than ?: STUCK_AFTER, STUCK_AFTER);
 
 	return findings->model->now - outermost->root.start >= MAX(least, TICK_PERIOD) &&
 	       request_is_stuck(outermost);

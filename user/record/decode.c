@@ -30,6 +30,7 @@ static void take_start(struct record_cursor *in, struct start_event *start)
 	start->mode = take_number(in, MODE_STALLS);
 	start->keyed = take_flag(in);
 	start->head_start = cursor_has_more(in) ? take_number(in, MAX_AMOUNT) : 0;
+	start->threshold = start->head_start ? take_number(in, MAX_AMOUNT) : 0;
 }
 
 static void take_tick(struct record_cursor *in, struct tick_event *tick)
@@ -39,6 +40,7 @@ static void take_tick(struct record_cursor *in, struct tick_event *tick)
 	tick->bad_reads = take_u64(in);
 	tick->stacks_lost = take_u64(in);
 	tick->probe_cost = take_number(in, RECORDING_MAX_TIME);
+	tick->other_cost = cursor_has_more(in) ? take_number(in, RECORDING_MAX_TIME) : 0;
 }
 
 static void take_probe(struct record_decoder *decoder, struct record_cursor *in,

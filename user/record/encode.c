@@ -160,10 +160,13 @@ static uint8_t *put_body(uint8_t *out, const struct event *event)
 		out = put_text(out, event->start.host_name);
 		out = put_text(out, event->start.description);
 		out = PUT(out, event->start.mode, event->start.keyed);
-		return event->start.head_start ? PUT(out, event->start.head_start) : out;
+		return event->start.head_start
+			       ? PUT(out, event->start.head_start, event->start.threshold)
+			       : out;
 	case EVENT_TICK:
-		return PUT(out, event->tick.wall_time, event->tick.events_lost,
-			   event->tick.bad_reads, event->tick.stacks_lost, event->tick.probe_cost);
+		out = PUT(out, event->tick.wall_time, event->tick.events_lost,
+			  event->tick.bad_reads, event->tick.stacks_lost, event->tick.probe_cost);
+		return event->tick.other_cost ? PUT(out, event->tick.other_cost) : out;
 	case EVENT_PROBE:
 		return put_probe(out, &event->probe);
 	case EVENT_PROBE_STATE:

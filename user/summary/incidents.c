@@ -41,6 +41,11 @@ struct incidents *incidents_new(nanos_t slower_than)
 	return incidents;
 }
 
+void incidents_set_threshold(struct incidents *incidents, nanos_t slower_than)
+{
+	incidents->slower_than = slower_than;
+}
+
 void incidents_free(struct incidents *incidents)
 {
 	array_each(struct incident, incident, &incidents->all)

@@ -15,6 +15,8 @@ struct incidents;
 
 /* `slower_than` is what counts as slow; 0 is far above what is usual for that kind of request. */
 struct incidents *incidents_new(nanos_t slower_than);
+/* Before the first request, in place of that. */
+void incidents_set_threshold(struct incidents *incidents, nanos_t slower_than);
 void incidents_free(struct incidents *incidents);
 
 /* Learns what is usual from a request, and says whether it is slow. */

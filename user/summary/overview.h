@@ -132,8 +132,10 @@ struct overview {
 	const char *host;         /* or NULL */
 	nanos_t start, now; /* from 1970; `now` is 0 for imported traces, of which nothing lasts */
 	nanos_t elapsed;
+	nanos_t head_start; /* a wait of this long set the trace off; or 0 */
 	nanos_t probe_cost; /* estimated CPU time */
-	double coverage;    /* the part of the time in which calls were probed */
+	nanos_t cost;    /* the same with all else, the tracer included; 0 if that is not known */
+	double coverage; /* the part of the time in which calls were probed */
 	struct counters counters;
 	nanos_t p50, p90, p99, max;
 	nanos_t p99_without; /* at least, had no slow request met its cause; or 0 */

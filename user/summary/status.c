@@ -128,12 +128,15 @@ void status_report(const struct model *model, struct overview *overview)
 					       source->description);
 		if (!i) {
 			overview->host = overview_text(overview, source->host_name);
+			overview->head_start = source->head_start;
 			overview->now = model->now + source->wall_offset;
 		}
 		overview->counters.events_lost += source->tick.events_lost;
 		overview->counters.bad_reads += source->tick.bad_reads;
 		overview->counters.stacks_lost += source->tick.stacks_lost;
 		overview->probe_cost += source->tick.probe_cost;
+		if (source->tick.other_cost)
+			overview->cost += source->tick.probe_cost + source->tick.other_cost;
 	}
 	overview->description = overview_text(overview, description->str);
 	overview->elapsed = model->now - model->started;
