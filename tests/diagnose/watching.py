@@ -31,7 +31,7 @@ def play_watched(function, folder, cluster, seconds):
         plot = function(stage)
         (folder / "answer.json").write_text(json.dumps(dataclasses.asdict(plot.answer), indent=2))
         targets = ["-p", ",".join(map(str, plot.pids))]
-        watch = Watch(stage.start, folder, *targets, *plot.options)
+        watch = Watch(stage.start, folder, "--verbose", *targets, *plot.options)
         times = {"attached": time.time_ns()}
         watch.settle()
         times["planted"] = time.time_ns()

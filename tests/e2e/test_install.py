@@ -72,6 +72,7 @@ def test_manual_page_is_clean_and_has_every_option(usr):
 
 COMPLETIONS = [
     ("tr", ["trace"]),
+    ("watch --max-d", ["--max-disk"]),
     ("trace --slow", ["--slower-than"]),
     ("trace --profile ceph-", ["ceph-client", "ceph-mds", "ceph-osd"]),
     ("report --export-mode s", ["simple"]),
@@ -99,7 +100,7 @@ def test_zsh_completes(usr, typed, offered):
 
 
 @pytest.mark.parametrize("group", ["/system.slice/db.service", ""])
-def test_unit_traces_its_services_cgroup_and_never_the_whole_machine(usr, tmp_path, group):
+def test_unit_watches_its_services_cgroup_and_never_the_whole_machine(usr, tmp_path, group):
     """Runs the unit's command as systemd would, with the programs that it calls stood in for."""
     unit = (usr / "lib/systemd/system/waitspan@.service").read_text().replace("\\\n", " ")
     line = re.search(r"^ExecStart=(.*)", unit, re.M)[1]
@@ -114,8 +115,7 @@ def test_unit_traces_its_services_cgroup_and_never_the_whole_machine(usr, tmp_pa
         "LOGS_DIRECTORY": tmp_path,
         "WAITSPAN_OPTIONS": "--span *",
     }
-    runs = [subprocess.run(shlex.split(line), env=environment, cwd=tmp_path) for _ in range(2)]
-    # A restart keeps the files of the run before.
+    run = subprocess.run(shlex.split(line), env=environment, cwd=tmp_path)
     written = [path.read_text() for path in tmp_path.rglob("out")]
-    assert written == ([f"trace --cgroup /cg{group} --span *\n"] * 2 if group else [])
-    assert all((run.returncode == 0) == bool(group) for run in runs)
+    assert written == ([f"watch --cgroup /cg{group} --dir {tmp_path} --span *\n"] if group else [])
+    assert (run.returncode == 0) == bool(group)

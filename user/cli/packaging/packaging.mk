@@ -33,7 +33,7 @@ install: $(BUILD)/waitspan $(BUILD)/waitspan.1
 	install -D -m 644 $(PACKAGING)/completion.zsh $(to)/$(ZSH_FUNCTIONS)/_waitspan
 	sed 's|@PREFIX@|$(PREFIX)|' $(PACKAGING)/waitspan@.service.in >$(BUILD)/waitspan@.service
 	install -D -m 644 $(BUILD)/waitspan@.service $(to)/lib/systemd/system/waitspan@.service
-	install -D -m 644 -t $(to)/share/doc/waitspan README.md
+	install -D -m 644 -t $(to)/share/doc/waitspan README.md $(PACKAGING)/alerts.yml
 	install -D -m 644 -t $(to)/share/doc/waitspan/docs $(wildcard docs/*.*)
 	install -D -m 644 -t $(to)/share/doc/waitspan/docs/images $(wildcard docs/images/*)
 
