@@ -12,7 +12,7 @@ from pathlib import Path
 
 from diagnose.stage import Stage
 
-from bench import ceph, daemons, loops, reasons  # noqa: F401 - they register their rows
+from bench import ceph, daemons, loops, reasons, watching  # noqa: F401 - they register their rows
 from bench.figures import HEADER, ROWS
 
 
@@ -24,13 +24,14 @@ class Bench(Stage):
         self.quick = options.quick
         self.rounds = options.rounds or (2 if self.quick else 5)
         self.seconds = options.seconds or (2 if self.quick else 5)
+        self.sliced_seconds = options.sliced_seconds or (10 if self.quick else 300)
 
     def scaled(self, count):
         return count // 5 if self.quick else count
 
 
 def parse_options():
-    rows = "\n".join(f"  {name:14}{function.__doc__}" for name, function in ROWS.items())
+    rows = "\n".join(f"  {name:16}{function.__doc__}" for name, function in ROWS.items())
     parser = argparse.ArgumentParser(
         "bench", epilog=f"rows:\n{rows}", formatter_class=argparse.RawDescriptionHelpFormatter
     )
@@ -38,6 +39,7 @@ def parse_options():
     parser.add_argument("--quick", action="store_true", help="two short rounds: too few to quote")
     parser.add_argument("--rounds", type=int, help="how often each variant runs (5)")
     parser.add_argument("--seconds", type=int, help="how long a daemon is loaded each time (5)")
+    parser.add_argument("--sliced-seconds", type=int, help="the length of a row in slices (300)")
     parser.add_argument("--json", type=Path, help="also write every round's values here")
     options = parser.parse_args()
     if unknown := set(options.rows) - set(ROWS):
@@ -54,6 +56,10 @@ def describe_machine():
     return f"{model}, {os.cpu_count()} CPUs, Linux {platform.release()}; load {load:.2f}{busy}"
 
 
+def needs_cluster(name):
+    return ROWS[name].__module__ == ceph.__name__ or name.endswith("_ceph")
+
+
 def main():
     """A missed target is a result. Only a row that could not be measured is a failure."""
     options, machine, figures, failed = parse_options(), describe_machine(), [], []
@@ -61,9 +67,7 @@ def main():
     with contextlib.ExitStack() as shared:
         cluster = functools.cache(lambda: shared.enter_context(ceph.own_cluster()))
         # The cluster's rows go last, so that it is not running beside the others.
-        for name in sorted(
-            options.rows or ROWS, key=lambda name: ROWS[name].__module__, reverse=True
-        ):
+        for name in sorted(options.rows or ROWS, key=needs_cluster):
             try:
                 with Bench(options, cluster) as bench:
                     for figure in ROWS[name](bench):

@@ -99,10 +99,7 @@ def ceph(bench):
         return done
 
     def floor():
-        with contextlib.ExitStack() as floors:
-            floors.enter_context(tools.scheduler_floor())
-            for pid in pids:
-                floors.enter_context(tools.floor("uprobes", pid, *functions))
+        with tools.whole_floor(pids, functions):
             return run_load(load, pids)
 
     load()
@@ -112,7 +109,7 @@ def ceph(bench):
     yield untraced_rate("rados bench", rounds)
     yield throughput_lost("rados bench, the floor", rounds, "floor")
     yield throughput_lost("rados bench, bpftrace", rounds, "theirs")
-    yield throughput_lost("rados bench, waitspan", rounds, "ours", 5)
+    yield throughput_lost("rados bench, waitspan", rounds, "ours")
     yield Figure("CPU added to a Ceph write: the floor", "µs", cpu_added(rounds, "floor"))
     added = {name: cpu_added(rounds, name) for name in startups}
     for what, unit, values, at_most in [
@@ -142,12 +139,10 @@ def whole_program(bench):
     yield Figure("Whole ceph-osd: writes served meanwhile", "/s", list(rates), at_least=1)
 
 
-def megabytes(tool):
+def megabytes(pid):
     """Its anonymous memory and its BPF maps, among which the ring counts once."""
-    heap = (
-        int(re.search(r"RssAnon:\s+(\d+)", Path(f"/proc/{tool.pid}/status").read_text())[1]) * 1024
-    )
-    maps = {d["map_id"]: int(d["memlock"]) for d in tool.descriptors() if "map_type" in d}
+    heap = int(re.search(r"RssAnon:\s+(\d+)", Path(f"/proc/{pid}/status").read_text())[1]) * 1024
+    maps = {d["map_id"]: int(d["memlock"]) for d in tools.descriptors(pid) if "map_type" in d}
     return (heap + sum(maps.values())) / 1e6
 
 
@@ -163,7 +158,7 @@ def memory(bench):
             samples = []
             while load.is_alive():
                 load.join(0.25)
-                samples.append(megabytes(tool))
+                samples.append(megabytes(tool.pid))
         assert tool.stats["requests"] > 0
         return max(samples)
 

@@ -63,7 +63,7 @@ def rocksdb_sync(bench):
     )
     yield untraced_rate("db_bench --sync=1", rounds)
     yield throughput_lost("db_bench --sync=1, the floor", rounds, "floor")
-    yield throughput_lost("db_bench --sync=1", rounds, "ours", 5)
+    yield throughput_lost("db_bench --sync=1", rounds, "ours")
 
 
 def brief_requests(what, rounds):
@@ -138,9 +138,7 @@ def postgres(bench):
     yield full
     yield throughput_lost("pgbench, saturated", saturated, "ours")
     half = compare(f"--rate={full.median / 2:.0f}")
-    yield Figure(
-        "CPU added to a pgbench transaction at half load", "µs", cpu_added(half, "ours"), 120
-    )
+    yield Figure("CPU added to a pgbench transaction at half load", "µs", cpu_added(half, "ours"))
 
 
 @row

@@ -36,6 +36,7 @@ class Figure:
     values: list
     at_most: float | None = None
     at_least: float | None = None
+    margin: float | None = None  # of a 95% interval, around a single value from many slices
 
     @property
     def median(self):
@@ -50,6 +51,10 @@ class Figure:
             return ""
         met = [self._meets(value) for value in self.values]
         word = "met" if self._meets(self.median) else "MISSED"
+        if self.margin and self._meets(self.median - self.margin) != self._meets(
+            self.median + self.margin
+        ):
+            return f"{word} (within the interval)"
         return word if len(set(met)) == 1 else f"{word} (met in {sum(met)} of {len(met)})"
 
     def line(self):
@@ -59,8 +64,10 @@ class Figure:
         sign, bound = ("≤", self.at_most) if self.at_least is None else ("≥", self.at_least)
         target = "" if bound is None else f"{sign} {text(bound)}"
         spread = f"{text(min(self.values))} to {text(max(self.values))}"
+        if len(self.values) == 1:
+            spread = "" if self.margin is None else f"± {text(self.margin)}"
         cells = [self.name, f"{text(self.median)} {self.unit}", spread, target, self.verdict]
         return "| " + " | ".join(cells) + " |"
 
 
-HEADER = "| what | median | range | target | |\n|---|---|---|---|---|"
+HEADER = "| what | median | range, or 95% interval | target | |\n|---|---|---|---|---|"

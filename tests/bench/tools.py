@@ -37,12 +37,16 @@ class Tool:
         self.startup = time.monotonic() - self.began
 
     def descriptors(self):
-        """What the kernel says of each open file: for BPF objects, their sizes and statistics."""
-        found = []
-        for path in Path(f"/proc/{self.pid}/fdinfo").iterdir():
-            with contextlib.suppress(FileNotFoundError):
-                found.append(dict(re.findall(r"(\w+):\s+(\S+)", path.read_text())))
-        return found
+        return descriptors(self.pid)
+
+
+def descriptors(pid):
+    """What the kernel says of each open file: for BPF objects, their sizes and statistics."""
+    found = []
+    for path in Path(f"/proc/{pid}/fdinfo").iterdir():
+        with contextlib.suppress(FileNotFoundError):
+            found.append(dict(re.findall(r"(\w+):\s+(\S+)", path.read_text())))
+    return found
 
 
 @contextlib.contextmanager
@@ -91,7 +95,7 @@ def bpftrace(script):
     # A timer's output shows only once all is attached. The padding pushes it through the buffer.
     script += ' interval:ms:10 /!@ready/ { @ready = 1; printf("%20000d\\n", 0); }'
     with tempfile.NamedTemporaryFile("r") as output:
-        with _running(*prefix, "bpftrace", "-o", output.name, "-e", script) as tool:
+        with _running(*prefix, "bpftrace", "-B", "full", "-o", output.name, "-e", script) as tool:
             while os.path.getsize(output.name) < 4096:
                 assert tool.process.poll() is None, tool.process.stdout.read()
                 assert time.monotonic() - tool.began < PATIENCE, "bpftrace did not attach"
@@ -130,6 +134,15 @@ def scheduler_floor():
     source = "".join(path.read_text() for path in (ROOT / "bpf").glob("*.h"))
     names = set(re.findall(r'SEC\("tp_btf/(?!sock_|sched_process_exit)(\w+)"\)', source))
     return floor("tracepoints", *sorted(names))
+
+
+@contextlib.contextmanager
+def whole_floor(pids, functions):
+    with contextlib.ExitStack() as floors:
+        floors.enter_context(scheduler_floor())
+        for pid in pids:
+            floors.enter_context(floor("uprobes", pid, *functions))
+        yield
 
 
 def cpu_seconds(*pids):

@@ -2,10 +2,12 @@
 
 import json
 import os
+import random
 import subprocess
 import sys
 
 from bench.figures import Figure, interleave, ratio
+from bench.slices import Slice, share_added
 from support.programs import ROOT
 
 
@@ -27,6 +29,20 @@ def test_a_verdict_goes_by_the_median_and_tells_when_rounds_disagree():
 
 def test_a_peer_lost_in_the_noise_is_no_win():
     assert Figure("against", "×", [ratio(1, -2)], at_most=0.5).verdict == "MISSED"
+
+
+def test_slices_find_one_percent_under_ten_of_drift_and_their_interval_holds_it():
+    def figure(seed):
+        chance, speed, pairs = random.Random(seed), 1, []
+        for _ in range(600):
+            speed += (1 - speed) / 50 + chance.gauss(0, 0.02)
+            plain, traced = (speed * chance.gauss(1, 0.03) for _ in range(2))
+            pairs.append((Slice(100, plain, 0, 1), Slice(100, traced * 1.006, traced * 0.004, 1)))
+        return share_added("cost", pairs)
+
+    figures = [figure(seed) for seed in range(100)]
+    assert max(each.margin for each in figures) < 0.6
+    assert 90 <= sum(abs(each.median - 1) <= each.margin for each in figures) < 100
 
 
 def test_a_row_measures_waitspan_its_peer_and_the_floor(needs_root, tmp_path):
