@@ -54,7 +54,7 @@ def measure(count, pids, tracer, length):
 
 
 def alternate(seconds, plain, traced):
-    """Pairs of (plain, traced). The order within each is random, or a daemon's rhythm could match."""
+    """Pairs of (plain, traced). Their order is random, or a daemon could keep step with it."""
     pairs, end = [], time.monotonic() + seconds
     while time.monotonic() < end or len(pairs) < 2:
         order = random.sample([plain, traced], 2)

@@ -17,7 +17,7 @@ from support.programs import Processes
 from support.watching import Watch
 
 from bench import slices, tools
-from bench.ceph import megabytes, profile_symbols
+from bench.ceph import profile_symbols
 from bench.daemons import FILL
 from bench.figures import Figure, row
 
@@ -34,7 +34,14 @@ def start_watch(bench, pids, *options):
     def start(*command, **more):
         return processes.start(*command, process_group=0, **more)
 
-    watch = Watch(start, bench.scratch, "-p", ",".join(map(str, pids)), *options)
+    watch = Watch(
+        start,
+        bench.scratch,
+        *os.environ.get("WV", "").split(),
+        "-p",
+        ",".join(map(str, pids)),
+        *options,
+    )
     bench.callback(watch.stop, signal.SIGINT)
     bench.callback(watch.process.send_signal, signal.SIGCONT)
     return watch
@@ -180,8 +187,15 @@ def watch_rocksdb(bench):
 
 
 def memory_of(watch):
-    """With the process that it keeps ready."""
-    return sum(map(megabytes, slices.family(watch.pid)))
+    """With the two processes that it keeps ready. What those share counts once."""
+    pids = [
+        watch.pid,
+        *(pid for child in slices.family(watch.pid)[1:] for pid in slices.family(child)),
+    ]
+    rollups = "".join(Path(f"/proc/{pid}/smaps_rollup").read_text() for pid in pids)
+    heap = 1024 * sum(map(int, re.findall(r"Pss_Anon:\s+(\d+)", rollups)))
+    opened = [each for pid in pids for each in tools.descriptors(pid) if "map_type" in each]
+    return (heap + sum({each["map_id"]: int(each["memlock"]) for each in opened}.values())) / 1e6
 
 
 @row

@@ -151,9 +151,9 @@ static void request(struct night *night, nanos_t duration)
 static void find(struct night *night, enum activity activity, bool lasts)
 {
 	watcher_add_finding(night->watcher,
-			    &(struct finding){ night->now - THRESHOLD, night->now, THRESHOLD, lasts,
-					       1, .activity = activity, .pid = PID, .tid = PID,
-					       .details = "{}" },
+			    &(struct look_finding){ night->now - THRESHOLD, night->now, THRESHOLD,
+						    lasts, 1, .activity = activity, .pid = PID,
+						    .tid = PID, .details = "{}" },
 			    night->now);
 }
 

@@ -57,6 +57,9 @@ void kernel_unload(struct kernel *kernel);
 /* Attaches the hooks, if the options deferred that. */
 bool kernel_hook(struct kernel *kernel, GError **error);
 
+/* Of one that is deferred: undoes all that a forked child, which has exited, did with it. */
+bool kernel_reset(struct kernel *kernel);
+
 /* Brings `samples` up to date, and returns how many there are. */
 size_t kernel_sample_threads(struct kernel *kernel);
 

@@ -121,11 +121,19 @@ G_NORETURN static void keep_until_free(int iterator, const GArray *stuck, const 
 	_exit(0);
 }
 
+static _Atomic bool has_kept_links;
+
+bool stuck_has_kept_links(void)
+{
+	return has_kept_links;
+}
+
 void stuck_keep_links(struct stuck_finder *finder, const GArray *stuck, GArray *fds)
 {
 	g_autoptr(GArray) kept = g_array_copy(fds);
 	sigset_t all;
 
+	has_kept_links = true;
 	g_array_append_val(kept, finder->iterator);
 	g_array_sort(kept, compare_descriptors);
 

@@ -35,3 +35,5 @@ const struct locked_task *stuck_blocker(const GArray *stuck, struct file_reach f
  * any longer. Ours can then be closed, or we be killed, and the kernel has nothing to take out yet.
  */
 void stuck_keep_links(struct stuck_finder *finder, const GArray *stuck, GArray *fds);
+/* Whether this process ever has, so that links of its own may outlive it. */
+bool stuck_has_kept_links(void);

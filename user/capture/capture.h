@@ -61,6 +61,14 @@ struct capture *capture_arm(const struct capture_options *options, GError **erro
 bool capture_fire(struct capture *capture, const GArray *pids, nanos_t since, nanos_t threshold,
 		  GError **error);
 
+/*
+ * A forked child may fire an armed capture, and close it. Once it has exited, this arms the
+ * parent's again, far sooner than loading would. That is safe only if the child's
+ * capture_left_nothing().
+ */
+bool capture_rearm(struct capture *capture);
+bool capture_left_nothing(void);
+
 /* "db_bench (4711), profile rocksdb, 9 probes" */
 const char *capture_description(const struct capture *capture);
 

@@ -3,6 +3,7 @@
 
 #include "attach/kernel_version.h"
 #include "attach/loader.h"
+#include "attach/stuck.h"
 #include "base/log.h"
 #include "base/text.h"
 #include "capture/parts.h"
@@ -381,6 +382,16 @@ struct capture *capture_arm(const struct capture_options *options, GError **erro
 		return NULL;
 	binary_cache_shed(capture->binaries);
 	return g_steal_pointer(&capture);
+}
+
+bool capture_rearm(struct capture *capture)
+{
+	return kernel_reset(capture->kernel);
+}
+
+bool capture_left_nothing(void)
+{
+	return !stuck_has_kept_links();
 }
 
 /* The stream, and so the recording and its page, say what was not seen. */

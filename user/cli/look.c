@@ -4,6 +4,7 @@
 #include <signal.h>
 #include <sys/prctl.h>
 #include <sys/stat.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 #include "base/clock.h"
@@ -20,8 +21,13 @@
 /* A stop that was under way at the attach is listed within this time. */
 #define FIRST_SCAN (50 * MILLISECOND)
 
-static void stay_silent(const char *message G_GNUC_UNUSED)
+/* Each look would say what the first has. */
+static bool is_quiet;
+
+static void notice_unless_quiet(const char *message)
 {
+	if (!is_quiet)
+		notice(message);
 }
 
 static const struct source *source_of(const struct run *run)
@@ -57,7 +63,7 @@ static void report(const struct run *run, const struct overview *overview)
 {
 	const struct source *source = source_of(run);
 	const struct incident *leader = NULL;
-	struct finding finding = { .start = NEVER };
+	struct look_finding finding = { .start = NEVER };
 
 	array_each(const struct incident, incident, overview->incidents) {
 		if (length_of(incident, source) < run->options->keep.slower_than)
@@ -97,11 +103,12 @@ static void follow(const struct watch_options *options, struct capture *capture,
 		   const char *recording)
 {
 	nanos_t end = clock_now() + OWN_LIMIT, next_report = 0;
-	bool must_stop = false;
+	bool is_closed = false;
 
 	while (capture_poll(capture, pipeline_add_event, run->pipeline) && clock_now() < end) {
-		json_decref(look_channel_receive(STDIN_FILENO, false, &must_stop));
-		if (must_stop)
+		json_auto_t *order = look_channel_receive(STDIN_FILENO, false, &is_closed);
+
+		if (order || is_closed)
 			break;
 		if (clock_now() < next_report)
 			continue;
@@ -118,7 +125,7 @@ static void follow(const struct watch_options *options, struct capture *capture,
 
 /* An incident's cause is worth having even where its files can't be written. */
 static struct outputs *open_outputs(struct watch_options *options, const char *recording,
-				    GError **error)
+				    bool is_first, GError **error)
 {
 	struct options *shared = &options->trace.shared;
 	g_autofree char *page = incident_files_look_path(options->dir, getpid(), INCIDENT_PAGE);
@@ -131,7 +138,7 @@ static struct outputs *open_outputs(struct watch_options *options, const char *r
 
 	if (outputs && outputs_begin(outputs, error))
 		return g_steal_pointer(&outputs);
-	if (g_str_equal(options->look, "first"))
+	if (is_first)
 		return NULL;
 	notice((*error)->message);
 	g_clear_error(error);
@@ -141,15 +148,17 @@ static struct outputs *open_outputs(struct watch_options *options, const char *r
 	return outputs && outputs_begin(outputs, error) ? g_steal_pointer(&outputs) : NULL;
 }
 
-/* NULL if the watcher has no more need of us. */
+/* NULL if the watcher has no more need of us. An order to stop may be left from the last look. */
 static GArray *await_order(nanos_t *since)
 {
 	json_auto_t *order = NULL;
 
-	for (bool is_closed = false; !order && !is_closed;)
+	for (bool is_closed = false; !json_object_get(order, "pids");) {
+		json_decref(order);
 		order = look_channel_receive(STDIN_FILENO, true, &is_closed);
-	if (!order)
-		return NULL;
+		if (is_closed)
+			return NULL;
+	}
 
 	GArray *pids = g_array_new(false, false, sizeof(pid_t));
 	size_t i;
@@ -161,12 +170,13 @@ static GArray *await_order(nanos_t *since)
 	return pids;
 }
 
-static bool serve(struct watch_options *options, GError **error)
+/* False with no error if it was not wanted. `cpu` is what all before it have used. */
+static bool take_look(struct watch_options *options, struct capture *capture, bool is_first,
+		      nanos_t cpu, GError **error)
 {
 	g_autofree char *recording =
 		incident_files_look_path(options->dir, getpid(), INCIDENT_RECORDING);
-	g_autoptr(Capture) capture = capture_arm(&options->trace.capture, error);
-	g_autoptr(Outputs) outputs = capture ? open_outputs(options, recording, error) : NULL;
+	g_autoptr(Outputs) outputs = open_outputs(options, recording, is_first, error);
 	nanos_t since;
 
 	if (!outputs)
@@ -174,14 +184,14 @@ static bool serve(struct watch_options *options, GError **error)
 
 	g_autoptr(Run) run = run_new(&options->trace.shared, outputs);
 
-	malloc_trim(0);
-	look_channel_send(STDIN_FILENO, json_pack("{sb}", "armed", true));
+	look_channel_send(STDIN_FILENO,
+			  json_pack("{si sI}", "armed", getpid(), "cpu", (json_int_t)cpu));
 
 	g_autoptr(GArray) pids = await_order(&since);
 
 	if (!pids) {
 		unlink(recording);
-		return true;
+		return false;
 	}
 	if (!capture_fire(capture, pids, since, run->options->keep.slower_than, error))
 		return false;
@@ -194,14 +204,41 @@ static bool serve(struct watch_options *options, GError **error)
 	if (failure)
 		notice(failure->message);
 	report(run, overview);
-	look_channel_send(STDIN_FILENO,
-			  json_pack("{so}", "done", counters_object(&overview->counters)));
-	return true;
+	return look_channel_send(STDIN_FILENO,
+				 json_pack("{so}", "done", counters_object(&overview->counters)));
 }
 
-bool look_serve(struct watch_options *options)
+static void send_error(const GError *error)
 {
-	/* A terminal or systemd sends these to both of us, and the watcher then ends the look. */
+	g_autofree char *text = g_utf8_make_valid(error->message, -1);
+
+	look_channel_send(STDIN_FILENO, json_pack("{ss si}", "error", text, "code", error->code));
+}
+
+/* Returns whether the capture can serve again. No thread of ours is running. */
+static bool fork_look(struct watch_options *options, struct capture *capture, bool is_first)
+{
+	nanos_t cpu = clock_cpu_used(RUSAGE_SELF) + clock_cpu_used(RUSAGE_CHILDREN);
+	g_autoptr(GError) error = NULL;
+	pid_t child = fork();
+	int status;
+
+	if (child)
+		return child > 0 && waitpid(child, &status, 0) == child && !status;
+	prctl(PR_SET_PDEATHSIG, SIGKILL);
+	is_quiet = !is_first;
+
+	bool is_done = take_look(options, capture, is_first, cpu, &error);
+
+	if (error)
+		send_error(error);
+	capture_close(capture);
+	_exit(!is_done || !capture_left_nothing());
+}
+
+void look_serve(struct watch_options *options)
+{
+	/* A terminal or systemd sends these to all of us, and the watcher then ends the look. */
 	static const int left_to_watcher[] = { SIGINT, SIGTERM, SIGHUP, SIGTSTP, SIGTTIN, SIGTTOU };
 	g_autoptr(GError) error = NULL;
 
@@ -209,14 +246,17 @@ bool look_serve(struct watch_options *options)
 		signal(left_to_watcher[i], SIG_IGN);
 	prctl(PR_SET_NAME, "waitspan-look");
 	options->trace.capture.ring_bytes = RING_BYTES;
-	/* Each would say what the first has. */
-	if (!g_str_equal(options->look, "first"))
-		options->trace.capture.notice = stay_silent;
-	if (serve(options, &error))
-		return true;
+	options->trace.capture.notice = notice_unless_quiet;
+	is_quiet = !g_str_equal(options->look, "first");
 
-	g_autofree char *text = g_utf8_make_valid(error->message, -1);
+	g_autoptr(Capture) capture = capture_arm(&options->trace.capture, &error);
 
-	return look_channel_send(STDIN_FILENO,
-				 json_pack("{ss si}", "error", text, "code", error->code));
+	if (!capture) {
+		send_error(error);
+		return;
+	}
+	malloc_trim(0);
+	for (bool is_first = !is_quiet;
+	     fork_look(options, capture, is_first) && capture_rearm(capture);)
+		is_first = false;
 }

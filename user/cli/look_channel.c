@@ -26,7 +26,7 @@ json_t *look_channel_receive(int fd, bool may_wait, bool *is_closed)
 
 #define FINDING_FORMAT "[IIIbIIiiiio]"
 
-json_t *look_finding_pack(const struct finding *finding, json_t *details)
+json_t *look_finding_pack(const struct look_finding *finding, json_t *details)
 {
 	return json_pack(FINDING_FORMAT, (json_int_t)finding->start, (json_int_t)finding->end,
 			 (json_int_t)finding->worst, finding->lasts, (json_int_t)finding->requests,
@@ -34,7 +34,7 @@ json_t *look_finding_pack(const struct finding *finding, json_t *details)
 			 finding->pid, finding->tid, details);
 }
 
-bool look_finding_unpack(json_t *packed, struct finding *finding)
+bool look_finding_unpack(json_t *packed, struct look_finding *finding)
 {
 	json_int_t start, end, worst, requests, stuck;
 	int lasts, activity, reason, pid, tid;
@@ -43,16 +43,16 @@ bool look_finding_unpack(json_t *packed, struct finding *finding)
 	if (!packed || json_unpack(packed, FINDING_FORMAT, &start, &end, &worst, &lasts, &requests,
 				   &stuck, &activity, &reason, &pid, &tid, &details))
 		return false;
-	*finding = (struct finding){ start,
-				     end,
-				     worst,
-				     lasts,
-				     requests,
-				     stuck,
-				     activity,
-				     reason,
-				     pid,
-				     tid,
-				     json_dumps(details, JSON_COMPACT) };
+	*finding = (struct look_finding){ start,
+					  end,
+					  worst,
+					  lasts,
+					  requests,
+					  stuck,
+					  activity,
+					  reason,
+					  pid,
+					  tid,
+					  json_dumps(details, JSON_COMPACT) };
 	return true;
 }

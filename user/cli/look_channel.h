@@ -1,10 +1,12 @@
 /*
- * How `watch` and the process that takes a look talk: one JSON object a packet, on a socket that is
- * the latter's standard input. Times are those of clock_now().
+ * How `watch` and the processes that take looks talk: one JSON object a packet, on a socket that is
+ * their standard input. Times are those of clock_now().
  *
- *   to watch     {"armed": true}, or {"error": text, "code": number}
- *   from watch   {"pids": [...], "since": time}; and later the end of the stream, to stop
- *   to watch     {"began": time}, any number of {"finding": {...}}, and {"done": counters}
+ *   to watch     {"armed": pid, "cpu": time so far}, or at any point {"error": text, "code":
+ * number} from watch   {"pids": [...], "since": time}, and later {"stop": true} or the end of the
+ * stream to watch     {"began": time}, any number of {"finding": {...}}, and {"done": counters}
+ *
+ * Then it begins again, with the next look's process.
  */
 #pragma once
 
@@ -19,6 +21,6 @@ bool look_channel_send(int fd, json_t *message);
 json_t *look_channel_receive(int fd, bool may_wait, bool *is_closed);
 
 /* Takes `details`, the incident as --json shows it. */
-json_t *look_finding_pack(const struct finding *finding, json_t *details);
+json_t *look_finding_pack(const struct look_finding *finding, json_t *details);
 /* The caller frees its `details`. */
-bool look_finding_unpack(json_t *packed, struct finding *finding);
+bool look_finding_unpack(json_t *packed, struct look_finding *finding);

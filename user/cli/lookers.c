@@ -14,8 +14,6 @@
 #include "cli/messages.h"
 #include "cli/watch_options.h"
 
-/* Getting ready takes a CPU for a moment, which the start of a look should not have to share. */
-#define REPLACE_AFTER (600 * MILLISECOND)
 #define FIRST_RETRY SECOND
 #define LAST_RETRY (60 * SECOND)
 #define FINISH_PATIENCE (20 * SECOND)
@@ -23,11 +21,12 @@
 /* One that is stuck in the kernel behind a target outlasts its kill. */
 #define MAX_EXITING 4
 
-struct looker {
-	pid_t pid; /* or 0 */
-	int fd;
-	bool is_armed;
-	nanos_t kill_at;
+enum looker_state {
+	LOOKER_NONE,
+	LOOKER_LOADING,
+	LOOKER_ARMED,
+	LOOKER_LOOKING,
+	LOOKER_REARMING,
 };
 
 struct lookers {
@@ -35,11 +34,16 @@ struct lookers {
 	struct watcher *watcher;
 	struct incident_files *files;
 	struct notices *notices;
-	struct looker next, current;
+
+	enum looker_state state;
+	pid_t server, looker; /* the process that has loaded, and its child for one look */
+	int fd;
+	nanos_t server_cpu;
+
 	GArray *exiting; /* of pid_t */
-	nanos_t start_at, retry, check_at;
-	bool has_had_one_armed, is_finishing;
-	struct look_losses losses;
+	nanos_t start_at, retry, check_at, kill_at;
+	bool has_had_one_armed, must_renew;
+	struct look_costs costs;
 };
 
 struct lookers *lookers_new(char **arguments, struct watcher *watcher, struct incident_files *files)
@@ -70,141 +74,138 @@ static int spawn(struct lookers *lookers, int channel)
 	posix_spawn_file_actions_adddup2(&actions, channel, STDIN_FILENO);
 	posix_spawn_file_actions_adddup2(&actions, STDERR_FILENO, STDOUT_FILENO);
 
-	int cause =
-		posix_spawn(&lookers->next.pid, "/proc/self/exe", &actions, NULL, argv, environ);
+	int cause = posix_spawn(&lookers->server, "/proc/self/exe", &actions, NULL, argv, environ);
 
 	posix_spawn_file_actions_destroy(&actions);
 	return cause;
 }
 
-static bool start_next(struct lookers *lookers, GError **error)
+static bool start_server(struct lookers *lookers, GError **error)
 {
 	int ends[2];
 
 	if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends))
 		return fail(error, "cannot make a socket: %s", g_strerror(errno));
-	lookers->next = (struct looker){ .fd = ends[0], .kill_at = NEVER };
 
 	int cause = spawn(lookers, ends[1]);
 
 	close(ends[1]);
-	if (!cause)
-		return true;
-	close(ends[0]);
-	lookers->next.pid = 0;
-	return fail(error, "cannot start a process to trace with: %s", g_strerror(cause));
+	if (cause) {
+		close(ends[0]);
+		return fail(error, "cannot start a process to trace with: %s", g_strerror(cause));
+	}
+	lookers->fd = ends[0];
+	lookers->state = LOOKER_LOADING;
+	lookers->kill_at = NEVER;
+	lookers->must_renew = false;
+	return true;
 }
 
-static void let_go(struct lookers *lookers, struct looker *looker)
+static void discard_files(struct lookers *lookers)
 {
-	if (!looker->pid)
+	if (lookers->looker)
+		incident_files_discard_look(lookers->files, lookers->looker);
+	lookers->looker = 0;
+}
+
+/* One that is loading may be waiting for a target to appear, and not reading. */
+static void dismiss(struct lookers *lookers)
+{
+	if (lookers->state == LOOKER_NONE)
 		return;
-	close(looker->fd);
-	incident_files_discard_look(lookers->files, looker->pid);
-	g_array_append_val(lookers->exiting, looker->pid);
-	*looker = (struct looker){ 0 };
-}
-
-/* One that is not ready may be waiting for a target to appear, and not reading. */
-static void dismiss_next(struct lookers *lookers)
-{
-	if (lookers->next.pid && !lookers->next.is_armed)
-		kill(lookers->next.pid, SIGKILL);
-	let_go(lookers, &lookers->next);
+	if (lookers->state == LOOKER_LOADING)
+		kill(lookers->server, SIGKILL);
+	close(lookers->fd);
+	discard_files(lookers);
+	g_array_append_val(lookers->exiting, lookers->server);
+	lookers->state = LOOKER_NONE;
+	lookers->server_cpu = 0;
 }
 
 static void reap(struct lookers *lookers)
 {
-	for (guint i = lookers->exiting->len; i--;) {
-		pid_t pid = g_array_index(lookers->exiting, pid_t, i);
-
-		if (!waitpid(pid, NULL, WNOHANG))
-			continue;
-		incident_files_discard_look(lookers->files, pid);
-		g_array_remove_index_fast(lookers->exiting, i);
-	}
+	for (guint i = lookers->exiting->len; i--;)
+		if (waitpid(g_array_index(lookers->exiting, pid_t, i), NULL, WNOHANG))
+			g_array_remove_index_fast(lookers->exiting, i);
 }
 
-/* Sets the error if the message is one, or the last that there will be. */
-static json_t *receive(const struct looker *looker, GError **error)
+static uint64_t number(json_t *object, const char *name)
 {
-	bool is_closed;
-	json_auto_t *message = look_channel_receive(looker->fd, false, &is_closed);
-	const char *text;
-	int code;
-
-	if (is_closed)
-		(void)fail(error, "the process that traces (%d) has died", looker->pid);
-	else if (message && !json_unpack(message, "{ss si}", "error", &text, "code", &code))
-		g_set_error_literal(error, WAITSPAN_ERROR, code, text);
-	return *error ? NULL : json_incref(message);
+	return json_integer_value(json_object_get(object, name));
 }
 
-static void poll_next(struct lookers *lookers, nanos_t now, GError **error)
+static void end_look(struct lookers *lookers, bool has_failed, nanos_t now)
 {
-	struct looker *next = &lookers->next;
-
-	if (!next->pid && now >= lookers->start_at && !lookers->is_finishing &&
-	    lookers->exiting->len < MAX_EXITING && watcher_counts(lookers->watcher)->processes)
-		start_next(lookers, error);
-	if (!next->pid || (next->is_armed && now < lookers->check_at))
-		return;
-	lookers->check_at = now + SECOND;
-
-	json_auto_t *message = receive(next, error);
-
-	if (!message)
-		return;
-	log_debug("process %d is ready to take a look", next->pid);
-	next->is_armed = lookers->has_had_one_armed = true;
-	lookers->retry = FIRST_RETRY;
+	log_debug("the look is over");
+	watcher_look_ended(lookers->watcher, has_failed, now);
+	discard_files(lookers);
+	lookers->state = LOOKER_REARMING;
+	lookers->kill_at = now + FINISH_PATIENCE;
 }
 
-static uint64_t counter(json_t *counters, const char *name)
+static void take_message(struct lookers *lookers, json_t *message, nanos_t now, GError **error)
 {
-	return json_integer_value(json_object_get(counters, name));
-}
+	json_t *done = json_object_get(message, "done");
+	const char *failure = json_string_value(json_object_get(message, "error"));
+	struct look_finding finding;
 
-/* Returns whether it was the last. */
-static bool take_message(struct lookers *lookers, json_t *message, nanos_t now)
-{
-	json_t *began = json_object_get(message, "began"), *done = json_object_get(message, "done");
-	struct finding finding;
-
-	if (began) {
-		log_debug("the look has begun");
-		watcher_look_began(lookers->watcher, json_integer_value(began));
-	}
-	if (look_finding_unpack(json_object_get(message, "finding"), &finding)) {
+	if (failure) {
+		g_set_error_literal(error, WAITSPAN_ERROR, number(message, "code"), failure);
+	} else if (number(message, "armed")) {
+		lookers->looker = number(message, "armed");
+		lookers->server_cpu = number(message, "cpu");
+		lookers->state = LOOKER_ARMED;
+		lookers->kill_at = NEVER;
+		lookers->has_had_one_armed = true;
+		log_debug("process %d is ready to take a look", lookers->looker);
+	} else if (number(message, "began")) {
+		watcher_look_began(lookers->watcher, number(message, "began"));
+		lookers->retry = FIRST_RETRY;
+	} else if (look_finding_unpack(json_object_get(message, "finding"), &finding)) {
 		watcher_add_finding(lookers->watcher, &finding, now);
 		g_free(finding.details);
+	} else if (done) {
+		lookers->costs.events += number(done, "events_lost");
+		lookers->costs.spans += number(done, "spans_dropped");
+		end_look(lookers, false, now);
 	}
-	lookers->losses.events += counter(done, "events_lost");
-	lookers->losses.spans += counter(done, "spans_dropped");
-	return done;
 }
 
-static void poll_current(struct lookers *lookers, nanos_t now)
+static void listen_to(struct lookers *lookers, nanos_t now, GError **error)
 {
-	g_autoptr(GError) error = NULL;
-	bool is_done = false;
+	bool is_closed = false;
 
-	for (json_t *message; !is_done && (message = receive(&lookers->current, &error));
+	for (json_t *message;
+	     !*error && (message = look_channel_receive(lookers->fd, false, &is_closed));
 	     json_decref(message))
-		is_done = take_message(lookers, message, now);
-	if (!is_done && !error && now >= lookers->current.kill_at) {
-		kill(lookers->current.pid, SIGKILL);
-		(void)fail(&error, "it did not finish, behind a stuck disk or target");
-	}
-	if (!is_done && !error)
+		take_message(lookers, message, now, error);
+	if (*error)
 		return;
-	if (error)
-		notice_once(lookers->notices, "tracing a suspected stall has failed: %s",
-			    error->message);
-	log_debug("the look is over");
-	lookers->losses.failures += !is_done;
-	watcher_look_ended(lookers->watcher, !is_done, now);
-	let_go(lookers, &lookers->current);
+	/* After a look, it leaves of its own accord if what it has loaded can't be used again. */
+	if (is_closed && lookers->state == LOOKER_REARMING) {
+		dismiss(lookers);
+	} else if (is_closed) {
+		(void)fail(error, "the process that traces has died");
+	} else if (now >= lookers->kill_at) {
+		kill(lookers->server, SIGKILL);
+		(void)fail(error, "the process that traces is stuck, behind a disk or a target");
+	}
+}
+
+static void take_failure(struct lookers *lookers, const GError *failure, nanos_t now)
+{
+	if (lookers->has_had_one_armed)
+		notice_once(lookers->notices, "%s: %s",
+			    lookers->state == LOOKER_LOOKING
+				    ? "a suspected stall was not traced"
+				    : "not ready to trace, and trying again",
+			    failure->message);
+	if (lookers->state == LOOKER_LOOKING)
+		end_look(lookers, true, now);
+	dismiss(lookers);
+	lookers->costs.failures++;
+	lookers->start_at = now + lookers->retry;
+	lookers->retry = MIN(2 * lookers->retry, LAST_RETRY);
 }
 
 bool lookers_poll(struct lookers *lookers, GError **error)
@@ -213,81 +214,83 @@ bool lookers_poll(struct lookers *lookers, GError **error)
 	nanos_t now = clock_now();
 
 	reap(lookers);
-	if (lookers->current.pid)
-		poll_current(lookers, now);
-	poll_next(lookers, now, &failure);
-	if (!failure)
-		return true;
-	dismiss_next(lookers);
-	if (!lookers->has_had_one_armed) {
-		g_propagate_error(error, g_steal_pointer(&failure));
-		return false;
+	if (lookers->state == LOOKER_ARMED && lookers->must_renew)
+		dismiss(lookers);
+	if (lookers->state == LOOKER_NONE) {
+		if (now >= lookers->start_at && lookers->exiting->len < MAX_EXITING &&
+		    watcher_counts(lookers->watcher)->processes)
+			start_server(lookers, &failure);
+	} else if (lookers->state != LOOKER_ARMED || now >= lookers->check_at) {
+		lookers->check_at = now + SECOND;
+		listen_to(lookers, now, &failure);
 	}
-	notice_once(lookers->notices, "not ready to trace the next stall, and trying again: %s",
-		    failure->message);
-	lookers->losses.failures++;
-	lookers->start_at = now + lookers->retry;
-	lookers->retry = MIN(2 * lookers->retry, LAST_RETRY);
-	return true;
+	if (failure)
+		take_failure(lookers, failure, now);
+	if (!failure || lookers->has_had_one_armed)
+		return true;
+	g_propagate_error(error, g_steal_pointer(&failure));
+	return false;
 }
 
 bool lookers_are_ready(const struct lookers *lookers)
 {
-	return lookers->next.is_armed;
+	return lookers->state == LOOKER_ARMED;
 }
 
 bool lookers_start(struct lookers *lookers, const GArray *pids, nanos_t since)
 {
-	if (!lookers->next.is_armed)
+	if (lookers->state != LOOKER_ARMED)
 		return false;
 
 	json_t *list = json_array();
 
 	array_each(const pid_t, pid, pids)
 		json_array_append_new(list, json_integer(*pid));
-	if (!look_channel_send(lookers->next.fd,
+	if (!look_channel_send(lookers->fd,
 			       json_pack("{so sI}", "pids", list, "since", (json_int_t)since)))
 		return false;
-	log_debug("taking a look: process %d has a suspect of %d ms",
-		  pids->len ? g_array_index(pids, pid_t, 0) : 0,
-		  (int)((clock_now() - since) / MILLISECOND));
-	lookers->current = lookers->next;
-	lookers->next = (struct looker){ 0 };
-	lookers->start_at = clock_now() + REPLACE_AFTER;
+	lookers->state = LOOKER_LOOKING;
 	return true;
 }
 
 void lookers_stop(struct lookers *lookers)
 {
-	if (!lookers->current.pid)
+	if (lookers->state != LOOKER_LOOKING)
 		return;
-	shutdown(lookers->current.fd, SHUT_WR);
-	lookers->current.kill_at = MIN(lookers->current.kill_at, clock_now() + FINISH_PATIENCE);
-	lookers->start_at = MIN(lookers->start_at, clock_now());
+	look_channel_send(lookers->fd, json_pack("{sb}", "stop", true));
+	lookers->kill_at = MIN(lookers->kill_at, clock_now() + FINISH_PATIENCE);
 }
 
 void lookers_finish(struct lookers *lookers)
 {
-	lookers->is_finishing = true;
-	dismiss_next(lookers);
-	for (lookers_stop(lookers); lookers->current.pid; g_usleep(10 * MILLISECOND / MICROSECOND))
-		poll_current(lookers, clock_now());
+	for (lookers_stop(lookers); lookers->state == LOOKER_LOOKING;) {
+		g_autoptr(GError) failure = NULL;
+
+		g_usleep(10 * MILLISECOND / MICROSECOND);
+		listen_to(lookers, clock_now(), &failure);
+		if (failure)
+			take_failure(lookers, failure, clock_now());
+	}
+	dismiss(lookers);
 }
 
 void lookers_renew(struct lookers *lookers)
 {
-	if (lookers->next.is_armed)
-		dismiss_next(lookers);
+	lookers->must_renew = true;
 }
 
 pid_t lookers_current(const struct lookers *lookers)
 {
-	return lookers->current.pid;
+	return lookers->state == LOOKER_LOOKING ? lookers->looker : 0;
 }
 
-struct look_losses lookers_losses(const struct lookers *lookers)
+/* A server's time is missing from when it is dismissed until it is reaped. */
+struct look_costs lookers_costs(struct lookers *lookers)
 {
-	return lookers->losses;
+	if (!lookers->exiting->len)
+		lookers->costs.cpu = MAX(lookers->costs.cpu,
+					 clock_cpu_used(RUSAGE_CHILDREN) + lookers->server_cpu);
+	return lookers->costs;
 }
 
 void lookers_free(struct lookers *lookers)

@@ -1,4 +1,4 @@
-/* The watcher's side of look.h: keeps one such process ready, and follows the one that is at work.
+/* The watcher's side of look.h: keeps its processes ready, and follows the look under way.
  */
 #pragma once
 
@@ -30,8 +30,9 @@ void lookers_renew(struct lookers *lookers);
 /* The process whose look is under way or just ending; or 0. */
 pid_t lookers_current(const struct lookers *lookers);
 
-struct look_losses {
-	uint64_t events, spans, failures;
+struct look_costs {
+	uint64_t events, spans, failures; /* lost, dropped, and of looks */
+	nanos_t cpu;
 };
 
-struct look_losses lookers_losses(const struct lookers *lookers);
+struct look_costs lookers_costs(struct lookers *lookers);

@@ -1,6 +1,5 @@
 /* waitspan watch: joins a light capture, the watcher's decisions, the looks, and the outputs. */
 #include <malloc.h>
-#include <sys/resource.h>
 #include <unistd.h>
 
 #include "base/clock.h"
@@ -112,27 +111,18 @@ static void stop_look(void *watch)
 	lookers_stop(((struct watch *)watch)->lookers);
 }
 
-static nanos_t cpu_time_of(int who)
-{
-	struct rusage usage = { 0 };
-
-	getrusage(who, &usage);
-	return (usage.ru_utime.tv_sec + usage.ru_stime.tv_sec) * SECOND +
-	       (usage.ru_utime.tv_usec + usage.ru_stime.tv_usec) * MICROSECOND;
-}
-
 static void publish(struct watch *watch)
 {
-	struct look_losses losses = lookers_losses(watch->lookers);
+	struct look_costs costs = lookers_costs(watch->lookers);
 
 	metrics_server_publish(watch->metrics, watcher_counts(watch->watcher),
 			       &(struct watch_costs){
-				       .own_cpu = cpu_time_of(RUSAGE_SELF),
-				       .looks_cpu = cpu_time_of(RUSAGE_CHILDREN),
+				       .own_cpu = clock_cpu_used(RUSAGE_SELF),
+				       .looks_cpu = costs.cpu,
 				       .disk_bytes = incident_files_bytes(watch->files),
-				       .look_events_lost = losses.events,
-				       .spans_dropped = losses.spans,
-				       .failed_looks = losses.failures,
+				       .look_events_lost = costs.events,
+				       .spans_dropped = costs.spans,
+				       .failed_looks = costs.failures,
 				       .is_ready = lookers_are_ready(watch->lookers) ||
 						   lookers_current(watch->lookers),
 			       });
@@ -261,9 +251,10 @@ bool watch_command(int argc, char **argv, GError **error)
 
 	if (!watch_options_parse(&options, argc, argv, error))
 		return false;
-	if (options.look)
-		return look_serve(&options) ||
-		       fail(error, "a look has failed, and its watcher is gone");
+	if (options.look) {
+		look_serve(&options);
+		return true;
+	}
 	lines = queue_new(&(struct queue_options){ .limit = MAX_LINES_WAITING,
 						   .drop = drop_line,
 						   .consume = print_line,

@@ -34,14 +34,6 @@ static nanos_t wall_time_at(nanos_t time)
 	return wall.tv_sec * SECOND + wall.tv_nsec - (now - time);
 }
 
-static nanos_t own_cpu_time(void)
-{
-	struct timespec used;
-
-	clock_gettime(CLOCK_PROCESS_CPUTIME_ID, &used);
-	return used.tv_sec * SECOND + used.tv_nsec;
-}
-
 /*
  * The counter is read now, but the tick is in the past: what it reports may have been lost as late
  * as now. A thread that has exited since will never say so itself.
@@ -62,7 +54,7 @@ static void tick(struct event_stream *stream, nanos_t time)
 	event.tick.wall_time = wall_time_at(time);
 	event.tick.events_lost += stream->counters->events_lost;
 	event.tick.probe_cost = stream->counters->probe_cost;
-	event.tick.other_cost += own_cpu_time() - stream->cpu_at_start;
+	event.tick.other_cost += clock_cpu_used(RUSAGE_SELF) - stream->cpu_at_start;
 	event.tick.bad_reads += stream->counters->bad_reads;
 	event.tick.stacks_lost += stream->counters->stacks_lost;
 	report_late_loss(stream, &event);
@@ -79,7 +71,7 @@ static void tick_until(struct event_stream *stream, nanos_t time)
 void stream_start(struct event_stream *stream, const struct start_event *start, nanos_t time)
 {
 	owner_check(&stream->owner);
-	stream->cpu_at_start = own_cpu_time();
+	stream->cpu_at_start = clock_cpu_used(RUSAGE_SELF);
 	deliver(stream, &(struct event){ .time = time, .type = EVENT_START, .start = *start });
 	tick(stream, time);
 }

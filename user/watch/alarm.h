@@ -7,10 +7,11 @@ struct alarm {
 	/* A suspect has lasted long enough to be worth a look. This is of those that have had none.
 	 */
 	bool has_new_suspect;
-	bool is_sure;      /* one of them is an incident, whatever a look may find */
-	nanos_t new_since; /* every one of them has lasted since then */
-	uint32_t new_pid;  /* the process of one */
-	bool has_suspects; /* looked at or not */
+	bool is_sure;         /* one of them is an incident, whatever a look may find */
+	nanos_t new_since;    /* every one of them has lasted since then */
+	uint32_t new_pid;     /* the process of one */
+	const char *new_kind; /* what that one is, for the log */
+	bool has_suspects;    /* looked at or not */
 
 	/* What has lasted for the whole threshold, and surely holds someone up. */
 	nanos_t overdue_since; /* or NEVER */
@@ -24,11 +25,13 @@ struct alarm {
 	} slow;
 };
 
-static inline void alarm_add_new(struct alarm *alarm, uint32_t pid, nanos_t since, bool is_sure)
+static inline void alarm_add_new(struct alarm *alarm, const char *kind, uint32_t pid, nanos_t since,
+				 bool is_sure)
 {
 	if (!alarm->has_new_suspect || since > alarm->new_since) {
 		alarm->new_since = since;
 		alarm->new_pid = pid;
+		alarm->new_kind = kind;
 	}
 	alarm->has_new_suspect = true;
 	alarm->is_sure |= is_sure;

@@ -11,6 +11,7 @@ struct streak {
 	nanos_t since, seen_at;
 	uint32_t pid;
 	bool was_looked_at;
+	const char *kind;
 };
 
 struct sampled_thread {
@@ -50,16 +51,24 @@ void streaks_free(struct streaks *streaks)
 static void add_sample(struct sampled_thread *thread, const struct thread_sample *sample,
 		       nanos_t now)
 {
+	static const char *const kinds[] = {
+		[SAMPLED_RUNNING] = "a thread that runs, or waits to",
+		[SAMPLED_SLEEPING] = "a thread that sleeps",
+		[SAMPLED_UNINTERRUPTIBLE] = "a thread that waits in the kernel",
+		[SAMPLED_STOPPED] = "a thread that is stopped",
+	};
 	const struct thread_sample *last = &thread->last;
 	bool is_same_site = sample->tid == last->tid && sample->site == last->site;
 
 	if (!is_same_site || sample->switches != last->switches ||
 	    sample->io_calls != last->io_calls) {
-		thread->wait = (struct streak){ sample->site, now, .pid = sample->pid };
+		thread->wait = (struct streak){ sample->site, now, .pid = sample->pid,
+						.kind = kinds[sample->state] };
 		thread->is_blamed = false;
 	}
 	if (!is_same_site || !thread->visits.site)
-		thread->visits = (struct streak){ ~sample->site, now, .pid = sample->pid };
+		thread->visits = (struct streak){ ~sample->site, now, .pid = sample->pid,
+						  .kind = "a thread that waits again and again" };
 	thread->wait.seen_at = thread->visits.seen_at = now;
 	thread->last = *sample;
 }
@@ -94,7 +103,7 @@ void streaks_add_unread(struct streaks *streaks, const struct event *event)
 		table_set(&streaks->unread, site, streak = g_new0(struct streak, 1));
 	if (!streak->site || message->arrived > streak->seen_at)
 		*streak = (struct streak){ site, message->arrived ?: event->time,
-					   .pid = thread->process->pid };
+					   .pid = thread->process->pid, .kind = "a socket" };
 	streak->seen_at = event->time;
 }
 
@@ -132,7 +141,7 @@ static void read_streak(const struct streak_reading *reading, struct streak *str
 	if (length + threshold / 16 < patience)
 		return;
 	if (!streak->was_looked_at && !reading->is_looking)
-		alarm_add_new(reading->alarm, streak->pid, streak->since,
+		alarm_add_new(reading->alarm, streak->kind, streak->pid, streak->since,
 			      is_stop && length >= threshold);
 	if (reading->is_looking)
 		note_longest(reading->streaks, streak->site, length);

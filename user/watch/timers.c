@@ -150,7 +150,7 @@ static void note_slow(struct alarm *ended, const struct timer *timer, nanos_t no
 	ended->slow.worst = MAX(ended->slow.worst, now - timer->start);
 	/* It is too late for this one, but more may follow. */
 	if (!timer->was_looked_at)
-		alarm_add_new(ended, timer->pid, now, true);
+		alarm_add_new(ended, "a request", timer->pid, now, true);
 }
 
 static void stop(struct timers *timers, uint64_t key, nanos_t now, bool counts)
@@ -296,7 +296,7 @@ static void read_timer(struct timers *timers, struct timer *timer, nanos_t now, 
 		return;
 	}
 	if (!timer->was_looked_at && !is_looking)
-		alarm_add_new(alarm, timer->pid, timer->start, is_overdue);
+		alarm_add_new(alarm, "a request", timer->pid, timer->start, is_overdue);
 	timers->had_suspect |= !timer->was_looked_at;
 	timer->was_looked_at |= is_looking;
 	alarm->has_suspects = true;
@@ -314,7 +314,8 @@ void timers_read(struct timers *timers, nanos_t now, bool is_looking, struct ala
 	}
 	alarm->slow = timers->ended.slow;
 	if (timers->ended.has_new_suspect && !is_looking)
-		alarm_add_new(alarm, timers->ended.new_pid, timers->ended.new_since, true);
+		alarm_add_new(alarm, "a request", timers->ended.new_pid, timers->ended.new_since,
+			      true);
 	timers->ended = (struct alarm){ 0 };
 	timers->had_suspect &= is_looking;
 	for (GList *link = timers->open.head, *next; link; link = next) {

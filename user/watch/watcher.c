@@ -1,5 +1,6 @@
 #include "watch/watcher.h"
 
+#include "base/log.h"
 #include "summary/incidents.h"
 #include "watch/streaks.h"
 #include "watch/timers.h"
@@ -206,6 +207,7 @@ static void consider_look(struct watcher *watcher, const struct alarm *alarm)
 
 	if (!watcher->with.start_look(pids, alarm->new_since, watcher->with.context))
 		return;
+	log_debug("taking a look at %s in process %u", alarm->new_kind, alarm->new_pid);
 	watcher->look = (struct look){ LOOK_ON, .started_at = watcher->now };
 	watcher->counts.credit -= LOOK_CHARGE;
 }
@@ -266,13 +268,13 @@ void watcher_look_began(struct watcher *watcher, nanos_t at)
 	watcher->look.attached_at = at;
 }
 
-static bool is_news(const struct watch_incident *incident, const struct finding *finding)
+static bool is_news(const struct watch_incident *incident, const struct look_finding *finding)
 {
 	return finding->activity != ACTIVITY_UNKNOWN &&
 	       (finding->activity != incident->activity || finding->pid != incident->pid);
 }
 
-void watcher_add_finding(struct watcher *watcher, const struct finding *finding, nanos_t now)
+void watcher_add_finding(struct watcher *watcher, const struct look_finding *finding, nanos_t now)
 {
 	struct watch_incident *incident = &watcher->incident;
 	struct look *look = &watcher->look;

@@ -13,7 +13,7 @@
 #define LONGEST_LOOK (30 * SECOND)
 
 /* The leading incident that a look has found so far. */
-struct finding {
+struct look_finding {
 	nanos_t start, end, worst; /* with the head start; `end` is that of its latest incident */
 	bool lasts;
 	uint64_t requests, stuck;
@@ -78,7 +78,7 @@ void watcher_review(struct watcher *watcher, const struct thread_sample *samples
 
 /* What comes of a look, in this order. Each look that was started ends, if only by failing. */
 void watcher_look_began(struct watcher *watcher, nanos_t at);
-void watcher_add_finding(struct watcher *watcher, const struct finding *finding, nanos_t now);
+void watcher_add_finding(struct watcher *watcher, const struct look_finding *finding, nanos_t now);
 void watcher_look_ended(struct watcher *watcher, bool has_failed, nanos_t now);
 
 /* This process has been stopped, so nothing is known of what the threads did meanwhile. */
