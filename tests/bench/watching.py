@@ -37,7 +37,6 @@ def start_watch(bench, pids, *options):
     watch = Watch(
         start,
         bench.scratch,
-        *os.environ.get("WV", "").split(),
         "-p",
         ",".join(map(str, pids)),
         *options,
@@ -75,7 +74,7 @@ def watched_pairs(bench, watch, count, pids):
 def watching_cost(bench, what, count, pids):
     """It first learns for a while, which it does once an hour."""
     watch = start_watch(bench, pids)
-    time.sleep(bench.seconds * 2)
+    time.sleep(bench.seconds * 4)
     watch.settle()
     before = watch.metrics()
     pairs, looks = watched_pairs(

@@ -23,6 +23,8 @@
 #define MAX_NAMES 8
 /* Putting probes in costs something too, and holds up every fork on the host. */
 #define LIGHT_WINDOW (4 * SECOND)
+#define LIGHT_REVIEW_PERIOD (100 * MILLISECOND)
+#define LIGHT_PAUSED_PERIOD (500 * MILLISECOND) /* of reviews, while no probe is in */
 #define LIGHT_MIN_PAUSE (60 * SECOND)
 
 struct resting_hook {
@@ -263,7 +265,11 @@ static nanos_t review(struct guard *guard)
 
 	nanos_t now = clock_now(), next_turn = run_duty_cycle(guard, now);
 
-	return MIN(next_turn, now + REVIEW_PERIOD);
+	if (guard->with.is_light && guard->paused & PAUSE_COSTLY &&
+	    !link_table_is_closing(guard->with.links))
+		return now + LIGHT_PAUSED_PERIOD;
+
+	return MIN(next_turn, now + (guard->with.is_light ? LIGHT_REVIEW_PERIOD : REVIEW_PERIOD));
 }
 
 static void *run(void *data)

@@ -9,6 +9,11 @@
 #include "base/queue.h"
 
 #define SCAN_PERIOD SECOND
+/* A light capture spends one part in this many on looking for newcomers, unless a restart is
+ * likely. */
+#define LIGHT_SEARCH_PACE 2000
+#define LONGEST_SEARCH_PERIOD (10 * SECOND)
+#define RESTART_LIKELY_FOR (60 * SECOND)
 #define MAX_TASKS 65536
 #define TASKS_PER_UPDATE 256
 #define SUSPEND_PATIENCE (5 * SECOND)
@@ -26,6 +31,8 @@ struct probe_manager {
 	struct owner owner; /* of `processes`, and of adding to `links` */
 	pthread_t thread;
 	bool has_thread;
+	GHashTable *forked; /* a set of pids: a target's children, whose exits are no restart */
+	nanos_t next_search, hurry_until;
 	struct queue *tasks, *updates;
 	_Atomic bool is_stopping, has_dropped_tasks;
 };
@@ -84,6 +91,8 @@ static void run_task(struct probe_manager *manager, const struct probe_task *tas
 	owner_check(&manager->owner);
 	switch (task->kind) {
 	case TASK_FORKED:
+		if (g_hash_table_size(manager->forked) < K_MAX_THREADS)
+			g_hash_table_add(manager->forked, GINT_TO_POINTER(task->pid));
 		if (manager->with.has_probes)
 			processes_fork(manager->processes, task->parent, task->pid, task->time);
 		break;
@@ -91,6 +100,8 @@ static void run_task(struct probe_manager *manager, const struct probe_task *tas
 		processes_note_remapped(manager->processes, task->pid, task->is_traced);
 		break;
 	case TASK_EXITED:
+		if (!g_hash_table_remove(manager->forked, GINT_TO_POINTER(task->pid)))
+			manager->hurry_until = clock_now() + RESTART_LIKELY_FOR;
 		processes_remove(manager->processes, task->pid);
 		manager->with.on_exited(task->pid, manager->with.context);
 		break;
@@ -105,6 +116,11 @@ static void run_task(struct probe_manager *manager, const struct probe_task *tas
 
 static void find_newcomers(struct probe_manager *manager)
 {
+	nanos_t start = clock_now();
+
+	if (start < manager->next_search && start >= manager->hurry_until)
+		return;
+
 	g_autoptr(GArray) members = manager->with.cgroup
 					    ? procfs_cgroup_members(manager->with.cgroup, NULL)
 				    : manager->with.name ? procfs_named(manager->with.name)
@@ -123,6 +139,9 @@ static void find_newcomers(struct probe_manager *manager)
 				    name, *pid);
 		kernel_want(manager->with.kernel, *pid);
 	}
+	if (manager->with.kernel->options.is_light && members->len)
+		manager->next_search = start + MIN((clock_now() - start) * LIGHT_SEARCH_PACE,
+						   LONGEST_SEARCH_PERIOD);
 }
 
 static void *run(void *data)
@@ -164,6 +183,7 @@ struct probe_manager *probe_manager_new(const struct probe_manager_options *opti
 	struct probe_manager *manager = g_new0(struct probe_manager, 1);
 
 	manager->with = *options;
+	manager->forked = g_hash_table_new(NULL, NULL);
 	manager->tasks =
 		queue_new(&(struct queue_options){ .limit = MAX_TASKS, .drop = drop_task });
 	manager->updates = queue_new(&(struct queue_options){ .drop = drop_update });
@@ -188,6 +208,7 @@ struct probe_manager *probe_manager_new(const struct probe_manager_options *opti
 		.binaries = options->binaries,
 		.unwinder = options->unwinder,
 		.notices = options->notices,
+		.is_light = options->kernel->options.is_light,
 		.has_probes = options->has_probes,
 		.force = options->force,
 		.links = manager->links,
@@ -334,6 +355,7 @@ bool probe_manager_free(struct probe_manager *manager)
 	leases_free(manager->leases);
 	inherited_free(manager->inherited);
 	stuck_finder_free(manager->stuck);
+	g_hash_table_unref(manager->forked);
 	queue_free(manager->tasks);
 	queue_free(manager->updates);
 	g_free(manager);

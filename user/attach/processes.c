@@ -11,6 +11,7 @@
 /* A compiler in the target maps code all the time: spend one part in this many on looking. */
 #define RESCAN_PACE 5
 #define SWEEP_PERIOD (250 * MILLISECOND)
+#define LIGHT_SWEEP_PERIOD (5 * SECOND)
 #define MAX_LEARNT_RETURNS 256
 /* Programs that copy their own code do so as they start. */
 #define START_UP SECOND
@@ -292,7 +293,8 @@ static void sweep_files(struct processes *processes)
 	pointer_each(struct binary, binary, unmapped)
 		let_go_of(processes, binary);
 	unwinder_sweep(processes->with.unwinder);
-	processes->next_sweep = clock_now() + SWEEP_PERIOD;
+	processes->next_sweep =
+		clock_now() + (processes->with.is_light ? LIGHT_SWEEP_PERIOD : SWEEP_PERIOD);
 }
 
 nanos_t processes_run(struct processes *processes)

@@ -15,6 +15,7 @@ struct processes_options {
 	struct binary_cache *binaries;
 	struct unwinder *unwinder;
 	struct notices *notices;
+	bool is_light;
 	bool has_probes;
 	bool force; /* probe a program that may be about to copy its code */
 

@@ -4,7 +4,12 @@
 
 /* A look has had time to find a stall in a streak that outlasts the threshold by this. */
 #define FAIR_LOOK (400 * MILLISECOND)
+/* A thread that is often at one site is bound to be found there many times running, now and then.
+ */
+#define VISITS_GROWTH 8
 #define UNREAD_LISTED_FOR (1200 * MILLISECOND)
+
+static const char visits_kind[] = "a thread that waits again and again";
 
 struct streak {
 	uint64_t site;
@@ -22,7 +27,8 @@ struct sampled_thread {
 
 struct site_habit {
 	nanos_t patience; /* NEVER for a site that is ignored */
-	nanos_t longest;  /* of the suspects that the look under way has seen there */
+	bool is_of_visits;
+	nanos_t longest; /* of the suspects that the look under way has seen there */
 };
 
 struct streaks {
@@ -68,7 +74,7 @@ static void add_sample(struct sampled_thread *thread, const struct thread_sample
 	}
 	if (!is_same_site || !thread->visits.site)
 		thread->visits = (struct streak){ ~sample->site, now, .pid = sample->pid,
-						  .kind = "a thread that waits again and again" };
+						  .kind = visits_kind };
 	thread->wait.seen_at = thread->visits.seen_at = now;
 	thread->last = *sample;
 }
@@ -122,14 +128,17 @@ static nanos_t patience_at(const struct streaks *streaks, uint64_t site, nanos_t
 	return MAX(habit ? habit->patience : 0, at_first);
 }
 
-static void note_longest(struct streaks *streaks, uint64_t site, nanos_t length)
+static void note_longest(struct streaks *streaks, const struct streak *streak, nanos_t length)
 {
+	uint64_t site = streak->site;
 	struct site_habit *habit = table_get(&streaks->habits, site);
 
 	if (!habit && streaks->habits.size < MAX_SITES)
 		table_set(&streaks->habits, site, habit = g_new0(struct site_habit, 1));
-	if (habit)
-		habit->longest = MAX(habit->longest, length);
+	if (!habit)
+		return;
+	habit->longest = MAX(habit->longest, length);
+	habit->is_of_visits = streak->kind == visits_kind;
 }
 
 /* Samples are a quarter of the threshold apart, give or take a little. */
@@ -144,7 +153,7 @@ static void read_streak(const struct streak_reading *reading, struct streak *str
 		alarm_add_new(reading->alarm, streak->kind, streak->pid, streak->since,
 			      is_stop && length >= threshold);
 	if (reading->is_looking)
-		note_longest(reading->streaks, streak->site, length);
+		note_longest(reading->streaks, streak, length);
 	streak->was_looked_at |= reading->is_looking;
 	reading->alarm->has_suspects = true;
 }
@@ -227,6 +236,8 @@ static bool learn(void *data, void *context)
 
 	if (habit->longest >= threshold + FAIR_LOOK)
 		habit->patience = NEVER;
+	else if (habit->is_of_visits)
+		habit->patience = MAX(habit->patience, VISITS_GROWTH * habit->longest);
 	else if (habit->longest >= threshold - threshold / 16)
 		habit->patience = MAX(habit->patience, 2 * habit->longest);
 	else

@@ -5,9 +5,9 @@
 #include "watch/streaks.h"
 #include "watch/timers.h"
 
-/* Time for looks is saved up to this. Each is charged for getting the next one ready, too. */
+/* Time for looks is saved up to this. Each is charged for its start and its end, too. */
 #define MOST_CREDIT (60 * SECOND)
-#define LOOK_CHARGE (500 * MILLISECOND)
+#define LOOK_CHARGE (200 * MILLISECOND)
 #define LEAST_CREDIT (2 * SECOND)
 /* Looks that find nothing have this part of the budget, so they can't use up the rest. */
 #define FRUITLESS_PART 0.1
