@@ -4,6 +4,7 @@ import contextlib
 import os
 import re
 import shutil
+import subprocess
 import tempfile
 import threading
 from pathlib import Path
@@ -47,8 +48,12 @@ def profile_symbols(program):
         for a, name in re.findall(r"^(\w+) [TW] (\w+)", run("nm", "-D", program), re.M)
     }
     symbols = {}
-    for role, function in re.findall(r"^(root|span|mark|end) ceph-osd:(\S+)", profile, re.M):
-        for address in re.findall(r"^0x(\w+)", run(WAITSPAN, "list", program, function), re.M):
+    lines = re.findall(r"^(?:optional )?(root|span|mark|end) ceph-osd:(\S+)", profile, re.M)
+    for role, function in {(role, each) for role, names in lines for each in names.split("|")}:
+        listed = subprocess.run(
+            [WAITSPAN, "list", program, function], capture_output=True, text=True
+        )
+        for address in re.findall(r"^0x(\w+)", listed.stdout, re.M):
             symbol = exported[int(address, 16)]
             symbols[symbol] = symbols.get(symbol, False) or role == "span"
     return symbols

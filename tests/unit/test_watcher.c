@@ -337,7 +337,7 @@ static void test_a_tripwire_needs_an_end_that_a_root_leads_to(void **state G_GNU
 	assert_int_equal(tripwire_lines("root a to.x=arg0\nspan b from.x=arg0\ntripwire root c"),
 			 1);
 	assert_int_equal(tripwire_lines("root a\ntripwire span b"), 0);
-	assert_int_equal(tripwire_lines(profile_built_in_text("ceph-osd")), 4);
+	assert_int_equal(tripwire_lines(profile_built_in_text("ceph-osd")), 2);
 }
 
 #define NIGHT(test) cmocka_unit_test_setup_teardown(test, begin, end)

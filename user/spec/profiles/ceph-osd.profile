@@ -191,12 +191,10 @@ optional span ceph-osd:PGSnapTrim::run name=snap_trim state="behind snap trim"
 optional span ceph-osd:PGScrubResched::run|PGScrubGetNextChunk::run|PGScrubChunkIsFree::run|PGRepScrub::run|PGRepScrubResched::run \
 	name=scrub state="behind scrub"
 
-# All that "watch" leaves in: two hits for a client's op, and two for a replica's part of it.
+# All that "watch" leaves in: two hits for a client's op. A slow replica shows at its primary.
 tripwire root ceph-osd:_ZN7_mosdop6MOSDOpISt6vectorI5OSDOpSaIS2_EEE14decode_payloadEv|MOSDOp::decode_payload \
 	name=osd_op to.answer=connection(arg0),tid(arg0)
 tripwire end ceph-osd:MOSDOpReply::encode_payload from.answer=connection(arg0),tid(arg0)
-tripwire root ceph-osd:MOSDRepOp::decode_payload name=osd_repop to.commit=connection(arg0),tid(arg0)
-tripwire end ceph-osd:MOSDRepOpReply::encode_payload from.commit=connection(arg0),tid(arg0)
 
 # The same, for a call that began before the attach.
 state "behind recovery" *::PGRecovery::run *::PGRecoveryMsg::run *::PGRecoveryContext::run
