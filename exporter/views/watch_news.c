@@ -47,7 +47,7 @@ char *watch_news_json(const struct watch_news *news)
 	const struct watch_incident *incident = news->incident;
 	json_auto_t *object = json_pack(
 		"{sI so sI sI sI sI so so}", "start_ns",
-		(json_int_t)(incident->start + news->wall_offset), "end_ns",
+		(json_int_t)incident->start + news->wall_offset, "end_ns",
 		news->has_ended ? json_integer(incident->end + news->wall_offset) : json_null(),
 		"requests", (json_int_t)incident->requests, "stuck", (json_int_t)incident->stuck,
 		"worst_ns", (json_int_t)incident->worst, "unseen_ns",
