@@ -8,7 +8,7 @@
 #define DEFAULT_MAX_DISK (1 << 30)
 #define LEAST_MAX_DISK (1 << 20)
 #define DEFAULT_BUDGET 0.1
-#define DEFAULT_TRIPWIRE_OVERHEAD 0.01
+#define DEFAULT_TRIPWIRE_OVERHEAD 0.005
 
 static bool parse_size(const char *text, uint64_t *size, GError **error)
 {
@@ -83,7 +83,7 @@ bool watch_options_parse(struct watch_options *options, int argc, char **argv, G
 		TEXT_OPTION("budget", 0, &budget, "N%",
 			    "Trace in full for at most this part of the time (10%)"),
 		TEXT_OPTION("max-overhead", 0, &overhead, "N%",
-			    "Time no requests while that costs the target more (1%)"),
+			    "Time no requests while that costs the target more (0.5%)"),
 		FLAG_OPTION("json", 0, &options->trace.shared.json,
 			    "Print each incident as a line of JSON"),
 		{ LOOK_OPTION, 0, G_OPTION_FLAG_HIDDEN, G_OPTION_ARG_FILENAME, &options->look, NULL,

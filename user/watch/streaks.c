@@ -33,6 +33,7 @@ struct site_habit {
 
 struct streaks {
 	nanos_t threshold, forget_at;
+	unsigned n_fruitless; /* looks, since the sites were last forgotten */
 	const struct watched_tasks *tasks;
 	VECTOR(struct sampled_thread) threads;
 	struct table unread; /* struct streak, by its site */
@@ -121,6 +122,12 @@ struct streak_reading {
 	bool is_looking;
 };
 
+/* For a site that is new. A program with many false alarms has many sites, so this grows too. */
+static nanos_t first_patience(const struct streaks *streaks)
+{
+	return streaks->threshold / 4 * MIN(1 + streaks->n_fruitless / 2, 3);
+}
+
 static nanos_t patience_at(const struct streaks *streaks, uint64_t site, nanos_t at_first)
 {
 	const struct site_habit *habit = table_get(&streaks->habits, site);
@@ -183,7 +190,7 @@ static void read_thread(const struct streak_reading *reading, struct sampled_thr
 	if (thread->visits.since == reading->now)
 		return;
 
-	nanos_t patience = patience_at(streaks, thread->wait.site, streaks->threshold / 4);
+	nanos_t patience = patience_at(streaks, thread->wait.site, first_patience(streaks));
 
 	if (is_stop) {
 		read_streak(reading, &thread->wait, MIN(patience, streaks->threshold), true);
@@ -194,8 +201,8 @@ static void read_thread(const struct streak_reading *reading, struct sampled_thr
 	read_streak(reading, &thread->wait, patience, false);
 	if (thread->last.state != SAMPLED_RUNNING && thread->visits.since < thread->wait.since)
 		read_streak(reading, &thread->visits,
-			    MAX(patience,
-				patience_at(streaks, thread->visits.site, streaks->threshold / 2)),
+			    MAX(patience, patience_at(streaks, thread->visits.site,
+						      2 * first_patience(streaks))),
 			    false);
 }
 
@@ -221,6 +228,7 @@ void streaks_read(struct streaks *streaks, nanos_t now, bool is_looking, struct 
 	if (!is_looking && (now >= streaks->forget_at || streaks->habits.size >= MAX_SITES)) {
 		table_clear(&streaks->habits, g_free);
 		streaks->forget_at = now + SITES_LAST;
+		streaks->n_fruitless = 0;
 	}
 	array_each(struct sampled_thread, thread, &streaks->threads)
 		if (thread->last.tid)
@@ -253,6 +261,7 @@ static bool reset(void *habit, void *unused G_GNUC_UNUSED)
 
 void streaks_end_look(struct streaks *streaks, bool was_fruitless)
 {
+	streaks->n_fruitless += was_fruitless;
 	if (was_fruitless)
 		table_sweep(&streaks->habits, learn, streaks);
 	table_sweep(&streaks->habits, reset, NULL);
