@@ -91,6 +91,9 @@ def watching_cost(bench, what, count, pids):
     yield slices.share_added(f"CPU added by watch: {what}", pairs, looks, at_most=1)
     for part, used in [("the watcher", own), ("its looks", looks), ("probes, estimated", probes)]:
         yield Figure(f"Of that, {part}", "%", [100 * used / daemon])
+    for outcome in ("incident", "nothing"):
+        looked = change[f'looks_total{{outcome="{outcome}"}}']
+        yield Figure(f"Looks that found: {outcome}", "", [looked])
     return watch
 
 
@@ -245,7 +248,8 @@ def tracing_cost(bench, what, count, pids, floor):
         f"Untraced: CPU for {what}", "µs", [1e6 * slices.per_request([p for p, _ in pairs])]
     )
     yield from (least, added)
-    yield Figure("The same, against the floor", "×", [added.median / least.median], 1.5)
+    if least.median > least.margin:
+        yield Figure("The same, against the floor", "×", [added.median / least.median], 1.5)
     estimated = 1e6 * sum(said) / len(said) / rate
     yield Figure("The screen's cost, against that measured", "×", [estimated / added.median])
 
