@@ -220,6 +220,15 @@ static void test_a_site_with_brief_harmless_waits_is_not_ignored(void **state)
 	assert_int_equal(night->n_looks, before + 1);
 }
 
+static void test_a_sleep_that_ends_as_its_look_begins_is_learned_too(void **state)
+{
+	struct night *night = *state;
+
+	for (int i = 0; i < 50; i++, work(night, 2 * SECOND))
+		wait_at(night, IDLE_SITE, SAMPLED_SLEEPING, i ? THRESHOLD + STEP : THRESHOLD);
+	assert_int_equal(night->n_looks, 2);
+}
+
 static void test_a_hang_is_one_incident_long_after_its_look(void **state)
 {
 	struct night *night = *state;
@@ -349,6 +358,7 @@ int main(void)
 		NIGHT(test_false_alarms_make_it_patient_but_never_past_the_threshold),
 		NIGHT(test_an_idle_site_is_learned_and_another_is_still_looked_at),
 		NIGHT(test_a_site_with_brief_harmless_waits_is_not_ignored),
+		NIGHT(test_a_sleep_that_ends_as_its_look_begins_is_learned_too),
 		NIGHT(test_a_hang_is_one_incident_long_after_its_look),
 		NIGHT(test_a_lasting_incident_does_not_hide_another),
 		NIGHT(test_the_budget_bounds_looks_and_every_stall_is_still_told),

@@ -33,6 +33,8 @@ struct site_habit {
 
 struct streaks {
 	nanos_t threshold, forget_at;
+	bool is_in_look;      /* or at its end */
+	bool has_lengths;     /* some habit has its `longest` */
 	unsigned n_fruitless; /* looks, since the sites were last forgotten */
 	const struct watched_tasks *tasks;
 	VECTOR(struct sampled_thread) threads;
@@ -145,6 +147,7 @@ static void note_longest(struct streaks *streaks, const struct streak *streak, n
 	if (!habit)
 		return;
 	habit->longest = MAX(habit->longest, length);
+	streaks->has_lengths = true;
 	habit->is_of_visits = streak->kind == visits_kind;
 }
 
@@ -159,7 +162,8 @@ static void read_streak(const struct streak_reading *reading, struct streak *str
 	if (!streak->was_looked_at && !reading->is_looking)
 		alarm_add_new(reading->alarm, streak->kind, streak->pid, streak->since,
 			      is_stop && length >= threshold);
-	if (reading->is_looking)
+	/* The one that sets a look off may be over before that begins. */
+	if (reading->is_looking || (!streak->was_looked_at && !reading->streaks->is_in_look))
 		note_longest(reading->streaks, streak, length);
 	streak->was_looked_at |= reading->is_looking;
 	reading->alarm->has_suspects = true;
@@ -221,11 +225,23 @@ static bool read_unread(void *data, void *context)
 	return false;
 }
 
+static bool reset(void *habit, void *unused G_GNUC_UNUSED)
+{
+	((struct site_habit *)habit)->longest = 0;
+	return false;
+}
+
 void streaks_read(struct streaks *streaks, nanos_t now, bool is_looking, struct alarm *alarm)
 {
 	struct streak_reading reading = { streaks, alarm, now, is_looking };
 
-	if (!is_looking && (now >= streaks->forget_at || streaks->habits.size >= MAX_SITES)) {
+	streaks->is_in_look |= is_looking;
+	if (!streaks->is_in_look && streaks->has_lengths) {
+		table_sweep(&streaks->habits, reset, NULL);
+		streaks->has_lengths = false;
+	}
+	if (!streaks->is_in_look &&
+	    (now >= streaks->forget_at || streaks->habits.size >= MAX_SITES)) {
 		table_clear(&streaks->habits, g_free);
 		streaks->forget_at = now + SITES_LAST;
 		streaks->n_fruitless = 0;
@@ -253,18 +269,12 @@ static bool learn(void *data, void *context)
 	return false;
 }
 
-static bool reset(void *habit, void *unused G_GNUC_UNUSED)
-{
-	((struct site_habit *)habit)->longest = 0;
-	return false;
-}
-
 void streaks_end_look(struct streaks *streaks, bool was_fruitless)
 {
 	streaks->n_fruitless += was_fruitless;
 	if (was_fruitless)
 		table_sweep(&streaks->habits, learn, streaks);
-	table_sweep(&streaks->habits, reset, NULL);
+	streaks->is_in_look = false;
 }
 
 void streaks_blame(struct streaks *streaks, uint32_t tid)
