@@ -4,6 +4,7 @@ Each system has a network of its own, with only loopback, where receiver.go is t
 the backend.
 """
 
+import json
 import os
 import shutil
 import subprocess
@@ -47,6 +48,14 @@ until grep -q 'waitspan: tracing' said; do kill -0 $tracer; sleep 0.1; done
 sleep ${{WARM_UP:-0}}; echo 10 150000 >input
 until grep -qx 10 served; do sleep 0.1; done
 kill -TERM $tracer; wait $tracer
+""",
+    """
+: >watching
+waitspan watch --root serve -p $paced --dir incidents --json >watched 2>>watching & watcher=$!
+until grep -q 'waitspan: watching' watching; do kill -0 $watcher; sleep 0.1; done
+echo 1 10000000 >input
+until ls incidents | grep -q html; do kill -0 $watcher; sleep 0.1; done
+kill -TERM $watcher; wait $watcher
 """,
     "SUDO_UID=4242 waitspan trace -- sh -c 'id -G; echo $HOME' >caller",
 ]
@@ -99,6 +108,9 @@ def assert_job_was_done(folder: Path) -> None:
         ]
         assert len(causes) == count and causes.count("sleep") >= 0.8 * count, causes
         assert set(causes) <= {"sleep", "runqueue", "unknown"}
+    incident = json.loads((folder / "watched").read_text().splitlines()[-1])
+    # An emulated tracer can begin too late to know.
+    assert incident["recording"] and incident["cause"] in ("sleep", "unknown")
     assert (folder / "caller").read_text().startswith("4242 4243\n/home/operator\n")
 
 

@@ -1,5 +1,6 @@
 """The archive of "make dist". "make dist-check" runs it on whole systems."""
 
+import json
 import os
 import re
 import shutil
@@ -10,8 +11,10 @@ from pathlib import Path
 
 import pytest
 from support.archive import HOST_NAME, build_archive, make_certificate
+from support.jaeger import eventually
 from support.programs import build_target, waitspan
 from support.receiver import Receiver
+from support.watching import Watch
 
 # Each of these means something in a list of library folders.
 FOLDER = "a b:c;$LIB"
@@ -115,6 +118,21 @@ def test_a_traced_command_gets_nothing_of_the_archive(needs_root, unpacked, tmp_
     name, maps = seen_by_command(link, "/bin/sh", "-c", script).split("\n", 1)
     libraries = re.findall(r" (/.*\.so[.\d]*)$", maps, re.M)
     assert name == "waitspan" and {Path(path).parent for path in libraries} == {unpacked / "lib"}
+
+
+def test_watch_starts_its_second_copy_from_the_archive(needs_root, unpacked, processes, tmp_path):
+    paced = processes.start(build_target("paced.c"))
+    assert paced.stdout.readline() == "ready\n"
+
+    def start(_: Path, *arguments: object, **options: object) -> subprocess.Popen[str]:
+        return processes.start(unpacked / "waitspan", *arguments, **options)
+
+    watch = Watch(start, tmp_path, "--root", "serve", "-p", paced.pid)
+    print("1 1000000", file=paced.stdin, flush=True)
+    eventually(lambda: list(watch.dir.glob("*.html")), timeout=60)
+    assert json.loads(watch.lines.read_text().splitlines()[-1])["cause"] == "sleep"
+    watch.process.terminate()
+    assert watch.process.wait(timeout=60) == 0
 
 
 def test_it_has_the_licence_of_each_library_and_the_manual(unpacked):

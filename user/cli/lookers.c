@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <signal.h>
 #include <spawn.h>
+#include <sys/auxv.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -58,7 +59,16 @@ struct lookers *lookers_new(char **arguments, struct watcher *watcher, struct in
 	return g_memdup2(&lookers, sizeof(lookers));
 }
 
-/* /proc/self/exe is this very program, even after an upgrade has replaced its file. */
+/*
+ * /proc/self/exe is this very program, even after an upgrade has replaced its file. But in the
+ * archive it is the loader, which the kernel then ran with no loader of its own. There the launcher
+ * gives its full path as our name.
+ */
+static const char *own_program(void)
+{
+	return getauxval(AT_BASE) ? "/proc/self/exe" : program_invocation_name;
+}
+
 static int spawn(struct lookers *lookers, int channel)
 {
 	g_autoptr(GStrvBuilder) builder = g_strv_builder_new();
@@ -74,7 +84,7 @@ static int spawn(struct lookers *lookers, int channel)
 	posix_spawn_file_actions_adddup2(&actions, channel, STDIN_FILENO);
 	posix_spawn_file_actions_adddup2(&actions, STDERR_FILENO, STDOUT_FILENO);
 
-	int cause = posix_spawn(&lookers->server, "/proc/self/exe", &actions, NULL, argv, environ);
+	int cause = posix_spawn(&lookers->server, own_program(), &actions, NULL, argv, environ);
 
 	posix_spawn_file_actions_destroy(&actions);
 	return cause;
