@@ -28,12 +28,12 @@ struct spec_field {
 	enum field_kind kind;
 	const char *name; /* the attribute's, key's or peer's; "" for the other kinds */
 	const char *text; /* of a template, which has no expression */
-	uint8_t n_exprs;
 	struct expr *exprs;
+	uint8_t n_exprs;
 	/* Private: see field_number_name() and field_redact(). */
+	enum sql_dialect redacted;
 	GHashTable *names;
 	const struct profile *profile; /* of FIELD_INSPECT */
-	enum sql_dialect redacted;
 };
 
 static inline bool field_is_attribute(enum field_kind kind)

@@ -54,10 +54,12 @@ static struct spec_line stripped(struct profile *profile, const struct spec_line
 
 	line.fields = profile_keep(profile, line.fields, line.n_fields * sizeof(*line.fields));
 	line.n_fields = 0;
-	for (const struct spec_field *field = original->fields;
-	     field < original->fields + original->n_fields; field++)
-		if (line.role == ROLE_ROOT ? field == key : field->kind == FIELD_FROM)
+	for (unsigned i = 0; original->fields && i < original->n_fields; i++) {
+		const struct spec_field *field = &original->fields[i];
+
+		if (line.role == ROLE_ROOT ? key && field == key : field->kind == FIELD_FROM)
 			line.fields[line.n_fields++] = *field;
+	}
 	line.is_point |= profile_has_role(profile, ROLE_END);
 	return line;
 }

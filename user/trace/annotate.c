@@ -1,5 +1,7 @@
 #include "trace/annotate.h"
 
+#include <math.h>
+
 #include "cause/wording.h"
 
 static void own_names(struct trace *trace, struct party *party)
@@ -22,7 +24,7 @@ void trace_annotate_underlying(struct trace *trace, GArray *attrs, const struct 
 	attr_set_text(trace, attrs, "waitspan.holder.process", beneath->process);
 	attr_set_text(trace, attrs, "waitspan.holder.cgroup", beneath->cgroup);
 	if (beneath->share)
-		attr_set_int(trace, attrs, "waitspan.holder.percent", 100 * beneath->share + 0.5);
+		attr_set_int(trace, attrs, "waitspan.holder.percent", lround(100 * beneath->share));
 }
 
 void trace_set_cause(struct trace *trace, const struct cause *found)

@@ -198,8 +198,8 @@ static void add_line_hit(struct timers *timers, struct watched_thread *thread,
 	const struct call_event *call = &event->call;
 	const typeof(*probe->lines) *line = &probe->lines[index];
 
-	for (const struct value *value = call->values; value < call->values + call->n_values;
-	     value++)
+	for (const struct value *value = call->values;
+	     call->n_values && value < call->values + call->n_values; value++)
 		if (probe->keys[value->field].line == index)
 			apply_line(timers, thread, event, probe, index,
 				   hash_mix(hash_mix(probe->keys[value->field].name,

@@ -5,6 +5,10 @@
 
 #define KEPT __attribute__((noinline, noipa))
 
+#ifndef PADDING
+#define PADDING 2
+#endif
+
 struct job {
 	uint64_t version = PADDING;
 	uint64_t padding[PADDING] = {};

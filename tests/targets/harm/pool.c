@@ -58,8 +58,10 @@ int main(int argc, char **argv)
 	await_cue();
 	pthread_barrier_wait(&start);
 	while (fgets(line, sizeof(line), stdin)) {
-		if (!strcmp(line, "calm\n"))
-			calls = is_calm = 1;
+		if (!strcmp(line, "calm\n")) {
+			is_calm = 1;
+			calls = 1;
+		}
 		printf("%ld %ld\n", (long)done, (long)clock_ns(CLOCK_PROCESS_CPUTIME_ID));
 		fflush(stdout);
 	}
