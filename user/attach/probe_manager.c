@@ -17,7 +17,7 @@
 #define MAX_TASKS 65536
 #define TASKS_PER_UPDATE 256
 #define SUSPEND_PATIENCE (5 * SECOND)
-#define EXIT_PATIENCE SECOND
+#define EXIT_PATIENCE_SECONDS 1
 
 struct probe_manager {
 	struct probe_manager_options with;
@@ -333,7 +333,7 @@ static bool join(pthread_t thread)
 	struct timespec deadline;
 
 	clock_gettime(CLOCK_REALTIME, &deadline);
-	deadline.tv_sec += EXIT_PATIENCE / SECOND;
+	deadline.tv_sec += EXIT_PATIENCE_SECONDS;
 	return !pthread_timedjoin_np(thread, NULL, &deadline);
 }
 

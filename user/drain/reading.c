@@ -78,7 +78,7 @@ static bool add_learned(struct reading *reading, const struct learned_offset *le
 
 static uint64_t narrowed(uint64_t value, const struct expr_step *step)
 {
-	unsigned spare = 64 - 8 * step->size;
+	unsigned spare = (64 - 8 * step->size) & 63;
 
 	return step->is_signed ? (uint64_t)((int64_t)(value << spare) >> spare)
 			       : value << spare >> spare;

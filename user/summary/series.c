@@ -52,6 +52,7 @@ void series_add(struct series *series, nanos_t start, const struct cause *cause)
 	uint32_t index = start / series->length - series->first;
 	struct time_slice *slice = &series->slices[index];
 
+	g_assert(series->slices && index < MAX_SLICES);
 	series->count = MAX(series->count, index + 1);
 	if (duration >= slice->max) {
 		slice->max = duration;

@@ -52,7 +52,9 @@ static void *serve(void *unused)
 
 	set(listener, SOL_SOCKET, SO_REUSEADDR, 1);
 	set(listener, SOL_SOCKET, SO_RCVBUF, 128 << 10);
-	must(!bind(listener, (void *)&address, sizeof(address)) && !listen(listener, 0), "listen");
+	must(!bind(listener, (void *)&address, sizeof(address)), "bind");
+	/* A full backlog drops packets, which only one scene is about. */
+	must(!listen(listener, is("connect") ? 0 : SOMAXCONN), "listen");
 	for (;;) {
 		if (is("connect"))
 			nap_until_released();
