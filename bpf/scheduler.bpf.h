@@ -169,7 +169,9 @@ static __noinline void wake_watched(void *ctx, struct task_struct *task)
 		return;
 	/* A short wait that then sits on the run queue is not explained by its stack either. */
 	thread->needs_no_stack = now < start + LONG_ENOUGH || skip_as_idle(thread, task, now);
-	if (!thread->needs_no_stack && afford_stack(now - start, now))
+	/* Our own stack would only have us open all our libraries. */
+	if (!thread->needs_no_stack && bpf_get_current_task_btf()->tgid != tracer.tgid &&
+	    afford_stack(now - start, now))
 		emit_current_stack(ctx, thread, STACK_WAKER, start);
 }
 

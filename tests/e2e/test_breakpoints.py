@@ -251,11 +251,17 @@ def test_thousands_of_programs_that_have_exited_leave_room_for_another(trace, pr
     script = f"read go; ls {tmp_path}/brief[0-9]* | xargs -P 16 -n 1 env; exec {build('steps.c')}"
     shell = processes.start("sh", "-c", script)
     tracer = trace("-p", shell.pid, "--root", "steps:request")
-    at_first = descriptors(tracer.process.pid).total()
+    at_first = descriptors(tracer.process.pid)
 
     assert play(shell) == ""
     eventually(lambda: play(shell) and '"request"' in tracer.jsonl.read_text())
-    eventually(lambda: descriptors(tracer.process.pid).total() <= at_first + 8)
+
+    def has_let_go():
+        now = descriptors(tracer.process.pid)
+        print(now - at_first)
+        return now.total() <= at_first.total() + 8
+
+    eventually(has_let_go)
     tracer.stop()
 
 
