@@ -213,7 +213,11 @@ def test_a_major_fault_is_a_wait_outside_any_system_call(waits):
 
 
 def test_a_child_is_followed_through_a_stop_and_an_exec(waits):
-    parent, forked, replaced = [p for p in waits.of("process") if p.name in ("waits", "sleep")]
+    # Any process that has had the CPU may be there too, under the same name.
+    pids = {thread.pid for thread in waits.of("thread", tracking="traced")}
+    parent, forked, replaced = [
+        p for p in waits.of("process") if p.pid in pids and p.name in ("waits", "sleep")
+    ]
     assert (forked.parent, forked.executable) == (parent.pid, parent.executable)
     assert (replaced.pid, replaced.name) == (forked.pid, "sleep")
     assert waits.during("on_stop").tid == forked.pid
