@@ -201,8 +201,9 @@ static void render_body(const struct overview *overview, const struct screen_opt
 	render_troubles(overview, allowance->troubles, lines);
 	if (!has_incidents && !overview->troubles->len && overview->counters.requests) {
 		lines_add(lines, STYLE_BOLD, "no incidents");
-		lines_add_item(lines, STYLE_PLAIN, ": ",
-			       "nothing was stuck, or far slower than usual");
+		if (allowance->causes > 1)
+			lines_add_item(lines, STYLE_PLAIN, ": ",
+				       "nothing was stuck, or far slower than usual");
 		lines_end(lines);
 	}
 	/* Every daemon has idle threads: they matter only when work is not getting done, for no

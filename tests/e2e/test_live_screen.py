@@ -80,7 +80,7 @@ def test_it_fits_a_small_terminal_and_heeds_no_color(terminal, target):
         ask(target, "5 1 20000")
         text = terminal.wait_for(f"{total} requests")
 
-    assert text.count("waitspan, ") == text.count("events lost") == 1 and "sleep" in text
+    assert text.count("waitspan, ") == text.count("events lost") == 1 and "sleep" in text, text
     assert "\x1b" not in terminal.text("-e")
 
 
