@@ -86,6 +86,7 @@ static __noinline void report(struct thread_state *thread, struct pt_regs *regis
 	if (call->frame >= thread->outer_frame && (!enters || rule->is_timed))
 		thread->outer_frame = enters ? call->frame : 0;
 	thread->ran_at = now ?: bpf_ktime_get_ns();
+	thread->timed_out_in = 0; /* it is at work, so its next timeout is no routine */
 	emit_call(thread, type, thread->ran_at, call->n_values * sizeof(struct call_value));
 }
 

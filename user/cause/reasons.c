@@ -27,8 +27,9 @@ static bool is_same_daemon(const struct process *ours, uint32_t pid)
 	const struct process *parent =
 		ours->is_target ? ours : process_of(ours->source, ours->parent_pid);
 
-	return theirs == ours || (theirs && parent && parent->is_target &&
-				  (theirs == parent || theirs->parent_pid == parent->pid));
+	/* By its id, since one that has exited is no longer listed. */
+	return pid == ours->pid || (theirs && parent && parent->is_target &&
+				    (theirs == parent || theirs->parent_pid == parent->pid));
 }
 
 /* A checkpointer is told from its server's other processes. */
