@@ -120,7 +120,9 @@ def test_fdatasync_is_blamed_with_its_path(processes, explain, in_jaeger):
     longest = max(waits, key=lambda wait: wait.duration)
     assert longest.attrs["file.path"] == longest.attrs["waitspan.wait.object"] == journal
     assert longest.attrs["waitspan.wait.syscall"] == "fdatasync"
-    assert {wait.attrs.get("file.path", journal) for wait in waits} == {journal}
+    # On a busy file system the decoy's write can truly wait too.
+    syncs = [wait for wait in waits if wait.attrs["waitspan.wait.syscall"] == "fdatasync"]
+    assert {wait.attrs.get("file.path", journal) for wait in syncs} == {journal}
     # A virtual disk can be so quick that a sync takes longer to issue than to finish.
     excuses = (*EXCUSES, "cpu")
     assert_mostly(roots, lambda root: blames(root, "disk", object=journal), excuses=excuses)

@@ -17,7 +17,7 @@ from support.programs import build_target, waitspan
 from support.tasks import PRIORITY
 
 BOTH = ["--profile", "ceph-client", "--profile", "ceph-osd"]
-WRITES = 300
+WRITES = 600  # the first few also wait for their connections, which is `unknown`
 # Reads each reply's sender as the primary acts on it, without the profile's keys.
 ACKS = """
 learn message_at from 0xc0 to 0x140 if=u16(u64(it)+0x28)==113

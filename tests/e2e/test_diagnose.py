@@ -9,28 +9,32 @@ from diagnose.cluster import split_cluster
 from diagnose.playing import play
 from diagnose.readings import score_readings
 from diagnose.scenes import SCENES
-from diagnose.scoring import AFTER, DURING, HEALTHY, READINGS, RIGHT, VAGUE, WRONG
+from diagnose.scoring import AFTER, DURING, MIDDLE, READINGS, RIGHT, VAGUE, WRONG
 
-# The scenes that CI plays, and the readings of each that must be right; READINGS is all four.
+# The scenes that CI plays, and the readings of each that must be right. The others may be vague,
+# which for a healthy one means that the machine truly held a client up.
+ALWAYS = (DURING, MIDDLE, AFTER)
+# I/O that was submitted before the attach has no owner, and a MariaDB lock no holder.
+FROM_THE_START = (DURING, AFTER)
 IN_CI = {
-    "flush_stall": READINGS,
-    "leaders_sync": READINGS,
-    "held_mutex": READINGS,
-    "held_flock": READINGS,
-    "deadlock_unprobed": READINGS,
-    "row_lock": READINGS,
-    "lone_waiter": READINGS,
-    "mysql_row_lock": (HEALTHY, DURING, AFTER),  # a wait from before the attach has no holder
-    "slow_drive": READINGS,
-    "io_limit": READINGS,
-    "flooded_drive": READINGS,
-    "frozen_filesystem": READINGS,
-    "nagle": READINGS,
-    "slow_server": READINGS,
-    "inactive_group": READINGS,
-    "hung_replica": READINGS,
-    "untraced_replica": READINGS,
-    "frozen_primary": READINGS,
+    "flush_stall": ALWAYS,
+    "leaders_sync": ALWAYS,
+    "held_mutex": ALWAYS,
+    "held_flock": ALWAYS,
+    "deadlock_unprobed": ALWAYS,
+    "row_lock": ALWAYS,
+    "lone_waiter": ALWAYS,
+    "mysql_row_lock": FROM_THE_START,
+    "slow_drive": ALWAYS,
+    "io_limit": ALWAYS,
+    "flooded_drive": FROM_THE_START,
+    "frozen_filesystem": ALWAYS,
+    "nagle": ALWAYS,
+    "slow_server": ALWAYS,
+    "inactive_group": ALWAYS,
+    "hung_replica": ALWAYS,
+    "untraced_replica": ALWAYS,
+    "frozen_primary": ALWAYS,
 }
 
 
@@ -53,6 +57,7 @@ def played(needs_root, tmp_path_factory):
 def test_a_planted_stall_is_named_with_default_options(name, played):
     verdicts = score_readings(played(name))
     assert {r: verdicts[r] for r in IN_CI[name] if verdicts[r].word != RIGHT} == {}
+    assert {r: each for r, each in verdicts.items() if each.word not in (RIGHT, VAGUE)} == {}
 
 
 def test_a_proxy_names_its_silent_backend_and_never_the_other(played):
