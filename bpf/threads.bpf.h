@@ -139,8 +139,10 @@ static __always_inline bool may_follow(struct task_struct *task, __s64 limit)
 /* The same for the current task, which has woken a target; its waits are watched from now on. */
 static __always_inline __u32 follow_outsider(struct task_struct *current, __u64 now)
 {
+	/* It may be a target's own thread, which the first scan is just about to reach. */
+	__u8 tracking = find_traced(current->group_leader) ? K_TRACED : K_FOLLOWED;
 	struct thread_state *thread =
-		may_follow(current, K_MAX_FOLLOWED) ? add_thread(current, K_FOLLOWED, now) : NULL;
+		may_follow(current, K_MAX_FOLLOWED) ? add_thread(current, tracking, now) : NULL;
 
 	if (!thread)
 		return name_outsider(address_of(current), now);

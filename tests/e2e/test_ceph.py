@@ -17,6 +17,8 @@ from support.programs import build_target, waitspan
 from support.tasks import PRIORITY
 
 BOTH = ["--profile", "ceph-client", "--profile", "ceph-osd"]
+# A saturated cluster on two cores would have the guard take the probes out.
+UNGUARDED = ["--max-overhead", "100%"]
 WRITES = 600  # the first few also wait for their connections, which is `unknown`
 # Reads each reply's sender as the primary acts on it, without the profile's keys.
 ACKS = """
@@ -56,7 +58,7 @@ class Bench:
 
 
 def pids(*numbers):
-    return ["-p", ",".join(map(str, numbers))]
+    return ["-p", ",".join(map(str, numbers)), *UNGUARDED]
 
 
 def data_ops(roots):
