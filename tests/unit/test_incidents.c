@@ -146,6 +146,20 @@ static void test_two_causes_at_once_are_two_incidents_and_a_blip_is_none(void **
 	assert_false(listed(overview, 1)->lasts);
 }
 
+static void test_a_named_peer_is_not_hidden_by_a_longer_unknown(void **state G_GNUC_UNUSED)
+{
+	struct cause named = cause_of(MS(1500), ACTIVITY_PEER, "proxy");
+
+	named.awaited = "10.0.0.2:6379";
+	add_healthy(MS(1));
+	add(MS(3000), MS(2000), ACTIVITY_UNKNOWN, "proxy");
+	add_cause(MS(3500), named, 0);
+
+	g_autoptr(Overview) overview = report(MS(9000));
+
+	assert_int_equal(listed(overview, 0)->activity, ACTIVITY_PEER);
+}
+
 static void test_catching_up_after_a_stop_is_part_of_it(void **state G_GNUC_UNUSED)
 {
 	add_healthy(MS(1));
@@ -256,6 +270,7 @@ int main(void)
 		TEST(test_a_heavy_statement_is_no_incident_but_one_that_turns_heavy_is),
 		TEST(test_a_hard_disk_is_no_incident_but_a_failing_one_is),
 		TEST(test_two_causes_at_once_are_two_incidents_and_a_blip_is_none),
+		TEST(test_a_named_peer_is_not_hidden_by_a_longer_unknown),
 		TEST(test_catching_up_after_a_stop_is_part_of_it),
 		TEST(test_a_cause_that_recurs_never_pushes_a_rare_one_out),
 		TEST(test_an_incident_is_told_once_as_it_starts_and_once_as_it_ends),

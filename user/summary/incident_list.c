@@ -131,6 +131,9 @@ static bool is_aftermath(const struct incident *minor, const struct incident *ma
 		return false;
 	if (minor->activity == main->activity && !g_strcmp0(minor->process, main->process))
 		return true;
+	/* A peer that is named says more than `unknown` does, however long that was. */
+	if (cause->awaited && main->activity == ACTIVITY_UNKNOWN && !*main->worst->cause.state)
+		return false;
 	if (minor->activity == ACTIVITY_UNKNOWN || minor->activity == ACTIVITY_NETWORK ||
 	    (minor->activity == ACTIVITY_PEER && cause->held != HELD_LOCK))
 		return !*cause->state && minor->worst_time <= main->worst_time;
