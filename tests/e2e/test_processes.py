@@ -132,7 +132,10 @@ def test_a_container_is_named_by_its_id(trace, processes):
     target = start(processes, build("steps.c"))
     try:
         (cgroup / "cgroup.procs").write_text(str(target.pid))
-        _, [root] = trace_round(trace, target, *STEPS)
+        # A process is looked up just after the attach, and must still be there then.
+        tracer = trace("-p", target.pid, *STEPS)
+        play(target)
+        (root,) = tracer.stop()
         assert root.resource["container.id"] == container
     finally:
         target.kill()
