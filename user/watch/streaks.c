@@ -159,7 +159,10 @@ static void read_streak(const struct streak_reading *reading, struct streak *str
 
 	if (length + threshold / 16 < patience)
 		return;
-	if (!streak->was_looked_at && !reading->is_looking)
+	/* A look that is under way may not hear of a wait until it ends, or is listed. */
+	bool is_yet_to_be_seen = streak->kind != visits_kind && length < UNREAD_LISTED_FOR;
+
+	if (reading->is_looking ? is_yet_to_be_seen : !streak->was_looked_at)
 		alarm_add_new(reading->alarm, streak->kind, streak->pid, streak->since,
 			      is_stop && length >= threshold);
 	/* The one that sets a look off may be over before that begins. */

@@ -16,6 +16,7 @@
 /* A look that has found nothing lasts from the first of these, to the threshold and the second. */
 #define SHORTEST_LOOK (300 * MILLISECOND)
 #define TIME_TO_FIND (900 * MILLISECOND)
+#define LONGEST_IN_VAIN (3 * SECOND)
 /* An incident is told with no cause, if none has been found in this time. */
 #define TIME_TO_TELL (1500 * MILLISECOND)
 /* Suspects that keep coming are one incident's, which gets a further look only this often. */
@@ -30,7 +31,7 @@ enum look_state {
 
 struct look {
 	enum look_state state;
-	nanos_t started_at, attached_at; /* the second is 0 until it has */
+	nanos_t started_at, attached_at, lasts_until; /* the second is 0 until it has */
 	bool has_found;
 	bool is_the_incidents; /* its finding is the incident's cause */
 	bool finding_lasts;
@@ -217,7 +218,13 @@ static bool is_incident_over(const struct watcher *watcher)
 	return !watcher->look.finding_lasts && watcher->now - watcher->incident.end >= INCIDENT_GAP;
 }
 
-static bool has_seen_enough(const struct watcher *watcher, const struct alarm *alarm)
+/* Long enough for the look to report a wait that is about to end. */
+static void look_on(struct watcher *watcher)
+{
+	watcher->look.lasts_until = watcher->now + TIME_TO_FIND;
+}
+
+static bool has_seen_enough(struct watcher *watcher, const struct alarm *alarm)
 {
 	const struct look *look = &watcher->look;
 	nanos_t length = look->attached_at ? watcher->now - look->attached_at : 0;
@@ -230,6 +237,12 @@ static bool has_seen_enough(const struct watcher *watcher, const struct alarm *a
 		return has_had_time;
 	if (watcher->counts.has_incident)
 		return is_incident_over(watcher) && length >= SHORTEST_LOOK;
+	/* A stall may begin just as a look at a false alarm would have ended. */
+	if (alarm->has_new_suspect && alarm->new_since > look->started_at &&
+	    length < LONGEST_IN_VAIN)
+		look_on(watcher);
+	if (watcher->now < look->lasts_until)
+		return false;
 	return has_had_time || (length >= SHORTEST_LOOK && !alarm->has_suspects);
 }
 
