@@ -112,7 +112,9 @@ def test_busy_server_loses_its_probes_and_its_stall_is_still_caught(watch, proce
     eventually(lambda: " ended " in watcher.lines.read_text())
     started, ended = watcher.lines.read_text().splitlines()
     assert f" started redis-server ({redis.pid}) in debugCommand slept" in started
-    assert "not traced" in ended and Path(ended.rpartition("; ")[2]).exists()
+    # A stall that begins during a look is traced whole.
+    assert "not traced" in ended or "up to 8" in ended
+    assert Path(ended.rpartition("; ")[2]).exists()
 
 
 def test_restarted_program_is_watched_and_its_name_stays_text(
