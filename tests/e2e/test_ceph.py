@@ -254,10 +254,21 @@ def test_each_kind_of_block_device_call_is_a_request(stripped, processes, trace)
     assert names == ["rbd_write", "rbd_read", "rbd_flush", "rbd_write_zeroes", "rbd_discard"]
 
 
-def test_a_read_goes_through_its_primary_alone(stripped, processes, trace):
-    ceph = stripped
+@pytest.fixture
+def untracked(stripped):
+    """The OSDs keep no history, so a new op often has the address of one not yet answered."""
+    for osd in range(3):
+        stripped.configure(osd, "osd_enable_op_tracker", "false")
+    yield stripped
+    for osd in range(3):
+        stripped.configure(osd, "osd_enable_op_tracker", "true")
+
+
+@pytest.mark.parametrize(("depth", "cluster"), [(4, "stripped"), (64, "untracked")])
+def test_a_read_goes_through_its_primary_alone(depth, cluster, stripped, request, processes, trace):
+    ceph = request.getfixturevalue(cluster)
     Bench(ceph, processes, 16).run()
-    bench = Bench(ceph, processes, 4, "seq")
+    bench = Bench(ceph, processes, depth, "seq")
     tracer = trace(*pids(bench.pid, *ceph.osd_pids()))
     bench.run()
     reads = data_ops(tracer.stop())

@@ -223,6 +223,18 @@ void keys_record(struct model *model, struct call *call, const struct event *eve
 	}
 }
 
+void keys_release(struct model *model, const struct timeline *timeline,
+		  const struct known_probe *probe, const struct event *event)
+{
+	for (int i = 0; i < event->call.n_values; i++) {
+		const struct value *value = &event->call.values[i];
+
+		if (value->field < probe->probe.n_fields &&
+		    probe->probe.fields[value->field].kind == FIELD_FROM)
+			table_remove(&model->keys, key_of(timeline, probe, value));
+	}
+}
+
 uint32_t keys_sole_consumer(const struct call *call)
 {
 	const struct table *consumers = &call->timeline->process->consumers;

@@ -17,6 +17,9 @@ struct key_match keys_find(struct model *model, const struct timeline *timeline,
 			   enum field_kind kind, uint16_t lines);
 /* Applies the hit's `to` and `send` fields, and notes that it joined its `from` values. */
 void keys_record(struct model *model, struct call *call, const struct event *event);
+/* The hit's `from` values stand for no request any more. */
+void keys_release(struct model *model, const struct timeline *timeline,
+		  const struct known_probe *probe, const struct event *event);
 /* The one thread that has ever taken a request up after such a hit, if there is one; else 0. */
 uint32_t keys_sole_consumer(const struct call *call);
 void keys_forget(struct model *model, struct request *outermost);

@@ -240,6 +240,8 @@ struct call *owners_add_hit(struct model *model, struct timeline *timeline,
 	    !(event->call.lines & ~probe->let_go_lines)) {
 		if (owner.request)
 			lost_note_let_go(owner.request);
+		/* The next request may get its address before this one's reply is written. */
+		keys_release(model, timeline, probe, event);
 		return call_new(timeline, CALL_MARK, event->time);
 	}
 

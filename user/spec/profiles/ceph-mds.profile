@@ -36,8 +36,10 @@ let m = unwrap(arg1, "*intrusive_ptr<Message>*")
 
 root libceph-common.so.2:DispatchQueue::enqueue timed=no if=type(m)==REQUEST if=u8(m+0x3c)==CLIENT \
 	assume=front_bytes(m)==u32(m+0x80) name=mds_request since=arrival \
-	to.dispatch=m to.answer=answer(m) attr.ceph.reqid.client=sender(m) attr.ceph.reqid.tid=tid(m) \
+	to.answer=answer(m) attr.ceph.reqid.client=sender(m) attr.ceph.reqid.tid=tid(m) \
 	text.ceph.reqid="client.{ceph.reqid.client}:{ceph.reqid.tid}" title="{ceph.mds.op}, {ceph.reqid}"
+# Its address is no name for it: the next may have that before this one's reply is written.
+mark libceph-common.so.2:DispatchQueue::enqueue if=type(m)==REQUEST if=u8(m+0x3c)==CLIENT to.dispatch=m
 mark libceph-common.so.2:DispatchQueue::enqueue if=type(m)==REQUEST if=version(m)>3 \
 	attr.ceph.mds.op=operation(op(m))
 mark libceph-common.so.2:DispatchQueue::enqueue if=type(m)==REQUEST if=version(m)>3 \
