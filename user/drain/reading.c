@@ -16,6 +16,7 @@ struct slot_search {
 void reading_clear(struct reading *reading)
 {
 	g_clear_pointer(&reading->pages, g_hash_table_unref);
+	table_clear(&reading->found, NULL);
 }
 
 static const uint8_t *page_at(struct reading *reading, uint64_t address)
@@ -55,7 +56,13 @@ static bool add_learned(struct reading *reading, const struct learned_offset *le
 			uint64_t *value)
 {
 	struct slot_search search = { .base = *value };
+	/* One that is learned in a given structure is the same wherever it is used. */
+	uintptr_t known = (uintptr_t)table_get(&reading->found, (uintptr_t)learned);
 
+	if (known) {
+		*value += known - 1;
+		return true;
+	}
 	if (learned->within && !reading_number(reading, learned->within, &search.base))
 		return false;
 	search.slot = search.base;
@@ -70,6 +77,9 @@ static bool add_learned(struct reading *reading, const struct learned_offset *le
 			break;
 		if (all_hold(reading, learned->conditions, learned->n_conditions, &search)) {
 			*value += search.slot - search.base;
+			if (learned->within)
+				table_set(&reading->found, (uintptr_t)learned,
+					  GSIZE_TO_POINTER(search.slot - search.base + 1));
 			return true;
 		}
 	}
@@ -105,6 +115,18 @@ static bool take_step(struct reading *reading, const struct expr_step *step, uin
 	return true;
 }
 
+/* A search asks for the same one at every slot. */
+static bool find_variable(struct reading *reading, const char *symbol, uint64_t *address)
+{
+	*address = (uintptr_t)table_get(&reading->found, (uintptr_t)symbol);
+	if (*address)
+		return true;
+	if (!lookup_variable(reading->modules, symbol, address, NULL))
+		return false;
+	table_set(&reading->found, (uintptr_t)symbol, GSIZE_TO_POINTER(*address));
+	return true;
+}
+
 static bool evaluate(struct reading *reading, const struct expr *expr,
 		     const struct slot_search *search, uint64_t *value)
 {
@@ -113,8 +135,7 @@ static bool evaluate(struct reading *reading, const struct expr *expr,
 		 : expr->base == BASE_SEARCHED ? search->base
 					       : expr->number;
 	if (++reading->steps > MAX_READING_STEPS ||
-	    (expr->base == BASE_SYMBOL &&
-	     !lookup_variable(reading->modules, expr->symbol, value, NULL)))
+	    (expr->base == BASE_SYMBOL && !find_variable(reading, expr->symbol, value)))
 		return false;
 	for (unsigned i = 0; i < expr->n_steps; i++)
 		if (!take_step(reading, &expr->steps[i], value))

@@ -4,11 +4,12 @@
  */
 #pragma once
 
+#include "base/table.h"
 #include "binary/modules.h"
 #include "spec/expr.h"
 
 #define MAX_READING_STEPS 200000
-#define MAX_READING_PAGES 512
+#define MAX_READING_PAGES 4096
 
 struct reading {
 	int memory;            /* its /proc/PID/mem */
@@ -17,6 +18,7 @@ struct reading {
 
 	/* These start as zero. */
 	GHashTable *pages;
+	struct table found; /* variables' addresses, and learned offsets plus one */
 	unsigned steps;
 };
 

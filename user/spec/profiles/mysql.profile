@@ -48,3 +48,36 @@ span MDL_wait::timed_wait held=by_session state="Waiting for a metadata lock"
 inspect metadata holder=id_of(owner)
 let options = u8(owner+offset_in(thd_test_options)+2)
 inspect metadata if=options>0x07 if=options<0x20 holder_in_transaction=1
+
+# A lock only counts those who read or write rows, so there that search ends at a waiter's ticket. A ticket
+# has its kind, its context, its lock, and whether it is only counted. Each THD lists its own.
+let kind(ticket)    = u32(ticket+40)
+let lock(ticket)    = u64(ticket+56)
+let counted(ticket) = u8(ticket+64)
+let TICKET = &_ZTV10MDL_ticket+16
+let READS = 3
+let KEEPS_OUT_WRITERS = 6
+let KEEPS_OUT_ALL = 8
+
+let waiter = u64(arg0+48)-0x800+start_at
+learn context_at in waiter from 0 to 0x800 if=it==u64(arg0+48)
+learn user along 8 if=lock(it)==lock(arg0) if=counted(it)==1 if=kind(arg0)>KEEPS_OUT_ALL
+learn writer along 8 if=lock(it)==lock(arg0) if=counted(it)==1 if=kind(arg0)>KEEPS_OUT_WRITERS if=kind(it)>READS
+learn uses_at from 0x60 to 0xa0 if=u64(u64(it))==TICKET if=u64(it-8+user)==TICKET
+learn writes_at from 0x60 to 0xa0 if=u64(u64(it))==TICKET if=u64(it-8+writer)==TICKET
+
+# The server lists its THDs in eight arrays, which move to the heap once they have 60.
+let sessions = u64(&_ZN18Global_THD_manager11thd_managerE)
+learn user_at from 0 to 0xf38 if=u64(u64(it))==&_ZTV3THD+16 if=u64(u64(it)+context_at+uses_at)!=0
+learn writer_at from 0 to 0xf38 if=u64(u64(it))==&_ZTV3THD+16 if=u64(u64(it)+context_at+writes_at)!=0
+learn users_at from 8 to 0xf38 if=i32(it-4)==-1 if=u64(u64(it)+user_at)!=0
+learn writers_at from 8 to 0xf38 if=i32(it-4)==-1 if=u64(u64(it)+writer_at)!=0
+
+mark MDL_lock::visit_subgraph name=blocked inspect.ticket=arg1
+inspect ticket if=u64(sessions+writer_at)!=0 holder=id_of(u64(sessions+writer_at)) holder_in_transaction=1
+inspect ticket if=u64(sessions+user_at)!=0 holder=id_of(u64(sessions+user_at)) holder_in_transaction=1
+inspect ticket if=u64(sessions+writers_at)!=0 holder=id_of(u64(u64(sessions+writers_at)+writer_at)) \
+	holder_in_transaction=1
+inspect ticket if=u64(sessions+users_at)!=0 holder=id_of(u64(u64(sessions+users_at)+user_at)) \
+	holder_in_transaction=1
+inspect ticket holder=id_of(waiter)
