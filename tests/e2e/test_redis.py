@@ -3,16 +3,16 @@
 import contextlib
 import json
 import re
-import shutil
 import socket
 import time
 
 import pytest
 from diagnose.cgroups import frozen
+from diagnose.releases import REDIS, server_program
 from support.jaeger import eventually, free_ports
-from support.programs import unavailable
 
 MS = 1_000_000
+EAGER_THREADS = ["--events-per-io-thread", 0] if "valkey" in REDIS else []
 SCRIPT = """
 local function now() local t = redis.call('time') return t[1] * 1000 + t[2] / 1000 end
 if rawget(_G, 'os') then now = function() return os.clock() * 1000 end end
@@ -38,8 +38,9 @@ class Client:
 
 @pytest.fixture
 def start_redis(processes, tmp_path):
-    if not shutil.which("redis-server"):
-        unavailable("redis-server is missing: tests/setup/install-packages daemons")
+    """DATABASES and REDIS choose the server, as for the diagnosis suite."""
+    stack = contextlib.ExitStack()
+    inside, program = server_program(stack, REDIS)
 
     def connect(port):
         with contextlib.suppress(ConnectionRefusedError):
@@ -48,21 +49,24 @@ def start_redis(processes, tmp_path):
     def start(*options):
         (port,) = free_ports(1)
         server = processes.start(
-            *["redis-server", "--bind", "127.0.0.1", "--port", port, "--dir", tmp_path],
+            *[*inside, program, "--bind", "127.0.0.1", "--port", port, "--dir", tmp_path],
             *["--save", "", "--logfile", "/dev/null", "--enable-debug-command", "yes", *options],
         )
         server.port, server.client = port, eventually(lambda: connect(port))
         return server
 
-    return start
+    with stack:
+        yield start
 
 
 def commands(roots):
     return {root.attrs.get("db.operation.name"): root for root in roots}
 
 
-def test_a_command_behind_a_slow_one_has_its_clients_latency(start_redis, trace):
-    redis = start_redis()
+@pytest.mark.parametrize("threads", [1, 3])
+def test_a_command_behind_a_slow_one_has_its_clients_latency(threads, start_redis, trace):
+    """Redis from 8 and Valkey read every command on an I/O thread, if they have one."""
+    redis = start_redis("--io-threads", threads, *EAGER_THREADS)
     other = Client(redis.port)
     tracer = trace("-p", redis.pid)
     assert other.ask("ping") == b"+PONG"
@@ -72,7 +76,8 @@ def test_a_command_behind_a_slow_one_has_its_clients_latency(start_redis, trace)
     assert other.ask("get", "key") == b"$-1"
     latency = time.monotonic_ns() - asked
     get = commands(tracer.stop())["get"]
-    assert 0.8 * latency < get.attrs["waitspan.unread_ns"] <= get.duration <= latency + MS
+    assert 0.8 * latency < get.duration <= latency + MS
+    assert threads > 1 or 0.8 * latency < get.attrs["waitspan.unread_ns"] <= get.duration
     assert get.attrs["waitspan.cause"] == "sleep" and get.attrs["waitspan.behind.requests"] == 1
 
 

@@ -133,6 +133,8 @@ void source_define_probe(struct source *source, const struct probe *probe)
 		known->peer_lines |= (fields[i].kind == FIELD_PEER) << fields[i].line;
 	}
 	source->has_keyless_end |= known->end_lines & ~(known->from_lines | known->recv_lines);
+	for (int i = 0; i < probe->n_lines; i++)
+		source->has_written_roots |= lines[i].until_written;
 	source->has_states |= known->state_lines | known->idle_lines;
 	source->has_sessions |= known->session_lock_lines;
 	known->probe = *probe;

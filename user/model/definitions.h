@@ -35,6 +35,7 @@ struct source {
 	bool has_states;        /* some line or stack has a word for a delay */
 	bool has_sessions;      /* some line waits for a session's lock */
 	bool has_keyless_end;   /* some end line can find its request only by the thread */
+	bool has_written_roots; /* some root lasts until its reply is written */
 	struct tick_event tick; /* the latest */
 	nanos_t started, wall_offset;
 	nanos_t scanned;                   /* when open waits were last listed */

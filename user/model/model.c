@@ -184,8 +184,7 @@ static void add_message(struct model *model, struct timeline *timeline, const st
 	bool is_send = event->type == EVENT_SEND;
 
 	/* It is too late to say what the thread went on to do, but it still starts an exchange. */
-	if (event->message.flags & MESSAGE_DEDUCED && source->mode != MODE_SOCKETS &&
-	    !timeline->process->by_sockets)
+	if (event->message.flags & MESSAGE_DEDUCED && !process_guesses_requests(timeline->process))
 		return;
 	if (is_send)
 		endpoints_add_send(timeline, event);

@@ -23,6 +23,7 @@ struct connection {
 	nanos_t used_at;
 	bool wrote_bulk;
 	struct multiplexing multiplexing;
+	struct client_read read; /* by an I/O thread, until the reply shows whose it was */
 };
 
 static struct connection *connection_for(struct model *model, uint64_t key)
@@ -57,13 +58,16 @@ static void end_exchange(struct model *model, struct connection *connection)
 	request_unref(request);
 }
 
-static void tie_to_read(struct model *model, struct request *request, bool starts_at_arrival)
+static void tie_to_read(struct model *model, struct request *request, struct client_read *read,
+			bool starts_at_arrival)
 {
-	struct client_read *read = &request->root.timeline->worker.read;
-
 	if (!read->at)
 		return;
 	request->connection = read->connection;
+	if (!request->parent)
+		request->peer = source_lookup(request_source(request)->objects, read->object);
+	if (request->peer)
+		request->peer->references++;
 	model->backdates |= starts_at_arrival;
 	if (read->arrived && read->arrived < read->at) {
 		request->unread = read->is_deduced ? 0 : read->at - read->arrived;
@@ -71,14 +75,6 @@ static void tie_to_read(struct model *model, struct request *request, bool start
 			lifecycle_backdate(model, request, read->arrived);
 	}
 	read->at = 0;
-}
-
-static void name_client(struct request *request)
-{
-	request->peer = source_lookup(request_source(request)->objects,
-				      request->root.timeline->worker.read.object);
-	if (request->peer)
-		request->peer->references++;
 }
 
 void replies_start_root(struct model *model, struct request *request, const struct probe_line *line)
@@ -90,10 +86,9 @@ void replies_start_root(struct model *model, struct request *request, const stru
 	    request->opened - worker->heard_from_server < STRAIGHT_AFTER)
 		request->kind = REQUEST_BACKGROUND;
 	worker->heard_from_server = 0;
-	tie_to_read(model, request, line->since_arrival);
-	request->until_written = line->until_written && request->connection && !request->parent;
-	if (request->connection && !request->parent)
-		name_client(request);
+	worker->takes_own_reads |= worker->read.at != 0;
+	tie_to_read(model, request, &worker->read, line->since_arrival);
+	request->until_written = line->until_written && !request->parent;
 }
 
 static struct request *begin_exchange(struct model *model, struct timeline *timeline,
@@ -105,8 +100,7 @@ static struct request *begin_exchange(struct model *model, struct timeline *time
 
 	request->root.name = name = name ?: name_intern("request");
 	request->awaits_end = true;
-	name_client(request);
-	tie_to_read(model, request, true);
+	tie_to_read(model, request, &timeline->worker.read, true);
 	return request;
 }
 
@@ -206,6 +200,12 @@ void replies_add_receive(struct model *model, struct timeline *timeline, const s
 		end_exchange(model, connection);
 		g_free(connection);
 	}
+	if (timeline->process->source->has_written_roots && !timeline->worker.takes_own_reads &&
+	    message->length && !guesses &&
+	    (connection = connection_for(model, message->outgoing))) {
+		connection->read = timeline->worker.read;
+		connection->used_at = event->time;
+	}
 }
 
 /*
@@ -299,6 +299,16 @@ void replies_give_up(struct model *model, struct timeline *timeline)
 	request_unref(request);
 }
 
+/* Where another thread read the request, only its reply shows by which connection it came. */
+static void tie_by_reply(struct model *model, struct request *request, uint64_t outgoing)
+{
+	struct connection *connection = table_get(&model->connections, outgoing);
+
+	if (connection && connection->read.at <= request->opened && !request->closed)
+		tie_to_read(model, request, &connection->read,
+			    request->root.probe->probe.lines[request->line].since_arrival);
+}
+
 /* A probed server may also push to its clients, so only a bulk write is taken to have a sequel. */
 static void write_expected(struct model *model, struct timeline *timeline,
 			   const struct event *event, bool moves_end)
@@ -306,6 +316,8 @@ static void write_expected(struct model *model, struct timeline *timeline,
 	struct request *request = timeline->worker.replying;
 	struct connection *connection;
 
+	if (!request->connection)
+		tie_by_reply(model, request, event->message.outgoing);
 	if (request->connection == event->message.outgoing) {
 		if (moves_end)
 			extend(model, request, timeline, event->time, false);
@@ -347,6 +359,7 @@ void replies_add_send(struct model *model, struct timeline *timeline, const stru
 		multiplexing_add_write(&connection->multiplexing, message,
 				       timeline->worker.acted_at);
 		connection->wrote_bulk = message->length >= BULK_BYTES;
+		connection->read.at = 0;
 		connection->used_at = event->time;
 	}
 	timeline->worker.acted_at = event->time;

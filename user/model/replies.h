@@ -30,10 +30,10 @@ void replies_expect(struct model *model, struct timeline *timeline, struct reque
 /* No such write will come. */
 void replies_give_up(struct model *model, struct timeline *timeline);
 
-/* Closes the requests whose replies are over, and forgets quiet connections. */
 /* A client's socket has no room, so that client can't have had all of its reply. */
 void replies_add_full_socket(struct model *model, struct timeline *timeline,
 			     const struct event *event);
 
+/* Closes the requests whose replies are over, and forgets quiet connections. */
 void replies_sweep(struct model *model);
 void replies_clear(struct model *model);

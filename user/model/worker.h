@@ -87,6 +87,7 @@ struct worker_state {
 	struct idling idling;
 	struct progress progress;
 	struct client_read read; /* replies.c */
+	bool takes_own_reads;    /* replies.c: a root has, so it is no mere I/O thread */
 	nanos_t acted_at;        /* replies.c: when it last used a socket, or was woken */
 	nanos_t polled_at;       /* replies.c: when it last began a poll, or 0 */
 	nanos_t read_at;         /* replies.c: its last receive */
