@@ -1,10 +1,13 @@
 """What a database's request says of itself: its name, text, user, failure and parent."""
 
+from collections import Counter
+
 import pytest
 from diagnose.mysql import Mysql
 from diagnose.postgres import Postgres
+from diagnose.releases import rocksdb_library
 from diagnose.stage import Stage
-from support.programs import waitspan
+from support.programs import TARGETS, waitspan
 
 TRACE_ID, PARENT = "4bf92f3577b34da6a3ce929d0e0e4736", "00f067aa0ba902b7"
 COMMENT = f"/*route='%2Fsecret',traceparent='00-{TRACE_ID}-{PARENT}-01'*/"
@@ -56,6 +59,24 @@ def test_mariadb_with_prepared_statements(stage, trace):
     roots = by_text(tracer)
     assert_says_what_it_is(roots, "root", "shop")
     assert roots["SELECT SLEEP(?)"].attrs["waitspan.cause"] == "sleep"
+
+
+def test_each_rocksdb_call_is_one_request_and_a_seek_shows_its_tombstones(stage, processes, trace):
+    inside, rocksdb = rocksdb_library(stage)
+    script = (TARGETS / "rocksdb_calls.py").read_text()
+    program = processes.start(*inside, "python3", "-c", script, rocksdb, stage.scratch / "db")
+    program.stdout.readline()
+    tracer = trace("-p", program.pid)
+    print(file=program.stdin, flush=True)
+    program.stdout.readline()
+    *quick, scan = tracer.stop()
+
+    # From release 8 a read-only database is read through DBImpl too.
+    calls = Counter(root.name.rpartition("::")[2].removesuffix("Impl") for root in quick)
+    assert calls == {"Get": 6, "MultiGet": 6, "Seek": 3, "Write": 3}
+    assert scan.name.endswith("DBIter::SeekToFirst")
+    assert scan.attrs["waitspan.state"] == "skipping deleted or overwritten keys"
+    assert not any("waitspan.state" in root.attrs for root in quick)
 
 
 def test_a_stripped_go_function_is_refused_for_what_it_is(needs_root):
