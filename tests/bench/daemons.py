@@ -33,15 +33,23 @@ def db_bench(bench, *options):
     return Run(None, 1e6 / float(re.search(r"([\d.]+) micros/op", said)[1]), None)
 
 
-@row
-def rocksdb_sync(bench):
-    """db_bench with an fdatasync for each write."""
+def synced_writer(bench):
+    """Starts db_bench with an fdatasync for each write. Returns its id, and a count of those."""
     database = f"--db={bench.scratch / 'db'}"
     pid = bench.start(*FILL, database, "--sync=1", stderr=subprocess.DEVNULL).pid
 
     def writes():
         """Each of its writes is one system call on the log."""
         return int(re.search(r"syscw: (\d+)", Path(f"/proc/{pid}/io").read_text())[1])
+
+    eventually(lambda: writes() > 1000)
+    return pid, writes
+
+
+@row
+def rocksdb_sync(bench):
+    """db_bench with an fdatasync for each write."""
+    pid, writes = synced_writer(bench)
 
     def load():
         before, start = writes(), time.monotonic()
@@ -54,7 +62,6 @@ def rocksdb_sync(bench):
         with tools.scheduler_floor(), tools.floor("uprobes", pid, *functions):
             return run_load(load, [pid])
 
-    eventually(lambda: writes() > 1000)
     rounds = interleave(
         bench.rounds,
         plain=lambda: run_load(load, [pid]),

@@ -18,7 +18,7 @@ from support.watching import Watch
 
 from bench import slices, tools
 from bench.ceph import profile_symbols
-from bench.daemons import FILL
+from bench.daemons import synced_writer
 from bench.figures import Figure, row
 
 SLICE = 0.2
@@ -178,13 +178,7 @@ def watch_redis(bench):
 @row
 def watch_rocksdb(bench):
     """watch on db_bench with an fdatasync for each write."""
-    database = f"--db={bench.scratch / 'db'}"
-    pid = bench.start(*FILL, database, "--sync=1", stderr=subprocess.DEVNULL).pid
-
-    def count():
-        return int(re.search(r"syscw: (\d+)", Path(f"/proc/{pid}/io").read_text())[1])
-
-    eventually(lambda: count() > 1000)
+    pid, count = synced_writer(bench)
     yield from watching_cost(bench, "db_bench --sync=1", count, [pid])
 
 

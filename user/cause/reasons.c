@@ -192,7 +192,7 @@ struct underlying reasons_of_cause(const struct path *path, const struct interva
 		    segment->timeline != culprit->timeline || segment->end - segment->start < least)
 			continue;
 
-		struct underlying found = reasons_find(path, segment);
+		struct underlying found = segment == culprit ? own : reasons_find(path, segment);
 
 		asked += segment->end - segment->start;
 		times[found.reason] += segment->end - segment->start;

@@ -5,7 +5,7 @@
 #include "model/endpoints.h"
 #include "model/idle.h"
 #include "model/lifecycle.h"
-#include "model/progress.h"
+#include "model/stalls.h"
 #include "model/waits.h"
 
 #define MAX_THREADS_SEARCHED 4096
@@ -114,7 +114,7 @@ static void judge(struct model *model, const struct endpoint *endpoint, struct c
 
 	/* A poll that has not blocked makes no event, so only a listing shows that it is held up.
 	 */
-	if (endpoint->listed_at - start < progress_least_stall(reader, start) ||
+	if (endpoint->listed_at - start < stalls_least(reader, start) ||
 	    is_shown_already(reader, start))
 		return;
 	if (worker->backlog && !worker->backlog->closed && start < worker->backlog->root.start)

@@ -4,6 +4,7 @@
 #include "model/frames.h"
 #include "model/lifecycle.h"
 #include "model/progress.h"
+#include "model/stalls.h"
 
 /* Without such a probe, a request's end is missed, or is not known to be its own. */
 static bool leads_to_ends(const struct known_probe *probe)

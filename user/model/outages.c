@@ -16,6 +16,13 @@ static void end_stop(struct model *model, struct outage *outage)
 	outage->lasts = false;
 }
 
+static void outage_clear(const struct outage *outage)
+{
+	process_unref(outage->process);
+	name_unref(outage->thread);
+	name_unref(outage->peer);
+}
+
 static void make_room(struct model *model)
 {
 	struct outage *all = model->outages.data, *least = all;
@@ -24,9 +31,7 @@ static void make_room(struct model *model)
 		if (weight(outage) < weight(least))
 			least = outage;
 	end_stop(model, least);
-	process_unref(least->process);
-	name_unref(least->thread);
-	name_unref(least->peer);
+	outage_clear(least);
 	memmove(least, least + 1, (all + --model->outages.len - least) * sizeof(*least));
 	model->outages_dropped++;
 }
@@ -151,10 +156,7 @@ void outages_add_exit(struct model *model, struct process *process, nanos_t now)
 
 void outages_clear(struct model *model)
 {
-	array_each(struct outage, outage, &model->outages) {
-		process_unref(outage->process);
-		name_unref(outage->thread);
-		name_unref(outage->peer);
-	}
+	array_each(struct outage, outage, &model->outages)
+		outage_clear(outage);
 	g_free(model->outages.data);
 }

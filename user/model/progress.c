@@ -67,7 +67,7 @@ static void check(struct model *model, struct timeline *timeline, nanos_t until,
 	bool predates_attach = is_new_to_us(timeline) && !is_in_gap(timeline);
 	bool is_unusual = unprobed && (progress->waits_in_work || is_usually_brisk(progress));
 
-	if (until - progress->at >= progress_least_stall(timeline, progress->at) &&
+	if (until - progress->at >= stalls_least(timeline, progress->at) &&
 	    (predates_attach || is_unusual) && serves(timeline))
 		stalls_open(model, timeline, progress->at);
 }
@@ -77,7 +77,7 @@ static void end_stall(struct model *model, struct timeline *timeline, nanos_t en
 	const struct request *stall = timeline->worker.stall;
 
 	if (stall)
-		stalls_end(model, timeline, end, progress_least_stall(timeline, stall->root.start));
+		stalls_end(model, timeline, end, stalls_least(timeline, stall->root.start));
 }
 
 /* It showed progress at `now`, and has been at work again since `resumed`. */
@@ -87,7 +87,7 @@ static inline void advance(struct model *model, struct timeline *timeline, nanos
 	struct progress *progress = &timeline->worker.progress;
 
 	if (now - progress->at >= GAP_STALL / 4 &&
-	    now - progress->at >= progress_least_stall(timeline, progress->at))
+	    now - progress->at >= stalls_least(timeline, progress->at))
 		check(model, timeline, now, is_unprobed(timeline));
 	/* One that is known to be a statement lasts until its thread answers, however often it
 	 * wakes. */
@@ -119,19 +119,14 @@ void progress_add_hit(struct model *model, struct timeline *timeline, const stru
 	struct progress *progress = &timeline->worker.progress;
 	const struct request *after = carrying_request(timeline);
 	const struct known_probe *probe =
-		event->type == EVENT_ENTER
-			? source_lookup(timeline->process->source->probes, event->call.probe)
-			: NULL;
-	bool takes_up =
-		!had_request && (after || (probe && probe->serving_lines & event->call.lines));
-
-	const struct known_probe *left =
-		event->type == EVENT_EXIT && timeline->worker.stall && !had_request
-			? source_lookup(timeline->process->source->probes, event->call.probe)
-			: NULL;
+		had_request ? NULL
+			    : source_lookup(timeline->process->source->probes, event->call.probe);
+	bool is_serving =
+		probe && event->type == EVENT_ENTER && probe->serving_lines & event->call.lines;
+	bool takes_up = !had_request && (after || is_serving);
 
 	/* The return of a root whose entry was not seen. */
-	if (left && left->root_lines)
+	if (probe && probe->root_lines && event->type == EVENT_EXIT && timeline->worker.stall)
 		advance(model, timeline, event->time, event->time);
 	if (!takes_up && (!had_request || after))
 		return;
@@ -204,7 +199,7 @@ void progress_add_wait(struct model *model, struct timeline *timeline, const str
 			return;
 		}
 		if (purpose == PURPOSE_UNCLEAR &&
-		    woken - wait->start >= progress_least_stall(timeline, wait->start) &&
+		    woken - wait->start >= stalls_least(timeline, wait->start) &&
 		    may_hide_stall(timeline)) {
 			progress->unclear_start = wait->start;
 			progress->unclear_end = end;
@@ -216,7 +211,7 @@ void progress_add_wait(struct model *model, struct timeline *timeline, const str
 			progress->was_in_step = true;
 		}
 	}
-	if (end - woken >= progress_least_stall(timeline, woken) || progress->waits_in_work)
+	if (end - woken >= stalls_least(timeline, woken) || progress->waits_in_work)
 		add_holdup(model, timeline, woken, wait->end);
 }
 

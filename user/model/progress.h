@@ -11,19 +11,6 @@
 
 #include "model/state.h"
 
-#define GAP_STALL (200 * MILLISECOND)
-
-/*
- * How long the thread must show no progress from `start`, for that to be a stall. What was under
- * way at the attach has had the source's head start.
- */
-static inline nanos_t progress_least_stall(const struct timeline *timeline, nanos_t start)
-{
-	if (timeline->creator || start - timeline->worker.watched_since >= MILLISECOND)
-		return GAP_STALL;
-	return MAX(GAP_STALL - timeline->process->source->head_start, GAP_STALL / 4);
-}
-
 /* Comes after the hit has been given its request. */
 void progress_add_hit(struct model *model, struct timeline *timeline, const struct event *event,
 		      bool had_request);

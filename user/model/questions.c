@@ -3,8 +3,6 @@
 #include "model/carrying.h"
 #include "model/replies.h"
 
-#define QUIET_CONNECTION (60 * SECOND)
-
 /* The last exchange on a connection to a server. */
 struct exchange {
 	struct question question; /* not `asked` if several were open at once */

@@ -12,7 +12,6 @@
 #define LONG_PAUSE (10 * SECOND)
 #define STRAIGHT_AFTER MILLISECOND
 #define LEAST_OVERLAP (20 * MILLISECOND)
-#define QUIET_CONNECTION (60 * SECOND)
 /* Sockets are listed as tracing begins, and again a tick later. */
 #define FIRST_LISTINGS (500 * MILLISECOND)
 /* A write of this much may be all that the socket, or the server's buffer, would take. */

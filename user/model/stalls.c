@@ -4,7 +4,6 @@
 #include "model/lifecycle.h"
 
 #define MIN_STALL (5 * MILLISECOND)
-#define LEAST_EARLIER (200 * MILLISECOND)
 
 void stalls_open(struct model *model, struct timeline *timeline, nanos_t start)
 {
@@ -100,10 +99,11 @@ void stalls_find_earlier(struct model *model, struct timeline *timeline)
 	const struct request *stall = timeline->worker.stall;
 
 	if (stall && stall->predates_attach && timeline->ran_at && timeline->waits.len)
-		stalls_end(model, timeline, timeline_wait(timeline, 0)->end, LEAST_EARLIER);
+		stalls_end(model, timeline, timeline_wait(timeline, 0)->end,
+			   stalls_least(timeline, stall->root.start));
 	/* A stop holds idle threads too, and is told as such. */
 	if (!timeline->ran_at && !timeline->creator && open->marks &&
-	    model->now - open->start >= LEAST_EARLIER &&
+	    model->now - open->start >= stalls_least(timeline, open->start) &&
 	    !could_be_idle(timeline, open, model->now) &&
 	    (open->blocked != ACTIVITY_STOPPED || open->reason == REASON_FROZEN_FILESYSTEM))
 		stalls_open(model, timeline, open->start);

@@ -7,12 +7,13 @@
 
 #include "model/request.h"
 
-#define MAX_OPEN_REQUESTS 65536 /* past it the oldest is closed as unfinished */
-#define MAX_REQUEST_CALLS 20000 /* later calls are counted, and get no span */
-#define MAX_LISTED_CALLS 250000 /* the same, over all open requests */
-#define MAX_CALL_DEPTH 2000     /* deeper calls are ignored */
-#define MAX_NESTING 64          /* deeper roots are spans */
-#define MAX_THREADS 131072      /* further threads are ignored */
+#define MAX_OPEN_REQUESTS 65536        /* past it the oldest is closed as unfinished */
+#define MAX_REQUEST_CALLS 20000        /* later calls are counted, and get no span */
+#define MAX_LISTED_CALLS 250000        /* the same, over all open requests */
+#define MAX_CALL_DEPTH 2000            /* deeper calls are ignored */
+#define MAX_NESTING 64                 /* deeper roots are spans */
+#define MAX_THREADS 131072             /* further threads are ignored */
+#define QUIET_CONNECTION (60 * SECOND) /* after which it is forgotten */
 #define DEFAULT_HISTORY_BYTES (24 << 20)
 #define DEFAULT_UNFINISHED_AFTER (90 * SECOND)
 
