@@ -138,12 +138,23 @@ static __always_inline __u64 narrow(__u64 value, const struct op *op)
 static __always_inline void load(struct machine *machine, const struct op *op)
 {
 	struct expression_state *state = &machine->thread->expression;
-	__u64 value = 0, size = op->size;
+	__u64 value = 0, size = op->size, address = state->value + op->operand;
+	__u64 kept = address * 0x9e3779b97f4a7c15ULL >> 32;
 
+	barrier_var(kept);
+	kept %= K_LOADS_KEPT;
 	barrier_var(size);
-	if (state->is_bad || size > sizeof(value) ||
-	    bpf_probe_read_user(&value, size, (void *)(state->value + op->operand)))
+	if (state->is_bad || size > sizeof(value)) {
 		state->is_bad = true;
+	} else if (state->loaded_size[kept] == size && state->loaded_from[kept] == address) {
+		value = state->loaded[kept];
+	} else if (bpf_probe_read_user(&value, size, (void *)address)) {
+		state->is_bad = true;
+	} else {
+		state->loaded_from[kept] = address;
+		state->loaded_size[kept] = size;
+		state->loaded[kept] = value;
+	}
 	state->value = narrow(value, op);
 }
 
@@ -335,6 +346,8 @@ static __always_inline void evaluate(struct thread_state *thread, struct pt_regs
 	};
 
 	thread->expression.next_op = first_op;
-	if (n_ops)
-		bpf_loop(K_MAX_STEPS, run_op, &machine, 0);
+	if (!n_ops)
+		return;
+	__builtin_memset(thread->expression.loaded_size, 0, K_LOADS_KEPT);
+	bpf_loop(K_MAX_STEPS, run_op, &machine, 0);
 }

@@ -101,7 +101,12 @@ struct op {
 	__u16 offset;
 };
 
+#define K_LOADS_KEPT 8
+
 struct expression_state {
+	/* Of this hit: a function's lines mostly begin with the same loads. */
+	__u64 loaded_from[K_LOADS_KEPT], loaded[K_LOADS_KEPT];
+	__u8 loaded_size[K_LOADS_KEPT];
 	__u64 value, hash;
 	__u64 saved, saved_in_search, search_base;
 	__u32 is_bad, next_op;
