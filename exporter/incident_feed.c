@@ -100,7 +100,9 @@ void incident_feed_update(struct incident_feed *feed, const struct overview *ove
 	for (guint i = feed->told->len; i--;) {
 		struct told *told = &g_array_index(feed->told, struct told, i);
 
-		if (told->is_listed)
+		/* A stuck request that has just ended is not counted until the next tick. */
+		if (told->is_listed || (!is_last && told->incident.stuck &&
+					overview->now - told->incident.end < INCIDENT_GAP))
 			continue;
 		told->incident.lasts = false;
 		if (!told->has_ended)

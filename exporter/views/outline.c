@@ -278,7 +278,13 @@ static const struct span *find_holder(const struct outline *outline)
 	for (uint32_t i = step->span; i != NO_INDEX; i = trace_span(outline->trace, i)->parent)
 		if (trace_span(outline->trace, i)->other_statement)
 			holder = trace_span(outline->trace, i);
-	return holder;
+
+	const struct party *named = &outline->trace->cause.holder;
+
+	/* It may be the one that let go, or that of a session which has since. */
+	return holder && named->session && g_strcmp0(named->statement, holder->other_statement)
+		       ? NULL
+		       : holder;
 }
 
 static void render_holder(const struct trace *trace, const struct span *holder, struct lines *lines)

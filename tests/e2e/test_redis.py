@@ -81,6 +81,34 @@ def test_a_command_behind_a_slow_one_has_its_clients_latency(threads, start_redi
     assert get.attrs["waitspan.cause"] == "sleep" and get.attrs["waitspan.behind.requests"] == 1
 
 
+def test_a_paused_command_is_slow_and_says_why(start_redis, trace):
+    redis = start_redis()
+    tracer = trace("-p", redis.pid)
+    for value in range(3):
+        assert redis.client.ask("set", "key", value) == b"+OK"
+    assert Client(redis.port).ask("client", "pause", 400, "write") == b"+OK"
+    assert redis.client.ask("set", "key", "late") == b"+OK"
+    (paused,) = (root for root in tracer.stop() if root.duration > 300 * MS)
+    assert paused.name == "SET" and "CLIENT PAUSE" in paused.attrs["waitspan.state"]
+    assert not tracer.stats["requests_lost"]
+
+
+def test_a_command_that_a_busy_script_lets_in_is_a_request_of_its_own(start_redis, trace):
+    redis = start_redis("--busy-reply-threshold", 400)
+    other = Client(redis.port)
+    tracer = trace("-p", redis.pid)
+    # Each look at Redis 7's clock is a probe hit, and the guard would take the probes out.
+    redis.client.send("eval", SCRIPT.replace("do end", "do for i = 1, 1e6 do end end"), 0)
+    time.sleep(0.1)
+    asked = time.monotonic_ns()
+    assert other.ask("get", "key").startswith(b"-BUSY")
+    latency = time.monotonic_ns() - asked
+    redis.client.replies.readline()
+    script, refused = tracer.stop()
+    assert script.name == "EVAL" and script.duration > 690 * MS and not script.failed
+    assert refused.failed and 0.8 * latency < refused.duration <= latency + MS
+
+
 def test_a_large_reply_lasts_until_a_slow_reader_has_made_room(start_redis, trace):
     redis = start_redis()
     size = 50 << 20

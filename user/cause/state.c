@@ -70,6 +70,11 @@ static const struct call *mark_before(const struct path *path, const struct hop 
 	const struct call *from = gap->handoff.from, *found = NULL;
 	uint32_t first = from->index == UNLISTED ? 0 : from->index;
 
+	/* Its thread may pass other marks as it puts the request aside. */
+	while (first && outermost->calls[first]->kind == CALL_MARK &&
+	       outermost->calls[first - 1]->timeline == from->timeline &&
+	       outermost->calls[first - 1]->start > from->start - LEAST_PIECE)
+		first--;
 	for (uint32_t i = first; i < MIN(outermost->n_calls, first + MAX_CALLS_SEARCHED) &&
 				 outermost->calls[i]->start < gap->end;
 	     i++) {

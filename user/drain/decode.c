@@ -395,6 +395,7 @@ bool decoder_clear(struct decoder *decoder)
 	if (!decoder->stacks)
 		return true;
 	g_queue_clear_full(&decoder->inspections, job_unref);
+	g_queue_clear_full(&decoder->inspected, job_unref);
 	thread_table_clear(&decoder->threads);
 	stream_clear(&decoder->stream);
 

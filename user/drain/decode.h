@@ -27,9 +27,11 @@ struct decoder {
 	struct thread_table threads;
 	struct workers *stacks, *lookups; /* apart, since reading symbols can take seconds */
 	GQueue inspections;               /* that are not yet due, the earliest first */
-	nanos_t last_time;                /* of the last record that had one */
-	int n_probes;                     /* that the stream has defined */
-	uint32_t command;                 /* its pid, if there is one */
+	GQueue inspected;                 /* those that were submitted, and may be repeated */
+	nanos_t repeats_paid_until;
+	nanos_t last_time; /* of the last record that had one */
+	int n_probes;      /* that the stream has defined */
+	uint32_t command;  /* its pid, if there is one */
 	nanos_t command_released;
 };
 

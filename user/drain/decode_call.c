@@ -152,8 +152,9 @@ void decode_call(struct decoder *decoder, struct thread_entry *thread,
 		g_clear_pointer(&thread->values, value_list_free);
 		return;
 	}
-	/* Its wait is over. */
-	if (thread->inspection && (event.type == EVENT_EXIT || hook->is_essential))
+	/* Its wait is over; but a long one may be made of several calls. */
+	if (thread->inspection &&
+	    (hook->is_essential || (event.type == EVENT_EXIT && !thread->inspection->is_submitted)))
 		g_clear_pointer(&thread->inspection, job_unref);
 	event.call.probe = hook->probe->id;
 	if ((int)event.call.probe >= decoder->n_probes)

@@ -27,8 +27,9 @@ static char *read_text(struct reading *reading, const struct spec_field *field, 
 
 /* The first line that has a value for a finding wins. */
 static void read_finding(struct reading *reading, const struct spec_field *field,
-			 struct inspection_event *found)
+			 struct inspection_job *job)
 {
+	struct inspection_event *found = &job->found;
 	const char **text = g_str_equal(field->name, "statement") ? &found->statement
 			    : g_str_equal(field->name, "state")   ? &found->state
 			    : g_str_equal(field->name, "awaited") ? &found->awaited
@@ -44,6 +45,8 @@ static void read_finding(struct reading *reading, const struct spec_field *field
 		*text = read_text(reading, field, value);
 	else if (id)
 		*id = value;
+	else if (g_str_equal(field->name, "still_held"))
+		job->is_held |= value != 0;
 	else
 		found->holder_in_transaction |= value != 0;
 }
@@ -66,7 +69,9 @@ static void inspect(struct job *job, struct unwinder *unwinder)
 		if (g_str_equal(line->function, self->name) &&
 		    reading_holds(&reading, line->conditions, line->n_conditions))
 			for (unsigned i = 0; i < line->n_fields; i++)
-				read_finding(&reading, &line->fields[i], &self->found);
+				read_finding(&reading, &line->fields[i], self);
+	if (self->was_held && !self->is_held)
+		self->found.holder = HOLDER_GONE;
 	close(reading.memory);
 	reading_clear(&reading);
 }
@@ -91,5 +96,14 @@ struct inspection_job *inspection_job_new(const struct profile *profile, const c
 	self->name = name;
 	self->tid = tid;
 	self->argument = argument;
+	return self;
+}
+
+struct inspection_job *inspection_job_again(const struct inspection_job *earlier)
+{
+	struct inspection_job *self = inspection_job_new(
+		earlier->profile, earlier->name, earlier->job.pid, earlier->tid, earlier->argument);
+
+	self->was_held = earlier->is_held;
 	return self;
 }

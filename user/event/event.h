@@ -355,6 +355,9 @@ struct connection_event {
 	uint8_t reason;
 };
 
+/* As a holder: the one that was found before has let go, and no other is known. */
+#define HOLDER_GONE UINT64_MAX
+
 /* A session is a database's id for a connection. Each text may be NULL, and each id 0. */
 struct inspection_event {
 	uint64_t session;

@@ -17,6 +17,10 @@ void lost_note_hit(struct call *call)
 	struct request *outermost = call->request->outermost;
 	const struct call *before = last_stage(outermost);
 
+	if (call->kind == CALL_TIMED)
+		outermost->is_put_off = false;
+	else if (call->lines & call->probe->state_lines)
+		outermost->is_put_off = true;
 	if (call->index == UNLISTED || !before->probe ||
 	    (call->caller && call_is_of(call->caller, outermost)))
 		return;
@@ -73,7 +77,7 @@ bool request_seems_lost(const struct request *outermost)
 	return only_its_end_is_pending(outermost) && stage->probe && thread_idled_after(stage) &&
 	       !stage->probe->requests_go_on_later &&
 	       (stage->probe->requests_end_next || (outermost->carried && !stage->handed_on)) &&
-	       !was_passed_on(outermost);
+	       !outermost->is_put_off && !was_passed_on(outermost);
 }
 
 bool request_is_stuck(const struct request *outermost)

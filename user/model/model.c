@@ -174,7 +174,7 @@ static void add_hit(struct model *model, struct timeline *timeline, const struct
 	else
 		frames_unwind(model, timeline, event);
 	if (timeline->process->source->has_sessions)
-		sessions_add_hit(timeline, event);
+		sessions_add_hit(model, timeline, event);
 	progress_add_hit(model, timeline, event, had_request);
 }
 

@@ -183,15 +183,27 @@ static bool starts_request(struct model *model, struct timeline *timeline,
 	return true;
 }
 
+/* Whether a root stands apart from the request that its thread is in. */
+static bool is_apart(const struct known_probe *probe, uint16_t lines, const struct request *around)
+{
+	const struct probe_line *line =
+		&probe->probe.lines[__builtin_ctz(lines & probe->root_lines)];
+
+	/* A completion that starts the next request would chain them all into one trace. */
+	if (around->end != NEVER)
+		return true;
+	/* An event loop that is entered again from a request serves other clients. */
+	return line->until_written && lines & probe->to_lines;
+}
+
 static struct call *new_hit(struct model *model, struct timeline *timeline,
 			    struct known_probe *probe, const struct event *event,
 			    struct key_match *owner)
 {
 	uint16_t lines = event->call.lines;
 
-	/* A completion that starts the next request would chain them all into one trace. */
-	if (lines & probe->root_lines && owner->request && owner->request->end != NEVER &&
-	    !owner->handoff.from)
+	if (lines & probe->root_lines && owner->request && !owner->handoff.from &&
+	    is_apart(probe, lines, owner->request))
 		owner->request = NULL;
 
 	bool timed = probe->probe.timed && lines & (probe->root_lines | probe->span_lines);

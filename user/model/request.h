@@ -137,6 +137,7 @@ struct request {
 	bool predates_attach;  /* it began earlier than its start, by an unknown time */
 	bool thread_is_guess;  /* nothing but its being held up ties its thread to it */
 	bool until_written;    /* it ends with its reply's last write, after its `end` */
+	bool is_put_off;       /* a mark gave a word for its wait, and no span has followed */
 	bool is_batch;         /* its root was hit again while it was open */
 	bool closed;
 	bool incomplete;

@@ -56,7 +56,10 @@ static void keep_statement(struct request *request, const struct known_probe *pr
 			name_replace(&request->statement, value->text);
 }
 
-void sessions_add_hit(struct timeline *timeline, const struct event *event)
+static void join_sessions(const struct model *model, struct timeline *timeline);
+
+void sessions_add_hit(const struct model *model, struct timeline *timeline,
+		      const struct event *event)
 {
 	struct session *session = &timeline->worker.session;
 	const struct known_probe *probe =
@@ -65,8 +68,13 @@ void sessions_add_hit(struct timeline *timeline, const struct event *event)
 			: NULL;
 
 	session->awaits_lock = probe && event->call.lines & probe->session_lock_lines;
-	if (probe && event->call.lines & probe->root_lines)
+	if (probe && event->call.lines & probe->root_lines) {
 		session->holder = session->holder_tid = 0;
+		/* It may have had a lock since before the attach, and be about to let go. */
+		if (!session->id && !timeline->creator &&
+		    (session->id = sessions_id(timeline, timeline_context_at(timeline, NEVER - 1))))
+			join_sessions(model, timeline);
+	}
 	if (probe && event->call.lines & probe->root_attr_lines)
 		keep_statement(carrying_request(timeline), probe, &event->call);
 }
@@ -138,6 +146,18 @@ static void note_blocker(struct request *outermost, const struct event *event)
 	request_source(outermost)->has_states |= found->state != NULL;
 }
 
+static void forget_holder(struct timeline *waiter, const struct request *request)
+{
+	struct blocker *blocker = request ? request->outermost->blocker : NULL;
+
+	waiter->worker.session.holder = waiter->worker.session.holder_tid = 0;
+	waiter->open_wait.lock_holder = 0;
+	if (blocker) {
+		blocker->session = 0;
+		name_replace(&blocker->awaited, NULL);
+	}
+}
+
 /* No probe saw it begin, but it is in a statement. */
 static struct request *open_earlier(struct model *model, struct timeline *timeline,
 				    const char *statement)
@@ -163,6 +183,10 @@ void sessions_add_inspection(struct model *model, struct timeline *timeline,
 	/* It comes a little after its trigger, by when the lock may have been granted. */
 	if (found->holder && timeline->ran_at && !session->awaits_lock)
 		return;
+	if (found->holder == HOLDER_GONE) {
+		forget_holder(timeline, request);
+		return;
+	}
 	if (found->holder &&
 	    found->holder == sessions_id(timeline, timeline_context_at(timeline, event->time)))
 		return;

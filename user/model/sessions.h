@@ -7,7 +7,8 @@
 
 #include "model/state.h"
 
-void sessions_add_hit(struct timeline *timeline, const struct event *event);
+void sessions_add_hit(const struct model *model, struct timeline *timeline,
+		      const struct event *event);
 void sessions_add_inspection(struct model *model, struct timeline *timeline,
 			     const struct event *event);
 /* For a thread whose `awaits_lock` is set. */

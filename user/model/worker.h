@@ -62,8 +62,8 @@ struct socket_use {
 
 /* sessions.c */
 struct session {
-	uint64_t id;               /* as an inspection found it; or 0 */
-	char *statement;           /* the same; or NULL */
+	uint64_t id;               /* as an inspection or its first request showed it; or 0 */
+	char *statement;           /* as an inspection found it; or NULL */
 	bool holds_in_transaction; /* as the last that waited for it found */
 	bool awaits_lock;
 	uint64_t holder; /* the session that it waits for, or 0; and that one's thread, or 0 */

@@ -2,7 +2,7 @@
 #include "spec/parser.h"
 
 static const char *const findings[] = {
-	"session", "statement", "state", "holder", "holder_in_transaction", "awaited"
+	"session", "statement", "state", "holder", "holder_in_transaction", "awaited", "still_held"
 };
 
 static bool parse_finding(struct parser *parser, struct spec_field *field)
@@ -20,7 +20,7 @@ static bool parse_finding(struct parser *parser, struct spec_field *field)
 	if (!field->name)
 		return scan_fail(scanner, where,
 				 "expected if=, session=, statement=, state=, holder=, "
-				 "holder_in_transaction= or awaited=");
+				 "holder_in_transaction=, still_held= or awaited=");
 	return field->n_exprs == 1 ||
 	       (field->n_exprs && scan_fail(scanner, where, "expected one value, not a list"));
 }

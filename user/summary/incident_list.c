@@ -5,6 +5,8 @@
 #include "summary/incidents.h"
 
 #define SLACK (200 * MILLISECOND)
+/* A row that all want passes from session to session, and is still one incident. */
+#define LONG_HELD SECOND
 
 static uint64_t hash_name(uint64_t hash, const char *name)
 {
@@ -38,7 +40,16 @@ struct incident incident_of_request(nanos_t start, const struct cause *cause)
 				  .stuck = cause->unfinished,
 				  .worst_time = cause->duration,
 				  .activity = cause->activity,
-				  .key = key_of(cause) };
+				  .key = key_of(cause),
+				  .session = cause->duration >= LONG_HELD && !cause->is_deadlock &&
+							     !cause->holder.in_statement
+						     ? cause->holder.session
+						     : 0 };
+}
+
+static bool have_other_holders(const struct incident *a, const struct incident *b)
+{
+	return a->session && b->session && a->session != b->session;
 }
 
 void incident_set_worst(struct incident *incident, struct trace *head)
@@ -60,7 +71,8 @@ void incident_set_worst(struct incident *incident, struct trace *head)
 
 bool incident_goes_on_in(const struct incident *incident, const struct incident *next)
 {
-	return incident->key == next->key && next->start <= incident->end + INCIDENT_GAP &&
+	return incident->key == next->key && !have_other_holders(incident, next) &&
+	       next->start <= incident->end + INCIDENT_GAP &&
 	       incident->start <= next->end + INCIDENT_GAP;
 }
 
@@ -70,6 +82,7 @@ void incident_extend(struct incident *incident, const struct incident *other)
 	incident->end = MAX(incident->end, other->end);
 	incident->requests += other->requests;
 	incident->stuck += other->stuck;
+	incident->session = incident->session ?: other->session;
 }
 
 void incident_list_add(struct overview *overview, const struct incident *incident)
@@ -124,8 +137,8 @@ static bool is_aftermath(const struct incident *minor, const struct incident *ma
 	const struct cause *cause = minor->worst ? &minor->worst->cause : NULL;
 
 	if (!cause || minor == main || cause->beneath.reason || cause->from_spans ||
-	    minor->start < main->start - SLACK || minor->start > main->end + SLACK ||
-	    minor->end > main->end + INCIDENT_GAP ||
+	    have_other_holders(minor, main) || minor->start < main->start - SLACK ||
+	    minor->start > main->end + SLACK || minor->end > main->end + INCIDENT_GAP ||
 	    (minor->worst_time >= MAX(main->worst_time, main->end - main->start) &&
 	     minor->activity != ACTIVITY_UNKNOWN))
 		return false;
@@ -227,8 +240,12 @@ void incident_list_finish(struct overview *overview)
 		if (trouble->kind == TROUBLE_STOPPED && trouble->duration >= LEAST_STOP)
 			add_stop(overview, trouble);
 	fold_aftermaths(overview->incidents);
-	array_each(struct incident, incident, overview->incidents)
+	array_each(struct incident, incident, overview->incidents) {
 		incident->lasts |= goes_on(incident, overview);
+		/* Each session that is in the way now is someone's to end. */
+		if (incident->lasts && incident->session)
+			incident->recurrence = hash_mix(incident->recurrence, incident->session);
+	}
 	g_array_sort(overview->incidents, latest_first);
 	array_each(struct incident, incident, overview->incidents)
 		find_recurrence(incident, overview->incidents);

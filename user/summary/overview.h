@@ -82,6 +82,7 @@ struct incident {
 
 	/* Private. */
 	uint64_t key;
+	uint64_t session; /* that has held a lock against it for long; or 0 */
 	struct likeness kind;
 	uint32_t forgotten;
 };

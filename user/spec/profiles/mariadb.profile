@@ -59,3 +59,11 @@ span MDL_wait::timed_wait held=by_session state="Waiting for a metadata lock"
 inspect metadata holder=id_of(owner)
 let options = u8(owner+offset_in(thd_test_options)+2)
 inspect metadata if=options>0x07 if=options<0x20 holder_in_transaction=1
+
+# Its tickets are listed just before. It is in the way for as long as someone waits for the lock of one.
+let TICKET = &_ZTV10MDL_ticket+16
+learn waiting_at from 0xa0 to 0x200 if=u64(u64(it))==TICKET
+learn queue_at from 0x180 to 0x400 if=u64(u64(it)-8)==TICKET if=u64(u64(u64(it)+48)+waiting_at)==u64(it)-8
+learn wanted along 24 if=u64(u64(it+64)+queue_at)!=0
+learn holds_at from 0 to 0x40 if=u64(u64(it))==TICKET if=u64(it-24+wanted)==TICKET
+inspect metadata still_held=u64(arg0-0x40+holds_at)

@@ -33,14 +33,20 @@ span ha_commit_trans
 optional span log_write_up_to
 state "User sleep" Item_func_sleep::val_int
 
-# A row lock. InnoDB reports whom a transaction is about to wait for.
-mark thd_report_lock_wait|thd_report_row_lock_wait name=blocked if=arg1!=0 inspect.row=arg1
-span lock_wait_suspend_thread held=by_session state="Waiting for a row lock"
-inspect row holder=id_of(arg0) holder_in_transaction=1
+# A row lock. A query thread's parent has its transaction. That has the one that is in the way, and
+# then the lock that it waits for, whose first member is the waiting transaction again.
+let THD = &_ZTV3THD+16
+learn thd_at from 0x40 to 0x1000 if=u64(u64(it))==THD
+learn blocker_at from 0x20 to 0x400 if=u64(u64(it+8))==base if=u64(u64(it)+thd_at)!=0
+learn trx_at from 0 to 0x100 if=u64(u64(it)+blocker_at)!=0
+let trx = u64(u64(arg0+8)+trx_at)
+
+span lock_wait_suspend_thread held=by_session state="Waiting for a row lock" inspect.row=arg0
+inspect row holder=id_of(u64(u64(trx+blocker_at)+thd_at)) holder_in_transaction=1
 
 # A table's, or GET_LOCK's. The search for a deadlock visits the context of whoever is in the way, which
 # is part of their THD. The third byte of its options has 0x10 for BEGIN, 0x08 for no autocommit.
-learn start_at from 0 to 0x800 if=u64(it)==&_ZTV3THD+16
+learn start_at from 0 to 0x800 if=u64(it)==THD
 let owner = arg0-0x800+start_at
 
 mark MDL_context::visit_subgraph name=blocked inspect.metadata=arg0
@@ -49,18 +55,25 @@ inspect metadata holder=id_of(owner)
 let options = u8(owner+offset_in(thd_test_options)+2)
 inspect metadata if=options>0x07 if=options<0x20 holder_in_transaction=1
 
-# A lock only counts those who read or write rows, so there that search ends at a waiter's ticket. A ticket
-# has its kind, its context, its lock, and whether it is only counted. Each THD lists its own.
-let kind(ticket)    = u32(ticket+40)
-let lock(ticket)    = u64(ticket+56)
-let counted(ticket) = u8(ticket+64)
+# A context lists its tickets. It is in the way for as long as someone waits for the lock of one.
 let TICKET = &_ZTV10MDL_ticket+16
+let context(ticket) = u64(ticket+48)
+let lock(ticket)    = u64(ticket+56)
+learn waiting_at from 0xd0 to 0x200 if=u64(u64(it))==TICKET
+learn queue_at from 0x180 to 0x400 if=u64(u64(it))==TICKET if=u64(context(u64(it))+waiting_at)==u64(it)
+learn wanted along 8 if=u64(lock(it)+queue_at)!=0
+learn holds_at from 0x60 to 0xa0 if=u64(u64(it))==TICKET if=u64(it-8+wanted)==TICKET
+inspect metadata still_held=u64(arg0+holds_at)
+
+# A lock only counts those who read or write rows, so there that search ends at a waiter's ticket.
+let kind(ticket)    = u32(ticket+40)
+let counted(ticket) = u8(ticket+64)
 let READS = 3
 let KEEPS_OUT_WRITERS = 6
 let KEEPS_OUT_ALL = 8
 
-let waiter = u64(arg0+48)-0x800+start_at
-learn context_at in waiter from 0 to 0x800 if=it==u64(arg0+48)
+let waiter = context(arg0)-0x800+start_at
+learn context_at in waiter from 0 to 0x800 if=it==context(arg0)
 learn user along 8 if=lock(it)==lock(arg0) if=counted(it)==1 if=kind(arg0)>KEEPS_OUT_ALL
 learn writer along 8 if=lock(it)==lock(arg0) if=counted(it)==1 if=kind(arg0)>KEEPS_OUT_WRITERS if=kind(it)>READS
 learn uses_at from 0x60 to 0xa0 if=u64(u64(it))==TICKET if=u64(it-8+user)==TICKET
@@ -68,8 +81,8 @@ learn writes_at from 0x60 to 0xa0 if=u64(u64(it))==TICKET if=u64(it-8+writer)==T
 
 # The server lists its THDs in eight arrays, which move to the heap once they have 60.
 let sessions = u64(&_ZN18Global_THD_manager11thd_managerE)
-learn user_at from 0 to 0xf38 if=u64(u64(it))==&_ZTV3THD+16 if=u64(u64(it)+context_at+uses_at)!=0
-learn writer_at from 0 to 0xf38 if=u64(u64(it))==&_ZTV3THD+16 if=u64(u64(it)+context_at+writes_at)!=0
+learn user_at from 0 to 0xf38 if=u64(u64(it))==THD if=u64(u64(it)+context_at+uses_at)!=0
+learn writer_at from 0 to 0xf38 if=u64(u64(it))==THD if=u64(u64(it)+context_at+writes_at)!=0
 learn users_at from 8 to 0xf38 if=i32(it-4)==-1 if=u64(u64(it)+user_at)!=0
 learn writers_at from 8 to 0xf38 if=i32(it-4)==-1 if=u64(u64(it)+writer_at)!=0
 

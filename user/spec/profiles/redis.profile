@@ -29,6 +29,9 @@ end freeClient from.reply=arg0
 
 # BLPOP, XREAD BLOCK and the like wait because the client asked them to.
 optional end blockForKeys from.reply=arg0 kind=long_poll
+# WAIT, a module's command, or any under CLIENT PAUSE, is put aside until it can be answered.
+optional mark blockClient|blockPostponeClient name=blocked from.reply=arg0 to.blocked=arg0 \
+	state="blocked by CLIENT PAUSE, WAIT or a module"
 
 # Replication, most of which gets no reply: a replica's commands, and on a replica its master's.
 # Where a client's flags come second, a master's are 2; elsewhere a pointer is there, which never is.
