@@ -11,7 +11,7 @@ from pathlib import Path
 from unittest import mock
 
 from diagnose.stage import run
-from support.ceph import ceph_cluster
+from support.ceph import ceph_cluster, release_root
 from support.programs import ROOT, WAITSPAN
 
 from bench import tools
@@ -77,6 +77,13 @@ def same_events(cluster, symbols):
     return "\n".join(probes)
 
 
+def self_interrupts():
+    """Those by which a probe wakes a reader. In a guest each may be an exit to the host."""
+    return sum(
+        map(int, re.search(r"IWI:([ \d]+)", Path("/proc/interrupts").read_text())[1].split())
+    )
+
+
 @row
 def ceph(bench):
     """rados bench, against bpftrace streaming the same events; and the time to attach."""
@@ -84,7 +91,9 @@ def ceph(bench):
     symbols = profile_symbols(cluster.program)
     pids, script = cluster.osd_pids(), same_events(cluster, symbols)
     functions = [symbol if timed else f"entry:{symbol}" for symbol, timed in symbols.items()]
-    startups = {"ours": [], "theirs": []}
+    startups, interrupts = {"ours": [], "theirs": []}, {False: [], True: []}
+    # Debian 12's wakes its reader for every event. Debian 13's has a ring buffer, and is the peer.
+    newer = bench.enter_context(release_root(18, "optional/bpftrace"))
 
     def load():
         return writes(cluster, bench.seconds)
@@ -96,11 +105,14 @@ def ceph(bench):
         startups["ours"].append(tool.startup)
         return done
 
-    def theirs():
-        with tools.bpftrace(script) as tool:
+    def theirs(inside=newer):
+        with tools.bpftrace(script, inside) as tool:
+            before = self_interrupts()
             done = run_load(load, pids, tool)
+            interrupts[inside is newer].append((self_interrupts() - before) / done.count)
         assert tool.printed > 20 * done.count, tool.ending
-        startups["theirs"].append(tool.startup)
+        if inside is newer:
+            startups["theirs"].append(tool.startup)
         return done
 
     def floor():
@@ -109,13 +121,23 @@ def ceph(bench):
 
     load()
     rounds = interleave(
-        bench.rounds, plain=lambda: run_load(load, pids), floor=floor, ours=ours, theirs=theirs
+        bench.rounds,
+        plain=lambda: run_load(load, pids),
+        floor=floor,
+        ours=ours,
+        theirs=theirs,
+        installed=lambda: theirs(()),
     )
     yield untraced_rate("rados bench", rounds)
     yield throughput_lost("rados bench, the floor", rounds, "floor")
     yield throughput_lost("rados bench, bpftrace", rounds, "theirs")
     yield throughput_lost("rados bench, waitspan", rounds, "ours")
     yield Figure("CPU added to a Ceph write: the floor", "µs", cpu_added(rounds, "floor"))
+    yield Figure(
+        "CPU added to a Ceph write: this system's bpftrace", "µs", cpu_added(rounds, "installed")
+    )
+    for whose, is_newer in [("this system's", False), ("Debian 13's", True)]:
+        yield Figure(f"Interrupts raised for a write: {whose} bpftrace", "", interrupts[is_newer])
     added = {name: cpu_added(rounds, name) for name in startups}
     for what, unit, values, at_most in [
         ("CPU added to a Ceph write", "µs", added, 0.5),

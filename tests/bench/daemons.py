@@ -150,22 +150,20 @@ def postgres(bench):
 
 @row
 def replay(bench):
-    """`report` on a recording of Redis under load."""
-    server = Redis(bench, bench.scratch)
+    """`report` on a recording of Redis under load, against the first release, which makes it."""
+    server, first = Redis(bench, bench.scratch), tools.first_release()
     load, path = redis_load(bench, server), bench.scratch / "redis.wspan"
-    with tools.waitspan([server.pid], *tools.UNGUARDED, "-o", path) as tool:
+    with tools.waitspan([server.pid], *tools.UNGUARDED, "-o", path, program=first) as tool:
         load()
 
-    def speed(*options):
-        return (
-            tool.stats["events"] / tools.command_seconds(WAITSPAN, "report", path, *options) / 1e6
-        )
+    def speed(program):
+        return tool.stats["events"] / tools.command_seconds(program, "report", path) / 1e6
 
-    rounds = interleave(
-        bench.rounds, some=lambda: speed("--max-rate", 20, *tools.EXPORT), all=speed
-    )
-    unit = "M events/s"
+    rounds = interleave(bench.rounds, ours=lambda: speed(WAITSPAN), first=lambda: speed(first))
+    yield Figure("Replay", "M events/s", [r["ours"] for r in rounds])
     yield Figure(
-        "Replay, keeping 20 traces a second", unit, [r["some"] for r in rounds], at_least=3
+        "The same, against the first release",
+        "×",
+        [r["ours"] / r["first"] for r in rounds],
+        at_least=2,
     )
-    yield Figure("Replay, with report's defaults", unit, [r["all"] for r in rounds], at_least=3)

@@ -12,12 +12,13 @@ import time
 from pathlib import Path
 
 from support.jaeger import eventually
-from support.programs import BUILD, ROOT, WAITSPAN
+from support.programs import BUILD, CACHE, ROOT, WAITSPAN
 
 # Traces are built and encoded as for a backend. The guard would measure less than was asked for.
 EXPORT = ["-o", "jsonl:/dev/null"]
 UNGUARDED = ["--max-overhead", "100%"]
 PATIENCE = 90
+FIRST_RELEASE = "da9aaf4"
 
 
 class Tool:
@@ -65,13 +66,11 @@ def _running(*command):
 
 
 @contextlib.contextmanager
-def waitspan(pids, *options):
+def waitspan(pids, *options, program=WAITSPAN):
     """Afterwards the tool has `stats`. Losing events is cheap, so a run that did is no measure."""
     with tempfile.NamedTemporaryFile("r") as stats:
         targets = ["-p", ",".join(map(str, pids))]
-        with _running(
-            WAITSPAN, "trace", *targets, *EXPORT, "--stats", stats.name, *options
-        ) as tool:
+        with _running(program, "trace", *targets, *EXPORT, "--stats", stats.name, *options) as tool:
             tool.wait_for("^waitspan: tracing")
             yield tool
         with open(stats.name) as replaced:
@@ -79,12 +78,22 @@ def waitspan(pids, *options):
     check_losses(tool.stats)
 
 
+def first_release():
+    """Its program, which is built once from this repository's history."""
+    tree = CACHE / FIRST_RELEASE
+    tree.mkdir(parents=True, exist_ok=True)
+    sources = subprocess.check_output(["git", "-C", ROOT, "archive", FIRST_RELEASE])
+    subprocess.run(["tar", "-x", "-C", tree], input=sources, check=True)
+    subprocess.run(["make", "-C", tree, f"-j{os.cpu_count()}"], capture_output=True, check=True)
+    return tree / "build/waitspan"
+
+
 def check_losses(stats):
     assert stats["events"] > 0 and stats["events_lost"] <= stats["events"] / 1000, stats
 
 
 @contextlib.contextmanager
-def bpftrace(script):
+def bpftrace(script, inside=()):
     """Afterwards the tool has `printed`, the number of lines, and `ending`, the last few."""
     # Its tracepoints need tracefs. Where that isn't mounted, it gets a mount of its own.
     mounted = Path("/sys/kernel/debug/tracing/events").exists()
@@ -95,7 +104,8 @@ def bpftrace(script):
     # A timer's output shows only once all is attached. The padding pushes it through the buffer.
     script += ' interval:ms:10 /!@ready/ { @ready = 1; printf("%20000d\\n", 0); }'
     with tempfile.NamedTemporaryFile("r") as output:
-        with _running(*prefix, "bpftrace", "-B", "full", "-o", output.name, "-e", script) as tool:
+        options = ["-B", "full", "-o", output.name, "-e", script]
+        with _running(*inside, *prefix, "bpftrace", *options) as tool:
             while os.path.getsize(output.name) < 4096:
                 assert tool.process.poll() is None, tool.process.stdout.read()
                 assert time.monotonic() - tool.began < PATIENCE, "bpftrace did not attach"

@@ -24,6 +24,7 @@ from bench.figures import Figure, row
 SLICE = 0.2
 TRACED_SLICE = 1
 STALL_PERIOD = 60
+SOAK = 1800
 
 
 def start_watch(bench, pids, *options):
@@ -196,15 +197,18 @@ def memory_of(watch):
 
 @row
 def watch_soak(bench):
-    """watch's memory over 100 incidents, which take five minutes."""
+    """watch's memory over 100 incidents, in half an hour."""
     paced = Paced(bench)
     watch = start_watch(bench, [paced.pid], *PROBES, "--budget", "100%", "--max-disk", "4M")
-    sizes = []
+    sizes, began = [], time.monotonic()
     for number in range(1, bench.scaled(100) + 1):
         paced.serve(200)
         paced.serve(1, 400_000)
         eventually(lambda number=number: len(watch.ended()) >= number)
         watch.settle(0.2)
+        while not bench.quick and time.monotonic() < began + number * SOAK / 100:
+            paced.serve(200)
+            time.sleep(0.5)
         sizes.append(memory_of(watch))
     used = sum(path.stat().st_size for path in watch.dir.iterdir())
     yield Figure("Heap and maps of watch, after its last incident", "MB", sizes[-1:], 60)
