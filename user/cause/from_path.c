@@ -5,7 +5,6 @@
 #include "cause/wording.h"
 #include "event/syscalls.h"
 #include "model/sessions.h"
-#include "model/waits.h"
 #include "path/holders.h"
 
 #define FEW_SEGMENTS 256

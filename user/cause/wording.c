@@ -67,7 +67,8 @@ static void tell_user(GString *text, const struct underlying *beneath)
 			       beneath->by_requests ? "requests" : "bytes");
 }
 
-char *underlying_text(const struct underlying *beneath)
+/* "sdb was flooded by rsync (8812), with 94% of its bytes"; NULL if there is no reason. */
+static char *underlying_text(const struct underlying *beneath)
 {
 	static const char *const texts[N_REASONS] = {
 		[REASON_JOURNAL] = "waiting for the file system's journal",

@@ -12,8 +12,6 @@ char *place_text(const struct place *place, const char *object);
 
 /* What the culprit was blocked on, or who had its CPU; or NULL. */
 char *cause_object_text(const struct cause *cause);
-/* "sdb was flooded by rsync (8812), with 94% of its bytes"; NULL if there is no reason. */
-char *underlying_text(const struct underlying *beneath);
 /* NULL for none. Not to be freed. */
 const char *doubt_text(enum doubt doubt);
 /* Who did what, with no times: "osd.1 (4711) was stopped (by a signal or a debugger)". */

@@ -124,7 +124,6 @@ void source_define_probe(struct source *source, const struct probe *probe)
 		known->state_lines |= (fields[i].kind == FIELD_STATE) << fields[i].line;
 		known->idle_lines |= (fields[i].kind == FIELD_IDLE) << fields[i].line;
 		known->root_attr_lines |= (fields[i].kind == FIELD_ROOT_ATTR) << fields[i].line;
-		known->inspect_lines |= (fields[i].kind == FIELD_INSPECT) << fields[i].line;
 		known->error_lines |= (fields[i].kind == FIELD_ERROR) << fields[i].line;
 		known->to_lines |= (fields[i].kind == FIELD_TO) << fields[i].line;
 		known->from_lines |= (fields[i].kind == FIELD_FROM) << fields[i].line;

@@ -164,7 +164,6 @@ void endpoints_add_unread(struct model *model, struct timeline *timeline, const 
 	if (!endpoint)
 		return;
 	endpoint->unread_since = MIN(event->message.arrived ?: event->time, event->time);
-	endpoint->unread_to = event->message.position;
 	endpoint->listed_at = model->unread_listed_at = event->time;
 }
 

@@ -17,7 +17,7 @@ struct endpoint {
 	nanos_t read_at;
 	nanos_t unread_since; /* 0 if no bytes were unread at `listed_at`, or they have been read */
 	nanos_t listed_at;
-	uint32_t read_to, unread_to; /* TCP's positions */
+	uint32_t read_to; /* TCP's position after the last read */
 	bool is_server;
 };
 

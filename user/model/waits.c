@@ -182,7 +182,7 @@ bool wait_is_for_message(const struct wait *wait)
 	return is_on(wait, OBJECT_TCP, OBJECT_UNIX) || syscall_class(wait->syscall) == CLASS_POLL;
 }
 
-char *wait_object_text(const struct wait *wait)
+static char *wait_object_text(const struct wait *wait)
 {
 	if (wait->object)
 		return g_strdup(wait->object->text);

@@ -15,8 +15,5 @@ void wait_note_message(const struct call *call);
 /* Whether it is on a stream socket, or a poll that may be for one. */
 bool wait_is_for_message(const struct wait *wait);
 
-/* The path, address or futex that it was blocked on, or NULL. Free it. */
-char *wait_object_text(const struct wait *wait);
-
 /* "fdatasync /db/000042.sst", or NULL if neither part is known. Free it. */
 char *wait_text(const struct wait *wait);

@@ -341,10 +341,9 @@ static void leave_unexplained(const struct walk *walk, struct interval blocked, 
 }
 
 /* Outside a gap. Returns how far back it went: to the start, or to the end of an earlier wait. */
-static nanos_t explain_woken(const struct walk *walk, const struct interval *blocked,
-			     enum evidence evidence)
+static nanos_t explain_woken(const struct walk *walk, const struct interval *blocked)
 {
-	nanos_t until = explain_other(walk, *blocked, evidence, NULL, 0);
+	nanos_t until = explain_waker(walk, *blocked, NULL, 0);
 	nanos_t from = CLAMP(blocked->wait->start, blocked->start, until);
 
 	leave_unexplained(walk, *blocked, from, until);
@@ -476,7 +475,7 @@ static nanos_t explain_blocked(const struct walk *walk, struct interval *blocked
 		   blocked->activity != ACTIVITY_STOPPED && holders_is_lock(walk->timeline, wait)) {
 		explain_lock(walk, *blocked, EVIDENCE_WAKE_UP);
 	} else if (was_woken) {
-		return explain_woken(walk, blocked, EVIDENCE_WAKE_UP);
+		return explain_woken(walk, blocked);
 	} else if (blocked->activity == ACTIVITY_UNKNOWN && (goes_on || wait->marks & MARK_OPEN) &&
 		   !intervals_is_idle(walk->timeline, wait) &&
 		   (blocked->other = usual_waker(walk, blocked))) {
