@@ -68,19 +68,13 @@ static void note_birth(struct model *model, struct timeline *timeline, const str
 	call_unref(origin);
 }
 
-static bool is_traced(const struct process *process)
-{
-	return process && process->threads.head &&
-	       ((struct timeline *)process->threads.head->data)->tracking == THREAD_TRACED;
-}
-
 /* A server's own children come and go, and so does whatever else is run in a traced cgroup. */
 static void note_if_target(struct process *process, nanos_t now)
 {
 	const struct process *parent = g_hash_table_lookup(process->source->processes,
 							   GUINT_TO_POINTER(process->parent_pid));
 
-	process->is_target = is_traced(process) && !is_traced(parent) &&
+	process->is_target = process_is_traced(process) && !process_is_traced(parent) &&
 			     (process->service || now - process->source->started < SECOND);
 }
 

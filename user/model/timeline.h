@@ -124,6 +124,13 @@ static inline const struct wait *timeline_blocking_wait(const struct timeline *t
 	return wait->marks && wait->woken == NEVER ? wait : NULL;
 }
 
+/* Whether it has a live thread, and is traced rather than only followed or named. Takes NULL. */
+static inline bool process_is_traced(const struct process *process)
+{
+	return process && process->threads.head &&
+	       ((struct timeline *)process->threads.head->data)->tracking == THREAD_TRACED;
+}
+
 /* The context at `when`. Before the first, it has no call and no request. */
 const struct context *timeline_context_at(const struct timeline *timeline, nanos_t when);
 

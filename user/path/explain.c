@@ -35,8 +35,7 @@ static nanos_t explain(const struct walk *walk);
 
 static void emit(const struct walk *walk, const struct interval *segment)
 {
-	if (segment->start < segment->end)
-		*vector_push(&walk->path->segments) = *segment;
+	path_add_segment(walk->path, segment);
 }
 
 /* The last call of the request's own that the waker was in during the wait, or NULL. */

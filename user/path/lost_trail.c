@@ -3,12 +3,6 @@
 #include "model/hold_ups.h"
 #include "path/messages.h"
 
-static void emit(struct path *path, const struct interval *segment)
-{
-	if (segment->start < segment->end)
-		*vector_push(&path->segments) = *segment;
-}
-
 /* Returns the thread whose stops count: the peer's, if the message was only waiting to go there. */
 static const struct timeline *blame_connection(const struct path *path, const struct model *model,
 					       struct interval *rest, const struct timeline *holder)
@@ -52,12 +46,12 @@ void lost_trail_explain(struct path *path, const struct model *model, struct int
 		if (stop.activity != ACTIVITY_STOPPED || stop.reason == REASON_FROZEN_FILESYSTEM)
 			continue;
 		rest.start = stop.end;
-		emit(path, &rest);
+		path_add_segment(path, &rest);
 		stop.hop = rest.hop;
 		stop.context = &timeline_no_context;
-		emit(path, &stop);
+		path_add_segment(path, &stop);
 		rest.end = stop.start;
 	}
 	rest.start = from;
-	emit(path, &rest);
+	path_add_segment(path, &rest);
 }

@@ -114,12 +114,6 @@ uint64_t messages_connection(const struct call *call)
 		table_get(&call->timeline->process->peer_connections, (uintptr_t)message->peer));
 }
 
-bool messages_peer_is_live(const struct process *process)
-{
-	return process->threads.head &&
-	       ((struct timeline *)process->threads.head->data)->tracking == THREAD_TRACED;
-}
-
 const struct process *messages_peer_named(const struct model *model, const char *name)
 {
 	const struct process *found = NULL;
@@ -127,7 +121,7 @@ const struct process *messages_peer_named(const struct model *model, const char 
 	for (uint32_t i = 0; name && i < model->sources->len; i++)
 		hash_each(const struct process, process,
 			  ((struct source *)model->sources->pdata[i])->processes) {
-			if (process->instance != name || !messages_peer_is_live(process))
+			if (process->instance != name || !process_is_traced(process))
 				continue;
 			if (found)
 				return NULL;

@@ -33,4 +33,3 @@ const struct call *messages_reply_that_woke(const struct call *joined);
 uint64_t messages_connection(const struct call *call);
 /* The only traced process that has this name; or NULL. */
 const struct process *messages_peer_named(const struct model *model, const char *name);
-bool messages_peer_is_live(const struct process *process);

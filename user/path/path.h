@@ -72,6 +72,13 @@ void path_find(struct path *path, const struct model *model, const struct reques
  */
 void path_sketch(struct path *path, const struct model *model, const struct request *outermost);
 
+/* An empty one is left out. */
+static inline void path_add_segment(struct path *path, const struct interval *segment)
+{
+	if (segment->start < segment->end)
+		*vector_push(&path->segments) = *segment;
+}
+
 /* A hop ends as its thread acts for the request, unless the request was cut off there. */
 static inline nanos_t hop_ran_at(const struct path *path, const struct hop *hop)
 {

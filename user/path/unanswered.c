@@ -48,7 +48,7 @@ void unanswered_explain(struct path *path, const struct model *model, const stru
 	const struct message *message = question->message;
 	const struct endpoint *near = endpoints_find(model, message->incoming);
 	const struct endpoint *far = endpoints_find(model, message->outgoing);
-	const struct process *peer = far && messages_peer_is_live(far->process)
+	const struct process *peer = far && process_is_traced(far->process)
 					     ? far->process
 					     : messages_peer_named(model, message->peer);
 	const struct timeline *sender = question->timeline;

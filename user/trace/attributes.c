@@ -193,7 +193,7 @@ static void describe_other_request(struct trace_draft *draft, struct span *span,
 
 	if (other->root.probe)
 		draft_describe_hit(draft, theirs, &other->root);
-	span->other_statement = attr_text(theirs, "db.query.text");
+	span->other_statement = attr_text(theirs, STATEMENT_ATTRIBUTE);
 	attr_set_text(draft->trace, attrs, "waitspan.request.name", other->root.name);
 	array_each(struct attr, attr, theirs) {
 		g_autofree char *key = g_strconcat("waitspan.request.", attr->key, NULL);
