@@ -27,7 +27,7 @@ static bool seems_idle(const struct timeline *timeline)
 	       syscall_class(wait->syscall) != CLASS_SLEEP;
 }
 
-/* What a process's threads are at. */
+/* What a process's threads are doing. */
 struct census {
 	const struct process *process;
 	struct timeline *stopped, *busy; /* the first of each */
@@ -68,8 +68,7 @@ static struct timeline *held_reader(const struct endpoint *endpoint, struct cens
 	take_census(census, process);
 	if (census->stopped)
 		return census->stopped;
-	/* A reader that runs outside every request may be spinning until that thread gives it work.
-	 */
+	/* A reader that runs outside any request may be spinning, until a blocked call ends. */
 	if (reader && census->any_waits_in_call && !timeline_blocking_wait(reader) &&
 	    !reader->innermost && !carrying_request(reader))
 		return NULL;
@@ -112,8 +111,7 @@ static void judge(struct model *model, const struct endpoint *endpoint, struct c
 	nanos_t since = MAX(endpoint->unread_since, looked_at);
 	nanos_t start = MAX(since, worker->watched_since);
 
-	/* A poll that has not blocked makes no event, so only a listing shows that it is held up.
-	 */
+	/* A poll that doesn't block makes no event, so only a listing shows a hold-up. */
 	if (endpoint->listed_at - start < stalls_least(reader, start) ||
 	    is_shown_already(reader, start))
 		return;

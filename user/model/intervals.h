@@ -30,14 +30,11 @@ struct interval {
 	const struct wait *wait;         /* if it was blocked or runnable */
 	const struct known_stack *stack; /* or NULL */
 	const struct timeline *other;    /* its waker, its creator, or who had the CPU; or NULL */
-	const char
-		*awaited; /* left NULL, for a path to name a peer that had not answered; interned */
-	uint8_t reason;   /* as far as its wait, its stack or a path shows: see cause/reasons.h */
-	uint32_t run_length; /* if not 0, it ran through this many whole contexts from `context` on
-			      */
-	uint32_t hop : 31;   /* left 0, for a path to say whose interval this is */
-	bool closes_cycle : 1; /* left false, for a path to say that `other` waits for this thread
-				*/
+	const char *awaited;             /* set by a path: a peer that had not answered; interned */
+	uint8_t reason; /* as far as its wait, its stack or a path shows: see cause/reasons.h */
+	uint32_t run_length;   /* if not 0, it covers this many contexts from `context` on */
+	uint32_t hop : 31;     /* set by a path: the hop that it belongs to */
+	bool closes_cycle : 1; /* set by a path: `other` waits for this thread */
 };
 
 /* How finely the time in which a thread ran is cut. */

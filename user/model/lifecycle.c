@@ -241,8 +241,7 @@ void lifecycle_call_over(struct model *model, struct call *call, struct timeline
 
 	if (!request || request->outermost->closed)
 		return;
-	/* What a call does after an unfollowed jump has no request, and nor have the keys set
-	 * there. */
+	/* After a tail call that we don't follow, keys are set with no request, and are lost. */
 	request->outermost->incomplete |=
 		call->ending == ENDING_UNSEEN ||
 		(call->ending == ENDING_TAIL_CALL && request_source(request)->keyed);

@@ -76,8 +76,7 @@ static struct call *new_root(struct model *model, struct timeline *timeline,
 	request->carried =
 		request->awaits_end && !leaves_thread(timeline, probe, event->call.lines);
 	call_set_handoff(&request->root, &owner->handoff);
-	/* Our breakpoint's trap comes before its hit, and what it cost the request is the
-	 * request's. */
+	/* A wait in our breakpoint comes before the hit, but is part of the request. */
 	if (!request->parent && timeline->waits.len &&
 	    timeline_wait(timeline, timeline->waits.len - 1)->end > event->time - MILLISECOND)
 		lifecycle_backdate(model, request,

@@ -10,8 +10,8 @@
 
 #include "model/state.h"
 
-#define MAX_CONNECTIONS \
-	65536 /* past it, a new one's requests end at their first write, or are unseen */
+/* Past it, a new connection's requests end at their first write, or are not seen. */
+#define MAX_CONNECTIONS 65536
 
 /* With `may_guess`, a client's bytes begin a request. */
 void replies_add_receive(struct model *model, struct timeline *timeline, const struct event *event,

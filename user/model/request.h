@@ -131,8 +131,7 @@ struct request {
 	struct known_probe *stage_before;
 	uint8_t kind; /* enum request_kind */
 	bool is_stall;
-	bool reply_is_blocked; /* its `end` is the last time that its client's socket was found full
-				*/
+	bool reply_is_blocked; /* its `end` is when its client's socket was last found full */
 	bool is_superseded;    /* others will tell of its time, so it is not to be shown */
 	bool predates_attach;  /* it began earlier than its start, by an unknown time */
 	bool thread_is_guess;  /* nothing but its being held up ties its thread to it */

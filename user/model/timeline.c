@@ -142,7 +142,7 @@ const struct known_stack *timeline_wait_stack(const struct timeline *timeline,
 	     i < timeline->samples.len && timeline_sample(timeline, i)->at < wait->end; i++) {
 		const struct sample *sample = timeline_sample(timeline, i);
 
-		/* A census's stack lacks its user frames if the wait ended before the copy. */
+		/* A listed wait's stack lacks user frames if the wait ended before the copy. */
 		if (sample->kind == kind &&
 		    (!deepest || sample->stack->n_frames > deepest->n_frames))
 			deepest = sample->stack;

@@ -51,12 +51,10 @@ struct client_read {
 
 /* A thread's use of its sockets. */
 struct socket_use {
-	nanos_t at; /* its last send or receive */
-	struct call
-		*unwritten; /* the latest hit that has sent a message which is in no socket yet */
+	nanos_t at;             /* its last send or receive */
+	struct call *unwritten; /* the latest hit whose message is in no socket yet */
 	uint8_t n_unwritten;
-	struct call
-		*question; /* without keys: its request's last send to a server, until a reply */
+	struct call *question;       /* without keys: its last send to a server, until a reply */
 	uint64_t outgoing, incoming; /* of its last receive, until it idles; else 0 */
 };
 
@@ -80,8 +78,7 @@ struct turn {
 struct worker_state {
 	struct turn turn;
 	struct session session;
-	nanos_t heard_from_server; /* replies.c: when it last read from one, until it does anything
-				      else */
+	nanos_t heard_from_server; /* replies.c: its last receive, if from a server; or 0 */
 	struct socket_use sockets; /* endpoints.c */
 	struct request *backlog; /* backlogs.c: it stands for bytes that the thread leaves unread */
 	struct idling idling;
@@ -92,8 +89,7 @@ struct worker_state {
 	nanos_t polled_at;       /* replies.c: when it last began a poll, or 0 */
 	nanos_t read_at;         /* replies.c: its last receive */
 	bool sent_early; /* replies.c: its send has woken the reader, and is yet to return */
-	struct request
-		*replying;     /* replies.c: it has ended, and its reply is about to be written */
-	struct request *stall; /* stalls.c: the one that it is in, or NULL */
+	struct request *replying; /* replies.c: ended, with its reply yet to be written */
+	struct request *stall;    /* stalls.c: the one that it is in, or NULL */
 	nanos_t judged, watched_since, idle_time, held_time; /* stalls.c */
 };

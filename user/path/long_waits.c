@@ -107,8 +107,7 @@ static const struct wait *first_of_resumed(const struct timeline *timeline, cons
 	return wait;
 }
 
-/* The thread that set the worker to the work that it was at, at `*when`; or NULL. Sets that time.
- */
+/* The thread that gave the worker the job that it had at `*when`, or NULL. Sets when it did. */
 static const struct timeline *job_giver(const struct timeline *worker, nanos_t *when,
 					nanos_t horizon)
 {

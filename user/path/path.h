@@ -19,8 +19,7 @@ enum evidence {
 	EVIDENCE_WAKE_UP,     /* it ended the wait, or another's wait for the same lock */
 	EVIDENCE_OWNER,       /* the lock named it */
 	EVIDENCE_HABIT,       /* of the few that end such waits, only it was at work */
-	EVIDENCE_ELIMINATION, /* of those in the call that takes the lock, only it was not waiting
-			       */
+	EVIDENCE_ELIMINATION, /* of those in the locking call, only it was not waiting */
 };
 
 /* A time during which one thread explains the path, by itself or through further hops. */
@@ -31,10 +30,8 @@ struct hop {
 	const struct timeline *timeline;
 	const struct request *request; /* where the spine was; of a hand-off's two, the outer */
 	struct handoff handoff;        /* HOP_HANDOFF */
-	const struct call
-		*reply; /* HOP_HANDOFF: the hit that ends it, if an unseen peer answered */
-	const struct call
-		*sender;         /* HOP_HANDOFF: the call that made it, if that is still running */
+	const struct call *reply;      /* HOP_HANDOFF: the hit that took an unseen peer's answer */
+	const struct call *sender;     /* HOP_HANDOFF: the call that made it, if still running */
 	const struct wait *wait; /* HOP_WAKE; NULL if the parent's thread was yet to be made */
 	const struct context *context; /* HOP_WAKE: the parent's thread's, as it waited */
 	enum evidence evidence;        /* HOP_WAKE */

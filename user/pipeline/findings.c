@@ -31,8 +31,8 @@ struct findings {
 	struct histogram without; /* the latencies, had no slow request met its cause */
 	uint64_t n_seen;
 	GHashTable *breakdown;
-	GHashTable *absent,
-		*names; /* what the options name and no request has had; what some have */
+	GHashTable *absent; /* attributes that the options name, and no request has had */
+	GHashTable *names;  /* attributes that some request has had */
 	/* Held, until their traces are made. */
 	struct {
 		uint64_t key;

@@ -149,14 +149,13 @@ struct overview {
 	GArray *latencies;              /* struct latency_bucket, fastest first */
 	GArray *causes;                 /* struct place_share, the largest in `slowest` first */
 	GPtrArray *worst;               /* the slowest few kept traces, slowest first */
-	struct routes
-		*routes; /* a fair sample of all paths; empty until the end, and unless asked for */
-	GArray *stuck;   /* struct open_request, oldest first */
-	GArray *blocked; /* struct blocked_thread */
-	GArray *troubles;      /* struct trouble: those that last, then the latest first */
-	nanos_t window;        /* 0 when participation was not asked for */
-	GArray *participation; /* struct participation, by window */
-	GStringChunk *text;    /* holds every string above */
+	struct routes *routes;          /* a fair sample of all paths; empty unless asked for */
+	GArray *stuck;                  /* struct open_request, oldest first */
+	GArray *blocked;                /* struct blocked_thread */
+	GArray *troubles;               /* struct trouble: those that last, then the latest first */
+	nanos_t window;                 /* 0 when participation was not asked for */
+	GArray *participation;          /* struct participation, by window */
+	GStringChunk *text;             /* holds every string above */
 };
 
 void incident_clear(struct incident *incident);

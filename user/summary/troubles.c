@@ -77,7 +77,7 @@ static void add_unread(const struct model *model, struct overview *overview)
 		sockets->count++;
 		sockets->since = MIN(sockets->since, endpoint->unread_since);
 	}
-	/* Of a process that is stopped, that is no news. */
+	/* A stopped process reads nothing, and its stop is already reported. */
 	array_each(const struct outage, outage, &model->outages)
 		if (outage->lasts)
 			g_hash_table_remove(by_process, outage->process);
