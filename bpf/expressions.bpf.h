@@ -144,11 +144,10 @@ static __always_inline void load(struct machine *machine, const struct op *op)
 	barrier_var(kept);
 	kept %= K_LOADS_KEPT;
 	barrier_var(size);
-	if (state->is_bad || size > sizeof(value)) {
-		state->is_bad = true;
-	} else if (state->loaded_size[kept] == size && state->loaded_from[kept] == address) {
+	if (state->loaded_size[kept] == size && state->loaded_from[kept] == address) {
 		value = state->loaded[kept];
-	} else if (bpf_probe_read_user(&value, size, (void *)address)) {
+	} else if (state->is_bad || size > sizeof(value) ||
+		   bpf_probe_read_user(&value, size, (void *)address)) {
 		state->is_bad = true;
 	} else {
 		state->loaded_from[kept] = address;

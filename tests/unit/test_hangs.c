@@ -61,6 +61,22 @@ static void test_a_wait_for_a_lock_that_times_out_is_the_holders(void **state G_
 	assert_blames(&play, ACTIVITY_DISK, "helper", NEARLY_ALL);
 }
 
+static void test_a_holders_open_wait_is_judged_by_its_disk_until_now(void **state G_GNUC_UNUSED)
+{
+	g_auto(Play) play = play_new();
+	struct event file = { .type = EVENT_OBJECT,
+			      .object = { 9, OBJECT_FILE, "/log", "sdb", .disks = "sdb" } };
+	struct event report = { .type = EVENT_DISK, .disk = { .length = 1, .name = "sdb" } };
+
+	plan(&play, (struct planned){ 1, file });
+	plan(&play, (struct planned){ 10, report });
+	call(&play, 100, NOW, FRONT, CALL, 0);
+	block(&play, 110, NOW - 10, FRONT, HELD_BY(HELPER, 0x100));
+	hang(&play, 50, NOW - 20, HELPER, WAIT(.syscall = FDATASYNC, .object = 9));
+	assert_string_equal(assert_blames(&play, ACTIVITY_DISK, "helper", NEARLY_ALL)->object,
+			    "/log");
+}
+
 static void
 test_a_holder_of_which_nothing_was_heard_is_not_said_to_compute(void **state G_GNUC_UNUSED)
 {
@@ -253,6 +269,7 @@ int main(void)
 		cmocka_unit_test(test_a_holder_of_which_nothing_was_heard_is_not_said_to_compute),
 		cmocka_unit_test(test_a_file_lock_names_its_process_and_not_its_main_threads_wait),
 		cmocka_unit_test(test_a_usual_waker_is_a_stated_guess_and_only_if_it_is_at_work),
+		cmocka_unit_test(test_a_holders_open_wait_is_judged_by_its_disk_until_now),
 		cmocka_unit_test(test_a_timeout_and_a_loop_of_naps_state_their_doubt),
 		cmocka_unit_test(test_a_peer_that_is_not_traced_is_named_and_nobody_is_blamed),
 		cmocka_unit_test(test_a_traced_peer_is_stopped_or_held_up_or_has_not_got_it),

@@ -107,7 +107,7 @@ bool disks_sum(const struct source *source, const struct known_object *object, n
 {
 	const struct disk_history *history = source->disks;
 
-	if (!history || !object || !object->disks)
+	if (!history || !object || !object->disks || to <= from)
 		return false;
 
 	uint32_t last = history_before(&history->reports, to + REPORT_DELAY);

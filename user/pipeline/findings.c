@@ -246,18 +246,26 @@ static GPtrArray *find_open(struct findings *findings)
 	GPtrArray *heads = g_ptr_array_new_with_free_func((GDestroyNotify)trace_unref);
 	g_autoptr(Trace) head = NULL;
 	unsigned n_stuck = 0, n_passed = 0;
+	struct cause cause;
 
 	for (GList *link = findings->model->requests.head; link; link = link->next)
 		n_stuck += is_stuck_now(findings, link->data);
 	for (GList *link = findings->model->requests.head; link && n_passed < n_stuck;
 	     link = link->next) {
-		struct cause cause;
-
 		if (!is_stuck_now(findings, link->data))
 			continue;
-		if (!(n_passed++ % (n_stuck / MAX_OPEN_EXPLAINED + 1))) {
+
+		bool is_explained = !(n_passed++ % (n_stuck / MAX_OPEN_EXPLAINED + 1));
+
+		if (is_explained) {
 			path_sketch(findings->path, findings->model, link->data);
 			cause_from_path(&cause, findings->path);
+		}
+		/* A neighbour's cause will do, but not its attributes. */
+		if (is_explained || scope_reads_attributes(&findings->scope)) {
+			if (!is_explained)
+				cause.duration = findings->model->now -
+						 ((struct request *)link->data)->root.start;
 			g_clear_pointer(&head, trace_unref);
 			head = trace_head(link->data, &cause);
 		}

@@ -217,7 +217,7 @@ void draft_describe_node(struct trace_draft *draft, const struct node *node)
 	if (node->call && !node->mixed)
 		describe_call(draft, attrs, node);
 	if (node->wait && !node->mixed)
-		describe_wait(trace, span, node, draft->tree.path->cut_off);
+		describe_wait(trace, span, node, MIN(draft->tree.path->cut_off, draft->now));
 	if (node->request && node->request->outermost != draft->outermost)
 		describe_other_request(draft, span, node->request);
 	if (node->merged)

@@ -9,6 +9,7 @@ struct trace_draft {
 	const struct request *outermost;
 	GHashTable *resources, *lanes; /* process or timeline -> its index + 1 */
 	GPtrArray *timelines;          /* of each lane */
+	nanos_t now;                   /* a wait that is still open is known until then */
 };
 
 /* lanes.c */

@@ -215,8 +215,8 @@ struct trace *trace_from_path(struct path *path, const struct model *model,
 	g_autoptr(GHashTable) resources = g_hash_table_new(NULL, NULL);
 	g_autoptr(GHashTable) lanes = g_hash_table_new(NULL, NULL);
 	g_autoptr(GPtrArray) timelines = g_ptr_array_new();
-	struct trace_draft draft = { trace_new(), { 0 }, path->outermost,
-				     resources,   lanes, timelines };
+	struct trace_draft draft = { trace_new(), { 0 },     path->outermost, resources,
+				     lanes,       timelines, model->now };
 	struct tree *tree = &draft.tree;
 	struct cause cause;
 
