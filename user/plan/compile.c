@@ -31,6 +31,11 @@ struct compiler {
 	uint8_t field;
 };
 
+static struct op *last_op(const struct compiler *compiler)
+{
+	return &g_array_index(compiler->ops, struct op, compiler->ops->len - 1);
+}
+
 static void emit(struct compiler *compiler, enum op_code code, int64_t operand, uint8_t size,
 		 bool is_signed)
 {
@@ -39,16 +44,11 @@ static void emit(struct compiler *compiler, enum op_code code, int64_t operand, 
 		operand, compiler->line, 0, code, size, is_signed, .field = compiler->field
 	};
 
-	if (code == OP_LOAD && g_array_index(ops, struct op, ops->len - 1).code == OP_ADD) {
-		op.operand += (uint64_t)g_array_index(ops, struct op, ops->len - 1).operand;
+	if (code == OP_LOAD && last_op(compiler)->code == OP_ADD) {
+		op.operand += (uint64_t)last_op(compiler)->operand;
 		g_array_set_size(ops, ops->len - 1);
 	}
 	g_array_append_val(ops, op);
-}
-
-static struct op *last_op(const struct compiler *compiler)
-{
-	return &g_array_index(compiler->ops, struct op, compiler->ops->len - 1);
 }
 
 static void suppose(struct compiler *compiler, const char *text)
@@ -370,14 +370,6 @@ void program_clear(struct program *program)
 	g_clear_pointer(&program->ops, g_array_unref);
 	g_clear_pointer(&program->suppositions, g_array_unref);
 	g_clear_pointer(&program->omission, g_free);
-}
-
-bool field_uses(const struct spec_field *field, enum expr_base base)
-{
-	for (unsigned i = 0; i < field->n_exprs; i++)
-		if (field->exprs[i].base == base)
-			return true;
-	return false;
 }
 
 bool line_reads_arguments(const struct spec_line *line)

@@ -34,5 +34,4 @@ G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Program, program_clear)
 /* Whether the function's debug information has the members that the expression names. */
 bool members_resolve(const struct function *function, const struct expr *expr);
 
-bool field_uses(const struct spec_field *field, enum expr_base base);
 bool line_reads_arguments(const struct spec_line *line);

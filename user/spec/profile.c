@@ -89,6 +89,14 @@ const char *field_number_name(const struct spec_field *field, uint64_t number)
 	return field->names ? g_hash_table_lookup(field->names, &number) : NULL;
 }
 
+bool field_uses(const struct spec_field *field, enum expr_base base)
+{
+	for (unsigned i = 0; i < field->n_exprs; i++)
+		if (field->exprs[i].base == base)
+			return true;
+	return false;
+}
+
 bool profile_has_role(const struct profile *profile, enum probe_role role)
 {
 	array_each(struct spec_line, line, profile->lines) {

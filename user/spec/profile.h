@@ -148,6 +148,9 @@ struct profile *profile_without_offsets(const struct profile *profile, members_r
  */
 bool profile_reduce_to_tripwire(struct profile *profile);
 
+/* Whether any of its expressions starts from that base. */
+bool field_uses(const struct spec_field *field, enum expr_base base);
+
 /* The text that stands for a number read for this field (an `enum`, a constant); or NULL. */
 const char *field_number_name(const struct spec_field *field, uint64_t number);
 

@@ -16,21 +16,13 @@ static bool is_taken_by_an_end(const struct profile *profile, const struct spec_
 	return false;
 }
 
-static bool is_known_at_entry(const struct spec_field *key)
-{
-	for (unsigned i = 0; i < key->n_exprs; i++)
-		if (key->exprs[i].base == BASE_RET)
-			return false;
-	return true;
-}
-
 /* The key by which an end finds a request that this root began; or NULL. */
 static const struct spec_field *ending_key(const struct profile *profile,
 					   const struct spec_line *root)
 {
 	for (const struct spec_field *field = root->fields; field < root->fields + root->n_fields;
 	     field++)
-		if (field->kind == FIELD_TO && is_known_at_entry(field) &&
+		if (field->kind == FIELD_TO && !field_uses(field, BASE_RET) &&
 		    is_taken_by_an_end(profile, field))
 			return field;
 	return NULL;
