@@ -1,7 +1,6 @@
 #include "attach/suppositions.h"
 
 #include "base/each.h"
-#include "base/log.h"
 
 /* A call may rightly lack what is searched for, so a few failures say nothing. */
 #define LEAST_FAILED_SEARCHES 64

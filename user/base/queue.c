@@ -4,9 +4,8 @@
 #include <signal.h>
 #include <stdatomic.h>
 
-#include "base/compare.h"
-
 #include "base/clock.h"
+#include "base/compare.h"
 
 struct queue_entry {
 	GList link; /* its data is the item */

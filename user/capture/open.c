@@ -218,11 +218,10 @@ static void build_draining(struct capture *capture)
 }
 
 /* Beside a target that has probes, the silence of one that has none would pass for health. */
-static void describe_unprobed(const struct capture *capture, const struct capture_options *options,
-			      const GArray *targets, GString *text)
+static void describe_unprobed(const struct capture *capture, const GArray *targets, GString *text)
 {
 	array_each(const struct target, target, targets) {
-		if (!capture->hooks->n_probes || !target_is_named(options, target))
+		if (!capture->hooks->n_probes || !target_is_named(&capture->options, target))
 			continue;
 
 		const struct resolution *resolution =
@@ -251,8 +250,7 @@ static void choose_by_sockets(struct capture *capture, const GArray *targets)
 	}
 }
 
-static char *describe(const struct capture *capture, const struct capture_options *options,
-		      const GArray *targets)
+static char *describe(const struct capture *capture, const GArray *targets)
 {
 	GString *text = g_string_new(NULL);
 	int n_probes = capture->hooks->n_probes;
@@ -264,7 +262,7 @@ static char *describe(const struct capture *capture, const struct capture_option
 		if (!g_str_equal(profile->name, "command line"))
 			g_string_append_printf(text, ", profile %s", profile->name);
 	}
-	if (options->is_light && !n_probes)
+	if (capture->options.is_light && !n_probes)
 		g_string_append(text, ", no probes: sampling its threads");
 	else if (capture->start.mode == MODE_SOCKETS)
 		g_string_append(text, ", no probes: requests are read from its sockets");
@@ -272,9 +270,9 @@ static char *describe(const struct capture *capture, const struct capture_option
 		g_string_append(text, ", no probes: showing its threads' stalls");
 	else
 		g_string_append_printf(text, ", %d probe%s", n_probes, n_probes == 1 ? "" : "s");
-	describe_unprobed(capture, options, targets, text);
+	describe_unprobed(capture, targets, text);
 	if (!capture->kernel->options.is_deferred)
-		targets_describe_absent(options, targets, text);
+		targets_describe_absent(&capture->options, targets, text);
 	return g_string_free(text, false);
 }
 
@@ -357,7 +355,7 @@ static GArray *prepare(struct capture *capture, const struct capture_options *op
 
 static bool attach(struct capture *capture, const GArray *targets, GError **error)
 {
-	capture->description = describe(capture, &capture->options, targets);
+	capture->description = describe(capture, targets);
 	build_draining(capture);
 	choose_by_sockets(capture, targets);
 	build_attaching(capture, &capture->options, targets);

@@ -350,22 +350,21 @@ static bool plan_probe(struct resolver *resolver, struct planning *planning,
 	return true;
 }
 
-static void add_helpers(struct resolver *resolver, struct planning *planning, const GArray *modules)
+static void add_helpers(struct resolver *resolver, struct planning *planning)
 {
-	GHashTableIter each;
+	GHashTableIter each = hash_begin(planning->tail_callers);
 	void *binary, *callees;
 
-	g_hash_table_iter_init(&each, planning->tail_callers);
 	while (g_hash_table_iter_next(&each, &binary, &callees))
 		probe_callers(resolver, binary, callees);
-	array_each(struct module, module, modules) {
+	array_each(struct module, module, planning->modules) {
 		const struct planned_file *file =
 			g_hash_table_lookup(resolver->files, module->binary);
 
 		if (file)
 			g_ptr_array_extend(planning->hooks, file->returns, NULL, NULL);
 	}
-	add_unwinders(resolver, modules, planning->hooks);
+	add_unwinders(resolver, planning->modules, planning->hooks);
 }
 
 static GPtrArray *plan_all(struct resolver *resolver, const GPtrArray *named, const GArray *modules,
@@ -387,7 +386,7 @@ static GPtrArray *plan_all(struct resolver *resolver, const GPtrArray *named, co
 	caveats_tell_of_globs(resolver->notices, named);
 	tell_of_moved(resolver, &planning);
 	if (planning.any_timed)
-		add_helpers(resolver, &planning, modules);
+		add_helpers(resolver, &planning);
 	return g_steal_pointer(&hooks);
 }
 

@@ -1,7 +1,6 @@
 #include "proc/procfs.h"
 
 #include <fnmatch.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <sys/xattr.h>
 #include <time.h>
