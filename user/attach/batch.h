@@ -15,11 +15,10 @@ struct batch {
 	uint16_t gate;
 	struct link *link; /* or NULL */
 
-	/* Which hooks' breakpoints the process has, by a link or from its parent, and since when.
-	 */
+	/* Whose breakpoints the process has, by a link or from its parent, and since when. */
 	uint64_t placed; /* as from batch_wanted() */
 	nanos_t placed_at;
-	nanos_t not_before;
+	nanos_t not_before; /* no link is opened sooner */
 };
 
 struct gates {
@@ -38,7 +37,7 @@ static inline struct hook *batch_first(const struct batch *batch)
 	return batch->hooks->pdata[0];
 }
 
-/* Stands for the set of its hooks that should be in; 0 for none. */
+/* A hash of the set of its hooks that should be in; 0 for none. */
 uint64_t batch_wanted(const struct batch *batch);
 
 /* A link that is open, but not yet heeded. */

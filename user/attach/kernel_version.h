@@ -1,4 +1,4 @@
-/* The one fault of a kernel that can't be tried for, since trying it would hang the machine. */
+/* The one kernel bug that is told by version, since testing for it would hang the machine. */
 #pragma once
 
 #include "base/base.h"

@@ -13,12 +13,11 @@
 
 /* A link goes in and out whole, so dropping one hot probe redoes this many. */
 #define SITES_PER_LINK 2048
-/* Opening a link holds up every fork on the host, so a child that can do without has to last first.
- */
+/* Opening a link holds up every fork on the host, so a child that can wait must be this old. */
 #define CHILDHOOD SECOND
 #define RETRY_PERIOD SECOND
 #define POLL_PERIOD (100 * MILLISECOND)
-/* Closing a link strips children of what they inherited, so those of exited processes gather. */
+/* Closing a link removes children's inherited breakpoints, so idle links are closed in bulk. */
 #define MAX_IDLE_LINKS 256
 #define IDLE_LINK_LIFETIME (60 * SECOND)
 /* The kernel closes classic probes one at a time, each in about 0.1 s. */
@@ -50,8 +49,7 @@ struct link_table {
 	GPtrArray *idle_links; /* replaced, or of processes that have exited */
 	nanos_t idle_since;
 	bool must_close_idle;
-	uint32_t
-		kept_for_task; /* the stuck one for which another process has copies of our links */
+	uint32_t kept_for_task; /* the stuck one for which stuck_keep_links() was last called */
 	struct late_children late;
 };
 

@@ -53,8 +53,7 @@ static void drop_task(void *task, void *context G_GNUC_UNUSED)
 	g_free(task);
 }
 
-/* There are no more than the draining thread has sent tasks for, and a few a second from the guard.
- */
+/* It needs no limit: each update follows from a task, or is one of the guard's few a second. */
 static void push_update(struct probe_manager *manager, struct probe_update update)
 {
 	queue_push(manager->updates, g_memdup2(&update, sizeof(update)), 1, QUEUE_EXCEED);

@@ -22,7 +22,7 @@ struct traced_process {
 	pid_t pid;
 	GArray *modules;
 	struct inherited_layout *layout; /* or NULL */
-	nanos_t started_at;              /* its program */
+	nanos_t started_at;              /* when its program began to run */
 	bool may_yet_move_code;          /* which gives no event, so it is looked at once more */
 };
 
@@ -32,7 +32,7 @@ struct processes {
 	GHashTable *remapped; /* by pid: whether it is traced */
 	nanos_t next_rescan, next_sweep, next_shedding;
 	unsigned n_learnt_returns;
-	bool has_found_stale; /* the last sweep */
+	bool has_found_stale; /* the last sweep found a deleted or rewritten file */
 };
 
 static struct traced_process *find(struct processes *processes, pid_t pid)
@@ -175,7 +175,7 @@ void processes_remove_exited(struct processes *processes)
 		}
 }
 
-/* What is noted of a return address holds for every process, so each gets the probe. */
+/* hooks_note_return() marks the address as probed in all processes, so each gets the probe. */
 void processes_probe_return(struct processes *processes, pid_t pid, uint64_t callee_file,
 			    uint64_t callee_bias, uint64_t return_address)
 {

@@ -1,4 +1,4 @@
-/* What every stage shares: time, errors, and two helpers for arrays and hashes. */
+/* What every stage shares: time, errors, and helpers for arrays, prefetching and hashes. */
 #pragma once
 
 #include <glib.h>

@@ -11,8 +11,7 @@ bool duration_parse(const char *text, nanos_t *duration, GError **error);
 #define DURATION_TEXT_SIZE 32
 const char *duration_format(nanos_t duration, char buffer[DURATION_TEXT_SIZE]);
 
-/* A copy that is valid UTF-8, with escapes for control and direction characters and those XML bars.
- */
+/* A valid UTF-8 copy, with escapes for control and direction characters and what XML forbids. */
 char *text_printable(const char *text);
 
 /* "DBImpl::WriteImpl" for "rocksdb::DBImpl::WriteImpl": a pointer into the name. */

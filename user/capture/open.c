@@ -14,7 +14,7 @@
 /* The kernel's tables can't grow, and a glob may match a whole program. */
 #define TABLE_SIZE (1 << 15)
 #define GLOB_TABLE_SIZE (1 << 19)
-/* As a capture fires. The others are traced at once too, and get their probes as newcomers do. */
+/* Processes that capture_fire() probes itself. The rest are traced, and probed as newcomers. */
 #define MAX_PROBED_AT_ONCE 6
 #define MAX_RING_BYTES ((size_t)1 << 30)
 
@@ -290,7 +290,7 @@ static bool begin(struct capture *capture, const GArray *targets, GError **error
 	capture->start.description = capture->description;
 	capture->start.host_name = g_get_host_name();
 	capture->has_targets = true;
-	/* The second finds what was forked while the probes went in. */
+	/* The second scan finds what was forked while the probes went in. */
 	capture->next_scan = capture->start_time + TICK_PERIOD;
 	return true;
 }
@@ -344,7 +344,7 @@ static GArray *prepare(struct capture *capture, const struct capture_options *op
 
 	bool is_planned = plan(capture, &loader.options, targets, error);
 
-	/* Not sooner: it would take a CPU from the two threads that the start waits for. */
+	/* Not sooner: its thread would take a CPU from loading and planning. */
 	if (is_planned && !is_deferred && !options->is_light)
 		unwinder_prepare(capture->unwinder);
 	if (!loader_wait(&loader, error) || !is_planned ||

@@ -116,7 +116,7 @@ void stream_hold_process(struct event_stream *stream, nanos_t time,
 	reorder_push(&stream->order, &event, held, free_held_process);
 }
 
-/* By the innermost frame that has one. */
+/* The profiles' state or role for a stack: that of the innermost frame that has one. */
 static const char *word_for(const struct event_stream *stream, const struct stack_job *job,
 			    const char *(*of_frame)(const struct profile *profile,
 						    const char *function))
@@ -163,7 +163,7 @@ static bool is_worth_waiting_for(const struct event_stream *stream, const struct
 	       stream->order.length < MAX_HELD;
 }
 
-/* False if it is not ready, and may still be waited for. So is the next. */
+/* This and the next two return false while the event's job is still worth waiting for. */
 static bool deliver_sample(struct event_stream *stream, struct held_event *held)
 {
 	struct stack_job *stack = held->owned;

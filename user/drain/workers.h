@@ -45,7 +45,7 @@ bool workers_free(struct workers *workers);
 bool workers_submit(struct workers *workers, struct job *job);
 /* Call often: it notices workers that have got stuck or come back. */
 void workers_review(struct workers *workers, nanos_t now);
-/* The process has exited or mapped other code, which only the first unwinder is told by others. */
+/* Has the stand-ins' unwinders forget a process. The probe manager updates the first one. */
 void workers_note_remapped(struct workers *workers, pid_t pid);
 
 /* Has the first unwinder forget a process, after the jobs that wait. For any thread. */

@@ -42,8 +42,7 @@ struct hook {
 	_Atomic nanos_t attached_at; /* for a helper that was added while tracing */
 	bool is_installed;           /* its rules and ops are in the kernel's tables */
 
-	uint64_t
-		kind; /* a retired hook can serve again for one of the same kind, in another file */
+	uint64_t kind; /* once retired, it can serve for a hook of this kind in another file */
 	nanos_t retired_at;
 };
 

@@ -76,7 +76,7 @@ struct spec_condition {
 #define MAX_LINE_CONDITIONS 4
 #define MAX_LEARNED_OFFSET 4096
 
-/* An offset that differs between builds: the first multiple of 8 at which the conditions hold. */
+/* An offset that differs between builds: the first, in steps of 8, where the conditions hold. */
 struct learned_offset {
 	const char *name;
 	uint32_t least, most;

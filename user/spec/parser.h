@@ -22,7 +22,7 @@ struct profile_details {
 	GPtrArray *build_ids;
 	GArray *tripwires;     /* struct spec_line */
 	GArray *fallbacks;     /* struct spec_line */
-	const char **instance; /* the prefix, the options, NULL */
+	const char **instance; /* the name with its {}, the options, NULL */
 };
 
 /* A copy that lives as long as the profile. */
@@ -43,7 +43,7 @@ struct parser {
 	const char *parameter; /* of the `let` being read, or NULL */
 	unsigned depth;        /* of the expression being read */
 	bool is_deep;          /* what has been read can't be evaluated in the kernel */
-	bool is_inspecting;    /* so that is allowed */
+	bool is_inspecting;    /* it is reading an `inspect` line, which allows that */
 	bool is_learning;      /* it is reading the conditions of a `learn` */
 };
 
@@ -62,5 +62,5 @@ unsigned parse_attribute_value(struct parser *parser, struct spec_field *field);
 /* A SPEC. Completes `line`, whose role and origin are set, and adds it to the profile. */
 bool parse_spec(struct parser *parser, struct spec_line *line);
 
-/* The name for a new `let` or `enum`, or NULL. */
+/* The name for a new `let`, `learn` or `enum`, or NULL. */
 const char *parse_new_name(struct parser *parser);
