@@ -14,7 +14,7 @@
 /* The kernel's tables can't grow, and a glob may match a whole program. */
 #define TABLE_SIZE (1 << 15)
 #define GLOB_TABLE_SIZE (1 << 19)
-/* As a capture fires. The others are traced at once too, and get their probes as newcomers do. */
+/* Processes that capture_fire() probes itself. The rest are traced, and probed as newcomers. */
 #define MAX_PROBED_AT_ONCE 6
 #define MAX_RING_BYTES ((size_t)1 << 30)
 
@@ -218,11 +218,10 @@ static void build_draining(struct capture *capture)
 }
 
 /* Beside a target that has probes, the silence of one that has none would pass for health. */
-static void describe_unprobed(const struct capture *capture, const struct capture_options *options,
-			      const GArray *targets, GString *text)
+static void describe_unprobed(const struct capture *capture, const GArray *targets, GString *text)
 {
 	array_each(const struct target, target, targets) {
-		if (!capture->hooks->n_probes || !target_is_named(options, target))
+		if (!capture->hooks->n_probes || !target_is_named(&capture->options, target))
 			continue;
 
 		const struct resolution *resolution =
@@ -251,8 +250,7 @@ static void choose_by_sockets(struct capture *capture, const GArray *targets)
 	}
 }
 
-static char *describe(const struct capture *capture, const struct capture_options *options,
-		      const GArray *targets)
+static char *describe(const struct capture *capture, const GArray *targets)
 {
 	GString *text = g_string_new(NULL);
 	int n_probes = capture->hooks->n_probes;
@@ -264,7 +262,7 @@ static char *describe(const struct capture *capture, const struct capture_option
 		if (!g_str_equal(profile->name, "command line"))
 			g_string_append_printf(text, ", profile %s", profile->name);
 	}
-	if (options->is_light && !n_probes)
+	if (capture->options.is_light && !n_probes)
 		g_string_append(text, ", no probes: sampling its threads");
 	else if (capture->start.mode == MODE_SOCKETS)
 		g_string_append(text, ", no probes: requests are read from its sockets");
@@ -272,9 +270,9 @@ static char *describe(const struct capture *capture, const struct capture_option
 		g_string_append(text, ", no probes: showing its threads' stalls");
 	else
 		g_string_append_printf(text, ", %d probe%s", n_probes, n_probes == 1 ? "" : "s");
-	describe_unprobed(capture, options, targets, text);
+	describe_unprobed(capture, targets, text);
 	if (!capture->kernel->options.is_deferred)
-		targets_describe_absent(options, targets, text);
+		targets_describe_absent(&capture->options, targets, text);
 	return g_string_free(text, false);
 }
 
@@ -292,7 +290,7 @@ static bool begin(struct capture *capture, const GArray *targets, GError **error
 	capture->start.description = capture->description;
 	capture->start.host_name = g_get_host_name();
 	capture->has_targets = true;
-	/* The second finds what was forked while the probes went in. */
+	/* The second scan finds what was forked while the probes went in. */
 	capture->next_scan = capture->start_time + TICK_PERIOD;
 	return true;
 }
@@ -346,7 +344,7 @@ static GArray *prepare(struct capture *capture, const struct capture_options *op
 
 	bool is_planned = plan(capture, &loader.options, targets, error);
 
-	/* Not sooner: it would take a CPU from the two threads that the start waits for. */
+	/* Not sooner: its thread would take a CPU from loading and planning. */
 	if (is_planned && !is_deferred && !options->is_light)
 		unwinder_prepare(capture->unwinder);
 	if (!loader_wait(&loader, error) || !is_planned ||
@@ -357,7 +355,7 @@ static GArray *prepare(struct capture *capture, const struct capture_options *op
 
 static bool attach(struct capture *capture, const GArray *targets, GError **error)
 {
-	capture->description = describe(capture, &capture->options, targets);
+	capture->description = describe(capture, targets);
 	build_draining(capture);
 	choose_by_sockets(capture, targets);
 	build_attaching(capture, &capture->options, targets);
