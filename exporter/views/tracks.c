@@ -1,7 +1,6 @@
 #include "exporter/views/tracks.h"
 
 #include "base/compare.h"
-#include "exporter/views/wording.h"
 
 static uint32_t add_track(struct tracks *tracks, uint32_t resource, const struct lane *lane)
 {

@@ -73,11 +73,6 @@ const char *binary_soname(const struct binary *binary)
 	return binary->soname;
 }
 
-bool binary_is_go(const struct binary *binary)
-{
-	return binary->is_go;
-}
-
 uint64_t binary_entry_point(const struct binary *binary)
 {
 	return binary->entry_point;
@@ -133,17 +128,6 @@ bool binary_code_offset(const struct binary *binary, uint64_t address, uint64_t 
 	const GElf_Phdr *segment = segment_of(binary, address, 1);
 
 	return segment && (segment->p_flags & PF_X) && binary_file_offset(binary, address, offset);
-}
-
-bool binary_code_address(const struct binary *binary, uint64_t offset, uint64_t *address)
-{
-	array_each(GElf_Phdr, segment, binary->segments) {
-		if ((segment->p_flags & PF_X) && offset - segment->p_offset < segment->p_filesz) {
-			*address = offset - segment->p_offset + segment->p_vaddr;
-			return true;
-		}
-	}
-	return false;
 }
 
 bool binary_read(const struct binary *binary, uint64_t address, void *buffer, size_t size)

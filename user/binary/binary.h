@@ -50,13 +50,10 @@ bool binary_is_called(const struct binary *binary, const char *file);
 /* Whether it takes this symbol from another file. */
 bool binary_imports(struct binary *binary, const char *symbol);
 
-bool binary_is_go(const struct binary *binary);
-
 /* Where execution starts. */
 uint64_t binary_entry_point(const struct binary *binary);
 
 bool binary_has_unwind_tables_at(struct binary *binary, uint64_t address);
 
-/* Each is false for a place outside the executable segments. */
+/* False for an address outside the executable segments. */
 bool binary_code_offset(const struct binary *binary, uint64_t address, uint64_t *offset);
-bool binary_code_address(const struct binary *binary, uint64_t offset, uint64_t *address);

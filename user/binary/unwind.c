@@ -2,9 +2,9 @@
 
 #include "base/each.h"
 #include "base/lock.h"
+#include "binary/function.h"
 #include "binary/kallsyms.h"
 #include "binary/modules.h"
-#include "binary/symbols.h"
 #include "binary/x86/infer.h"
 
 #define MAX_WATCHED_PROCESSES 65536

@@ -9,7 +9,7 @@
 #include "record/recorder.h"
 
 struct output {
-	const struct format *format; /* NULL for --stats, and for sinks that have no file */
+	const struct format *format; /* NULL for --stats, and for the backend */
 	struct output_file *file;
 	struct sink *sink;
 	struct recorder *recorder;
@@ -123,16 +123,11 @@ bool outputs_begin(struct outputs *outputs, GError **error)
 	array_each(struct output, output, outputs->all)
 		if (output->format)
 			start_writer(output, outputs->options);
-	if (otlp_endpoint(outputs->options->otlp))
-		outputs_add_sink(outputs, outputs->backend = otlp_sink_new(outputs->options->otlp));
+	if (otlp_endpoint(outputs->options->otlp)) {
+		outputs->backend = otlp_sink_new(outputs->options->otlp);
+		g_array_append_vals(outputs->all, &(struct output){ .sink = outputs->backend }, 1);
+	}
 	return true;
-}
-
-void outputs_add_sink(struct outputs *outputs, struct sink *sink)
-{
-	struct output output = { .sink = sink };
-
-	g_array_append_val(outputs->all, output);
 }
 
 void outputs_free(struct outputs *outputs)

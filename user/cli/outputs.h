@@ -10,8 +10,6 @@ struct outputs;
 struct outputs *outputs_open(const struct options *options, char *const *inputs, GError **error);
 /* Puts the files that grow in place, and starts the threads that write. */
 bool outputs_begin(struct outputs *outputs, GError **error);
-/* Takes over one more sink. */
-void outputs_add_sink(struct outputs *outputs, struct sink *sink);
 void outputs_free(struct outputs *outputs);
 typedef struct outputs Outputs;
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Outputs, outputs_free)
