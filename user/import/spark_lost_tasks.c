@@ -1,5 +1,6 @@
 /* Signs of dropped task events: ids that are skipped, and cores that went to other tasks. */
 #include "base/compare.h"
+#include "base/each.h"
 #include "import/spark_reader.h"
 
 struct spark_run {
@@ -17,9 +18,8 @@ static int compare_runs(const void *a, const void *b)
 	return ORDER(((struct spark_run *)a)->id, ((struct spark_run *)b)->id);
 }
 
-static void add_run(void *id G_GNUC_UNUSED, void *value, void *runs)
+static void add_run(GArray *runs, const struct spark_task *task)
 {
-	const struct spark_task *task = value;
 	struct spark_run run = { task->id, task->launch, MAX(task->launch, task->finish) };
 
 	if (task->id >= 0)
@@ -34,8 +34,9 @@ GArray *spark_skips_find(const struct spark_reader *reader)
 	struct spark_run before = { .id = -1 };
 
 	array_each(struct spark_task, task, reader->log->tasks)
-		add_run(NULL, task, runs);
-	g_hash_table_foreach(reader->running, add_run, runs);
+		add_run(runs, task);
+	hash_each(struct spark_task, task, reader->running)
+		add_run(runs, task);
 	g_array_sort(runs, compare_runs);
 	array_each(const struct spark_run, run, runs) {
 		struct spark_skip skip = { before.start, before.end, run->start };
@@ -144,11 +145,8 @@ void spark_review_running_tasks(struct spark_reader *reader)
 	if (!g_hash_table_size(reader->running))
 		return;
 	g_autoptr(GHashTable) uses = measure_core_use(reader->log);
-	struct spark_task *task;
-	GHashTableIter running;
 
-	g_hash_table_iter_init(&running, reader->running);
-	while (g_hash_table_iter_next(&running, NULL, (void **)&task)) {
+	hash_each(struct spark_task, task, reader->running) {
 		const struct core_use *use = g_hash_table_lookup(uses, task->executor);
 		struct spark_stage *stage = task->stage;
 
@@ -158,6 +156,6 @@ void spark_review_running_tasks(struct spark_reader *reader)
 			continue;
 		}
 		stage->lost_events |= stage->open;
-		g_hash_table_iter_remove(&running);
+		g_hash_table_iter_remove(&task_iter);
 	}
 }

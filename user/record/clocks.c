@@ -5,6 +5,7 @@
 #include "record/clocks.h"
 
 #include "base/compare.h"
+#include "base/each.h"
 #include "record/skew.h"
 
 #define PERIOD (250 * MILLISECOND)
@@ -179,11 +180,8 @@ static nanos_t solve_with_drift(struct clocks *clocks, const GArray *messages)
 nanos_t clocks_solve(struct clocks *clocks)
 {
 	g_autoptr(GArray) messages = g_array_new(FALSE, FALSE, sizeof(struct quickest));
-	GHashTableIter each;
-	void *message;
 
-	g_hash_table_iter_init(&each, clocks->quickest);
-	while (g_hash_table_iter_next(&each, &message, NULL))
+	hash_each(struct quickest, message, clocks->quickest)
 		g_array_append_vals(messages, message, 1);
 	if (!solve(clocks, (const void *)messages->data, messages->len, clocks->overall))
 		return 0;
