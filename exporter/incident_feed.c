@@ -9,7 +9,7 @@ struct told {
 };
 
 struct incident_feed {
-	incident_news_fn *tell;
+	incident_change_fn *tell;
 	void *context;
 	GArray *told; /* those that are still listed, or have yet to end */
 };
@@ -22,7 +22,7 @@ static void told_clear(void *data)
 	incident_clear(&told->incident);
 }
 
-struct incident_feed *incident_feed_new(incident_news_fn *tell, void *context)
+struct incident_feed *incident_feed_new(incident_change_fn *tell, void *context)
 {
 	struct incident_feed feed = { tell, context,
 				      g_array_new(FALSE, TRUE, sizeof(struct told)) };

@@ -234,7 +234,7 @@ void render_blocked(const struct overview *overview, unsigned rows, struct lines
 {
 	g_autoptr(GArray) threads = g_array_copy(overview->blocked);
 
-	/* Idle workers are no news, unless there is nothing else to show. */
+	/* Idle workers are left out, unless there is nothing else to show. */
 	for (guint i = threads->len; i-- && (overview->stuck->len || overview->troubles->len);)
 		if (g_array_index(threads, struct blocked_thread, i).may_be_idle)
 			g_array_remove_index(threads, i);

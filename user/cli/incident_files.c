@@ -20,7 +20,7 @@
 #define LOOK_PATTERN "^\\.look-\\d+\\.(recording|page)$"
 #define MOST_ROOM_FOR_LOOK (128 << 20)
 #define MAX_NOTE_BYTES (1 << 20)
-#define MAX_CHORES 1024
+#define MAX_JOBS 1024
 #define CLOSE_PATIENCE (5 * SECOND)
 
 static const char *const endings[] = { "wspan", "html", "json" };
@@ -32,10 +32,10 @@ struct incident_files {
 	_Atomic uint64_t bytes;
 	struct notices *notices;
 	GTree *worst; /* by stem, and so by time: the nanos_t of each one's slowest request */
-	struct queue *chores;
+	struct queue *jobs;
 };
 
-struct folder_chore {
+struct folder_job {
 	char *stem, *note; /* NULL to discard the look's files */
 	struct incident_entry entry;
 };
@@ -138,57 +138,57 @@ static void rotate(struct incident_files *files)
 	files->bytes = bytes;
 }
 
-static void write_note(struct incident_files *files, const struct folder_chore *chore)
+static void write_note(struct incident_files *files, const struct folder_job *job)
 {
-	g_autofree char *path = incident_files_path(files->dir, chore->stem, INCIDENT_NOTE);
+	g_autofree char *path = incident_files_path(files->dir, job->stem, INCIDENT_NOTE);
 	g_autoptr(GError) error = NULL;
 	g_autoptr(OutputFile) file = output_file_open(path, false, &error);
 
 	if (file)
-		fprintf(file->stream, "%s\n", chore->note);
+		fprintf(file->stream, "%s\n", job->note);
 	if (!file || !output_file_finish(file, true, &error))
 		notice(error->message);
 }
 
-static void free_chore(void *data, void *context G_GNUC_UNUSED)
+static void free_job(void *data, void *context G_GNUC_UNUSED)
 {
-	struct folder_chore *chore = data;
+	struct folder_job *job = data;
 
-	if (chore->entry.then)
-		chore->entry.then(chore->entry.data);
-	g_free(chore->stem);
-	g_free(chore->note);
-	g_free(chore);
+	if (job->entry.then)
+		job->entry.then(job->entry.data);
+	g_free(job->stem);
+	g_free(job->note);
+	g_free(job);
 }
 
-static void do_chore(void *data, void *context)
+static void do_job(void *data, void *context)
 {
 	struct incident_files *files = context;
-	const struct folder_chore *chore = data;
+	const struct folder_job *job = data;
 
-	for (enum incident_file which = 0; chore->entry.looker && which < INCIDENT_NOTE; which++) {
-		g_autofree char *from = look_name(chore->entry.looker, which);
-		g_autofree char *to = chore->stem ? name_of(chore->stem, which) : NULL;
+	for (enum incident_file which = 0; job->entry.looker && which < INCIDENT_NOTE; which++) {
+		g_autofree char *from = look_name(job->entry.looker, which);
+		g_autofree char *to = job->stem ? name_of(job->stem, which) : NULL;
 
 		if (!to)
 			unlinkat(files->folder, from, 0);
 		else if (renameat(files->folder, from, files->folder, to))
 			noticef("cannot keep %s in %s: %s", to, files->dir, g_strerror(errno));
 	}
-	if (chore->stem) {
-		write_note(files, chore);
-		g_tree_insert(files->worst, g_strdup(chore->stem),
-			      GSIZE_TO_POINTER(chore->entry.worst));
+	if (job->stem) {
+		write_note(files, job);
+		g_tree_insert(files->worst, g_strdup(job->stem),
+			      GSIZE_TO_POINTER(job->entry.worst));
 		rotate(files);
 	}
-	free_chore(data, NULL);
+	free_job(data, NULL);
 }
 
 void incident_files_keep(struct incident_files *files, const struct incident_entry *entry)
 {
-	struct folder_chore chore = { g_strdup(entry->stem), g_strdup(entry->note), *entry };
+	struct folder_job job = { g_strdup(entry->stem), g_strdup(entry->note), *entry };
 
-	queue_push(files->chores, g_memdup2(&chore, sizeof(chore)), 1, QUEUE_REFUSE);
+	queue_push(files->jobs, g_memdup2(&job, sizeof(job)), 1, QUEUE_REFUSE);
 }
 
 void incident_files_discard_look(struct incident_files *files, pid_t looker)
@@ -210,7 +210,7 @@ static nanos_t read_worst(const struct incident_files *files, const char *stem)
 }
 
 /* What earlier runs have left counts too. */
-static void take_stock(struct incident_files *files)
+static void scan_folder(struct incident_files *files)
 {
 	g_autoptr(GRegex) stems = g_regex_new(STEM_PATTERN, G_REGEX_RAW, 0, NULL);
 	g_autoptr(GRegex) looks = g_regex_new(LOOK_PATTERN, G_REGEX_RAW, 0, NULL);
@@ -302,12 +302,12 @@ struct incident_files *incident_files_open(const char *dir, uint64_t max_bytes, 
 	*files = (struct incident_files){ g_strdup(dir), folder, max_bytes,
 					  .notices = notices_new(notice),
 					  .worst = g_tree_new_full(by_name, NULL, g_free, NULL) };
-	take_stock(files);
+	scan_folder(files);
 	rotate(files);
-	files->chores = queue_new(&(struct queue_options){
-		.limit = MAX_CHORES,
-		.drop = free_chore,
-		.consume = do_chore,
+	files->jobs = queue_new(&(struct queue_options){
+		.limit = MAX_JOBS,
+		.drop = free_job,
+		.consume = do_job,
 		.thread_name = "waitspan-files",
 		.context = files,
 		.free_context = free_files,
@@ -317,6 +317,6 @@ struct incident_files *incident_files_open(const char *dir, uint64_t max_bytes, 
 
 void incident_files_close(struct incident_files *files)
 {
-	queue_finish(files->chores, clock_now() + CLOSE_PATIENCE);
-	queue_free(files->chores);
+	queue_finish(files->jobs, clock_now() + CLOSE_PATIENCE);
+	queue_free(files->jobs);
 }

@@ -72,7 +72,7 @@ static void paint(void *data, void *context)
 	draw(text->str);
 }
 
-static void print_news(const struct incident *incident, bool has_ended, void *context)
+static void print_incident(const struct incident *incident, bool has_ended, void *context)
 {
 	const struct live *live = context;
 	g_autofree char *line =
@@ -82,7 +82,7 @@ static void print_news(const struct incident *incident, bool has_ended, void *co
 	fflush(stdout);
 }
 
-static void tell_news(void *data, void *context)
+static void update_feed(void *data, void *context)
 {
 	g_autoptr(Overview) overview = data;
 
@@ -97,9 +97,9 @@ struct live *live_start(const struct run *run, bool has_terminal)
 	struct live *live = g_new0(struct live, 1);
 
 	live->run = run;
-	live->feed = is_capable_terminal(stdout) ? NULL : incident_feed_new(print_news, live);
+	live->feed = is_capable_terminal(stdout) ? NULL : incident_feed_new(print_incident, live);
 	live->screens = queue_new(&(struct queue_options){
-		.consume = live->feed ? tell_news : paint,
+		.consume = live->feed ? update_feed : paint,
 		.thread_name = "waitspan-screen",
 		.context = live,
 	});

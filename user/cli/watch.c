@@ -11,7 +11,7 @@
 #include "cli/messages.h"
 #include "cli/signals.h"
 #include "exporter/metrics/server.h"
-#include "exporter/views/watch_news.h"
+#include "exporter/views/watch_line.h"
 
 #define RING_BYTES (2 << 20)
 #define LONGEST_POLL (50 * MILLISECOND)
@@ -64,38 +64,38 @@ static void tell(const struct watch_incident *incident, enum incident_news kind,
 {
 	struct watch *watch = context;
 	const struct options *shared = &watch->options->trace.shared;
-	struct watch_news news = { incident, kind == NEWS_ENDED,
+	struct watch_line line = { incident, kind == NEWS_ENDED,
 				   g_get_real_time() * MICROSECOND - clock_now(),
 				   .link_base = otlp_trace_link(shared->otlp) };
-	char *(*render)(const struct watch_news *news) =
-		shared->json ? watch_news_json : watch_news_text;
+	char *(*render)(const struct watch_line *line) =
+		shared->json ? watch_line_json : watch_line_text;
 
 	if (kind == NEWS_STARTED) {
-		queue_line(render(&news));
+		queue_line(render(&line));
 		return;
 	}
-	watch->stem = watch->stem ?: incident_files_stem(incident->start + news.wall_offset);
+	watch->stem = watch->stem ?: incident_files_stem(incident->start + line.wall_offset);
 	watch->has_look_files |= kind == NEWS_TRACED;
 
 	const char *dir = watch->options->dir;
 	g_autofree char *recording = incident_files_path(dir, watch->stem, INCIDENT_RECORDING);
 	g_autofree char *page = incident_files_path(dir, watch->stem, INCIDENT_PAGE);
 
-	news.recording = watch->has_look_files ? recording : NULL;
-	news.page = watch->has_look_files ? page : NULL;
+	line.recording = watch->has_look_files ? recording : NULL;
+	line.page = watch->has_look_files ? page : NULL;
 
-	g_autofree char *note = watch_news_json(&news);
+	g_autofree char *note = watch_line_json(&line);
 
 	incident_files_keep(watch->files,
 			    &(struct incident_entry){
 				    watch->stem,
 				    note,
 				    incident->worst,
-				    .looker = news.has_ended ? 0 : lookers_current(watch->lookers),
-				    .then = news.has_ended ? queue_line : NULL,
-				    .data = news.has_ended ? render(&news) : NULL,
+				    .looker = line.has_ended ? 0 : lookers_current(watch->lookers),
+				    .then = line.has_ended ? queue_line : NULL,
+				    .data = line.has_ended ? render(&line) : NULL,
 			    });
-	if (news.has_ended) {
+	if (line.has_ended) {
 		g_clear_pointer(&watch->stem, g_free);
 		watch->has_look_files = false;
 	}
@@ -142,7 +142,7 @@ static void follow_restarts(struct watch *watch, nanos_t now)
 	watch->renew_at = NEVER;
 }
 
-static void keep_house(struct watch *watch, nanos_t now)
+static void do_periodic_work(struct watch *watch, nanos_t now)
 {
 	follow_restarts(watch, now);
 	if (watch->metrics && now >= watch->publish_at) {
@@ -188,7 +188,7 @@ static bool run(struct watch *watch, GError **error)
 			watcher_resume(watch->watcher);
 			continue;
 		}
-		keep_house(watch, clock_now());
+		do_periodic_work(watch, clock_now());
 		capture_sleep(watch->capture);
 	}
 	if (!signals_interrupted() && clock_now() < end)

@@ -1,4 +1,4 @@
-#include "exporter/views/watch_news.h"
+#include "exporter/views/watch_line.h"
 
 #include <jansson.h>
 
@@ -42,17 +42,17 @@ static json_t *path_string(const char *path)
 	return valid ? json_string(valid) : json_null();
 }
 
-char *watch_news_json(const struct watch_news *news)
+char *watch_line_json(const struct watch_line *line)
 {
-	const struct watch_incident *incident = news->incident;
+	const struct watch_incident *incident = line->incident;
 	json_auto_t *object = json_pack(
 		"{sI so sI sI sI sI so so}", "start_ns",
-		(json_int_t)incident->start + news->wall_offset, "end_ns",
-		news->has_ended ? json_integer(incident->end + news->wall_offset) : json_null(),
+		(json_int_t)incident->start + line->wall_offset, "end_ns",
+		line->has_ended ? json_integer(incident->end + line->wall_offset) : json_null(),
 		"requests", (json_int_t)incident->requests, "stuck", (json_int_t)incident->stuck,
 		"worst_ns", (json_int_t)incident->worst, "unseen_ns",
-		(json_int_t)unseen_time(incident), "recording", path_string(news->recording),
-		"page", path_string(news->page));
+		(json_int_t)unseen_time(incident), "recording", path_string(line->recording),
+		"page", path_string(line->page));
 
 	json_object_update_missing_new(object, details_of(incident));
 	/* A look is too short to tell. */
@@ -76,24 +76,24 @@ static void add_size(GString *text, const struct watch_incident *incident)
 				       duration_text(unseen_time(incident)));
 }
 
-char *watch_news_text(const struct watch_news *news)
+char *watch_line_text(const struct watch_line *line)
 {
-	const struct watch_incident *incident = news->incident;
+	const struct watch_incident *incident = line->incident;
 	json_auto_t *details = details_of(incident);
 	const char *title = json_string_value(json_object_get(details, "title"));
 	const char *trace = json_string_value(json_object_get(details, "trace_id"));
 	g_autofree char *when = clock_text(
-		(news->has_ended ? incident->end : incident->start) + news->wall_offset, true);
+		(line->has_ended ? incident->end : incident->start) + line->wall_offset, true);
 	g_autoptr(GString) text = g_string_new(NULL);
 
-	g_string_printf(text, "%s %s %s", when, news->has_ended ? "ended  " : "started",
+	g_string_printf(text, "%s %s %s", when, line->has_ended ? "ended  " : "started",
 			json_string_value(json_object_get(details, "headline")));
-	if (news->has_ended)
+	if (line->has_ended)
 		add_size(text, incident);
-	if (news->has_ended && title && trace)
-		g_string_append_printf(text, "; slowest: %s %s%s", title, news->link_base ?: "",
+	if (line->has_ended && title && trace)
+		g_string_append_printf(text, "; slowest: %s %s%s", title, line->link_base ?: "",
 				       trace);
-	if (news->has_ended && news->page)
-		g_string_append_printf(text, "; %s", news->page);
+	if (line->has_ended && line->page)
+		g_string_append_printf(text, "; %s", line->page);
 	return text_printable(text->str);
 }

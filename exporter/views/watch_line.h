@@ -3,7 +3,7 @@
 
 #include "watch/watcher.h"
 
-struct watch_news {
+struct watch_line {
 	const struct watch_incident *incident;
 	bool has_ended;
 	nanos_t wall_offset;          /* from the stream's times to those from 1970 */
@@ -12,5 +12,5 @@ struct watch_news {
 };
 
 /* Neither has a line break. */
-char *watch_news_text(const struct watch_news *news);
-char *watch_news_json(const struct watch_news *news);
+char *watch_line_text(const struct watch_line *line);
+char *watch_line_json(const struct watch_line *line);
