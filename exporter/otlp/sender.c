@@ -18,8 +18,7 @@ struct sender {
 	const struct otlp_settings *settings;
 	struct transport *transport;
 	size_t max_bytes; /* lowered when the receiver turns out to take less */
-	/* A lower limit that resets suggest. It may be wrong, so it holds for some requests only.
-	 */
+	/* A lower limit, guessed from stream resets. It may be wrong, so it expires. */
 	size_t guessed_bytes;
 	unsigned guess_requests_left;
 	bool reached; /* it has taken something, or told us when to come back */

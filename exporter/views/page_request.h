@@ -6,6 +6,5 @@
 #include "trace/trace.h"
 
 json_t *page_request(const struct trace *trace);
-/* What the program's probes or instrumentation recorded, one to a line. Ours are shown otherwise.
- */
+/* The attributes that probes or instrumentation recorded, one to a line, without our own. */
 char *page_attributes(const struct span *span);

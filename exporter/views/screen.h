@@ -5,7 +5,7 @@
 
 struct screen_options {
 	unsigned width;  /* columns that no line passes, or 0 for no limit */
-	unsigned height; /* the most lines, or 0 for the usual screenful */
+	unsigned height; /* the most lines, or 0 for no limit */
 	bool colour;
 	/* The run goes on. A final screen lets a link pass `width`, so that it can be copied. */
 	bool live;

@@ -34,8 +34,7 @@ void binary_cache_shed(struct binary_cache *cache);
  */
 GPtrArray *binary_cache_sweep(struct binary_cache *cache, GHashTable *mapped);
 
-/* The set of those that have been deleted or written to since the last call. It has no references.
- */
+/* The set of binaries deleted or written to since the last call. It holds no references. */
 GHashTable *binary_cache_find_stale(struct binary_cache *cache);
 
 /* How often a file was left out because the cache was full, since the last call. */

@@ -11,6 +11,5 @@
 const struct function *coroutine_body(const struct function *function);
 bool coroutine_is_body(const struct function *function);
 
-/* Whether it has no call, system call or loop. That is all that shows of one whose body is inlined.
- */
+/* Whether it has no call, system call or loop: the only sign of an inlined coroutine body. */
 bool function_returns_at_once(const struct function *function);

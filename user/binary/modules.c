@@ -25,8 +25,7 @@ struct scan {
 	struct root *root;
 	struct stat program;
 	GArray *modules;
-	/* Of struct mapping: code from no ELF file, and the first data of the program and
-	 * libraries. */
+	/* Of struct mapping: code from no ELF file; each binary's first data mapping. */
 	GArray *other_code, *data;
 };
 

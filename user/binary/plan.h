@@ -18,8 +18,10 @@ enum frame_base {
 	FRAME_BP,
 };
 
-/* Conditions 0 to 15 are the low four bits of a jcc's opcode: o no b ae e ne be a s ns p np l ge le
- * g. */
+/*
+ * Conditions 0 to 15 are the low four bits of a jcc's opcode:
+ * o no b ae e ne be a s ns p np l ge le g.
+ */
 #define SITE_ALWAYS 16
 
 struct site {

@@ -6,5 +6,5 @@
 
 #include "binary/modules.h"
 
-/* The sign, as a phrase such as "has the symbol hugifyText"; or NULL. The caller frees it. */
+/* The sign, as a phrase such as "has the function hugifyText"; or NULL. The caller frees it. */
 char *self_copy_sign(const GArray *modules);

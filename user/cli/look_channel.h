@@ -2,11 +2,12 @@
  * How `watch` and the processes that take looks talk: one JSON object a packet, on a socket that is
  * their standard input. Times are those of clock_now().
  *
- *   to watch     {"armed": pid, "cpu": time so far}, or at any point {"error": text, "code":
- * number} from watch   {"pids": [...], "since": time}, and later {"stop": true} or the end of the
- * stream to watch     {"began": time}, any number of {"finding": {...}}, and {"done": counters}
+ * 1. To the watcher: {"armed": pid, "cpu": time so far}.
+ * 2. From it: {"pids": [...], "since": time}, and later {"stop": true} or the end of the stream.
+ * 3. To it: {"began": time}, any number of {"finding": [...]}, and {"done": counters}.
  *
- * Then it begins again, with the next look's process.
+ * Then it begins again, with the next look's process. At any point the watcher may be sent
+ * {"error": text, "code": number}.
  */
 #pragma once
 

@@ -1,5 +1,4 @@
-/* The watcher's side of look.h: keeps its processes ready, and follows the look under way.
- */
+/* The watcher's side of look.h: keeps its processes ready, and follows the current look. */
 #pragma once
 
 #include "cli/incident_files.h"
@@ -13,8 +12,7 @@ struct lookers *lookers_new(char **arguments, struct watcher *watcher,
 /* Waits a little for the processes to exit. */
 void lookers_free(struct lookers *lookers);
 
-/* Passes on what they have said, and replaces them. Fails only if the very first can't get ready.
- */
+/* Reads their messages, and replaces any that died. Fails only if the first can't get ready. */
 bool lookers_poll(struct lookers *lookers, GError **error);
 bool lookers_are_ready(const struct lookers *lookers);
 

@@ -38,8 +38,7 @@ G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Options, options_clear)
 /* Appends to a GArray of GOptionEntry those of `entries` that the command takes. */
 void options_add_entries(const struct options *options, GArray *all, const GOptionEntry *entries);
 
-/* The same as options_parse(), for a command that has only options of its own. `usage` follows its
- * name in --help. */
+/* For a command that has only options of its own. `usage` follows its name in --help. */
 bool parse_arguments(const char *usage, const GOptionEntry *entries, int *argc, char ***argv,
 		     GError **error);
 

@@ -89,8 +89,7 @@ bool trace_command(int argc, char **argv, GError **error)
 
 	drain(capture, run, live);
 
-	/* First, since a paused terminal holds up what follows, and a stuck target the capture's
-	 * close. */
+	/* Files first: a paused terminal or a stuck target can hold up all that follows. */
 	g_autoptr(Overview) overview = results_write(run, error);
 
 	live_stop(live, overview);

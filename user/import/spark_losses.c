@@ -5,7 +5,9 @@
  */
 #include "import/spark_reader.h"
 
-/* A stage turns a core down for longer than this only if it can't use it. Spark waits 9 s at most.
+/*
+ * Spark leaves a core idle for up to 9 s, in the hope of one nearer the data. A stage that leaves
+ * it for longer than this can't use it.
  */
 #define LOCALITY_WAIT (10 * SECOND)
 

@@ -120,7 +120,9 @@ static GArray *list_changes(const struct spark_log *log)
 	return changes;
 }
 
-/* For each executor, when tasks that ended last had all its cores. It may have more than it said.
+/*
+ * For each executor, the last time that all its cores were taken by tasks whose ends are in the
+ * log. It may have more cores than it announced.
  */
 static GHashTable *measure_core_use(const struct spark_log *log)
 {

@@ -3,6 +3,5 @@
 
 #include "binary/binary.h"
 
-/* The offset at which that function first reads, or points into, what its first argument points to.
- */
+/* The offset from its first argument at which the function first reads, or takes an address. */
 bool accessor_offset(struct binary *binary, const char *symbol, int64_t *offset, GError **error);

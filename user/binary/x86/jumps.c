@@ -116,8 +116,7 @@ bool range_is_part(const struct flow *flow, const struct code_range *range)
 	if (symbol && symbol_is_part(symbol->name))
 		return symbol_stem_length(symbol->name) == length &&
 		       strncmp(symbol->name, flow->symbol, length) == 0;
-	/* Hand-written code that is no part may start with a frame, but it has a name of its own.
-	 */
+	/* Unrelated hand-written code may start with a frame too, but has a name of its own. */
 	if (symbol && strncmp(symbol->name, flow->symbol, length) != 0)
 		return false;
 	return frame_is_in_use(flow->binary, range->start) &&
