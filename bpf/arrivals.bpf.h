@@ -131,7 +131,7 @@ static __noinline struct arrival_log *start_log(struct sock *socket)
 
 	if (log && stream_kind_of(socket) == STREAM_TCP)
 		log->deduced_to = PEEK((struct tcp_sock *)socket, copied_seq);
-	/* Until its first answer has been read, all that a connection has counted is news. */
+	/* Until its first answer has been read, all that a connection has counted is new. */
 	if (log && stream_kind_of(socket) == STREAM_TCP &&
 	    PEEK((struct tcp_sock *)socket, data_segs_in) > 1) {
 		log->packets_lost = packets_lost((void *)socket);

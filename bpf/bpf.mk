@@ -1,4 +1,4 @@
-# The BPF object, embedded in a header that user/capture includes.
+# The BPF object, embedded in a header that user/attach includes.
 
 # <linux/types.h> needs the host's <asm/types.h>, which Debian keeps apart.
 BPF_OPTIONS = -target bpf -mcpu=v3 -std=gnu17 -D__TARGET_ARCH_x86 -I. -Iuser \
@@ -7,7 +7,7 @@ BPF_OPTIONS = -target bpf -mcpu=v3 -std=gnu17 -D__TARGET_ARCH_x86 -I. -Iuser \
 GENERATED += $(BUILD)/gen/waitspan.skel.h
 
 $(BUILD)/gen/waitspan.bpf.o: bpf/waitspan.bpf.c $(wildcard bpf/*.h vmlinux/*.h) \
-			     user/event/syscall_table.h user/event/reason.h
+			     user/event/syscall_table.h user/event/reason.h user/event/thread_sample.h
 	@mkdir -p $(@D)
 	@echo "BPF $<"
 	@$(CLANG) $(BPF_OPTIONS) -O2 -g -Wall -Werror -c -o $@.full $<

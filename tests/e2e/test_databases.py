@@ -54,6 +54,7 @@ def test_mariadb_with_prepared_statements(stage, trace):
     tracer = trace("-p", server.pid)
     server.query(f"USE shop; {LONG}; PREPARE p FROM 'SELECT SLEEP(0.01)'; EXECUTE p")
     server.query(f'USE shop; select "secret", 0x736563726574 {COMMENT}')
+    server.query("USE shop; SELECT 1 AS $a$, 'x$a$secret'")
     with pytest.raises(AssertionError):
         server.query("USE shop; SELECT * FROM absent")
     roots = by_text(tracer)

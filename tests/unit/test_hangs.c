@@ -68,8 +68,9 @@ static void test_a_holders_open_wait_is_judged_by_its_disk_until_now(void **stat
 			      .object = { 9, OBJECT_FILE, "/log", "sdb", .disks = "sdb" } };
 	struct event report = { .type = EVENT_DISK, .disk = { .length = 1, .name = "sdb" } };
 
-	plan(&play, (struct planned){ 1, file });
-	plan(&play, (struct planned){ 10, report });
+	plan(&play, (struct planned){ 1, .event = file });
+	for (int64_t i = 0; i < 10; i++)
+		plan(&play, (struct planned){ 10 + i * MS, .event = report });
 	call(&play, 100, NOW, FRONT, CALL, 0);
 	block(&play, 110, NOW - 10, FRONT, HELD_BY(HELPER, 0x100));
 	hang(&play, 50, NOW - 20, HELPER, WAIT(.syscall = FDATASYNC, .object = 9));

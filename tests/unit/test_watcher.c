@@ -51,13 +51,13 @@ static void stop_look(void *night)
 	((struct night *)night)->must_stop = true;
 }
 
-static void tell(const struct watch_incident *incident, enum incident_news news, void *context)
+static void tell(const struct watch_incident *incident, enum incident_step step, void *context)
 {
 	struct night *night = context;
 
-	night->n_started += news == NEWS_STARTED;
-	night->n_traced += news == NEWS_TRACED;
-	night->n_ended += news == NEWS_ENDED;
+	night->n_started += step == WATCH_STARTED;
+	night->n_traced += step == WATCH_TRACED;
+	night->n_ended += step == WATCH_ENDED;
 	night->last = *incident;
 }
 

@@ -32,6 +32,7 @@ struct probe_manager {
 	pthread_t thread;
 	bool has_thread;
 	GHashTable *forked; /* a set of pids: a target's children, whose exits are no restart */
+	GHashTable *named;  /* another: those that had the name at the last search; or NULL */
 	nanos_t next_search, hurry_until;
 	struct queue *tasks, *updates;
 	_Atomic bool is_stopping, has_dropped_tasks;
@@ -113,6 +114,25 @@ static void run_task(struct probe_manager *manager, const struct probe_task *tas
 	}
 }
 
+/* At the first search, only their probes tell the targets from those that have started since. */
+static void tell_of_newcomers(struct probe_manager *manager, const GArray *members)
+{
+	g_autoptr(GHashTable) earlier = manager->named;
+
+	manager->named = g_hash_table_new(NULL, NULL);
+	array_each(const pid_t, pid, members) {
+		bool is_new = !processes_has(manager->processes, *pid) &&
+			      (earlier ? !g_hash_table_contains(earlier, GINT_TO_POINTER(*pid))
+				       : manager->with.has_probes);
+		g_autofree char *name = is_new ? procfs_name(*pid) : NULL;
+
+		g_hash_table_add(manager->named, GINT_TO_POINTER(*pid));
+		if (name)
+			notice_once(manager->with.notices, "%s (%d) has started, and is traced too",
+				    name, *pid);
+	}
+}
+
 static void find_newcomers(struct probe_manager *manager)
 {
 	nanos_t start = clock_now();
@@ -127,17 +147,10 @@ static void find_newcomers(struct probe_manager *manager)
 
 	if (!members)
 		return;
-	array_each(pid_t, pid, members) {
-		g_autofree char *name =
-			manager->with.name && !processes_has(manager->processes, *pid)
-				? procfs_name(*pid)
-				: NULL;
-
-		if (name)
-			notice_once(manager->with.notices, "%s (%d) has started, and is traced too",
-				    name, *pid);
+	if (manager->with.name)
+		tell_of_newcomers(manager, members);
+	array_each(pid_t, pid, members)
 		kernel_want(manager->with.kernel, *pid);
-	}
 	if (manager->with.kernel->options.is_light && members->len)
 		manager->next_search = start + MIN((clock_now() - start) * LIGHT_SEARCH_PACE,
 						   LONGEST_SEARCH_PERIOD);
@@ -355,6 +368,7 @@ bool probe_manager_free(struct probe_manager *manager)
 	inherited_free(manager->inherited);
 	stuck_finder_free(manager->stuck);
 	g_hash_table_unref(manager->forked);
+	g_clear_pointer(&manager->named, g_hash_table_unref);
 	queue_free(manager->tasks);
 	queue_free(manager->updates);
 	g_free(manager);

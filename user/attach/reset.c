@@ -73,7 +73,8 @@ bool kernel_reset(struct kernel *kernel)
 						       map != object->maps.rules &&
 						       map != object->maps.ops &&
 						       !reset_map(object, map)) return false;
-	memset(object->bss, 0, sizeof(*object->bss));
+	/* The skeleton's structure leaves out static variables. */
+	memset(object->bss, 0, bpf_map__value_size(object->maps.bss));
 	object->data->hooked_at = UINT64_MAX;
 	return true;
 }

@@ -1,14 +1,18 @@
 #include "base/notices.h"
 
+#include "base/clock.h"
 #include "base/each.h"
 #include "base/lock.h"
 
 #define MAX_NOTICES 1000
+/* A run of weeks must still be able to warn, so a full table is emptied this often. */
+#define FORGET_PERIOD (600 * SECOND)
 
 struct notices {
 	notice_fn *notice;
 	pthread_mutex_t lock;
 	GHashTable *said; /* by message: how often it was a limit */
+	nanos_t forget_at;
 };
 
 struct notices *notices_new(notice_fn *notice)
@@ -16,6 +20,7 @@ struct notices *notices_new(notice_fn *notice)
 	struct notices *notices = g_new0(struct notices, 1);
 
 	notices->notice = notice;
+	notices->forget_at = clock_now() + FORGET_PERIOD;
 	notices->said = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
 	pthread_mutex_init(&notices->lock, NULL);
 	return notices;
@@ -28,6 +33,11 @@ void notices_free(struct notices *notices)
 	g_free(notices);
 }
 
+static gboolean was_no_limit(void *message G_GNUC_UNUSED, void *count, void *unused G_GNUC_UNUSED)
+{
+	return !count;
+}
+
 static void say(struct notices *notices, const char *message, bool is_limit)
 {
 	void *count = NULL;
@@ -36,6 +46,11 @@ static void say(struct notices *notices, const char *message, bool is_limit)
 
 	bool is_new = !g_hash_table_lookup_extended(notices->said, message, NULL, &count);
 
+	if (is_new && g_hash_table_size(notices->said) == MAX_NOTICES &&
+	    clock_now() >= notices->forget_at) {
+		g_hash_table_foreach_remove(notices->said, was_no_limit, NULL);
+		notices->forget_at = clock_now() + FORGET_PERIOD;
+	}
 	if (is_new && g_hash_table_size(notices->said) == MAX_NOTICES)
 		return;
 	g_hash_table_insert(notices->said, g_strdup(message),

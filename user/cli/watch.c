@@ -60,22 +60,22 @@ static void queue_line(void *line)
 	queue_push(lines, line, 1, QUEUE_REFUSE);
 }
 
-static void tell(const struct watch_incident *incident, enum incident_news kind, void *context)
+static void tell(const struct watch_incident *incident, enum incident_step kind, void *context)
 {
 	struct watch *watch = context;
 	const struct options *shared = &watch->options->trace.shared;
-	struct watch_line line = { incident, kind == NEWS_ENDED,
+	struct watch_line line = { incident, kind == WATCH_ENDED,
 				   g_get_real_time() * MICROSECOND - clock_now(),
 				   .link_base = otlp_trace_link(shared->otlp) };
 	char *(*render)(const struct watch_line *line) =
 		shared->json ? watch_line_json : watch_line_text;
 
-	if (kind == NEWS_STARTED) {
+	if (kind == WATCH_STARTED) {
 		queue_line(render(&line));
 		return;
 	}
 	watch->stem = watch->stem ?: incident_files_stem(incident->start + line.wall_offset);
-	watch->has_look_files |= kind == NEWS_TRACED;
+	watch->has_look_files |= kind == WATCH_TRACED;
 
 	const char *dir = watch->options->dir;
 	g_autofree char *recording = incident_files_path(dir, watch->stem, INCIDENT_RECORDING);

@@ -119,6 +119,7 @@ static void read_cause(struct trace *trace)
 	cause->culprit.place.thread = attr_text(attrs, "waitspan.culprit.thread");
 	cause->culprit.place.function = attr_text(attrs, "waitspan.culprit.function");
 	cause->object = attr_text(attrs, "waitspan.culprit.object");
+	cause->awaited = attr_text(attrs, "waitspan.awaited");
 	trace->summary = attr_text(attrs, "waitspan.summary");
 }
 

@@ -335,8 +335,8 @@ unsigned parse_exprs(struct parser *parser, struct expr exprs[MAX_FIELD_EXPRS])
 	for (unsigned i = 0; i < list.count; i++) {
 		const struct term *term = &list.items[i];
 
-		if (needs_inspection(&term->known) && !parser->is_inspecting &&
-		    !parser->is_learning)
+		if ((needs_inspection(&term->known) || needs_inspection(&term->other)) &&
+		    !parser->is_inspecting && !parser->is_learning)
 			return check(parser, where,
 				     "such a learned offset can be used only in an inspect line");
 		exprs[i] = term->known;

@@ -234,9 +234,11 @@ static bool apply_redactions(struct parser *parser)
 	/* An inspection's statement becomes that attribute. */
 	array_each(struct spec_line, line, parser->profile->details->inspections)
 		for (unsigned i = 0; i < line->n_fields; i++)
-			if (g_str_equal(line->fields[i].name, "statement"))
+			if (g_str_equal(line->fields[i].name, "statement")) {
 				line->fields[i].redacted = GPOINTER_TO_UINT(
 					g_hash_table_lookup(dialects, STATEMENT_ATTRIBUTE));
+				g_hash_table_add(used, STATEMENT_ATTRIBUTE);
+			}
 	for (g_hash_table_iter_init(&names, redacted);
 	     g_hash_table_iter_next(&names, &name, &where);) {
 		if (!g_hash_table_contains(used, name))

@@ -78,6 +78,9 @@ static const char *after_literal(const char *at, bool is_mysql)
 		return after_string(at, false);
 	if (at[1] == '\'' && strchr("eEbBxXnN", *at))
 		return after_string(at + 1, g_ascii_tolower(*at) == 'e' && !is_mysql);
+	/* MySQL has such quotes around a routine's body, and elsewhere they may be a name. */
+	if (*at == '$' && is_mysql)
+		return after_dollar_string(at) ? at + strlen(at) : NULL;
 	if (*at == '$')
 		return after_dollar_string(at);
 	return g_ascii_isdigit(at[*at == '.']) ? after_number(at) : NULL;

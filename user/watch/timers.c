@@ -25,7 +25,7 @@ struct timer_probe {
 		uint8_t line;
 		uint64_t name;
 	} keys[MAX_PROBE_FIELDS];
-	uint8_t n_lines, n_keys;
+	uint8_t n_lines;
 };
 
 struct timers {
@@ -91,7 +91,6 @@ static void define_probe(struct timers *timers, const struct probe *defined)
 	struct timer_probe *probe = g_new0(struct timer_probe, 1);
 
 	probe->n_lines = defined->n_lines;
-	probe->n_keys = defined->n_fields;
 	for (unsigned i = 0; i < defined->n_lines; i++) {
 		const struct probe_line *line = &defined->lines[i];
 

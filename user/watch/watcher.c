@@ -104,20 +104,20 @@ void watcher_add_event(const struct event *event, void *context)
 	}
 }
 
-static void tell(struct watcher *watcher, enum incident_news news)
+static void tell(struct watcher *watcher, enum incident_step step)
 {
 	if (!watcher->is_told)
-		watcher->with.tell(&watcher->incident, NEWS_STARTED, watcher->with.context);
+		watcher->with.tell(&watcher->incident, WATCH_STARTED, watcher->with.context);
 	watcher->is_told = true;
-	if (news != NEWS_STARTED)
-		watcher->with.tell(&watcher->incident, news, watcher->with.context);
+	if (step != WATCH_STARTED)
+		watcher->with.tell(&watcher->incident, step, watcher->with.context);
 }
 
 static void end_incident(struct watcher *watcher)
 {
 	struct watch_incident *incident = &watcher->incident;
 
-	tell(watcher, NEWS_ENDED);
+	tell(watcher, WATCH_ENDED);
 	watcher->counts.incidents[incident->activity][incident->reason]++;
 	watcher->counts.has_incident = false;
 	watcher->last_incident_end = incident->end;
@@ -266,7 +266,7 @@ void watcher_review(struct watcher *watcher, const struct thread_sample *samples
 		watcher->with.stop_look(watcher->with.context);
 	}
 	if (counts->has_incident && now - watcher->noticed_at >= TIME_TO_TELL)
-		tell(watcher, NEWS_STARTED);
+		tell(watcher, WATCH_STARTED);
 	if (counts->has_incident && look->state == LOOK_NONE && is_incident_over(watcher))
 		end_incident(watcher);
 	counts->stuck = MAX(alarm.stuck, counts->has_incident ? watcher->incident.stuck : 0);
@@ -281,7 +281,8 @@ void watcher_look_began(struct watcher *watcher, nanos_t at)
 	watcher->look.attached_at = at;
 }
 
-static bool is_news(const struct watch_incident *incident, const struct look_finding *finding)
+static bool is_another_cause(const struct watch_incident *incident,
+			     const struct look_finding *finding)
 {
 	return finding->activity != ACTIVITY_UNKNOWN &&
 	       (finding->activity != incident->activity || finding->pid != incident->pid);
@@ -293,7 +294,7 @@ void watcher_add_finding(struct watcher *watcher, const struct look_finding *fin
 	struct look *look = &watcher->look;
 
 	if (watcher->counts.has_incident && incident->details && !look->is_the_incidents &&
-	    is_news(incident, finding)) {
+	    is_another_cause(incident, finding)) {
 		incident->end = CLAMP(finding->start, incident->start, incident->end);
 		end_incident(watcher);
 	}
@@ -315,7 +316,7 @@ void watcher_add_finding(struct watcher *watcher, const struct look_finding *fin
 	incident->traced_from = look->attached_at;
 	/* A cause often becomes clear with the next scan. */
 	if (finding->activity != ACTIVITY_UNKNOWN)
-		tell(watcher, NEWS_STARTED);
+		tell(watcher, WATCH_STARTED);
 }
 
 void watcher_look_ended(struct watcher *watcher, bool has_failed, nanos_t now)
@@ -335,7 +336,7 @@ void watcher_look_ended(struct watcher *watcher, bool has_failed, nanos_t now)
 	if (watcher->counts.has_incident && look->attached_at &&
 	    (look->is_the_incidents || !incident->traced_from)) {
 		incident->traced_from = look->attached_at;
-		tell(watcher, NEWS_TRACED);
+		tell(watcher, WATCH_TRACED);
 	}
 	*look = (struct look){ LOOK_NONE };
 	watcher->last_look_end = watcher->last_suspect = now;

@@ -47,10 +47,10 @@ struct watch_counts {
 	nanos_t looking_time, probed_time, probe_cost, credit;
 };
 
-enum incident_news {
-	NEWS_STARTED,
-	NEWS_TRACED, /* the files of the look that has just ended are its */
-	NEWS_ENDED,
+enum incident_step {
+	WATCH_STARTED,
+	WATCH_TRACED, /* the files of the look that has just ended are its */
+	WATCH_ENDED,
 };
 
 struct watcher_options {
@@ -61,7 +61,7 @@ struct watcher_options {
 	 */
 	bool (*start_look)(const GArray *pids, nanos_t since, void *context);
 	void (*stop_look)(void *context);
-	void (*tell)(const struct watch_incident *incident, enum incident_news news, void *context);
+	void (*tell)(const struct watch_incident *incident, enum incident_step step, void *context);
 	void *context;
 };
 
