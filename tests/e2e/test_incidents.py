@@ -123,6 +123,11 @@ def test_since_and_until_narrow_every_output(run, tmp_path):
     assert all(start - 201 * MS < root.start <= end for root in roots)
 
 
+def test_a_filter_that_leaves_out_every_request_says_so(run):
+    assert "left out all" in waitspan("report", run.recording, "--where", "name=absent").stderr
+    assert "left out all" not in waitspan("report", run.recording, "--where", "name=*").stderr
+
+
 def test_one_request_is_shown_in_full_by_either_id(run):
     by_trace = waitspan("report", run.recording, "--request", run.live["incidents"][2]["trace_id"])
     assert "shop.shelf = 2" in by_trace.stdout and "doze" in by_trace.stdout

@@ -30,6 +30,7 @@ struct findings {
 	struct series series;
 	struct histogram without; /* the latencies, had no slow request met its cause */
 	uint64_t n_seen;
+	bool has_match, has_others; /* some request was in scope; some was not */
 	GHashTable *breakdown;
 	GHashTable *absent; /* attributes that the options name, and no request has had */
 	GHashTable *names;  /* attributes that some request has had */
@@ -111,8 +112,13 @@ static bool is_in_scope(struct findings *findings, nanos_t start, const struct c
 	start_scope(findings, start);
 	if (head && g_hash_table_size(findings->absent))
 		note_names(findings, head);
-	return scope_overlaps(&findings->scope, start, start + cause->duration) &&
-	       (!head || scope_matches(&findings->scope, head));
+
+	bool matches = scope_overlaps(&findings->scope, start, start + cause->duration) &&
+		       (!head || scope_matches(&findings->scope, head));
+
+	findings->has_match |= matches;
+	findings->has_others |= !matches;
+	return matches;
 }
 
 static void count(struct findings *findings, nanos_t start, const struct cause *cause,
@@ -347,4 +353,9 @@ void findings_tell_of_absent_names(const struct findings *findings)
 		if (findings->n_seen)
 			findings->options->notice(message);
 	}
+	if (findings->options->notice && findings->has_others && !findings->has_match &&
+	    !findings->scope.request && !g_hash_table_size(findings->absent))
+		findings->options->notice("warning: there were requests, but --where, --since or "
+					  "--until left out all\n"
+					  "  --by ATTRIBUTE lists the values that they have");
 }
