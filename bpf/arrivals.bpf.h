@@ -7,7 +7,7 @@
 #pragma once
 
 #include "bpf/cache.bpf.h"
-#include "bpf/ring.bpf.h"
+#include "bpf/interrupts.bpf.h"
 
 #define MARKS 8
 
@@ -260,6 +260,11 @@ int BPF_PROG(on_data_ready, struct sock *ready)
 
 	if (kind == NOT_A_STREAM)
 		return 0;
+
+	struct cpu_state *cpu = this_cpu();
+
+	if (cpu)
+		cpu->ready_ports = kind == STREAM_TCP ? PEEK(socket, __sk_common.skc_portpair) : 0;
 	if (is_listening(socket)) {
 		/* Any other backlog marks the accepted socket by itself. */
 		if (kind == STREAM_TCP && !PEEK(socket, sk_max_ack_backlog))

@@ -15,6 +15,7 @@ struct cpu_state {
 	__u32 in_timer;
 	/* The task that raised NET_RX by sending, and the one for which it is being served. */
 	__u32 net_raiser, net_owner;
+	__u32 ready_ports; /* of the TCP socket to which this NET_RX last gave bytes; or 0 */
 	struct {
 		__u64 disk, time;
 		__u32 task, context;
@@ -115,7 +116,7 @@ int BPF_PROG(on_softirq, unsigned int vector)
 	cpu->softirq_task = bpf_get_current_pid_tgid();
 	if (vector == NET_RX_SOFTIRQ) {
 		cpu->net_owner = cpu->net_raiser;
-		cpu->net_raiser = 0;
+		cpu->net_raiser = cpu->ready_ports = 0;
 	}
 	return 0;
 }

@@ -130,6 +130,40 @@ static __always_inline __u32 disk_waited_for(struct thread_state *thread, struct
 	return disk != SEVERAL_DISKS ? disk_object(disk) : 0;
 }
 
+/* Of the IP socket at a descriptor: its own port, above its peer's in network order. Or 0. */
+__noinline __u32 ports_at(__u64 task, __u32 fd)
+{
+	struct fdtable *table = PEEK(PEEK((struct task_struct *)task, files), fdt);
+	struct file *file = (void *)peek(PEEK(table, fd) + fd, sizeof(struct file *));
+
+	if (fd >= PEEK(table, max_fds) || !is_socket(PEEK(PEEK(file, f_inode), i_mode)))
+		return 0;
+	if (PEEK(socket_of(file), __sk_common.skc_family) == AF_UNIX)
+		return 0;
+	return PEEK(socket_of(file), __sk_common.skc_portpair);
+}
+
+/*
+ * A sender's NET_RX also delivers whatever else has come to its CPU. Its own packet goes to the
+ * other end of its connection, where address translation leaves at least one of the ports.
+ */
+static __always_inline bool delivers_for_another(const struct thread_state *thread,
+						 struct task_struct *current)
+{
+	struct pt_regs *registers = user_registers(current);
+	struct cpu_state *cpu = this_cpu();
+
+	if (!cpu || !(traits_of(registers->orig_ax) & TAKES_FD) ||
+	    current_context(current) != IN_SOFTIRQ)
+		return false;
+
+	__u32 from = ports_at(address_of(current), registers->di);
+	__u32 to = cpu->ready_ports ?: ports_at(thread->task, thread->fd);
+
+	return from && to && from >> 16 != __builtin_bswap16(to) &&
+	       to >> 16 != __builtin_bswap16(from);
+}
+
 static __noinline void wake_watched(void *ctx, struct task_struct *task)
 {
 	struct thread_state *thread = find_thread(task);
@@ -141,7 +175,11 @@ static __noinline void wake_watched(void *ctx, struct task_struct *task)
 	__u64 now = bpf_ktime_get_ns(), start = thread->waiting_since, disk = 0;
 	__u8 source = wake_source(current, now, &disk);
 
-	note_futex_wake(current, now);
+	if (source == K_WAKE_TASK && delivers_for_another(thread, current))
+		source = K_WAKE_NETWORK;
+	/* An interrupt may land on a thread that is about to wait on a futex. */
+	if (source == K_WAKE_TASK || source == K_WAKE_NONE)
+		note_futex_wake(current, now);
 	/* Nothing is woken twice without running in between. */
 	if (start && thread->state != K_RUNNABLE && thread->woken >= start) {
 		repair_wait(thread, task, now);

@@ -237,7 +237,8 @@ static __always_inline void end_wait(struct thread_state *thread, struct task_st
 	record.head.type = RECORD_WAIT;
 	record.start = start;
 	record.object = awaited_file(thread, task);
-	if (gave_up(thread, start))
+	/* The kernel fails to report a wake-up now and then, and it may have been the timer's. */
+	if (gave_up(thread, start) || !was_woken(thread, start))
 		add_lock_holder(&record, thread, task, ENDED_WAIT_ANSWER_AGE);
 	emit_wait(thread, task, &record);
 	want_stack(thread, start, now);
