@@ -441,7 +441,12 @@ static nanos_t explain_blocked(const struct walk *walk, struct interval *blocked
 	bool is_in_cycle = wait->lock == LOCK_SESSION && blocked->other &&
 			   wait->waker == wait->lock_holder &&
 			   leads_back(walk, blocked->other, &only_by_locks);
-	bool was_woken = !interrupted && !is_in_cycle && has_waker_to_follow(wait);
+	/* A server may have a thread of its own for ending the waits that have timed out. */
+	bool is_timed_out =
+		wait->lock == LOCK_SESSION && wait->lock_holder && blocked->other &&
+		wait->waker != wait->lock_holder &&
+		!sessions_id(blocked->other, timeline_context_at(blocked->other, wait->woken));
+	bool was_woken = !interrupted && !is_in_cycle && !is_timed_out && has_waker_to_follow(wait);
 	const struct timeline *owner = was_woken ? NULL : holders_owner(blocked);
 	bool goes_on = may_be_resumed_unseen(walk, blocked);
 	const struct blocker *blocker =
