@@ -67,7 +67,7 @@ async function followAddress() {
 		chosen,
 		!!chosen.request && (before ? !hasMoved && before.request !== chosen.request : !chosen.range),
 	);
-	document.body.ariaBusy = String(shown !== chosen);
+	if (shown === chosen) document.body.ariaBusy = "false";
 }
 
 /** @param {number} nanos */
