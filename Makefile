@@ -9,7 +9,7 @@ CLANG   ?= clang
 BPFTOOL ?= $(or $(shell command -v bpftool),/usr/sbin/bpftool)
 CFLAGS  ?= -O2 -g
 JOBS    ?= $(shell nproc)
-VERSION := 0.1.0
+VERSION := 0.2.0
 
 LIBRARIES  = glib-2.0 gio-2.0 libbpf libelf libdw libdebuginfod libprotobuf-c libcurl jansson \
 	     zlib libzstd liblz4 liblzma libmicrohttpd \
