@@ -20,6 +20,7 @@ json_t *counters_object(const struct counters *counters)
 		{ "long_polls", counters->long_polls },
 		{ "background_requests", counters->background_requests },
 		{ "multiplexed_connections", counters->multiplexed_connections },
+		{ "outages_dropped", counters->outages_dropped },
 		{ "traces_kept", counters->traces_kept },
 		{ "spans_exported", counters->spans_exported },
 		{ "spans_dropped", counters->spans_dropped },

@@ -93,7 +93,7 @@ char *watch_line_text(const struct watch_line *line)
 	if (line->has_ended && title && trace)
 		g_string_append_printf(text, "; slowest: %s %s%s", title, line->link_base ?: "",
 				       trace);
-	if (line->has_ended && line->page)
-		g_string_append_printf(text, "; %s", line->page);
+	if (line->has_ended && (line->page || line->recording))
+		g_string_append_printf(text, "; %s", line->page ?: line->recording);
 	return text_printable(text->str);
 }

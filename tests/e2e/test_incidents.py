@@ -123,6 +123,11 @@ def test_since_and_until_narrow_every_output(run, tmp_path):
     assert all(start - 201 * MS < root.start <= end for root in roots)
 
 
+def test_count_is_of_the_requests_that_a_filter_keeps(run):
+    for narrowing in (["--where", "shelf=2"], ["--since", "1s"]):
+        assert summary(run.recording, *narrowing, "--count", 7)["requests"] == 7
+
+
 def test_a_filter_that_leaves_out_every_request_says_so(run):
     assert "left out all" in waitspan("report", run.recording, "--where", "name=absent").stderr
     assert "left out all" not in waitspan("report", run.recording, "--where", "name=*").stderr

@@ -83,6 +83,8 @@ def test_a_log_without_executors_asks_for_their_cores(tmp_path, clean):
     assert not (tmp_path / "app.msgpack").exists()
     assert "a larger --executor-cores" in waitspan("spark", log, "-e", 1, status=1).stderr
     assert convert(log, "-e", 2)[0] == clean
+    compared = waitspan("report", "--compare", "--executor-cores", 1, log, log, status=1)
+    assert "a larger --executor-cores" in compared.stderr
 
 
 def test_a_split_that_overlaps_is_replaced_unless_it_was_asked_for(tmp_path):

@@ -93,6 +93,23 @@ def test_first_stall_is_a_line_two_files_a_trace_and_an_alert(
     assert set(watcher.dir.iterdir()) == {recording, page, note}
 
 
+def test_a_look_that_is_killed_leaves_its_recording_and_names_no_page(watch, processes):
+    paced = Paced(processes)
+    watcher = watch("-p", paced.pid, *PROBES)
+    paced.serve(50)
+    watcher.settle(0.6)
+    (recording,) = watcher.dir.glob(".look-*.recording")
+    os.kill(paced.pid, signal.SIGSTOP)
+    eventually(watcher.incidents)
+    os.kill(int(recording.stem.removeprefix(".look-")), signal.SIGKILL)
+    eventually(lambda: watcher.metrics()["look_failures_total"])
+    os.kill(paced.pid, signal.SIGCONT)
+
+    (incident,) = eventually(watcher.ended)
+    assert (incident["cause"], incident["page"]) == ("stopped", None)
+    assert "cut short" in waitspan("report", incident["recording"]).stderr
+
+
 def test_alert_rules_fire_when_they_should(prometheus):
     tests = ROOT / "tests/e2e/alerts_test.yml"
     subprocess.run([prometheus / "promtool", "test", "rules", tests], check=True)

@@ -6,6 +6,7 @@
 #undef fail
 #include <cmocka.h>
 
+#include "model/outages.h"
 #include "summary/status.h"
 
 #define NOW (2000 * MS)
@@ -261,6 +262,20 @@ static void test_a_stop_and_an_exit_are_said_though_no_request_saw_them(void **s
 	assert_string_equal(troubles[2].summary, "front (1) was stopped for 500 ms");
 }
 
+static void test_stops_past_the_limit_are_counted(void **state G_GNUC_UNUSED)
+{
+	g_auto(Play) play = play_new();
+	g_autoptr(Overview) overview = overview_new();
+
+	call(&play, 10, 20, FRONT, CALL, 0);
+	for (nanos_t i = 1; i <= MAX_OUTAGES + 3; i++)
+		block(&play, i * 1000 * MS, (i * 1000 + 300) * MS, FRONT, STOPPED);
+	perform(&play);
+	status_report(play.scene->model, overview);
+	assert_int_equal(overview->troubles->len, MAX_OUTAGES);
+	assert_int_equal(overview->counters.outages_dropped, 3);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -278,6 +293,7 @@ int main(void)
 		cmocka_unit_test(
 			test_unread_bytes_are_a_request_only_while_their_reader_is_held_up),
 		cmocka_unit_test(test_a_stop_and_an_exit_are_said_though_no_request_saw_them),
+		cmocka_unit_test(test_stops_past_the_limit_are_counted),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

@@ -124,12 +124,14 @@ static void append_browse_hint(GString *message, const char *pattern, const char
 	const char *word = name_last_component(pattern);
 
 	word += strspn(word, "*?");
-	g_string_append_printf(message, "\n  to browse: waitspan list %s ", list_arguments);
-	if (g_str_has_prefix(pattern, USDT_PREFIX))
-		g_string_append(message, "'usdt:*'");
-	else
-		g_string_append_printf(message, "'*%.*s*'",
-				       (int)MIN(strcspn(word, "*?['"), BROWSE_LETTERS), word);
+
+	int letters = MIN(strcspn(word, "*?['"), BROWSE_LETTERS);
+	g_autofree char *wider = g_str_has_prefix(pattern, USDT_PREFIX)
+					 ? g_strdup("usdt:*")
+					 : g_strdup_printf("*%.*s*", letters, word);
+
+	g_string_append_printf(message, "\n  to browse: waitspan list %s '%s'", list_arguments,
+			       g_str_equal(wider, pattern) ? "*" : wider);
 }
 
 static bool is_stripped(struct binary *binary)

@@ -172,7 +172,7 @@ static void do_job(void *data, void *context)
 
 		if (!to)
 			unlinkat(files->folder, from, 0);
-		else if (renameat(files->folder, from, files->folder, to))
+		else if (renameat(files->folder, from, files->folder, to) && errno != ENOENT)
 			noticef("cannot keep %s in %s: %s", to, files->dir, g_strerror(errno));
 	}
 	if (job->stem) {

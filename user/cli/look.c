@@ -125,10 +125,9 @@ static void follow(const struct watch_options *options, struct capture *capture,
 
 /* An incident's cause is worth having even where its files can't be written. */
 static struct outputs *open_outputs(struct watch_options *options, const char *recording,
-				    bool is_first, GError **error)
+				    const char *page, bool is_first, GError **error)
 {
 	struct options *shared = &options->trace.shared;
-	g_autofree char *page = incident_files_look_path(options->dir, getpid(), INCIDENT_PAGE);
 
 	shared->outputs = g_new0(char *, 3);
 	shared->outputs[0] = g_strconcat("wspan:", recording, NULL);
@@ -176,7 +175,8 @@ static bool take_look(struct watch_options *options, struct capture *capture, bo
 {
 	g_autofree char *recording =
 		incident_files_look_path(options->dir, getpid(), INCIDENT_RECORDING);
-	g_autoptr(Outputs) outputs = open_outputs(options, recording, is_first, error);
+	g_autofree char *page = incident_files_look_path(options->dir, getpid(), INCIDENT_PAGE);
+	g_autoptr(Outputs) outputs = open_outputs(options, recording, page, is_first, error);
 	nanos_t since;
 
 	if (!outputs)
@@ -185,7 +185,8 @@ static bool take_look(struct watch_options *options, struct capture *capture, bo
 	g_autoptr(Run) run = run_new(&options->trace.shared, outputs);
 
 	look_channel_send(STDIN_FILENO,
-			  json_pack("{si sI}", "armed", getpid(), "cpu", (json_int_t)cpu));
+			  json_pack("{si sI sb}", "armed", getpid(), "cpu", (json_int_t)cpu,
+				    "records", options->trace.shared.outputs != NULL));
 
 	g_autoptr(GArray) pids = await_order(&since);
 
@@ -205,7 +206,8 @@ static bool take_look(struct watch_options *options, struct capture *capture, bo
 		notice(failure->message);
 	report(run, overview);
 	return look_channel_send(STDIN_FILENO,
-				 json_pack("{so}", "done", counters_object(&overview->counters)));
+				 json_pack("{so sb}", "done", counters_object(&overview->counters),
+					   "page", !access(page, F_OK)));
 }
 
 static void send_error(const GError *error)

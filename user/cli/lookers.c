@@ -40,6 +40,7 @@ struct lookers {
 	pid_t server, looker; /* the process that has loaded, and its child for one look */
 	int fd;
 	nanos_t server_cpu;
+	bool has_written[INCIDENT_NOTE]; /* by the looker */
 
 	GArray *exiting; /* of pid_t */
 	nanos_t start_at, retry, check_at, kill_at;
@@ -164,6 +165,9 @@ static void take_message(struct lookers *lookers, json_t *message, nanos_t now, 
 	} else if (number(message, "armed")) {
 		lookers->looker = number(message, "armed");
 		lookers->server_cpu = number(message, "cpu");
+		lookers->has_written[INCIDENT_RECORDING] =
+			json_is_true(json_object_get(message, "records"));
+		lookers->has_written[INCIDENT_PAGE] = false;
 		lookers->state = LOOKER_ARMED;
 		lookers->kill_at = NEVER;
 		lookers->has_had_one_armed = true;
@@ -177,6 +181,8 @@ static void take_message(struct lookers *lookers, json_t *message, nanos_t now, 
 	} else if (done) {
 		lookers->costs.events += number(done, "events_lost");
 		lookers->costs.spans += number(done, "spans_dropped");
+		lookers->has_written[INCIDENT_PAGE] =
+			json_is_true(json_object_get(message, "page"));
 		end_look(lookers, false, now);
 	}
 }
@@ -292,6 +298,11 @@ void lookers_renew(struct lookers *lookers)
 pid_t lookers_current(const struct lookers *lookers)
 {
 	return lookers->state == LOOKER_LOOKING ? lookers->looker : 0;
+}
+
+bool lookers_have_written(const struct lookers *lookers, enum incident_file which)
+{
+	return lookers->has_written[which];
 }
 
 /* A server's time is missing from when it is dismissed until it is reaped. */

@@ -27,6 +27,8 @@ void lookers_renew(struct lookers *lookers);
 
 /* The process whose look is under way or just ending; or 0. */
 pid_t lookers_current(const struct lookers *lookers);
+/* Whether that look has left its recording, or its page. A kill or a full disk prevents it. */
+bool lookers_have_written(const struct lookers *lookers, enum incident_file which);
 
 struct look_costs {
 	uint64_t events, spans, failures; /* lost, dropped, and of looks */

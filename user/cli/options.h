@@ -19,8 +19,9 @@ struct options {
 	uint64_t count;   /* or 0 */
 	nanos_t window;   /* for critical participation; or 0 */
 	nanos_t gap_threshold;
-	char **outputs; /* "[FORMAT:]FILE", or NULL */
-	char *stats;    /* or NULL */
+	uint64_t executor_cores; /* for a Spark log; or 0 */
+	char **outputs;          /* "[FORMAT:]FILE", or NULL */
+	char *stats;             /* or NULL */
 	gboolean json;
 	struct otlp_settings *otlp;
 };

@@ -4,6 +4,7 @@
 #include "cli/messages.h"
 #include "cli/report_imports.h"
 #include "cli/results.h"
+#include "import/spark.h"
 #include "record/merge.h"
 #include "record/recording.h"
 
@@ -86,7 +87,9 @@ bool report_command(int argc, char **argv, GError **error)
 		{ 0 },
 	};
 
-	if (!options_parse(&options, NULL, own, &argc, &argv, error))
+	if (!options_parse(&options, NULL, own, &argc, &argv, error) ||
+	    !parse_count("--executor-cores", cores, 1, MAX_EXECUTOR_CORES, &options.executor_cores,
+			 error))
 		return false;
 	if (!files)
 		return fail_usage(
@@ -95,7 +98,7 @@ bool report_command(int argc, char **argv, GError **error)
 	if (compare)
 		return compare_runs(&options, files, read_one, error);
 	if (is_import(files[0]))
-		return report_imports(&options, files, cores, error);
+		return report_imports(&options, files, error);
 	if (files[1])
 		return report_merged(&options, files, error);
 

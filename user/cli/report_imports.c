@@ -112,20 +112,16 @@ static struct import *start_import(uint32_t executor_cores, bool wants_graph)
 
 bool read_imported_traces(const char *path, struct run *run, GError **error)
 {
-	g_autoptr(Import) import = start_import(0, false);
+	g_autoptr(Import) import = start_import(run->options->executor_cores, false);
 
 	return read_files(import, (char *[]){ (char *)path, NULL }, error) &&
 	       import_traces(import, take_trace, run->pipeline, error);
 }
 
-bool report_imports(struct options *options, char *const *files, const char *executor_cores,
-		    GError **error)
+bool report_imports(struct options *options, char *const *files, GError **error)
 {
-	uint64_t cores = 0;
-
-	if (!parse_count("--executor-cores", executor_cores, 1, MAX_EXECUTOR_CORES, &cores, error))
-		return false;
-	g_autoptr(Import) import = start_import(cores, graphs_are_wanted(options));
+	g_autoptr(Import) import =
+		start_import(options->executor_cores, graphs_are_wanted(options));
 	g_autoptr(Outputs) outputs = outputs_open(options, files, error);
 
 	if (!outputs || !read_files(import, files, error) ||

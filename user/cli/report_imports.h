@@ -6,9 +6,7 @@
 /* Whether it is plainly not a recording. False for a file that cannot be read. */
 bool is_import(const char *path);
 
-/* `executor_cores` is that option's value, or NULL. */
-bool report_imports(struct options *options, char *const *files, const char *executor_cores,
-		    GError **error);
+bool report_imports(struct options *options, char *const *files, GError **error);
 
 /* Adds the traces of one file. */
 bool read_imported_traces(const char *path, struct run *run, GError **error);

@@ -109,6 +109,10 @@ bool results_print(struct run *run, const struct overview *overview, GError **er
 	if (overview->counters.bad_reads)
 		noticef("warning: values missing because of a bad pointer: %" PRIu64,
 			overview->counters.bad_reads);
+	if (overview->counters.outages_dropped)
+		noticef("warning: too many stops and exits to list; the shortest are left out: "
+			"%" PRIu64,
+			overview->counters.outages_dropped);
 	if (run->options->scope.request && !overview->counters.requests && !*error)
 		return fail(error,
 			    "no request has the id \"%s\"\n  give a trace id, or the daemon's own, "

@@ -32,7 +32,7 @@ struct watch {
 	struct metrics_server *metrics; /* or NULL */
 
 	char *stem; /* of the incident that lasts, once it has files; or NULL */
-	bool has_look_files;
+	bool has_recording, has_page;
 	uint64_t starts;
 	nanos_t renew_at, renewed_at, trim_at, publish_at;
 };
@@ -75,14 +75,17 @@ static void tell(const struct watch_incident *incident, enum incident_step kind,
 		return;
 	}
 	watch->stem = watch->stem ?: incident_files_stem(incident->start + line.wall_offset);
-	watch->has_look_files |= kind == WATCH_TRACED;
+	if (kind == WATCH_TRACED) {
+		watch->has_recording |= lookers_have_written(watch->lookers, INCIDENT_RECORDING);
+		watch->has_page |= lookers_have_written(watch->lookers, INCIDENT_PAGE);
+	}
 
 	const char *dir = watch->options->dir;
 	g_autofree char *recording = incident_files_path(dir, watch->stem, INCIDENT_RECORDING);
 	g_autofree char *page = incident_files_path(dir, watch->stem, INCIDENT_PAGE);
 
-	line.recording = watch->has_look_files ? recording : NULL;
-	line.page = watch->has_look_files ? page : NULL;
+	line.recording = watch->has_recording ? recording : NULL;
+	line.page = watch->has_page ? page : NULL;
 
 	g_autofree char *note = watch_line_json(&line);
 
@@ -97,7 +100,7 @@ static void tell(const struct watch_incident *incident, enum incident_step kind,
 			    });
 	if (line.has_ended) {
 		g_clear_pointer(&watch->stem, g_free);
-		watch->has_look_files = false;
+		watch->has_recording = watch->has_page = false;
 	}
 }
 

@@ -77,15 +77,23 @@ static void trace_decided(void *candidate, bool kept, void *context)
 		deliver(pipeline, trace);
 }
 
+static bool is_count_reached(const struct pipeline *pipeline, uint64_t requests)
+{
+	return pipeline->options.count && requests >= pipeline->options.count;
+}
+
 static void on_request(struct request *outermost, void *context)
 {
 	struct pipeline *pipeline = context;
 	struct cause cause;
 
+	if (is_count_reached(pipeline, pipeline->requests_in_scope))
+		return;
 	path_sketch(pipeline->path, pipeline->model, outermost);
 	cause_from_path(&cause, pipeline->path);
 	if (!findings_add_path(pipeline->findings, outermost, pipeline->path, &cause))
 		return;
+	pipeline->requests_in_scope++;
 	summary_add_path(pipeline->summary, &cause, pipeline->path);
 	graphs_add_request(pipeline->graphs, pipeline->model, outermost);
 	model_hold(outermost);
@@ -142,11 +150,12 @@ void pipeline_free(struct pipeline *pipeline)
 	g_free(pipeline);
 }
 
+/* Whether a request is in scope is known only a little after it has closed. */
 bool pipeline_has_enough(const struct pipeline *pipeline)
 {
-	return pipeline->options.count &&
-	       pipeline->model->requests_closed + pipeline->traces_imported >=
-		       pipeline->options.count;
+	return is_count_reached(pipeline, pipeline->requests_in_scope) ||
+	       (!scope_is_narrow(&pipeline->options.scope) &&
+		is_count_reached(pipeline, pipeline->model->requests_closed));
 }
 
 static void pass_on(struct pipeline *pipeline, const struct event *event)
@@ -185,7 +194,7 @@ void pipeline_add_trace(struct pipeline *pipeline, struct trace *trace)
 	if (pipeline_has_enough(pipeline) || !findings_add_trace(pipeline->findings, trace))
 		return;
 	memcpy(&id_low, trace->id + sizeof(id_low), sizeof(id_low));
-	pipeline->traces_imported++;
+	pipeline->requests_in_scope++;
 	summary_add_trace(pipeline->summary, trace);
 	keeper_advance(pipeline->trace_keeper, trace_span(trace, 0)->start);
 	keeper_offer(pipeline->trace_keeper, trace_ref(trace), trace_duration(trace),

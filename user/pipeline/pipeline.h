@@ -19,7 +19,7 @@ struct pipeline {
 	struct graphs *graphs;
 	struct routes *routes; /* or NULL */
 	struct path *path;
-	uint64_t traces_kept, traces_imported;
+	uint64_t traces_kept, requests_in_scope;
 	bool saw_last_tick;
 	const char *description; /* of imported files; or NULL */
 };

@@ -40,4 +40,9 @@ static inline bool scope_reads_attributes(const struct scope *scope)
 	return scope->conditions || scope->request;
 }
 
+static inline bool scope_is_narrow(const struct scope *scope)
+{
+	return scope_reads_attributes(scope) || scope->since.kind || scope->until.kind;
+}
+
 bool scope_matches(const struct scope *scope, const struct trace *trace);

@@ -122,7 +122,7 @@ struct participation {
 struct counters {
 	uint64_t requests, incomplete, unfinished, requests_dropped;
 	uint64_t requests_lost, long_polls, background_requests; /* none is among `requests` */
-	uint64_t multiplexed_connections;
+	uint64_t multiplexed_connections, outages_dropped;
 	uint64_t traces_kept, spans_exported, spans_dropped;
 	uint64_t events, events_lost, bad_reads, stacks_lost;
 };

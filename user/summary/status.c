@@ -102,6 +102,7 @@ static void report_left_out(const struct model *model, struct overview *overview
 	counters->long_polls = model->left_out.long_polls;
 	counters->background_requests = model->left_out.background;
 	counters->multiplexed_connections = model->multiplexed;
+	counters->outages_dropped = model->outages_dropped;
 	for (GList *link = model->requests.head; link; link = link->next) {
 		const struct request *outermost = link->data;
 
