@@ -12,6 +12,8 @@ from support.qemu import boot_command, copy_programs, find_kernel
 # With the libraries that it needs: see tests/lab/debian.mk.
 OTHER_BUILD = BUILD.resolve() / "other"
 BOOT_SECONDS = 800
+# Or an emulated CPU is slower than its disk, and a read is over before anything waits for it.
+DISK_LIMITS = "throttling.iops-total=500,throttling.bps-read=40000000"
 MODULES = ("nvme", "ext4")
 INIT = """
 until [ -e /dev/nvme0n1 ]; do sleep 0.1; done
@@ -102,7 +104,7 @@ class GuestMachine(ThisMachine):
     def _boot(self, qemu):
         command = [
             *(*qemu, "-smp", "2", "-m", "1024", "-serial", "stdio"),
-            *("-drive", "file=disk.img,format=raw,if=none,id=disk,throttling.iops-total=500"),
+            *("-drive", f"file=disk.img,format=raw,if=none,id=disk,{DISK_LIMITS}"),
             *("-device", "nvme,drive=disk,serial=1"),
         ]
         options = {"cwd": self.home, "stdin": subprocess.DEVNULL, "stderr": subprocess.STDOUT}
