@@ -153,6 +153,13 @@ def test_a_gain_allows_for_the_branch_that_would_then_be_last(trace, processes):
     assert incident["gain_ns"] == pytest.approx(end - start - (spared[1] - spared[0]), rel=0.2)
 
 
+def test_no_line_lands_among_a_commands_own_output(needs_root):
+    options = ["--root", "serve", "--slower-than", "200ms", "--", build_target("paced.c")]
+    done = waitspan("trace", *options, input="1 1500000\n100 15000\n")
+    assert done.stdout.startswith("ready\n1\n101\n")
+    assert " started " in done.stderr and " started " not in done.stdout
+
+
 def test_sigusr1_prints_and_writes_what_there_is_and_tracing_goes_on(trace, processes, tmp_path):
     shop, page = start_shop(processes), tmp_path / "so-far.html"
     tracer = trace("-p", shop.pid, *ROOT, "-o", page, max_rate=None)

@@ -19,6 +19,7 @@ struct live {
 	struct queue *screens; /* of overviews: at most one waits for the terminal */
 	nanos_t due;
 	struct incident_feed *feed; /* in place of a screen; or NULL */
+	FILE *lines;                /* where the feed's go */
 };
 
 static bool is_capable_terminal(FILE *stream)
@@ -78,8 +79,8 @@ static void print_incident(const struct incident *incident, bool has_ended, void
 	g_autofree char *line =
 		incident_line(incident, has_ended, otlp_trace_link(live->run->options->otlp));
 
-	puts(line);
-	fflush(stdout);
+	fprintf(live->lines, "%s\n", line);
+	fflush(live->lines);
 }
 
 static void update_feed(void *data, void *context)
@@ -89,14 +90,15 @@ static void update_feed(void *data, void *context)
 	incident_feed_update(((struct live *)context)->feed, overview, false);
 }
 
-struct live *live_start(const struct run *run, bool has_terminal)
+struct live *live_start(const struct run *run, bool has_command)
 {
 	if (run->options->json || outputs_use_stdout(run->outputs) ||
-	    (!has_terminal && isatty(STDOUT_FILENO)))
+	    (has_command && isatty(STDOUT_FILENO)))
 		return NULL;
 	struct live *live = g_new0(struct live, 1);
 
 	live->run = run;
+	live->lines = has_command ? stderr : stdout;
 	live->feed = is_capable_terminal(stdout) ? NULL : incident_feed_new(print_incident, live);
 	live->screens = queue_new(&(struct queue_options){
 		.consume = live->feed ? update_feed : paint,

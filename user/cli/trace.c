@@ -84,8 +84,8 @@ bool trace_command(int argc, char **argv, GError **error)
 	signals_catch();
 	noticef("tracing %s", capture_description(capture));
 	notices_defer();
-	/* A command has the terminal for its own output. */
-	struct live *live = live_start(run, !options.capture.command);
+
+	struct live *live = live_start(run, options.capture.command != NULL);
 
 	drain(capture, run, live);
 
