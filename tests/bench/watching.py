@@ -1,5 +1,6 @@
 """Rows for `waitspan watch`, and for full tracing against the floor, both measured in slices."""
 
+import contextlib
 import json
 import os
 import re
@@ -198,7 +199,7 @@ def memory_of(watch):
 @row
 def watch_soak(bench):
     """watch's memory over 100 incidents, in half an hour."""
-    paced = Paced(bench)
+    paced = Paced(bench.enter_context(contextlib.closing(Processes())))
     watch = start_watch(bench, [paced.pid], *PROBES, "--budget", "100%", "--max-disk", "4M")
     sizes, began = [], time.monotonic()
     for number in range(1, bench.scaled(100) + 1):
