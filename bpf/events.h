@@ -282,8 +282,9 @@ struct thread_state {
 	__u64 stack_due;                 /* the start of a long wait that has just ended */
 	__u64 outer_frame;               /* of its outermost probed call; or 0 */
 	__u64 idle_stack_at;
-	__u64 timed_out_in; /* the stack pointer of its last long wait, if a timer ended that */
-	__u64 async_disk;   /* the one disk to which its process sends asynchronous I/O */
+	__u64 signs_paid_until; /* see is_needless() */
+	__u64 timed_out_in;     /* the stack pointer of its last long wait, if a timer ended that */
+	__u64 async_disk;       /* the one disk to which its process sends asynchronous I/O */
 	__u64 reclaimed_at, refaulted_at; /* of a main thread: anywhere in its process */
 	__u64 reclaimed_in;               /* the same: the cgroup, which it may since have left */
 	__u64 fault_inode;                /* of its last fault in a mapped file */

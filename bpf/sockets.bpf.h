@@ -3,11 +3,17 @@
 
 #include "bpf/connections.bpf.h"
 #include "bpf/objects.bpf.h"
+#include "bpf/stacks.bpf.h"
 #include "bpf/threads.bpf.h"
 
 #define EAGAIN 11
 
+#define SIGN_INTERVAL MILLISECOND
+#define MOST_SIGNS_AT_ONCE 1000
+
 const volatile bool trace_sockets;
+/* No target has its requests read from its sockets. */
+bool has_only_roots;
 /* Keeps kernel addresses out of recordings. */
 const volatile __u64 address_salt;
 
@@ -130,6 +136,23 @@ static __always_inline void report_message(struct thread_state *thread,
 		check_connection(record, (__u64)socket);
 }
 
+/*
+ * While the probes are out, a thread's bytes make no request and only show that it gets on. A
+ * server with requests of microseconds would pay more for all of them than for its turns of probes.
+ */
+static __always_inline bool is_needless(struct thread_state *thread, __u64 now)
+{
+	if (probing || !has_only_roots)
+		return false;
+
+	__u64 paid = thread->signs_paid_until > now ? thread->signs_paid_until : now;
+
+	if (paid - now > MOST_SIGNS_AT_ONCE * SIGN_INTERVAL)
+		return true;
+	thread->signs_paid_until = paid + SIGN_INTERVAL;
+	return false;
+}
+
 /* A reader often preempts its sender, and has answered by the time that the send returns. */
 static __always_inline void report_early_send(struct thread_state *sender,
 					      struct task_struct *current, __u64 now)
@@ -137,7 +160,7 @@ static __always_inline void report_early_send(struct thread_state *sender,
 	struct pt_regs *registers = user_registers(current);
 
 	if (!trace_sockets || sender->tracking != K_TRACED || sender->sent_early ||
-	    !(traits_of(registers->orig_ax) & SENDS))
+	    !(traits_of(registers->orig_ax) & SENDS) || is_needless(sender, now))
 		return;
 
 	struct file *file = (void *)file_at(current, registers->di);
@@ -155,8 +178,11 @@ static __always_inline void report_bytes(struct thread_state *thread, enum recor
 					 struct sock *socket, int length)
 {
 	struct message_record record = {};
+	__u64 now = bpf_ktime_get_ns();
 
-	fill_head(&record.head, thread, type, bpf_ktime_get_ns());
+	if (length && is_needless(thread, now))
+		return;
+	fill_head(&record.head, thread, type, now);
 	record.length = length;
 	/* The kernel's own sockets, such as those of NFS, have no file, and so come to nothing. */
 	report_message(thread, &record, PEEK(socket->sk_socket, file), type == RECORD_RECEIVE);

@@ -9,6 +9,7 @@ import time
 import pytest
 from diagnose.cgroups import frozen
 from diagnose.releases import REDIS, server_program
+from support.events import Events
 from support.jaeger import eventually, free_ports
 
 MS = 1_000_000
@@ -156,6 +157,18 @@ def test_stalls_are_reported_while_the_probes_are_out(start_redis, trace, proces
     assert [root.total("sleep") > 290 * MS for root in sleeps] == [True] * 3
     assert script.total("cpu") + script.total("runqueue") > 690 * MS
     assert "slept" in tracer.stdout and re.search("was computing|waited for a CPU", tracer.stdout)
+
+
+def test_a_busy_server_reports_few_of_its_bytes_while_the_probes_are_out(
+    start_redis, trace, processes
+):
+    redis = start_redis()
+    tracer = trace("-p", redis.pid, "--duty", "1%")
+    burst = ["redis-benchmark", "-p", redis.port, "-t", "get", "-n", 50_000, "-q"]
+    processes.start(*burst).communicate()
+    tracer.stop()
+    messages = Events.read(tracer.recording).of("send", "receive")
+    assert 1000 < len(messages) < 25_000  # of 100,000
 
 
 def test_a_server_that_was_thawed_is_no_longer_said_to_be_stopped(start_redis, trace):

@@ -176,6 +176,7 @@ static bool start(struct kernel *kernel)
 	kernel->counters = &object->bss->counters;
 	kernel->gates = object->bss->gates;
 	kernel->probing = &object->bss->probing;
+	kernel->has_only_roots = &object->bss->has_only_roots;
 	kernel->may_wake_reader = &object->bss->may_wake_reader;
 	kernel->rules = map_array(object->maps.rules);
 	kernel->ops = map_array(object->maps.ops);

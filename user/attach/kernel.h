@@ -43,7 +43,7 @@ struct kernel {
 	struct op *ops;
 	struct thread_sample *samples;
 	uint8_t *gates;
-	bool *probing;
+	bool *probing, *has_only_roots;
 	bool *may_wake_reader; /* the next urgent record wakes ring_await(), and clears this */
 
 	struct waitspan_bpf *object;

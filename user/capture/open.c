@@ -238,6 +238,7 @@ static void choose_by_sockets(struct capture *capture, const GArray *targets)
 {
 	bool has_sockets = capture->kernel->options.features.socket_events;
 
+	*capture->kernel->has_only_roots = capture->start.mode == MODE_ROOTS;
 	array_each(const struct target, target, targets) {
 		const struct resolution *resolution =
 			has_sockets && capture->hooks->n_probes
@@ -245,8 +246,10 @@ static void choose_by_sockets(struct capture *capture, const GArray *targets)
 				: NULL;
 
 		if (resolution && target->pid != capture->command.pid &&
-		    (!resolution->hooks->len || capture->start.mode == MODE_SPANS))
+		    (!resolution->hooks->len || capture->start.mode == MODE_SPANS)) {
 			thread_table_use_sockets(&capture->decoder.threads, target->pid);
+			*capture->kernel->has_only_roots = false;
+		}
 	}
 }
 
