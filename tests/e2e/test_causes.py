@@ -117,11 +117,12 @@ def test_fdatasync_is_blamed_with_its_path(processes, explain, in_jaeger):
     roots = explain(start_target(processes, "causes/sync_file.c", cwd=folder))
     journal = str(folder / "journal.db")
     waits = [wait for root in roots for wait in root.named("wait disk")]
-    longest = max(waits, key=lambda wait: wait.duration)
-    assert longest.attrs["file.path"] == longest.attrs["waitspan.wait.object"] == journal
-    assert longest.attrs["waitspan.wait.syscall"] == "fdatasync"
-    # On a busy file system the decoy's write can truly wait too.
+    # The decoy's write can truly wait too, and for longer than one quick sync.
     syncs = [wait for wait in waits if wait.attrs["waitspan.wait.syscall"] == "fdatasync"]
+    longest = max(syncs, key=lambda wait: wait.duration)
+    assert longest.attrs["file.path"] == longest.attrs["waitspan.wait.object"] == journal
+    writes = [wait for wait in waits if wait.attrs["waitspan.wait.syscall"] == "pwrite64"]
+    assert journal not in {wait.attrs.get("file.path") for wait in writes}
     assert {wait.attrs.get("file.path", journal) for wait in syncs} == {journal}
     # A virtual disk can be so quick that a sync takes longer to issue than to finish.
     excuses = (*EXCUSES, "cpu")

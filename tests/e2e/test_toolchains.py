@@ -42,7 +42,12 @@ def symbols_of(program):
 
 
 def stacks_of(root):
-    return [wait.attrs["code.stacktrace"] for wait in root.named("wait sleep")]
+    """Of its naps. One whose wake-up the kernel dropped is "unknown", and has its stack too."""
+    return [
+        span.attrs["code.stacktrace"]
+        for span in root.walk()
+        if span.name in ("wait sleep", "wait unknown")
+    ]
 
 
 def own_frames(stack, program):

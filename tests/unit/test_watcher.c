@@ -276,6 +276,10 @@ static void test_a_missed_end_is_no_lasting_stall(void **state)
 
 	hit(night, SUBMIT, 1);
 	add(night, (struct event){ .type = EVENT_PROBE_STATE, .probe_state.probe = ALL_PROBES });
+	hit(night, SUBMIT, 4); /* it was under way as the probes went out */
+	pass(night, SECOND);
+	add(night,
+	    (struct event){ .type = EVENT_PROBE_STATE, .probe_state = { ALL_PROBES, true } });
 	hit(night, SUBMIT, 2);
 	add(night, (struct event){ .type = EVENT_TICK, .tick.events_lost = 1 });
 	hit(night, SERVE, 0x1000);

@@ -37,6 +37,7 @@ struct timers {
 	GQueue open; /* the oldest first */
 	struct alarm ended;
 	bool had_suspect; /* in this look */
+	bool is_paused;   /* the probes are out, so a late hit would never get its end */
 };
 
 enum key_kind {
@@ -269,13 +270,15 @@ void timers_add_event(struct timers *timers, const struct event *event)
 {
 	struct watched_thread *thread = table_get(&timers->tasks->threads, event->tid);
 
+	if (event->type == EVENT_PROBE_STATE && event->probe_state.probe == ALL_PROBES)
+		timers->is_paused = !event->probe_state.active;
 	if (event->type == EVENT_PROBE) {
 		define_probe(timers, &event->probe);
 	} else if (shows_gap(timers, event)) {
 		/* Any end may be among the hits that were missed. */
 		drop_all(timers);
 		watched_untime(timers->tasks);
-	} else if (thread && event->type == EVENT_ENTER) {
+	} else if (thread && event->type == EVENT_ENTER && !timers->is_paused) {
 		add_entry(timers, thread, event);
 	} else if (thread && (event->type == EVENT_EXIT || event->type == EVENT_UNWIND)) {
 		add_exit(timers, thread, event);
