@@ -45,6 +45,7 @@ struct link_table {
 	GHashTable *busy_files; /* a set of ids */
 	unsigned paused;        /* enum pause_reason */
 	nanos_t probing_since;
+	nanos_t closed_before_stop; /* when the last link had closed, as the stop came */
 	bool is_opening;
 	GPtrArray *idle_links; /* replaced, or of processes that have exited */
 	nanos_t idle_since;
@@ -130,6 +131,8 @@ void link_table_pause(struct link_table *table, enum pause_reason reason, bool i
 	g_autoptr(GPtrArray) links = g_ptr_array_new();
 
 	pthread_mutex_lock(&table->lock);
+	if (reason == PAUSE_STOPPING && !(table->paused & PAUSE_STOPPING))
+		table->closed_before_stop = closer_busy_until(table->closer);
 	table->paused = is_paused ? table->paused | reason : table->paused & ~reason;
 	if (reason == PAUSE_STARTING && !table->paused && are_all_in_place(table)) {
 		table->probing_since = clock_now();
@@ -371,8 +374,13 @@ static bool has_only_unwinding_helpers(const struct batch *batch)
 static bool was_inherited(struct link_table *table, const struct batch *parents,
 			  const struct inherited_layout *layout, nanos_t forked_at)
 {
-	if (!parents->placed || parents->placed_at > forked_at ||
-	    closer_busy_until(table->closer) > forked_at)
+	/* A fork may be heard of after the stop, which has taken the links since. */
+	bool was_cleared =
+		table->paused & PAUSE_STOPPING
+			? table->closed_before_stop > forked_at
+			: !parents->placed || closer_busy_until(table->closer) > forked_at;
+
+	if (was_cleared || parents->placed_at > forked_at)
 		return false;
 	pointer_each(const struct hook, hook, parents->hooks)
 		if (!inherited_covers(table->with.inherited, layout, hook, forked_at))
