@@ -1,4 +1,5 @@
 #include <errno.h>
+#include <malloc.h>
 #include <sys/resource.h>
 
 #include "attach/kernel_version.h"
@@ -12,6 +13,7 @@
 #include "proc/procfs.h"
 
 /* The kernel's tables can't grow, and a glob may match a whole program. */
+#define LARGE_BLOCK_BYTES (128 << 10)
 #define TABLE_SIZE (1 << 15)
 #define GLOB_TABLE_SIZE (1 << 19)
 /* Processes that capture_fire() probes itself. The rest are traced, and probed as newcomers. */
@@ -329,6 +331,8 @@ static GArray *prepare(struct capture *capture, const struct capture_options *op
 {
 	g_auto(Loader) loader = { .options.is_deferred = is_deferred };
 
+	/* Left to rise, it lets the loading thread's arena keep 12 MB that no trim frees. */
+	mallopt(M_MMAP_THRESHOLD, LARGE_BLOCK_BYTES);
 	loader_detect(&loader);
 	capture->options = *options;
 	capture->notices = notices_new(options->notice);

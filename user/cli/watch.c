@@ -14,7 +14,6 @@
 #include "exporter/views/watch_line.h"
 
 #define RING_BYTES (2 << 20)
-#define LARGE_BLOCK_BYTES (128 << 10)
 #define LONGEST_POLL (50 * MILLISECOND)
 #define SHORTEST_POLL (10 * MILLISECOND)
 #define TRIM_PERIOD (60 * SECOND)
@@ -255,9 +254,6 @@ bool watch_command(int argc, char **argv, GError **error)
 
 	if (!watch_options_parse(&options, argc, argv, error))
 		return false;
-	/* Left to rise, this limit lets the loading thread's arena keep 12 MB that no trim frees.
-	 */
-	mallopt(M_MMAP_THRESHOLD, LARGE_BLOCK_BYTES);
 	if (options.look) {
 		look_serve(&options);
 		return true;
