@@ -30,7 +30,8 @@ struct night {
 	struct watcher *watcher;
 	nanos_t now, look_since;
 	struct thread_sample thread;
-	bool is_busy; /* the thread is somewhere else at each sample */
+	uint32_t second_pid; /* in the last look's order */
+	bool is_busy;        /* the thread is somewhere else at each sample */
 	bool is_looking, must_stop;
 	unsigned n_looks, n_started, n_ended, n_traced;
 	struct watch_incident last;
@@ -41,6 +42,7 @@ static bool start_look(const GArray *pids, nanos_t since, void *context)
 	struct night *night = context;
 
 	assert_int_equal(g_array_index(pids, uint32_t, 0), PID);
+	night->second_pid = pids->len > 1 ? g_array_index(pids, uint32_t, 1) : 0;
 	night->look_since = since;
 	night->n_looks++;
 	return night->is_looking = true;
@@ -294,6 +296,21 @@ static void test_a_missed_end_is_no_lasting_stall(void **state)
 	assert_int_equal(watcher_counts(night->watcher)->requests_lost, 1);
 }
 
+static void test_a_look_probes_first_those_who_have_requests(void **state)
+{
+	struct night *night = *state;
+
+	for (uint32_t pid = PID + 1; pid < PID + 20; pid++) {
+		add(night,
+		    (struct event){ .type = EVENT_PROCESS, .process = { pid, .name = "p" } });
+		add(night, (struct event){ .tid = pid, .type = EVENT_THREAD, .thread.pid = pid });
+	}
+	hit(night, SERVE, 0x1000);
+	add(night, (struct event){ .tid = PID + 13, .type = EVENT_ENTER, .call = { 8, SERVE, 1 } });
+	pass(night, THRESHOLD);
+	assert_int_equal(night->second_pid, PID + 13);
+}
+
 static void test_labels_are_bounded(void **state)
 {
 	struct night *night = *state;
@@ -367,6 +384,7 @@ int main(void)
 		NIGHT(test_a_lasting_incident_does_not_hide_another),
 		NIGHT(test_the_budget_bounds_looks_and_every_stall_is_still_told),
 		NIGHT(test_a_missed_end_is_no_lasting_stall),
+		NIGHT(test_a_look_probes_first_those_who_have_requests),
 		NIGHT(test_labels_are_bounded),
 		cmocka_unit_test(test_rotation_keeps_the_newest_even_if_large_and_then_the_worst),
 		cmocka_unit_test(test_a_tripwire_needs_an_end_that_a_root_leads_to),

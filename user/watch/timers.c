@@ -4,6 +4,7 @@
 
 /* After this long with no false alarm, patience halves. */
 #define PATIENCE_LASTS (600 * SECOND)
+#define MOST_RANKED 64
 
 struct timer {
 	GList link;
@@ -334,4 +335,21 @@ void timers_end_look(struct timers *timers, bool was_fruitless, nanos_t now)
 		return;
 	timers->patience = MIN(2 * timers->patience, timers->threshold);
 	timers->patient_until = now + PATIENCE_LASTS;
+}
+
+void timers_rank(const struct timers *timers, GArray *pids)
+{
+	uint32_t *all = (uint32_t *)pids->data;
+	guint n_ranked = 1, n_seen = 0;
+
+	for (GList *link = timers->open.head; link && n_seen++ < MOST_RANKED; link = link->next) {
+		uint32_t pid = ((struct timer *)link->data)->pid;
+
+		for (guint i = n_ranked; i < pids->len; i++)
+			if (all[i] == pid) {
+				all[i] = all[n_ranked];
+				all[n_ranked++] = pid;
+				break;
+			}
+	}
 }

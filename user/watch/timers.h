@@ -26,3 +26,7 @@ void timers_add_event(struct timers *timers, const struct event *event);
 void timers_read(struct timers *timers, nanos_t now, bool is_looking, struct alarm *alarm);
 /* If the look found nothing, and a request set it off, the next must wait longer. */
 void timers_end_look(struct timers *timers, bool was_fruitless, nanos_t now);
+
+/* Behind the first of `pids`, puts those with the oldest open requests: it may be holding them up.
+ */
+void timers_rank(const struct timers *timers, GArray *pids);

@@ -206,6 +206,7 @@ static void consider_look(struct watcher *watcher, const struct alarm *alarm)
 
 	g_autoptr(GArray) pids = watched_pids(&watcher->tasks, alarm->new_pid);
 
+	timers_rank(watcher->timers, pids);
 	if (!watcher->with.start_look(pids, alarm->new_since, watcher->with.context))
 		return;
 	log_debug("taking a look at %s in process %u", alarm->new_kind, alarm->new_pid);
