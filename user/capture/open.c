@@ -12,8 +12,8 @@
 #include "proc/process.h"
 #include "proc/procfs.h"
 
-/* The kernel's tables can't grow, and a glob may match a whole program. */
 #define LARGE_BLOCK_BYTES (128 << 10)
+/* The kernel's tables can't grow, and a glob may match a whole program. */
 #define TABLE_SIZE (1 << 15)
 #define GLOB_TABLE_SIZE (1 << 19)
 /* Processes that capture_fire() probes itself. The rest are traced, and probed as newcomers. */
