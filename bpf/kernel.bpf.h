@@ -215,6 +215,21 @@ static __always_inline __u64 length_of_turn(struct task_struct *task)
 	return PEEK(PEEK(task->se.cfs_rq, rq), clock) - task->sched_info.last_arrival;
 }
 
+static __always_inline bool knows_time_queued(struct task_struct *task)
+{
+	return bpf_core_field_exists(task->sched_info.run_delay) &&
+	       bpf_core_field_exists(task->se.cfs_rq);
+}
+
+/* How long a task has waited for a CPU in all its life, a wait that is still on included. */
+static __always_inline __u64 time_queued(struct task_struct *task)
+{
+	__u64 since = task->sched_info.last_queued;
+
+	return task->sched_info.run_delay +
+	       (since ? PEEK(PEEK(task->se.cfs_rq, rq), clock) - since : 0);
+}
+
 static __always_inline struct kernfs_node *parent_node(struct kernfs_node *node)
 {
 	return bpf_core_field_exists(node->__parent) ? PEEK(node, __parent) : PEEK(node, parent);

@@ -25,6 +25,11 @@ static __always_inline void note_runnable(struct thread_state *thread, struct ta
 	thread->throttled_time = time_throttled(queue);
 }
 
+static __always_inline bool is_in_sleep(const struct thread_state *thread)
+{
+	return thread->syscall == SYSCALL_nanosleep || thread->syscall == SYSCALL_clock_nanosleep;
+}
+
 static __always_inline void note_syscall(struct thread_state *thread, struct task_struct *task,
 					 __u64 now)
 {
@@ -44,6 +49,8 @@ static __always_inline void note_syscall(struct thread_state *thread, struct tas
 		note_futex_wait(thread, registers, now);
 	if (traits & TAKES_FD)
 		thread->fd = registers->di;
+	if (is_in_sleep(thread) && knows_time_queued(task))
+		thread->queued_before = task->sched_info.run_delay;
 	/* The scan can't read the memory of the tasks that it visits. */
 	if ((traits & POLLS) && registers->si == 1 && !(thread->flags & K_START_UNSEEN) &&
 	    !user_reads_can_deadlock &&
@@ -201,6 +208,27 @@ static __always_inline void want_stack(struct thread_state *thread, __u64 start,
 		thread->stack_due = start;
 }
 
+/*
+ * Some kernels fail to report a wake-up now and then. Only its timer ends a sleep that has no
+ * signal, and the scheduler's own account says how long ago that was.
+ */
+static __always_inline void infer_timer(struct thread_state *thread, struct task_struct *task,
+					__u64 start, __u64 now)
+{
+	if (thread->state != K_BLOCKED || !is_in_sleep(thread) || !knows_time_queued(task) ||
+	    thread->flags & (K_START_UNSEEN | K_IOWAIT) ||
+	    task->thread_info.flags & MAYBE_SIGNAL_PENDING)
+		return;
+
+	__u64 queued = time_queued(task) - thread->queued_before;
+
+	if (queued > now - start)
+		return;
+	thread->woken = now - queued;
+	thread->wake = K_WAKE_TIMER;
+	thread->waker = thread->disk = thread->is_signalled = 0;
+}
+
 /* `previous` had the CPU until now; it is `task` itself where that is not known. */
 static __always_inline void end_wait(struct thread_state *thread, struct task_struct *task,
 				     struct task_struct *previous, __u64 now)
@@ -215,6 +243,8 @@ static __always_inline void end_wait(struct thread_state *thread, struct task_st
 		thread->syscall = -1;
 		thread->fd = -1;
 	}
+	if (!was_woken(thread, start))
+		infer_timer(thread, task, start, now);
 	if (thread->state == K_RUNNABLE)
 		runnable_since = start;
 	else if (was_woken(thread, start))

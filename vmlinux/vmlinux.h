@@ -71,6 +71,7 @@ struct thread_info {
 };
 
 struct sched_info {
+	unsigned long long run_delay, last_queued;
 	unsigned long long last_arrival;
 };
 

@@ -16,6 +16,7 @@ from support.programs import WAITSPAN, build_target, unavailable, waitspan
 
 SECOND = 1_000_000_000
 NOBODY = 65534
+CLOCK_NANOSLEEP = 230
 
 
 def start_busy(processes, calls):
@@ -40,6 +41,19 @@ def until(condition, seconds=30):
 def finish(busy):
     busy.stdin.close()
     assert busy.wait(timeout=30) == 0
+
+
+def test_a_sleep_has_its_timer_even_where_the_kernel_drops_the_wake_up(processes, trace):
+    busy = start_busy(processes, 1)
+    tracer = trace("-p", busy.pid, "--root", "request", "--max-overhead", "100%", max_rate=1)
+    cue(busy)
+    until(lambda: ask(busy)[0] >= 15_000)
+    finish(busy)
+    tracer.wait()
+    naps = Events.read(tracer.recording).of("wait", tid=busy.pid, syscall=CLOCK_NANOSLEEP)
+
+    assert len(naps) > 10_000 and {nap.wake for nap in naps} == {"timer"}
+    assert all(nap.start - 50_000 <= nap.woken <= nap.time for nap in naps)
 
 
 @pytest.mark.parametrize("kind", [[], ["--classic-probes"]], ids=["default", "classic"])
