@@ -257,7 +257,7 @@ static nanos_t review(struct guard *guard)
 	review_debuggers(guard);
 	review_cost(guard, clock_now());
 	if (clock_now() >= guard->next_stuck_check) {
-		link_table_check_stuck(guard->with.links);
+		link_table_check_stuck(guard->with.links, false);
 		guard->next_stuck_check = clock_now() + STUCK_CHECK_PERIOD;
 	}
 	if (review_suspension(guard))
@@ -279,7 +279,7 @@ static void *run(void *data)
 	priority_set_urgent(true);
 	while (!guard->must_stop)
 		queue_pop(guard->wake_ups, review(guard));
-	link_table_check_stuck(guard->with.links);
+	link_table_check_stuck(guard->with.links, true);
 	set_paused(guard, PAUSE_STOPPING, true);
 	while (link_table_is_closing(guard->with.links))
 		g_usleep(5 * MILLISECOND / MICROSECOND);

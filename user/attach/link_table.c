@@ -222,7 +222,7 @@ static void tell_of_stuck(struct link_table *table, const struct locked_task *ta
 		task->pid);
 }
 
-void link_table_check_stuck(struct link_table *table)
+void link_table_check_stuck(struct link_table *table, bool is_last)
 {
 	g_autoptr(GArray) stuck = stuck_find(table->with.stuck);
 	g_autoptr(GArray) fds = g_array_new(false, false, sizeof(int));
@@ -239,10 +239,13 @@ void link_table_check_stuck(struct link_table *table)
 	 */
 	if (blocker && (table->is_opening || closer_is_busy(table->closer)))
 		return;
-	if (blocker && blocker->tid != table->kept_for_task) {
+	bool has_lasted = blocker && blocker->tid == table->kept_for_task;
+
+	if (blocker && !has_lasted)
 		stuck_keep_links(table->with.stuck, stuck, fds);
+	/* On a busy disk, any process's page fault can last for one check. */
+	if (has_lasted || (blocker && is_last))
 		tell_of_stuck(table, blocker);
-	}
 	table->kept_for_task = blocker ? blocker->tid : 0;
 }
 

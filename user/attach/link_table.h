@@ -55,8 +55,11 @@ nanos_t link_table_probing_since(struct link_table *table);
 /* Whether the kernel has yet to let go of a link that is no longer wanted. */
 bool link_table_is_closing(struct link_table *table);
 
-/* Looks for a stuck process, and makes sure that our death can't hang the host behind it. */
-void link_table_check_stuck(struct link_table *table);
+/*
+ * Looks for a stuck process, and makes sure that our death can't hang the host behind it. The user
+ * is told of one that the check before found too, or that the last check finds.
+ */
+void link_table_check_stuck(struct link_table *table, bool is_last);
 
 /* Forked children that ran for a while without their probes. */
 struct late_children {
