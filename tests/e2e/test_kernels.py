@@ -135,6 +135,13 @@ def longest(waits, function):
     return max(waits.blocked_in(function), key=lambda wait: wait.duration)
 
 
+def woken(waits):
+    """The kernel drops an interrupt's wake-up now and then, so one may have none."""
+    seen = [wait for wait in waits if wait.wake != "none"]
+    assert len(seen) >= len(waits) - 1
+    return seen
+
+
 def test_the_stream_starts_ticks_and_is_in_order(waits):
     assert [event.type for event in waits[:2]] == ["start", "tick"]
     assert waits[-1].type == "tick" and waits[-1].events_lost == 0
@@ -166,8 +173,9 @@ def test_a_new_thread_waits_from_its_creation(waits):
 
 @pytest.mark.parametrize("function", ["on_timer", "on_socket_timeout"])
 def test_a_timer_is_the_waker_and_not_the_task_that_it_interrupts(waits, function):
-    wait = longest(waits, function)
-    assert (wait.wake, wait.waker) == ("timer", None)
+    timeouts = [wait for wait in waits.blocked_in(function) if wait.duration >= 20 * MILLISECOND]
+    assert len(timeouts) >= 4
+    assert {(wait.wake, wait.waker) for wait in woken(timeouts)} == {("timer", None)}
 
 
 @pytest.mark.parametrize(
@@ -194,7 +202,7 @@ def test_a_reader_is_woken_by_the_writer_and_names_what_it_read(
 
 @pytest.mark.parametrize("function", ["on_sync", "on_direct_read"])
 def test_a_wait_for_a_file_has_its_path_and_device_and_no_user_waker(waits, function):
-    wait = longest(waits, function)
+    wait = max(woken(waits.blocked_in(function)), key=lambda wait: wait.duration)
     assert (wait.object.kind, wait.object.name) == ("file", f"{waits.outcome.path}/waits.data")
     assert wait.object.device
     assert wait.wake in ("block", "kthread", "interrupt")

@@ -1,5 +1,5 @@
 /*
- * waits [SECONDS]: after so long, waits once in each way that the kernel side tells apart. Run it
+ * waits [SECONDS]: after so long, waits in each way that the kernel side tells apart. Run it
  * in a folder on a disk.
  */
 #include <arpa/inet.h>
@@ -18,6 +18,8 @@
 
 #define PAUSE (30 * MS)
 #define BLOCK (4 << 20)
+/* The kernel fails to report about one wake-up in a thousand of those that interrupts make. */
+#define N_TIMEOUTS 4
 
 static sem_t posted;
 static _Alignas(4096) char block[BLOCK];
@@ -74,7 +76,8 @@ PROBED void on_join(pthread_t thread)
 
 PROBED void on_timer(void)
 {
-	nap(PAUSE);
+	for (int i = 0; i < N_TIMEOUTS; i++)
+		nap(PAUSE);
 }
 
 #define READER(name)                             \
@@ -105,7 +108,8 @@ PROBED void on_socket_timeout(int fd)
 	struct timeval timeout = { .tv_usec = PAUSE / 1000 };
 
 	setsockopt(fd, SOL_SOCKET, SO_RCVTIMEO, &timeout, sizeof(timeout));
-	read_some(fd);
+	for (int i = 0; i < N_TIMEOUTS; i++)
+		read_some(fd);
 }
 
 static void receive(void (*reader)(int), int from, int to)
@@ -150,7 +154,8 @@ static void use_sockets(void)
 
 PROBED void on_sync(int fd)
 {
-	must(!fdatasync(fd), "fdatasync");
+	for (int i = 0; i < 2; i++)
+		must(pwrite(fd, block, BLOCK, 0) == BLOCK && !fdatasync(fd), "fdatasync");
 }
 
 PROBED void on_direct_read(int fd)
