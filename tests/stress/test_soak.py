@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import signal
 import subprocess
 import time
@@ -13,6 +14,13 @@ from support.stress import changed_code, resident_mib
 SAMPLES = 20
 SECONDS = int(os.environ.get("SOAK_SECONDS", 1200))
 WRITES_A_SECOND = 100
+
+
+def count_incomplete(tracer):
+    tracer.send_signal(signal.SIGUSR1)
+    footer = next(line for line in tracer.stdout if " events lost" in line)
+    found = re.search(r"(\d+) requests? incomplete", footer)
+    return int(found[1]) if found else 0
 
 
 def test_memory_stays_flat_on_a_busy_ceph(processes, ceph, jaeger, tmp_path):
@@ -27,6 +35,9 @@ def test_memory_stays_flat_on_a_busy_ceph(processes, ceph, jaeger, tmp_path):
     # No pictures: they gather requests up to a limit of their own, which would hide a leak.
     outputs += ["-o", "jsonl:/dev/null", "-o", "wspan:/dev/null"]
     tracer = processes.start(WAITSPAN, "trace", "-p", *pids, *outputs)
+    # The first requests show where functions that end in a jump return to, and miss those ends.
+    time.sleep(5)
+    incomplete_at_first = count_incomplete(tracer)
     sizes = []
     for _ in range(SAMPLES):
         time.sleep(SECONDS / SAMPLES)
@@ -40,6 +51,7 @@ def test_memory_stays_flat_on_a_busy_ceph(processes, ceph, jaeger, tmp_path):
 
     assert tracer.returncode == 0 and stats["requests"] > SECONDS * WRITES_A_SECOND / 4
     assert stats["spans_exported"] > 0 and stats["spans_dropped"] == 0
-    assert stats["events_lost"] or not stats["requests_incomplete"]
+    assert stats["events_lost"] or stats["requests_incomplete"] == incomplete_at_first
+    assert incomplete_at_first < WRITES_A_SECOND
     assert sizes[-1] <= 1.03 * max(sizes[: SAMPLES // 2])
     assert client.poll() is None and all(changed_code(pid) == [] for pid in pids)

@@ -34,9 +34,12 @@ class Span:
         return self.attrs["waitspan.critical.on_path"]
 
     def walk(self):
-        yield self
-        for child in self.children:
-            yield from child.walk()
+        """Not recursive: a chain of wakers can be deeper than Python's stack."""
+        pending = [self]
+        while pending:
+            span = pending.pop()
+            yield span
+            pending += reversed(span.children)
 
     def named(self, name):
         return [span for span in self.walk() if span.name == name]
