@@ -8,6 +8,17 @@
 #define MILLISECOND (1000 * MICROSECOND)
 #define SECOND (1000 * MILLISECOND)
 
+/* A rate of one in each `interval`, which `*paid_until` may run ahead of by `credit`. */
+static __always_inline bool pay(__u64 *paid_until, __u64 interval, __u64 credit, __u64 now)
+{
+	__u64 paid = *paid_until > now ? *paid_until : now;
+
+	if (paid - now > credit)
+		return false;
+	*paid_until = paid + interval;
+	return true;
+}
+
 #define DEFINE_MAP(name, map_type, key_type, value_type, entries) \
 	struct {                                                  \
 		__uint(type, map_type);                           \

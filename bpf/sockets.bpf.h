@@ -142,15 +142,9 @@ static __always_inline void report_message(struct thread_state *thread,
  */
 static __always_inline bool is_needless(struct thread_state *thread, __u64 now)
 {
-	if (probing || !has_only_roots)
-		return false;
-
-	__u64 paid = thread->signs_paid_until > now ? thread->signs_paid_until : now;
-
-	if (paid - now > MOST_SIGNS_AT_ONCE * SIGN_INTERVAL)
-		return true;
-	thread->signs_paid_until = paid + SIGN_INTERVAL;
-	return false;
+	return !probing && has_only_roots &&
+	       !pay(&thread->signs_paid_until, SIGN_INTERVAL, MOST_SIGNS_AT_ONCE * SIGN_INTERVAL,
+		    now);
 }
 
 /* A reader often preempts its sender, and has answered by the time that the send returns. */

@@ -24,14 +24,10 @@ __u64 routine_paid_until;
 /* `credit` is how far it may run ahead of the rate. */
 static __noinline bool pay_for_stack(__u64 credit, __u64 now)
 {
-	__u64 paid = stacks_paid_until > now ? stacks_paid_until : now;
-
 	/* Events matter more: leave them most of the ring. */
-	if (paid - now > credit || bpf_ringbuf_query(&ring, BPF_RB_AVAIL_DATA) >
-					   bpf_ringbuf_query(&ring, BPF_RB_RING_SIZE) / 4)
-		return false;
-	stacks_paid_until = paid + STACK_INTERVAL;
-	return true;
+	return bpf_ringbuf_query(&ring, BPF_RB_AVAIL_DATA) <=
+		       bpf_ringbuf_query(&ring, BPF_RB_RING_SIZE) / 4 &&
+	       pay(&stacks_paid_until, STACK_INTERVAL, credit, now);
 }
 
 /* Under pressure, the many short waits lose their stacks and the rare long stall keeps its own. */
@@ -69,17 +65,13 @@ static __always_inline bool skip_as_idle(struct thread_state *thread, struct tas
  */
 static __always_inline bool skip_as_routine(struct thread_state *thread, __u64 now)
 {
-	__u64 before = thread->timed_out_in,
-	      paid = routine_paid_until > now ? routine_paid_until : now;
+	__u64 before = thread->timed_out_in;
 
 	thread->timed_out_in = thread->wake == K_WAKE_TIMER ? thread->stack_pointer : 0;
 	if (!requests_are_calls || !before || before != thread->timed_out_in ||
 	    thread->stack_pointer < thread->outer_frame)
 		return false;
-	if (paid - now > MAX_STACK_CREDIT)
-		return true;
-	routine_paid_until = paid + ROUTINE_STACK_INTERVAL;
-	return false;
+	return !pay(&routine_paid_until, ROUTINE_STACK_INTERVAL, MAX_STACK_CREDIT, now);
 }
 
 /* The stack of `task`, which explains something that happened to `thread`. */
