@@ -124,8 +124,9 @@ struct metrics_server *metrics_server_start(const char *address, GError **error)
 	struct metrics_server *server = g_new0(struct metrics_server, 1);
 
 	pthread_mutex_init(&server->lock, NULL);
+	/* With epoll, the library misses an end of input that comes with the last bytes. */
 	server->daemon =
-		MHD_start_daemon(MHD_USE_AUTO_INTERNAL_THREAD | MHD_USE_ITC, 0, NULL, NULL, answer,
+		MHD_start_daemon(MHD_USE_POLL_INTERNAL_THREAD | MHD_USE_ITC, 0, NULL, NULL, answer,
 				 server, MHD_OPTION_LISTEN_SOCKET, fd, MHD_OPTION_CONNECTION_LIMIT,
 				 (unsigned)MAX_METRICS_CONNECTIONS, MHD_OPTION_CONNECTION_TIMEOUT,
 				 (unsigned)IDLE_SECONDS, MHD_OPTION_END);
