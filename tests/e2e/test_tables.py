@@ -2,12 +2,15 @@
 
 import json
 import re
+import shutil
 import signal
 import subprocess
 import threading
 from pathlib import Path
 
 from support.events import events_once
+from support.jaeger import eventually
+from support.paths import cue
 from support.programs import build_target
 from support.tasks import is_asleep
 
@@ -28,6 +31,11 @@ def bpf_variable(tracer, name):
     (bss,) = [str(map["id"]) for map in maps if map.get("name", "").endswith(".bss")]
     variables = bpftool("dump", "id", bss)[0]["formatted"]["value"][".bss"]
     return next(variable[name] for variable in variables if name in variable)
+
+
+def holds_open(tracer, path):
+    listing = subprocess.getoutput(f"ls -l /proc/{tracer.process.pid}/fd")
+    return str(path) in listing
 
 
 def test_children_that_have_exited_leave_nothing_for_other_processes_to_pay_for(processes, trace):
@@ -85,3 +93,28 @@ def test_more_wakers_than_can_be_followed_are_said_and_counted(processes, trace)
     may_leave.set()
     tracer.stop()
     assert re.search(r"depend on over 256 other threads.*\(\d+ times\)", tracer.stderr)
+
+
+def test_a_program_that_is_gone_leaves_its_probes_of_returns_to_the_next(
+    processes, trace, tmp_path
+):
+    def follows_every_jump(pid):
+        def has_a_whole_round(events):
+            exits = events.of("exit", tid=pid)[-150:]
+            return sum(end.exit == "tail_pending" for end in exits) == 150
+
+        return has_a_whole_round
+
+    programs = [shutil.copy(build_target("capture/jumps.c"), tmp_path / n) for n in ("j1", "j2")]
+    first = processes.start(programs[0])
+    sleeper = processes.start("sh", "-c", 'read cue; exec "$0"', programs[1])
+    tracer = trace("-p", first.pid, sleeper.pid, "--root", "jump", "--max-overhead", "100%")
+    events_once(tracer, follows_every_jump(first.pid))
+    first.stdin.close()
+    first.wait()
+    programs[0].unlink()
+    eventually(lambda: not holds_open(tracer, programs[0]))
+    cue(sleeper)
+    events_once(tracer, follows_every_jump(sleeper.pid))
+    tracer.stop()
+    assert "callers" not in tracer.stderr

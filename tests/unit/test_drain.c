@@ -21,6 +21,7 @@ enum {
 	OUTSIDER
 };
 
+static const struct profile osd = { .service = "osd" }, late = { .service = "late" };
 static struct decoder decoder;
 static struct bpf_counters counters;
 static struct unwinder *unwinder;
@@ -128,7 +129,7 @@ static void expect(const char *expected)
 static void test_a_process_lasts_from_its_first_thread_to_its_last(void **state G_GNUC_UNUSED)
 {
 	thread_table_label(&decoder.threads,
-			   &(struct probe_update){ PID, .service = "osd", "osd.1" }, origin);
+			   &(struct probe_update){ PID, .profile = &osd, "osd.1" }, origin);
 	define(PID, PID, 0, 0, 1);
 	define(THREAD, PID, PID, 1, 2);
 	define(CHILD, CHILD, THREAD, 2, 3);
@@ -192,7 +193,7 @@ static void test_the_tables_hold_only_what_is_alive_or_just_gone(void **state G_
 		define(PID + i, PID + i, PID, 1, i);
 		end(PID + i, 1, i);
 	}
-	thread_table_label(&decoder.threads, &(struct probe_update){ CHILD, .service = "late" },
+	thread_table_label(&decoder.threads, &(struct probe_update){ CHILD, .profile = &late },
 			   origin);
 	/* A loss is no reason to look for threads in /proc, where these ids are not. */
 	counters.events_lost = 1;

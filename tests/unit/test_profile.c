@@ -102,6 +102,8 @@ static void test_an_unknown_build_is_never_read_by_offset(G_GNUC_UNUSED void **s
 		       "2 of its 3 lines");
 	assert_remains(keyed, all_resolve, "root f to.k=[arg1 ->tid]\nspan g from.k=[arg0]\n",
 		       NULL);
+	assert_remains("root f inspect.row=arg0\ninspect row holder=u32(arg0+8)", NULL, "root f\n",
+		       "some attributes");
 	assert_remains(keyed, NULL, "root g\n", "only the calls that need none");
 	assert_remains("root f attr.a=u8((u64(arg0+8) or arg0->p)+1)", all_resolve, "root f\n",
 		       "some attributes");

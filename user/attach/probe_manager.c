@@ -60,10 +60,10 @@ static void push_update(struct probe_manager *manager, struct probe_update updat
 	queue_push(manager->updates, g_memdup2(&update, sizeof(update)), 1, QUEUE_EXCEED);
 }
 
-static void on_label(pid_t pid, const char *service, char *instance, void *manager)
+static void on_label(pid_t pid, const struct profile *profile, char *instance, void *manager)
 {
 	push_update(manager,
-		    (struct probe_update){ .pid = pid, .service = service, .instance = instance });
+		    (struct probe_update){ .pid = pid, .profile = profile, .instance = instance });
 }
 
 static void on_probe_state(uint32_t probe, bool active, void *context)

@@ -47,8 +47,8 @@ struct probe_task {
 
 /* Either a profile has named a process, or a probe has stopped or resumed. */
 struct probe_update {
-	pid_t pid; /* 0 for a probe */
-	const char *service;
+	pid_t pid;                     /* 0 for a probe */
+	const struct profile *profile; /* that names its service, as fitted to its build */
 	char *instance;
 	nanos_t time;
 	struct probe_state_event state;

@@ -31,8 +31,8 @@ struct processes {
 	GHashTable *traced;   /* by pid */
 	GHashTable *remapped; /* by pid: whether it is traced */
 	nanos_t next_rescan, next_sweep, next_shedding;
-	unsigned n_learnt_returns;
-	bool has_found_stale; /* the last sweep found a deleted or rewritten file */
+	GHashTable *learnt_returns; /* a set of the hooks, in files that are still mapped */
+	bool has_found_stale;       /* the last sweep found a deleted or rewritten file */
 };
 
 static struct traced_process *find(struct processes *processes, pid_t pid)
@@ -117,7 +117,7 @@ bool processes_add(struct processes *processes, pid_t pid, GArray *modules, GErr
 							      (const char *const *)arguments)
 					   : NULL;
 
-		processes->with.on_label(pid, resolution->service->service, instance,
+		processes->with.on_label(pid, resolution->service, instance,
 					 processes->with.context);
 	}
 	find(processes, pid)->may_yet_move_code =
@@ -185,7 +185,7 @@ void processes_probe_return(struct processes *processes, pid_t pid, uint64_t cal
 
 	if (!caller)
 		return;
-	if (processes->n_learnt_returns++ >= MAX_LEARNT_RETURNS) {
+	if (g_hash_table_size(processes->learnt_returns) >= MAX_LEARNT_RETURNS) {
 		notice_limit(processes->with.notices,
 			     "functions that end in a jump have over " G_STRINGIFY(
 				     MAX_LEARNT_RETURNS) " callers, so a span ends at its jump");
@@ -198,6 +198,7 @@ void processes_probe_return(struct processes *processes, pid_t pid, uint64_t cal
 
 	if (!hook)
 		return;
+	g_hash_table_add(processes->learnt_returns, hook);
 	g_ptr_array_add(hooks, hook);
 	hash_each(struct traced_process, process, processes->traced)
 		if (modules_find_binary(process->modules, hook->binary))
@@ -265,6 +266,9 @@ static bool maps_any(const GArray *modules, GHashTable *binaries)
 
 static void let_go_of(struct processes *processes, struct binary *binary)
 {
+	hash_each(struct hook, hook, processes->learnt_returns)
+		if (hook->file_id == binary_id(binary))
+			g_hash_table_iter_remove(&hook_iter);
 	leases_remove(processes->with.leases, binary);
 	link_table_remove_file(processes->with.links, binary_id(binary));
 	inherited_remove_file(processes->with.inherited, binary_id(binary));
@@ -326,6 +330,7 @@ struct processes *processes_new(const struct processes_options *options)
 	processes->with = *options;
 	processes->traced = g_hash_table_new_full(NULL, NULL, NULL, g_free);
 	processes->remapped = g_hash_table_new(NULL, NULL);
+	processes->learnt_returns = g_hash_table_new(NULL, NULL);
 	return processes;
 }
 
@@ -337,6 +342,7 @@ void processes_free(struct processes *processes)
 	}
 	g_hash_table_unref(processes->traced);
 	g_hash_table_unref(processes->remapped);
+	g_hash_table_unref(processes->learnt_returns);
 	g_free(processes);
 }
 

@@ -24,7 +24,7 @@ struct processes_options {
 	struct leases *leases;
 	struct stuck_finder *stuck;
 	/* A profile names the process. Takes `instance`, which may be NULL. */
-	void (*on_label)(pid_t pid, const char *service, char *instance, void *context);
+	void (*on_label)(pid_t pid, const struct profile *profile, char *instance, void *context);
 	void *context;
 };
 

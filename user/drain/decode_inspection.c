@@ -38,28 +38,27 @@ void decode_inspect_later(struct decoder *decoder, struct thread_entry *thread,
 	g_queue_push_tail(&decoder->inspections, job_ref(thread->inspection));
 }
 
+static bool inspects_at_attach(const struct profile *profile)
+{
+	array_each(const struct spec_line, line, profile_inspections(profile))
+		if (g_str_equal(line->function, INSPECTION_AT_ATTACH))
+			return true;
+	return false;
+}
+
 void decode_inspect_at_attach(struct decoder *decoder, struct thread_entry *thread, nanos_t now)
 {
-	const char *service = thread_table_service(&decoder->threads, thread->pid);
+	const struct profile *profile = thread_table_profile(&decoder->threads, thread->pid);
 
-	for (unsigned i = 0; service && !thread->was_inspected && i < decoder->with.profiles->len;
-	     i++) {
-		const struct profile *profile = decoder->with.profiles->pdata[i];
-		bool is_wanted = false;
+	if (profile && !thread->was_inspected && inspects_at_attach(profile)) {
+		struct inspection_job *job = inspection_job_new(profile, INSPECTION_AT_ATTACH,
+								thread->pid, thread->tid, 0);
 
-		array_each(const struct spec_line, line, profile_inspections(profile))
-			is_wanted |= profile->service == service &&
-				     g_str_equal(line->function, INSPECTION_AT_ATTACH);
-		if (is_wanted) {
-			struct inspection_job *job = inspection_job_new(
-				profile, INSPECTION_AT_ATTACH, thread->pid, thread->tid, 0);
-
-			submit(decoder, job, now);
-			if (thread->inspection)
-				job_unref(job);
-			else
-				thread->inspection = job;
-		}
+		submit(decoder, job, now);
+		if (thread->inspection)
+			job_unref(job);
+		else
+			thread->inspection = job;
 	}
 	thread->was_inspected = true;
 }

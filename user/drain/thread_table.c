@@ -3,7 +3,7 @@
 struct process_entry {
 	char name[K_COMM_SIZE + 1];
 	uint32_t parent_pid;
-	const char *service; /* a profile's */
+	const struct profile *profile; /* that names its service; or NULL */
 	char *instance;
 	struct process_job *lookup; /* shared with the processes that it forks; or NULL */
 	unsigned n_threads;         /* 0 until it is defined */
@@ -46,10 +46,11 @@ static struct process_entry *process_of(struct thread_table *table, uint32_t pid
 	return process;
 }
 
-static void set_label(struct process_entry *process, const char *service, const char *instance)
+static void set_label(struct process_entry *process, const struct profile *profile,
+		      const char *instance)
 {
 	g_free(process->instance);
-	process->service = service;
+	process->profile = profile;
 	process->instance = g_strdup(instance);
 }
 
@@ -62,11 +63,13 @@ static void set_lookup(struct process_entry *process, struct process_job *lookup
 static void hold_process(struct thread_table *table, uint32_t pid,
 			 const struct process_entry *process, nanos_t time)
 {
+	const char *service = process->profile ? process->profile->service : NULL;
+
 	stream_hold_process(table->stream, time,
 			    &(struct process_event){ .pid = pid,
 						     .parent_pid = process->parent_pid,
 						     .name = process->name,
-						     .service = process->service,
+						     .service = service,
 						     .instance = process->instance,
 						     .by_sockets = process->by_sockets },
 			    process->lookup);
@@ -87,7 +90,7 @@ static void define_forked(struct thread_table *table, struct process_entry *proc
 	memcpy(process->name, parent->name, sizeof(process->name));
 	process->parent_pid = parent_pid;
 	process->by_sockets = parent->by_sockets;
-	set_label(process, parent->service, parent->instance);
+	set_label(process, parent->profile, parent->instance);
 	set_lookup(process, job_ref(parent->lookup));
 	table->on_change((struct probe_task){ TASK_FORKED, record->pid, parent_pid,
 					      .time = record->head.time },
@@ -232,18 +235,18 @@ void thread_table_label(struct thread_table *table, const struct probe_update *l
 	struct process_entry *process = process_of(table, label->pid);
 
 	/* Servers overwrite their arguments, so an instance that was once known stays. */
-	if (!g_strcmp0(process->service, label->service) && (process->instance || !label->instance))
+	if (process->profile == label->profile && (process->instance || !label->instance))
 		return;
-	set_label(process, label->service, label->instance);
+	set_label(process, label->profile, label->instance);
 	if (process->n_threads)
 		hold_process(table, label->pid, process, now);
 }
 
-const char *thread_table_service(const struct thread_table *table, uint32_t pid)
+const struct profile *thread_table_profile(const struct thread_table *table, uint32_t pid)
 {
 	const struct process_entry *process = table_get(&table->processes, pid);
 
-	return process ? process->service : NULL;
+	return process ? process->profile : NULL;
 }
 
 void thread_table_use_sockets(struct thread_table *table, uint32_t pid)

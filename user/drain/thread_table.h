@@ -68,8 +68,8 @@ void thread_table_label(struct thread_table *table, const struct probe_update *l
 /* Forgets those that are long gone. */
 void thread_table_sweep(struct thread_table *table, nanos_t now);
 
-/* Its profile's own `service` string, so the pointers can be compared; or NULL. */
-const char *thread_table_service(const struct thread_table *table, uint32_t pid);
+/* The one that names its service; or NULL. */
+const struct profile *thread_table_profile(const struct thread_table *table, uint32_t pid);
 /* Before its definition: its requests, and its children's, are to be read from their sockets. */
 void thread_table_use_sockets(struct thread_table *table, uint32_t pid);
 

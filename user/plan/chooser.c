@@ -312,7 +312,7 @@ GPtrArray *chooser_apply(struct chooser *chooser, const GArray *modules,
 				    missing->origin, missing->function);
 		if (((!missing && add_uses(&search, fitted)) || is_selective) && !*service &&
 		    profile->service)
-			*service = profile;
+			*service = fitted;
 	}
 	return g_steal_pointer(&named);
 }

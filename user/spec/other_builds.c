@@ -37,6 +37,9 @@ static bool port_expr(struct porting *porting, const struct spec_line *line, str
 static bool port_field(struct porting *porting, const struct spec_line *line,
 		       struct spec_field *field)
 {
+	/* What is left has no `inspect` lines: a wrong offset there would name a wrong holder. */
+	if (field->kind == FIELD_INSPECT)
+		return false;
 	field->exprs =
 		profile_keep(porting->result, field->exprs, field->n_exprs * sizeof(struct expr));
 	for (unsigned i = 0; i < field->n_exprs; i++) {
