@@ -2,6 +2,7 @@
 
 import base64
 import json
+import os
 import random
 from collections import Counter
 from xml.etree import ElementTree
@@ -224,6 +225,38 @@ def test_its_own_output_reads_back_unchanged(report, tmp_path):
     assert (
         json.loads(waitspan("report", first, "--json").stdout)["causes"][0]["activity"] == "network"
     )
+
+
+@pytest.mark.parametrize(
+    "attributes, said",
+    [
+        (
+            {"cause": "disk", "reason": "neighbour", "disk": "sdb", "holder.process": "rsync"}
+            | {"holder.pid": 12, "holder.percent": 94, "holder.by_requests": True},
+            "sdb was flooded by rsync (12), with 94% of its requests",
+        ),
+        (
+            {"cause": "peer", "holder.session": 77, "holder.idle_in_transaction": True},
+            "blocked by session 77",
+        ),
+        ({"cause": "peer", "deadlock": True}, "a deadlock"),
+    ],
+)
+def test_an_incident_in_its_own_traces_keeps_its_holder(tmp_path, attributes, said):
+    kinds = {str: "stringValue", int: "intValue", bool: "boolValue"}
+    attributes |= {"culprit.process": "shop", "culprit.pid": 5}
+    listed = [{"key": f"waitspan.{k}", "value": {kinds[type(v)]: v}} for k, v in attributes.items()]
+    quick = [span(n, None, n * 1000, n * 1000 + 100, name="op") for n in range(1, 200)]
+    slow = span(200, None, 200_000, 3_200_000, name="op", attributes=listed)
+    (tmp_path / "in").write_text(json.dumps(otlp([*quick, slow])))
+    assert said in " ".join(waitspan("report", tmp_path / "in").stdout.split())
+
+
+def test_spans_are_read_from_a_named_pipe(report, tmp_path, processes):
+    os.mkfifo(pipe := tmp_path / "spans.json")
+    text = json.dumps(otlp([span(1, None, 0, 100), span(2, 1, 5, 60)]))
+    processes.start("sh", "-c", 'echo "$0" >"$1"', text, pipe)
+    assert [shares(root) for root in report(pipe)] == [{"op1": 45, "op2": 55}]
 
 
 def test_every_view_draws_spans_read_from_a_pipe(tmp_path):

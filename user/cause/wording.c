@@ -91,11 +91,12 @@ static char *underlying_text(const struct underlying *beneath)
 		[REASON_PROBE] = "waitspan's own breakpoint held it up",
 	};
 	enum reason reason = beneath->reason;
+	const char *disk = beneath->disk ?: "(unnamed)";
 
 	if (!reason)
 		return NULL;
 	if (reason == REASON_DEVICE)
-		return g_strdup_printf("the drive %s itself took %s a request", beneath->disk,
+		return g_strdup_printf("the drive %s itself took %s a request", disk,
 				       duration_text(beneath->service_time));
 
 	GString *text = g_string_new(NULL);
@@ -107,7 +108,7 @@ static char *underlying_text(const struct underlying *beneath)
 				: reason == REASON_OWN_LOAD
 					? "%s was busy with the daemon's own I/O, by "
 					: "the journal on %s was writing the data of ",
-				beneath->disk);
+				disk);
 		tell_user(text, beneath);
 	} else {
 		g_string_append(text, texts[reason]);

@@ -33,8 +33,11 @@ bool is_import(const char *path)
 	char first;
 
 	/* Opening a named pipe only to close it would end its writer. /dev/stdin is a link. */
-	if (lstat(path, &status) || S_ISFIFO(status.st_mode))
+	if (lstat(path, &status))
 		return false;
+	if (S_ISFIFO(status.st_mode))
+		return g_regex_match_simple("\\.(jsonl?|msgpack)(\\.\\w+)?$", path,
+					    G_REGEX_CASELESS, 0);
 	if (g_file_test(path, G_FILE_TEST_IS_DIR) || (S_ISREG(status.st_mode) && !status.st_size))
 		return true;
 	int fd = open(path, O_RDONLY | O_CLOEXEC);

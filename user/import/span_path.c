@@ -95,6 +95,44 @@ static bool has_flag(const GArray *attrs, const char *key, bool flag)
 	return attr && attr->type == ATTR_BOOL && attr->flag == flag;
 }
 
+static void read_underlying(struct underlying *beneath, const GArray *attrs)
+{
+	for (enum reason reason = REASON_NONE + 1; reason < N_REASONS; reason++)
+		if (!g_strcmp0(attr_text(attrs, "waitspan.reason"), reason_name(reason)))
+			beneath->reason = reason;
+	beneath->disk = attr_text(attrs, "waitspan.disk");
+	beneath->share = (double)CLAMP(attr_int(attrs, "waitspan.holder.percent"), 0, 100) / 100;
+	beneath->by_requests = has_flag(attrs, "waitspan.holder.by_requests", true);
+	beneath->service_time = MAX(0, attr_int(attrs, "waitspan.disk.service_ns"));
+	beneath->cgroup = attr_text(attrs, "waitspan.holder.cgroup");
+}
+
+/* The attributes have no thread ids, so a lock's holder counts only as a session or the culprit. */
+static void read_holder(struct cause *cause, const GArray *attrs)
+{
+	struct party *holder = &cause->holder;
+	const char *process = attr_text(attrs, "waitspan.holder.process");
+	const char *thread = attr_text(attrs, "waitspan.holder.thread");
+	uint32_t pid = attr_int(attrs, "waitspan.holder.pid");
+
+	cause->is_deadlock = has_flag(attrs, "waitspan.deadlock", true);
+	holder->session = attr_int(attrs, "waitspan.holder.session");
+	holder->statement = attr_text(attrs, "waitspan.holder.statement");
+	holder->in_transaction = has_flag(attrs, "waitspan.holder.idle_in_transaction", true);
+	holder->in_statement = !holder->in_transaction && cause->activity != ACTIVITY_PEER;
+	if (!thread) {
+		cause->beneath.process = process;
+		cause->beneath.pid = pid;
+	} else {
+		holder->place = (struct place){ .process = process, .thread = thread };
+		holder->pid = pid;
+	}
+	if (holder->session ||
+	    (thread && pid == cause->culprit.pid && cause->activity != ACTIVITY_RUNQUEUE &&
+	     !g_strcmp0(thread, cause->culprit.place.thread)))
+		cause->held = HELD_LOCK;
+}
+
 /* What our tracer saw is more exact than what can be read back from its spans. */
 static void read_cause(struct trace *trace)
 {
@@ -110,9 +148,8 @@ static void read_cause(struct trace *trace)
 	cause->duration = trace_duration(trace);
 	array_each(const struct step, step, trace->steps)
 		cause->totals[step->activity] += step->end - step->start;
-	for (enum reason reason = REASON_NONE + 1; reason < N_REASONS; reason++)
-		if (!g_strcmp0(attr_text(attrs, "waitspan.reason"), reason_name(reason)))
-			cause->beneath.reason = reason;
+	read_underlying(&cause->beneath, attrs);
+	cause->predates_attach = has_flag(attrs, "waitspan.began_earlier", true);
 	g_strlcpy(cause->state, attr_text(attrs, "waitspan.state") ?: "", sizeof(cause->state));
 	cause->culprit.pid = attr_int(attrs, "waitspan.culprit.pid");
 	cause->culprit.place.process = attr_text(attrs, "waitspan.culprit.process");
@@ -120,6 +157,7 @@ static void read_cause(struct trace *trace)
 	cause->culprit.place.function = attr_text(attrs, "waitspan.culprit.function");
 	cause->object = attr_text(attrs, "waitspan.culprit.object");
 	cause->awaited = attr_text(attrs, "waitspan.awaited");
+	read_holder(cause, attrs);
 	trace->summary = attr_text(attrs, "waitspan.summary");
 }
 

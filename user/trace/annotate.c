@@ -25,6 +25,8 @@ void trace_annotate_underlying(struct trace *trace, GArray *attrs, const struct 
 	attr_set_text(trace, attrs, "waitspan.holder.cgroup", beneath->cgroup);
 	if (beneath->share)
 		attr_set_int(trace, attrs, "waitspan.holder.percent", lround(100 * beneath->share));
+	if (beneath->share && beneath->by_requests)
+		attr_set_bool(trace, attrs, "waitspan.holder.by_requests", true);
 }
 
 void trace_set_cause(struct trace *trace, const struct cause *found)
