@@ -107,7 +107,30 @@ def test_a_cpp_coroutine_gets_advice_that_works(trace, processes, made, command)
 
     whole = shlex.split(re.search("to time it whole: (.*)", tracer.stderr).group(1))
     _, roots = trace_round(trace, start(processes, program), *whole)
-    assert [root.duration >= 10 * MS for root in roots] == [True] * 3
+    assert [root.duration >= 15 * MS for root in roots] == [True] * 3
+
+
+@pytest.mark.parametrize(
+    "source, command, function, said",
+    [
+        ("merged.c", "gcc -g", "refund", "refund may share its code with charge"),
+        ("merged.c", "gcc -g -fno-ipa-icf", "refund", None),
+        ("split.c", "gcc", "flush", "flush was split"),
+        ("imported.c", "clang -g -flto=thin -fuse-ld=lld", "handle", "handle is also inlined"),
+        ("imported.c", "clang -g -flto -fuse-ld=lld", "handle", "handle is also inlined"),
+        ("imported.c", "clang -g", "handle", None),
+    ],
+)
+def test_calls_that_the_compiler_merged_or_inlined_get_a_notice(
+    trace, processes, made, source, command, function, said
+):
+    other = TARGETS / "binaries/exported.c" if source == "imported.c" else ""
+    target = start(processes, made(source, f"{command} {other}"))
+    tracer, _ = trace_round(trace, target, "--root", function)
+    notices = re.findall(
+        r"\w+ (?:may share its code with \w+|was split|is also inlined)", tracer.stderr
+    )
+    assert notices == ([said] if said else [])
 
 
 @pytest.mark.parametrize("mangling", ["", "-C symbol-mangling-version=v0"], ids=["default", "v0"])

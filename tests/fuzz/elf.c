@@ -20,7 +20,8 @@ static void read_function(const struct function *function)
 	g_assert(function_name(function));
 	g_assert(!sites || g_array_index(sites, struct site, 0).enters);
 	function_source(function, &file, &line);
-	function_is_also_inlined(function);
+	function_is_also_inlined(function, true);
+	function_codeless_twin(function);
 	g_free(function_folded_with(function, true));
 	coroutine_body(function);
 	coroutine_is_body(function);

@@ -168,12 +168,9 @@ bool function_source(const struct function *function, const char **file, uint32_
 	return *file;
 }
 
-bool function_is_also_inlined(const struct function *function)
+bool dwarf_index_is_inlined(const struct binary *binary, Dwarf_Die *entry)
 {
-	Dwarf_Die entry;
-
-	return dwarf_index_function(function, &entry) &&
-	       g_hash_table_contains(function->binary->dwarf_index->inlined, origin_of(entry));
+	return g_hash_table_contains(binary->dwarf_index->inlined, origin_of(*entry));
 }
 
 static bool is_scope(Dwarf_Die *entry)

@@ -10,6 +10,9 @@
 /* The entry that describes this function's code. */
 bool dwarf_index_function(const struct function *function, Dwarf_Die *entry);
 
+/* Whether an entry that the above gave is inlined in a unit that has been read. */
+bool dwarf_index_is_inlined(const struct binary *binary, Dwarf_Die *entry);
+
 /* Follows a reference attribute, which may be inherited from a declaration. */
 bool dwarf_follow(Dwarf_Die *from, unsigned attribute, Dwarf_Die *to);
 

@@ -27,8 +27,17 @@ bool function_is_clone(const struct function *function);
 bool function_source(const struct function *function, const char **file, uint32_t *line);
 uint64_t binary_debug_size(struct binary *binary);
 
-/* Whether its own source file also has inlined copies of it, which no probe sees. Reads DWARF. */
-bool function_is_also_inlined(const struct function *function);
+/*
+ * Whether its own source file also has inlined copies of it, which no probe sees. Reads DWARF, and
+ * for `anywhere` visits every unit, to find the copies that LLVM made as it linked.
+ */
+bool function_is_also_inlined(const struct function *function, bool anywhere);
+
+/*
+ * A function of the same file and types that is left with no code and no symbol, as when GCC has
+ * folded it into this one; or NULL. Reads DWARF. Untrusted.
+ */
+const char *function_codeless_twin(const struct function *function);
 
 /*
  * The other functions that the linker or compiler folded into this one because their code is the

@@ -59,7 +59,7 @@ static void append_notes(GString *notes, const struct function *function)
 		g_string_append_printf(notes, "  [arguments: %u]", function->usdt->n_arguments);
 	} else if (function_source(function, &file, &line)) {
 		g_string_append_printf(notes, "  %s:%u", file, line);
-		if (function_is_also_inlined(function))
+		if (function_is_also_inlined(function, false))
 			g_string_append(notes, "  [also inlined]");
 	}
 	if (function_is_clone(function))

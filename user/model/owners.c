@@ -152,8 +152,13 @@ static bool starts_request(struct model *model, struct timeline *timeline,
 			   const struct known_probe *probe, const struct event *event,
 			   struct key_match *owner)
 {
+	bool asks_for_open_one = probe->from_lines & probe->root_lines & event->call.lines;
+	const struct request *resumed = asks_for_open_one ? owner->request : NULL;
+
 	if (!repeats_root(model, timeline, probe, event, owner))
 		return may_nest(model, owner->request);
+	if (owner->request == resumed)
+		return false;
 
 	struct request *open = owner->request->outermost;
 

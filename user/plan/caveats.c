@@ -4,8 +4,7 @@
 #include "binary/coroutine.h"
 #include "binary/names.h"
 
-static void tell_of_copies(struct notices *notices, const struct chosen_function *named,
-			   bool has_source)
+static void tell_of_copies(struct notices *notices, const struct chosen_function *named)
 {
 	const struct function *function = named->function;
 
@@ -15,9 +14,32 @@ static void tell_of_copies(struct notices *notices, const struct chosen_function
 				    "%s is a copy of %s that the compiler specialised: its "
 				    "arguments may not be where %s reads them",
 				    function->symbol, function_name(function), use->line->origin);
-	if (has_source && chosen_asking_use(named) && function_is_also_inlined(function))
-		notice_once(notices, "%s is also inlined in places, where no probe sees it",
-			    function_name(function));
+}
+
+static void tell_of_other_calls(struct notices *notices, const struct function *function,
+				const struct use *use, bool has_source)
+{
+	bool is_users = !use->profile->built_in;
+	const char *name = function_name(function), *file;
+	const char *twin = has_source && is_users ? function_codeless_twin(function) : NULL;
+	uint32_t line;
+
+	if (has_source && function_is_also_inlined(function, is_users))
+		notice_once(notices, "%s is also inlined in places, where no probe sees it", name);
+	else if (is_users && strstr(function->symbol, ".part.") &&
+		 !(has_source && function_source(function, &file, &line)))
+		notice_once(notices,
+			    "%s was split so that its start could be inlined: no probe sees a call "
+			    "that returns from there\n  to see them all, probe a caller",
+			    name);
+	if (twin)
+		notice_once(
+			notices,
+			"%s may share its code with %s, which has none of its own: if so, their "
+			"calls count as its own\n"
+			"  to tell them apart, probe a caller or add an if=; or compile with "
+			"-fno-ipa-icf",
+			name, twin);
 }
 
 static void tell_of_folding(struct notices *notices, const struct function *function,
@@ -41,15 +63,18 @@ static bool is_whole_request(const struct use *use)
 	return use->line->role == ROLE_ROOT && !profile_has_role(use->profile, ROLE_END);
 }
 
-/* In C++ a coroutine's frame is the first argument of each of its pieces. */
+/*
+ * In C++ a coroutine's frame is the first argument of each of its pieces. Its first word is 0 once
+ * it is done, which leaves out the call that GCC makes to the body in order to destroy it.
+ */
 static void tell_of_body(struct notices *notices, const struct function *body)
 {
 	const char *name = function_name(body), *suffix = symbol_coroutine_suffix(body->symbol);
 	g_autofree char *remedy =
 		suffix && g_str_has_suffix(name, suffix)
-			? g_strdup_printf(
-				  "--root '%s to.job=arg0' --end '%.*s.destroy from.job=arg0'",
-				  name, (int)(strlen(name) - strlen(suffix)), name)
+			? g_strdup_printf("--root '%s if=u64(arg0)!=0 from.job=arg0 to.job=arg0' "
+					  "--end '%.*s.destroy from.job=arg0'",
+					  name, (int)(strlen(name) - strlen(suffix)), name)
 			: g_strdup("a --root at its first step and an --end at its last, joined by "
 				   "to.job= and from.job=");
 
@@ -86,7 +111,9 @@ static void tell_of_coroutine(struct notices *notices, const struct function *fu
 
 void caveats_tell(struct notices *notices, const struct chosen_function *named, bool has_source)
 {
-	tell_of_copies(notices, named, has_source);
+	tell_of_copies(notices, named);
+	if (chosen_asking_use(named))
+		tell_of_other_calls(notices, named->function, chosen_asking_use(named), has_source);
 	array_each(struct use, use, named->uses) {
 		if (use->line->is_point && is_whole_request(use))
 			notice_once(notices,

@@ -1,4 +1,4 @@
-// Each round runs three coroutines, each of which is suspended before it naps for 10 ms.
+// Each round runs three coroutines, each of which naps for 10 ms and is then suspended for 5 ms.
 #include <coroutine>
 #include <unistd.h>
 
@@ -32,7 +32,7 @@ namespace shop
 KEPT task serve(int nap)
 {
 	usleep(nap);
-	co_return;
+	co_await std::suspend_always{};
 }
 
 KEPT int serve_at_once(int nap)
@@ -48,6 +48,8 @@ int main()
 			volatile task request = shop::serve(10000);
 			task copy = const_cast<task &>(request);
 
+			copy.resume();
+			usleep(5000);
 			copy.resume();
 			copy.destroy();
 			shop::serve_at_once(i);
