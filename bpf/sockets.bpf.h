@@ -89,10 +89,8 @@ static __noinline void describe_stream(struct message_record *record, struct soc
 		describe_tcp(record, socket);
 }
 
-static __always_inline void emit_message(struct thread_state *thread, struct message_record *record,
-					 __u64 file)
+static __always_inline void emit_message(struct thread_state *thread, struct message_record *record)
 {
-	record->object = file_object(file);
 	if (bpf_ringbuf_output(&ring, record, sizeof(*record), BPF_RB_NO_WAKEUP))
 		count_drop(thread);
 }
@@ -100,9 +98,9 @@ static __always_inline void emit_message(struct thread_state *thread, struct mes
 /* Before a send to a client, which `sent` describes. */
 static __noinline void report_unseen_receive(struct thread_state *thread,
 					     const struct message_record *sent, struct sock *socket,
-					     enum stream_kind kind, __u64 file)
+					     enum stream_kind kind)
 {
-	struct message_record record = { .head = sent->head };
+	struct message_record record = { .head = sent->head, .object = sent->object };
 	__u64 arrived = 0;
 
 	record.length = take_unseen_receive(socket, kind, &arrived);
@@ -112,7 +110,7 @@ static __noinline void report_unseen_receive(struct thread_state *thread,
 	record.flags = K_DEDUCED;
 	record.arrived = arrived;
 	describe_stream(&record, socket, kind);
-	emit_message(thread, &record, file);
+	emit_message(thread, &record);
 }
 
 /* A send or a receive. `record` comes with its head, length and flags. */
@@ -129,11 +127,13 @@ static __always_inline void report_message(struct thread_state *thread,
 	if (is_receive && record->length)
 		record->arrived = take_arrival(socket, kind, record->length,
 					       record->flags & K_SERVER, record->head.time);
+	record->object = file_object((__u64)file);
 	if (!is_receive && record->flags & K_SERVER)
-		report_unseen_receive(thread, record, socket, kind, (__u64)file);
-	emit_message(thread, record, (__u64)file);
+		report_unseen_receive(thread, record, socket, kind);
+	/* First, since it may tell of the end of a reply, which the next request closes. */
 	if (kind == STREAM_TCP && !(record->flags & K_EARLY))
 		check_connection(record, (__u64)socket);
+	emit_message(thread, record);
 }
 
 /*

@@ -102,7 +102,8 @@ __noinline int report_unread(__u32 slot, __u64 address, __u64 file)
 		record.position = unread.first + record.length;
 	if (!file)
 		record.flags |= K_UNACCEPTED;
-	emit_message(thread, &record, file);
+	record.object = file_object(file);
+	emit_message(thread, &record);
 	return 0;
 }
 
@@ -128,7 +129,8 @@ __noinline int report_if_full(__u32 slot, __u64 address, __u64 file)
 	fill_head(&record.head, thread, RECORD_UNREAD, bpf_ktime_get_ns());
 	describe_stream(&record, socket, kind);
 	record.flags |= K_FULL;
-	emit_message(thread, &record, file);
+	record.object = file_object(file);
+	emit_message(thread, &record);
 	return 0;
 }
 

@@ -9,10 +9,13 @@ import sys
 import time
 from pathlib import Path
 
+import pytest
 from support.jaeger import eventually, free_ports
 from support.paths import assert_adds_up, assert_mostly, blames
 from support.programs import TARGETS, unavailable
 from support.tasks import PRIORITY, is_asleep
+
+MS = 1_000_000
 
 
 def test_a_python_servers_slow_replies_are_blamed_on_the_lock_holder(processes, trace):
@@ -73,3 +76,32 @@ def test_every_memcached_command_is_a_request(processes, trace):
     *quick, last = tracer.stop()
     assert len(quick) == 100
     assert blames(last, "stopped", pid=server.pid)
+
+
+@pytest.mark.parametrize("delays", [True, False], ids=["nagle", "nodelay"])
+def test_a_reply_that_nagle_holds_back_lasts_until_it_is_sent(processes, trace, delays):
+    script = TARGETS / "handoffs/two_writes.py"
+    server = processes.start(*PRIORITY, sys.executable, script, int(not delays))
+    client = connect(int(server.stdout.readline()))
+
+    def ask():
+        start = time.monotonic_ns()
+        client.send(b"?")
+        assert client.recv(8, socket.MSG_WAITALL) == b"headbody"
+        took = time.monotonic_ns() - start
+        time.sleep(0.03)  # the decoy: the server waits for this too
+        return took
+
+    tracer = trace("-p", server.pid)
+    measured = [ask() for _ in range(30)]
+    roots = sorted(tracer.stop(), key=lambda root: root.start)
+    pairs = list(zip(roots, measured, strict=True))[:-1]  # nothing has followed the last
+    held = [(root, took) for root, took in pairs if took > 35 * MS]
+
+    assert all(root.duration <= took + 5 * MS for root, took in pairs)
+    named = [root for root in roots if root.attrs.get("waitspan.reason") == "nagle"]
+    assert len(named) >= 10 if delays else not named
+    if delays:
+        assert_mostly(
+            [root for root, _ in held], lambda root: root in named and root.duration > 30 * MS
+        )

@@ -344,6 +344,7 @@ void model_add(struct model *model, const struct event *event)
 		return disks_add(source, event);
 	case EVENT_CONNECTION:
 		outages_add_hold_up(model, source, event);
+		replies_add_hold_up(model, event);
 		return hold_ups_add(source, event);
 	case EVENT_INSPECTION:
 		return add_to_thread(model, source, event, sessions_add_inspection, false);

@@ -207,10 +207,30 @@ void replies_add_receive(struct model *model, struct timeline *timeline, const s
 	}
 }
 
-/*
- * Moves an ended request's end to this write. If the writer has polled since the last, the request
- * was not with it, but set aside as in a queue.
- */
+/* From its end until `now`, the request was with no thread, but set aside as in a queue. */
+static void set_aside(struct model *model, struct request *request, struct timeline *timeline,
+		      nanos_t now, const char *key)
+{
+	struct call *write = call_new(timeline, CALL_CARRY, now);
+
+	write->end = now;
+	lifecycle_adopt(
+		model, request, write,
+		&(struct handoff){ request->last ?: &request->root, request->end, key, false });
+	call_unref(request->last);
+	request->last = write;
+}
+
+static void move_end(struct request *request, struct timeline *timeline, nanos_t now)
+{
+	timeline->references++;
+	timeline_unref(request->ended_on);
+	request->ended_on = timeline;
+	request->end = now;
+	request->reply_is_blocked = request->unfinished = false;
+}
+
+/* Moves an ended request's end to this write. A writer that has polled since did not keep it. */
 static void extend(struct model *model, struct request *request, struct timeline *timeline,
 		   nanos_t now, bool was_full)
 {
@@ -218,25 +238,12 @@ static void extend(struct model *model, struct request *request, struct timeline
 		return;
 	if (timeline != request->ended_on || timeline->worker.polled_at >= request->end ||
 	    request->predates_attach ||
-	    (request->reply_is_blocked && request->last && request->last->kind == CALL_CARRY)) {
-		struct call *write = call_new(timeline, CALL_CARRY, now);
-
-		write->end = now;
-		lifecycle_adopt(model, request, write,
-				&(struct handoff){ request->last ?: &request->root, request->end,
-						   request->until_written || was_full ||
-								   request->reply_is_blocked
-							   ? handoff_socket_full
-							   : "reply",
-						   false });
-		call_unref(request->last);
-		request->last = write;
-	}
-	timeline->references++;
-	timeline_unref(request->ended_on);
-	request->ended_on = timeline;
-	request->end = now;
-	request->reply_is_blocked = request->unfinished = false;
+	    (request->reply_is_blocked && request->last && request->last->kind == CALL_CARRY))
+		set_aside(model, request, timeline, now,
+			  request->until_written || was_full || request->reply_is_blocked
+				  ? handoff_socket_full
+				  : "reply");
+	move_end(request, timeline, now);
 }
 
 /* For a reply that was already held up when tracing began. NULL if there is no room. */
@@ -280,6 +287,19 @@ void replies_add_full_socket(struct model *model, struct timeline *timeline,
 		return;
 	extend(model, request, request->ended_on, event->time, true);
 	request->reply_is_blocked = request->unfinished = true;
+}
+
+void replies_add_hold_up(struct model *model, const struct event *event)
+{
+	const struct connection_event *held = &event->connection;
+	struct request *request = replies_request_on(model, held->outgoing);
+	nanos_t sent = event->time - held->age;
+
+	if (held->reason != REASON_NAGLE || !request || !request->ended_on || request->closed ||
+	    request->ended_on->exited != NEVER || sent <= request->end)
+		return;
+	set_aside(model, request, request->ended_on, sent, handoff_socket_full);
+	move_end(request, request->ended_on, sent);
 }
 
 void replies_expect(struct model *model, struct timeline *timeline, struct request *request)

@@ -34,6 +34,9 @@ void replies_give_up(struct model *model, struct timeline *timeline);
 void replies_add_full_socket(struct model *model, struct timeline *timeline,
 			     const struct event *event);
 
+/* A reply's last write that the kernel held back ends when it was sent. */
+void replies_add_hold_up(struct model *model, const struct event *event);
+
 /* Closes the requests whose replies are over, and forgets quiet connections. */
 void replies_sweep(struct model *model);
 void replies_clear(struct model *model);
