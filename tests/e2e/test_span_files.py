@@ -252,6 +252,13 @@ def test_an_incident_in_its_own_traces_keeps_its_holder(tmp_path, attributes, sa
     assert said in " ".join(waitspan("report", tmp_path / "in").stdout.split())
 
 
+def test_a_span_timed_in_milliseconds_takes_its_childs_times(report):
+    in_milliseconds = {"startTimeUnixNano": ZERO // 1000, "endTimeUnixNano": ZERO // 1000 + 1}
+    (root,) = report(otlp([span(1, None, 0, 100, **in_milliseconds), span(2, 1, 5, 60)]))
+    assert (root.start, root.duration) == ((ZERO + 5) * 1000, 55_000)
+    assert root.attrs["waitspan.complete"] is False
+
+
 def test_spans_are_read_from_a_named_pipe(report, tmp_path, processes):
     os.mkfifo(pipe := tmp_path / "spans.json")
     text = json.dumps(otlp([span(1, None, 0, 100), span(2, 1, 5, 60)]))

@@ -2,6 +2,9 @@
 
 #include "import/span_path.h"
 
+/* Any real date in seconds, milliseconds or microseconds reads as a time before this. */
+#define FIRST_YEAR_END IMPOSSIBLY_LONG
+
 /* What a span's children cover. */
 struct span_hull {
 	nanos_t start, end; /* an end of 0 for none */
@@ -18,6 +21,9 @@ static nanos_t date_of(const struct trace *trace)
 {
 	const struct span *root = trace_span(trace, 0);
 
+	array_each(const struct span, span, trace->spans)
+		if (is_timed(span) && span->start >= FIRST_YEAR_END)
+			return span->start;
 	array_each(const struct span, span, trace->spans)
 		if (is_timed(span))
 			return span->start;
@@ -68,7 +74,7 @@ void span_times_mend(struct trace *trace, struct span_set *set)
 	for (uint32_t i = trace->spans->len; i--;) {
 		struct span *span = trace_span(trace, i);
 
-		if (!is_timed(span))
+		if (!is_timed(span) || (span->start < FIRST_YEAR_END && date >= FIRST_YEAR_END))
 			mend_span(trace, span, hulls[i], date, set);
 		if (!i || span->start == ODD_NUMBER || span_is_detached(trace, span))
 			continue;
