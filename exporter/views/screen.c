@@ -203,7 +203,7 @@ static void render_body(const struct overview *overview, const struct screen_opt
 		lines_add(lines, STYLE_BOLD, "no incidents");
 		if (allowance->causes > 1)
 			lines_add_item(lines, STYLE_PLAIN, ": ",
-				       "nothing was stuck, or far slower than usual");
+				       "nothing was stuck, and no slowdown was large or lasting");
 		lines_end(lines);
 	}
 	/* Every daemon has idle threads: they matter only when work is not getting done, for no

@@ -48,19 +48,19 @@ static void test_a_stall_is_explained_down_to_the_thread_that_slept(void **state
 	g_autoptr(Overview) overview = sample_overview("rocksdb:high");
 	g_autofree char *text = screen_render(overview, &(struct screen_options){ 0 });
 
-	assert_string_equal(text,
-			    "1,000 requests   200/s   p50 60.0 us   p99 97.0 ms   max 98.0 ms\n\n"
-			    "no incidents: nothing was stuck, or far slower than usual\n\n"
-			    "critical path                              typical  slowest 1%\n"
-			    "  sleep     rocksdb:high in FlushJob::Run       0%         85%\n"
-			    "  disk      fdatasync /db/000042.sst            0%          8%\n"
-			    "  runqueue  writer                              0%          4%\n"
-			    "  cpu       DBImpl::WriteImpl                  97%          3%\n\n"
-			    "slowest: DBImpl::WriteImpl 98.0 ms\n"
-			    "└ DelayWrite 96.0 ms, waiting for rocksdb:high\n"
-			    "  └ FlushJob::Run 96.0 ms   84.0 sleep | 8.0 disk | 4.0 cpu\n\n"
-			    "0 events lost, 0 spans dropped, kept 100 of 1,000 traces, probes cost "
-			    "about 0.4% of one CPU\n");
+	assert_string_equal(
+		text, "1,000 requests   200/s   p50 60.0 us   p99 97.0 ms   max 98.0 ms\n\n"
+		      "no incidents: nothing was stuck, and no slowdown was large or lasting\n\n"
+		      "critical path                              typical  slowest 1%\n"
+		      "  sleep     rocksdb:high in FlushJob::Run       0%         85%\n"
+		      "  disk      fdatasync /db/000042.sst            0%          8%\n"
+		      "  runqueue  writer                              0%          4%\n"
+		      "  cpu       DBImpl::WriteImpl                  97%          3%\n\n"
+		      "slowest: DBImpl::WriteImpl 98.0 ms\n"
+		      "└ DelayWrite 96.0 ms, waiting for rocksdb:high\n"
+		      "  └ FlushJob::Run 96.0 ms   84.0 sleep | 8.0 disk | 4.0 cpu\n\n"
+		      "0 events lost, 0 spans dropped, kept 100 of 1,000 traces, probes cost "
+		      "about 0.4% of one CPU\n");
 }
 
 static void test_a_short_screen_keeps_both_causes_and_the_losses(void **state G_GNUC_UNUSED)
