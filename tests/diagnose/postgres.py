@@ -281,7 +281,9 @@ def committing(stage, folder, rate, **details):
         postgres.client("reader", 50, LOOK_UP),
     ]
     details = {"causes": ("disk",), "slow_ms": 50, "object": "/disk/wal/"} | details
-    return postgres.pid, Answer(owners=[postgres.party], bystanders=clients, **details)
+    # The WAL writer takes its turn at syncing, and commits then wait for that.
+    owner = Party("PostgreSQL", known_as="postgres|walwriter")
+    return postgres.pid, Answer(owners=[owner], bystanders=clients, **details)
 
 
 @scene
