@@ -25,13 +25,24 @@ static void deliver(struct event_stream *stream, const struct event *event)
 	stream->deliver(event, stream->context);
 }
 
+/* We may lose the CPU between reading the two clocks, so the quickest of three readings counts. */
 static nanos_t wall_time_at(nanos_t time)
 {
-	struct timespec wall;
-	nanos_t now = clock_now();
+	nanos_t quickest = NEVER, offset = 0;
 
-	clock_gettime(CLOCK_REALTIME, &wall);
-	return wall.tv_sec * SECOND + wall.tv_nsec - (now - time);
+	for (int i = 0; i < 3; i++) {
+		struct timespec wall;
+		nanos_t before = clock_now();
+
+		clock_gettime(CLOCK_REALTIME, &wall);
+
+		nanos_t took = clock_now() - before;
+
+		if (took < quickest)
+			offset = wall.tv_sec * SECOND + wall.tv_nsec - before;
+		quickest = MIN(quickest, took);
+	}
+	return time + offset;
 }
 
 /*
