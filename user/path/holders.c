@@ -24,8 +24,9 @@ bool holders_came_later(const struct context *waiter, const struct wait *wait, n
 	if (!wait || !wait->futex || wait->lock_holder || !waiter->carrying ||
 	    wakers->context->carrying)
 		return false;
-	if (call && call->probe && call->lines & call->probe->held_in_request_lines)
-		return is_unborn || wakers->context->request || wait_is_for_message(wakers->wait);
+	if (call && call->probe && call->lines & call->probe->held_in_request_lines &&
+	    (is_unborn || wakers->context->request || wait_is_for_message(wakers->wait)))
+		return true;
 
 	const struct request *theirs = timeline_context_at(wakers->timeline, woken)->request;
 
@@ -101,6 +102,18 @@ static bool is_inside(const struct timeline *timeline, const char *name)
 	return call;
 }
 
+/* Being in a request shows little, so there a thread of the process must be in a further call. */
+static bool may_hold(const struct timeline *other, const struct call *waiting)
+{
+	const struct process *ours = waiting->timeline->process;
+
+	if (other->exited != NEVER || !is_inside(other, waiting->caller->name) ||
+	    is_inside(other, waiting->name))
+		return false;
+	return waiting->caller->is_root ? other->process == ours && !other->innermost->is_root
+					: sessions_share_server(other->process, ours);
+}
+
 const struct timeline *holders_by_elimination(const struct model *model,
 					      const struct interval *blocked)
 {
@@ -108,14 +121,12 @@ const struct timeline *holders_by_elimination(const struct model *model,
 	const struct timeline *found = NULL;
 
 	if (!call || !call->probe || !(call->lines & call->probe->held_in_request_lines) ||
-	    !call->caller || call->caller->is_root)
+	    !call->caller)
 		return NULL;
 	for (uint32_t i = 0; i < model->timelines->len; i++) {
 		const struct timeline *other = model->timelines->pdata[i];
 
-		if (other->exited != NEVER || !is_inside(other, call->caller->name) ||
-		    is_inside(other, call->name) ||
-		    !sessions_share_server(other->process, blocked->timeline->process))
+		if (!may_hold(other, call))
 			continue;
 		if (found)
 			return NULL;

@@ -18,7 +18,7 @@ state "skipping deleted or overwritten keys" rocksdb::DBIter::FindNextUserEntry*
 span rocksdb::DBImpl::DelayWrite
 optional span rocksdb::DBImpl::WriteBufferManagerStallWrites
 span rocksdb::DBImpl::SwitchMemtable
-span rocksdb::WriteThread::BlockingAwaitState
+span rocksdb::WriteThread::BlockingAwaitState held=in_request
 span rocksdb::WritableFileWriter::Sync
 optional span rocksdb::WritableFileWriter::SyncWithoutFlush
 
