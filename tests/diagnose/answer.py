@@ -50,6 +50,7 @@ class Answer:
     function: str = ""  # the culprit's
     object: str = ""  # the culprit's
     deadlock: bool = False
+    leaves_backlog: bool = False  # so requests that come after the release meet the stall too
     shows: tuple = ()  # "attribute=value", anywhere in the trace
     shows_after: tuple = ()  # the same, of the reading after the stall alone
     spans: dict = field(default_factory=dict)  # the least share of the request, by a span's name

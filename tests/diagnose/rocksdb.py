@@ -16,7 +16,10 @@ def database(stage, mode, folder, owner):
 def flush_stall(stage):
     """Both memtables are full, and the rate limiter holds the flush back."""
     pid, *parties = database(stage, "flush", stage.scratch, "rocksdb:high")
-    return Plot([pid], Answer(("sleep",), *parties, slow_ms=80, function="RateLimiter::Request"))
+    function = "RateLimiter::Request"
+    return Plot(
+        [pid], Answer(("sleep",), *parties, slow_ms=80, function=function, leaves_backlog=True)
+    )
 
 
 @scene

@@ -197,11 +197,13 @@ def _latency_error(shown, answer, truth):
 
 
 def _score_stall(shown, answer, truth):
+    end = truth.exited if answer.leaves_backlog else truth.released
+
     def of_the_stall(claims):
         return [
             claim
             for claim in sorted(claims, key=lambda claim: -claim.duration)
-            if overlap(claim, truth.planted, truth.released) >= answer.slow
+            if overlap(claim, truth.planted, end) >= answer.slow
             and (not claim.name or re.search(answer.request, claim.name))
         ]
 
