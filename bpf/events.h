@@ -279,7 +279,9 @@ struct thread_state {
 	__u64 busy_since;    /* when it was last blocked */
 	__u64 woken, futex, stack_pointer;
 	__u64 run_queue, throttled_time; /* its cfs_rq and that one's clock, on becoming runnable */
-	__u64 queued_before;             /* time_queued() as its last sleep began */
+	__u64 queued_before;             /* time_queued() as its last timed wait began */
+	__u32 due;                       /* when that was to end, within the second */
+	__u8 timer;                      /* enum timer_kind */
 	__u64 stack_due;                 /* the start of a long wait that has just ended */
 	__u64 outer_frame;               /* of its outermost probed call; or 0 */
 	__u64 idle_stack_at;

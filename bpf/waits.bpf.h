@@ -5,6 +5,7 @@
 #include "bpf/locks.bpf.h"
 #include "bpf/reasons.bpf.h"
 #include "bpf/stacks.bpf.h"
+#include "bpf/timers.bpf.h"
 
 /* A waker on another CPU may be ahead of the switch-out, by no more than this. */
 #define EARLY_WAKE_UP (50 * MICROSECOND)
@@ -23,11 +24,6 @@ static __always_inline void note_runnable(struct thread_state *thread, struct ta
 		thread->flags |= K_THROTTLED;
 	thread->run_queue = (__u64)queue;
 	thread->throttled_time = time_throttled(queue);
-}
-
-static __always_inline bool is_in_sleep(const struct thread_state *thread)
-{
-	return thread->syscall == SYSCALL_nanosleep || thread->syscall == SYSCALL_clock_nanosleep;
 }
 
 static __always_inline void note_syscall(struct thread_state *thread, struct task_struct *task,
@@ -49,8 +45,7 @@ static __always_inline void note_syscall(struct thread_state *thread, struct tas
 		note_futex_wait(thread, registers, now);
 	if (traits & TAKES_FD)
 		thread->fd = registers->di;
-	if (is_in_sleep(thread) && knows_time_queued(task))
-		thread->queued_before = task->sched_info.run_delay;
+	note_timer(thread, task, registers, now);
 	/* The scan can't read the memory of the tasks that it visits. */
 	if ((traits & POLLS) && registers->si == 1 && !(thread->flags & K_START_UNSEEN) &&
 	    !user_reads_can_deadlock &&
@@ -65,7 +60,7 @@ static __noinline void begin_wait(struct thread_state *thread, struct task_struc
 	thread->futex = thread->stack_pointer = 0;
 	thread->syscall = -1;
 	thread->fd = -1;
-	thread->scans = thread->needs_no_stack = thread->reason = 0;
+	thread->scans = thread->needs_no_stack = thread->reason = thread->timer = 0;
 	thread->lock.kind = thread->lock.evident_kind = K_LOCK_NONE;
 	if (!state) {
 		thread->state = K_RUNNABLE;
@@ -206,27 +201,6 @@ static __always_inline void want_stack(struct thread_state *thread, __u64 start,
 	thread->long_waits |= 1;
 	if (afford_stack(now - start, now))
 		thread->stack_due = start;
-}
-
-/*
- * Some kernels fail to report a wake-up now and then. Only its timer ends a sleep that has no
- * signal, and the scheduler's own account says how long ago that was.
- */
-static __always_inline void infer_timer(struct thread_state *thread, struct task_struct *task,
-					__u64 start, __u64 now)
-{
-	if (thread->state != K_BLOCKED || !is_in_sleep(thread) || !knows_time_queued(task) ||
-	    thread->flags & (K_START_UNSEEN | K_IOWAIT) ||
-	    task->thread_info.flags & MAYBE_SIGNAL_PENDING)
-		return;
-
-	__u64 queued = time_queued(task) - thread->queued_before;
-
-	if (queued > now - start)
-		return;
-	thread->woken = now - queued;
-	thread->wake = K_WAKE_TIMER;
-	thread->waker = thread->disk = thread->is_signalled = 0;
 }
 
 /* `previous` had the CPU until now; it is `task` itself where that is not known. */

@@ -16,7 +16,7 @@ from support.programs import WAITSPAN, build_target, unavailable, waitspan
 
 SECOND = 1_000_000_000
 NOBODY = 65534
-CLOCK_NANOSLEEP = 230
+FUTEX, CLOCK_NANOSLEEP = 202, 230
 
 
 def start_busy(processes, calls):
@@ -43,17 +43,17 @@ def finish(busy):
     assert busy.wait(timeout=30) == 0
 
 
-def test_a_sleep_has_its_timer_even_where_the_kernel_drops_the_wake_up(processes, trace):
-    busy = start_busy(processes, 1)
-    tracer = trace("-p", busy.pid, "--root", "request", "--max-overhead", "100%", max_rate=1)
-    cue(busy)
-    until(lambda: ask(busy)[0] >= 15_000)
-    finish(busy)
+def test_a_timed_wait_has_its_timer_even_where_the_kernel_drops_the_wake_up(trace):
+    tracer = trace("--", build_target("capture/timeouts.c"))
     tracer.wait()
-    naps = Events.read(tracer.recording).of("wait", tid=busy.pid, syscall=CLOCK_NANOSLEEP)
-
-    assert len(naps) > 10_000 and {nap.wake for nap in naps} == {"timer"}
-    assert all(nap.start - 50_000 <= nap.woken <= nap.time for nap in naps)
+    waits = Events.read(tracer.recording).of("wait", thread="timeouts", state="blocked")
+    for syscall in (CLOCK_NANOSLEEP, FUTEX):
+        timed = waits.of("wait", syscall=syscall)
+        unknown = [wait for wait in timed if wait.wake == "none"]
+        assert len(timed) > 5000 and {wait.wake for wait in timed} <= {"timer", "none"}
+        assert all(w.start - 50_000 <= w.woken <= w.time for w in timed if w.wake == "timer")
+        # A timeout that a busy machine ends over 2 ms late is not known for one.
+        assert [w for w in unknown if syscall != FUTEX or w.duration < 2_000_000] == []
 
 
 @pytest.mark.parametrize("kind", [[], ["--classic-probes"]], ids=["default", "classic"])
