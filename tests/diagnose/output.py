@@ -121,8 +121,16 @@ def read_incident(incident, roots, now):
     return _incident_claim(incident, {root.trace_id: _trace_claim(root) for root in roots}, now)
 
 
-def _row_claim(row):
+def _row_claim(row, traces):
+    """A row has only names. It is of one process if all the traces that say the same agree."""
     culprit = Suspect(name=row["process"] or "", thread=row["thread"] or "")
+    alike = [
+        each
+        for each in traces
+        if (each.cause, each.culprit.name) == (row["activity"], culprit.name)
+    ]
+    if len(pids := {each.culprit.pid for each in alike}) == 1:
+        culprit = Suspect(pids.pop(), culprit.name, culprit.thread)
     return Claim(row["activity"], f"{row['activity']} {row['place']}", culprit=culprit)
 
 
@@ -152,6 +160,6 @@ def read_output(screen, text, roots, now):
         blocked=[(_suspect(each, ""), each["duration_ns"]) for each in screen["blocked"]],
         headlines=incidents + worst,
         incidents=incidents,
-        leading_row=_row_claim(rows[0]) if rows else None,
+        leading_row=_row_claim(rows[0], traces.values()) if rows else None,
         traces=list(traces.values()),
     )
