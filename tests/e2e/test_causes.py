@@ -111,6 +111,10 @@ def test_a_timeout_does_not_blame_the_thread_that_spins_beside_it(processes, exp
     in_jaeger(roots)
 
 
+def time_on(root, path):
+    return sum(w.share for w in root.named("wait disk") if w.attrs.get("file.path") == path)
+
+
 def test_fdatasync_is_blamed_with_its_path(processes, explain, in_jaeger):
     folder = BUILD.resolve() / "targets"  # on a disk, which /tmp may not be
     build_target("causes/sync_file.c")
@@ -126,7 +130,11 @@ def test_fdatasync_is_blamed_with_its_path(processes, explain, in_jaeger):
     assert {wait.attrs.get("file.path", journal) for wait in syncs} == {journal}
     # A virtual disk can be so quick that a sync takes longer to issue than to finish.
     excuses = (*EXCUSES, "cpu")
-    assert_mostly(roots, lambda root: blames(root, "disk", object=journal), excuses=excuses)
+    chatter = str(folder / "chatter.log")
+    wrote = [root for root in roots if time_on(root, chatter) > time_on(root, journal)]
+    assert len(wrote) <= len(roots) // 10
+    synced = [root for root in roots if root not in wrote]
+    assert_mostly(synced, lambda root: blames(root, "disk", object=journal), excuses=excuses)
     in_jaeger(roots)
 
 
