@@ -485,6 +485,9 @@ static nanos_t explain_blocked(const struct walk *walk, struct interval *blocked
 		   (blocked->other = usual_waker(walk, blocked))) {
 		explain_whole(walk, blocked, EVIDENCE_HABIT);
 	} else {
+		if (blocked->activity == ACTIVITY_UNKNOWN && (goes_on || wait->marks & MARK_OPEN) &&
+		    holders_usually_times_out(blocked))
+			blocked->activity = ACTIVITY_SLEEP;
 		emit(walk, blocked);
 	}
 	return blocked->start;

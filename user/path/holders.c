@@ -7,6 +7,7 @@
 #include "model/waits.h"
 
 #define MAX_WAITS_SEARCHED 256
+#define LEAST_TIMED_OUT_CALLS 2
 
 bool holders_is_lock(const struct timeline *timeline, const struct wait *wait)
 {
@@ -59,6 +60,32 @@ static bool woke_in_vain(const struct interval *blocked, uint32_t waker, nanos_t
 			return true;
 	}
 	return false;
+}
+
+bool holders_usually_times_out(const struct interval *blocked)
+{
+	const struct call *call = blocked->context->call;
+	const struct wait *wait = blocked->wait;
+	nanos_t worked = 0;
+	int n_calls = 0;
+
+	if (!call || call->is_root || !wait->futex || wait->lock != LOCK_NONE ||
+	    holders_is_lock(blocked->timeline, wait))
+		return false;
+	for (int i = 0; i < MAX_WAITS_SEARCHED && n_calls < LEAST_TIMED_OUT_CALLS; i++) {
+		if (!(wait = intervals_wait_before(blocked->timeline, wait, &worked)))
+			break;
+
+		const struct call *then = timeline_context_at(blocked->timeline, wait->start)->call;
+
+		if (!then || then->name != call->name || !wait->futex)
+			continue;
+		if (wait->marks & MARK_BY_TASK)
+			return false;
+		n_calls += then != call && wait->blocked == ACTIVITY_SLEEP;
+		call = then;
+	}
+	return n_calls == LEAST_TIMED_OUT_CALLS;
 }
 
 static bool is_at_work(const struct timeline *timeline)

@@ -24,6 +24,9 @@ const struct timeline *holders_owner(const struct interval *blocked);
 const struct timeline *holders_usual_waker(const struct model *model,
 					   const struct interval *blocked, nanos_t since);
 
+/* Whether the thread's last calls of the span that has this wait ended with timeouts alone. */
+bool holders_usually_times_out(const struct interval *blocked);
+
 /*
  * A guess, for an open wait in a `held=in_request` span: of the server's threads that are in the
  * span around it too, the only one that is not waiting likewise. Or NULL.
