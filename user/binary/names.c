@@ -134,15 +134,20 @@ bool symbol_resumes(const char *symbol)
 	return first_suffix(symbol, (const char *const[]){ RESUME_SUFFIXES, NULL });
 }
 
+bool symbol_is_split_off(const char *symbol)
+{
+	return find_suffix(symbol, ".part");
+}
+
 bool symbol_is_clone(const char *symbol)
 {
 	return find_suffix(symbol, ".isra") || find_suffix(symbol, ".constprop") ||
-	       find_suffix(symbol, ".part") || find_suffix(symbol, ".specialized");
+	       symbol_is_split_off(symbol) || find_suffix(symbol, ".specialized");
 }
 
 bool symbol_continues(const char *rest, const char *head)
 {
-	if (!find_suffix(rest, ".part") || find_suffix(head, ".part"))
+	if (!symbol_is_split_off(rest) || symbol_is_split_off(head))
 		return false;
 
 	size_t length = symbol_stem_length(head);

@@ -18,6 +18,7 @@ size_t symbol_stem_length(const char *symbol);
 /* Blocks that a compiler or BOLT moved away from their function: jumped to, and never called. */
 bool symbol_is_part(const char *symbol);
 bool symbol_is_clone(const char *symbol);
+bool symbol_is_split_off(const char *symbol); /* an "f.part.N" */
 
 /* Whether `rest` is the "f.part.N" that the compiler split off `head`, so as to inline the head. */
 bool symbol_continues(const char *rest, const char *head);

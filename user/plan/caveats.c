@@ -26,7 +26,7 @@ static void tell_of_other_calls(struct notices *notices, const struct function *
 
 	if (has_source && function_is_also_inlined(function, is_users))
 		notice_once(notices, "%s is also inlined in places, where no probe sees it", name);
-	else if (is_users && strstr(function->symbol, ".part.") &&
+	else if (is_users && symbol_is_split_off(function->symbol) &&
 		 !(has_source && function_source(function, &file, &line)))
 		notice_once(notices,
 			    "%s was split so that its start could be inlined: no probe sees a call "
