@@ -463,6 +463,10 @@ static nanos_t explain_blocked(const struct walk *walk, struct interval *blocked
 		blocked->activity = ACTIVITY_UNKNOWN;
 		blocked->other = NULL;
 	}
+
+	bool may_go_by_habit =
+		blocked->activity == ACTIVITY_UNKNOWN && (goes_on || wait->marks & MARK_OPEN);
+
 	if (owner) {
 		blocked->other = owner;
 		explain_lock(walk, *blocked, EVIDENCE_OWNER);
@@ -480,13 +484,11 @@ static nanos_t explain_blocked(const struct walk *walk, struct interval *blocked
 		explain_lock(walk, *blocked, EVIDENCE_WAKE_UP);
 	} else if (was_woken) {
 		return explain_woken(walk, blocked);
-	} else if (blocked->activity == ACTIVITY_UNKNOWN && (goes_on || wait->marks & MARK_OPEN) &&
-		   !intervals_is_idle(walk->timeline, wait) &&
+	} else if (may_go_by_habit && !intervals_is_idle(walk->timeline, wait) &&
 		   (blocked->other = usual_waker(walk, blocked))) {
 		explain_whole(walk, blocked, EVIDENCE_HABIT);
 	} else {
-		if (blocked->activity == ACTIVITY_UNKNOWN && (goes_on || wait->marks & MARK_OPEN) &&
-		    holders_usually_times_out(blocked))
+		if (may_go_by_habit && holders_usually_times_out(blocked))
 			blocked->activity = ACTIVITY_SLEEP;
 		emit(walk, blocked);
 	}

@@ -29,7 +29,8 @@ bool holders_usually_times_out(const struct interval *blocked);
 
 /*
  * A guess, for an open wait in a `held=in_request` span: of the server's threads that are in the
- * span around it too, the only one that is not waiting likewise. Or NULL.
+ * span around it too, the only one that is not waiting likewise. Or NULL. Where that span is the
+ * root, only a thread of this process that is in a further span counts.
  */
 const struct timeline *holders_by_elimination(const struct model *model,
 					      const struct interval *blocked);
