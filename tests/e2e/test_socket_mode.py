@@ -96,12 +96,10 @@ def test_a_reply_that_nagle_holds_back_lasts_until_it_is_sent(processes, trace, 
     measured = [ask() for _ in range(30)]
     roots = sorted(tracer.stop(), key=lambda root: root.start)
     pairs = list(zip(roots, measured, strict=True))[:-1]  # nothing has followed the last
-    held = [(root, took) for root, took in pairs if took > 35 * MS]
+    held = [root for root, took in pairs if took > 35 * MS]
 
     assert all(root.duration <= took + 5 * MS for root, took in pairs)
     named = [root for root in roots if root.attrs.get("waitspan.reason") == "nagle"]
     assert len(named) >= 10 if delays else not named
     if delays:
-        assert_mostly(
-            [root for root, _ in held], lambda root: root in named and root.duration > 30 * MS
-        )
+        assert_mostly(held, lambda root: root in named and root.duration > 30 * MS)
