@@ -186,6 +186,18 @@ static void test_a_live_process_comes_with_its_program(void **state G_GNUC_UNUSE
 	expect("db(found) thread0");
 }
 
+static void test_a_second_profile_of_a_service_keeps_its_instance(void **state G_GNUC_UNUSED)
+{
+	static const struct profile second = { .service = "osd" };
+
+	thread_table_label(&decoder.threads,
+			   &(struct probe_update){ PID, .profile = &osd, "osd.1" }, origin);
+	thread_table_label(&decoder.threads, &(struct probe_update){ PID, .profile = &second },
+			   origin);
+	define(PID, PID, 0, 0, 1);
+	expect("db(osd.1) thread0");
+}
+
 static void test_the_tables_hold_only_what_is_alive_or_just_gone(void **state G_GNUC_UNUSED)
 {
 	define(PID, PID, 0, 0, 1);
@@ -370,6 +382,7 @@ int main(void)
 		TEST(test_a_late_exit_spares_the_next_thread_with_that_id),
 		TEST(test_a_thread_that_calls_exec_outlives_the_main_thread),
 		TEST(test_a_live_process_comes_with_its_program),
+		TEST(test_a_second_profile_of_a_service_keeps_its_instance),
 		TEST(test_the_tables_hold_only_what_is_alive_or_just_gone),
 		TEST(test_each_limit_is_said_once_and_counted_at_the_end),
 		TEST(test_a_wait_names_no_thread_whose_definition_was_lost),

@@ -46,6 +46,11 @@ static struct process_entry *process_of(struct thread_table *table, uint32_t pid
 	return process;
 }
 
+static const char *service_of(const struct profile *profile)
+{
+	return profile ? profile->service : NULL;
+}
+
 static void set_label(struct process_entry *process, const struct profile *profile,
 		      const char *instance)
 {
@@ -63,7 +68,7 @@ static void set_lookup(struct process_entry *process, struct process_job *lookup
 static void hold_process(struct thread_table *table, uint32_t pid,
 			 const struct process_entry *process, nanos_t time)
 {
-	const char *service = process->profile ? process->profile->service : NULL;
+	const char *service = service_of(process->profile);
 
 	stream_hold_process(table->stream, time,
 			    &(struct process_event){ .pid = pid,
@@ -235,8 +240,11 @@ void thread_table_label(struct thread_table *table, const struct probe_update *l
 	struct process_entry *process = process_of(table, label->pid);
 
 	/* Servers overwrite their arguments, so an instance that was once known stays. */
-	if (process->profile == label->profile && (process->instance || !label->instance))
+	if (!g_strcmp0(service_of(process->profile), service_of(label->profile)) &&
+	    (process->instance || !label->instance)) {
+		process->profile = label->profile;
 		return;
+	}
 	set_label(process, label->profile, label->instance);
 	if (process->n_threads)
 		hold_process(table, label->pid, process, now);
