@@ -101,5 +101,6 @@ def test_a_reply_that_nagle_holds_back_lasts_until_it_is_sent(processes, trace, 
     assert all(root.duration <= took + 5 * MS for root, took in pairs)
     named = [root for root in roots if root.attrs.get("waitspan.reason") == "nagle"]
     assert len(named) >= 10 if delays else not named
+    assert all(root.named("handoff nagle") for root in named)
     if delays:
         assert_mostly(held, lambda root: root in named and root.duration > 30 * MS)

@@ -298,7 +298,7 @@ void replies_add_hold_up(struct model *model, const struct event *event)
 	if (held->reason != REASON_NAGLE || !request || !request->ended_on || request->closed ||
 	    request->ended_on->exited != NEVER || sent <= request->end)
 		return;
-	set_aside(model, request, request->ended_on, sent, handoff_socket_full);
+	set_aside(model, request, request->ended_on, sent, handoff_nagle);
 	move_end(request, request->ended_on, sent);
 }
 

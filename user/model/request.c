@@ -5,7 +5,7 @@
 /* Copying this is several times as fast as the `rep stos` with which GCC would clear one. */
 const struct request request_blank = { .end = NEVER };
 
-const char handoff_socket_full[] = "socket_full";
+const char handoff_socket_full[] = "socket_full", handoff_nagle[] = "nagle";
 
 static void call_init(struct call *call, struct timeline *timeline, enum call_kind kind,
 		      nanos_t now)

@@ -37,9 +37,13 @@ struct handoff {
 	bool message;
 };
 
-/* The key of a pause in a reply that was ready: the request's `peer` had yet to make room for it.
- */
-extern const char handoff_socket_full[];
+/* Keys of a pause in a reply that was ready: the request's `peer` had yet to read, or to answer. */
+extern const char handoff_socket_full[], handoff_nagle[];
+
+static inline bool handoff_holds_reply(const struct handoff *handoff)
+{
+	return handoff->key == handoff_socket_full || handoff->key == handoff_nagle;
+}
 
 /* What is known of the other end of the message that a call queued, sent or took. */
 struct message {

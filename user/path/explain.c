@@ -251,7 +251,7 @@ static bool explain_idle(const struct walk *walk, struct interval blocked,
 	nanos_t asked, taken = NEVER;
 
 	reader->to = blocked.end;
-	if (walk->gap->handoff.key == handoff_socket_full)
+	if (handoff_holds_reply(&walk->gap->handoff))
 		return false;
 	if (wait->marks & MARK_OPEN && !walk->gap->handoff.message &&
 	    (blocked.other = usual_waker(walk, &blocked))) {
@@ -669,7 +669,7 @@ bool explain_hop(struct path *path, const struct model *model, const struct hop 
 	path_hop(path, walk.hop)->start = hop->start;
 	if (!hop->reply && is_in_connection(path, hop, rest.end))
 		rest.activity = ACTIVITY_NETWORK;
-	if (hop->handoff.key == handoff_socket_full) {
+	if (handoff_holds_reply(&hop->handoff)) {
 		rest.activity = ACTIVITY_PEER;
 		rest.awaited = path->outermost->peer ? path->outermost->peer->text : NULL;
 	}

@@ -12,7 +12,7 @@ static const struct timeline *blame_connection(const struct path *path, const st
 	if (!handoff->from)
 		return holder;
 
-	bool is_reply = handoff->key == handoff_socket_full;
+	bool is_reply = handoff_holds_reply(handoff);
 	struct connection_clues clues = { messages_connection(handoff->from),
 					  .socket = is_reply ? path->outermost->peer : NULL };
 
