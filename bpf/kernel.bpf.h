@@ -203,6 +203,11 @@ static __always_inline bool is_signalled(struct task_struct *task)
 	return (pending & ~peek(&task->blocked, 8)) || (task->jobctl & JOBCTL_STOP_OR_FREEZE);
 }
 
+static __always_inline __u64 run_queue_clock(struct task_struct *task)
+{
+	return PEEK(PEEK(task->se.cfs_rq, rq), clock);
+}
+
 /* How long the task that is leaving a CPU has had it. Only the fair class keeps the second clock.
  */
 static __always_inline __u64 length_of_turn(struct task_struct *task)
@@ -212,7 +217,7 @@ static __always_inline __u64 length_of_turn(struct task_struct *task)
 	if (!bpf_core_field_exists(task->sched_info.last_arrival) ||
 	    !bpf_core_field_exists(task->se.cfs_rq))
 		return 0;
-	return PEEK(PEEK(task->se.cfs_rq, rq), clock) - task->sched_info.last_arrival;
+	return run_queue_clock(task) - task->sched_info.last_arrival;
 }
 
 static __always_inline bool knows_time_queued(struct task_struct *task)
@@ -226,8 +231,7 @@ static __always_inline __u64 time_queued(struct task_struct *task)
 {
 	__u64 since = task->sched_info.last_queued;
 
-	return task->sched_info.run_delay +
-	       (since ? PEEK(PEEK(task->se.cfs_rq, rq), clock) - since : 0);
+	return task->sched_info.run_delay + (since ? run_queue_clock(task) - since : 0);
 }
 
 static __always_inline struct kernfs_node *parent_node(struct kernfs_node *node)
