@@ -30,6 +30,7 @@ struct play play_new(void)
 	scene_probe(scene, "root", "call", "");
 	scene_probe(scene, "span", "arrive", "");
 	scene_probe(scene, "mark", "ask_osd", "from.job send.copy peer.osd");
+	scene_probe(scene, "span!", "lock", "");
 	return (struct play){ scene, g_array_new(FALSE, FALSE, sizeof(struct planned)) };
 }
 
@@ -46,13 +47,20 @@ void plan(struct play *play, struct planned planned)
 
 void hit(struct play *play, int64_t time, uint32_t tid, uint32_t probe, uint64_t value)
 {
-	plan(play, (struct planned){ time, { .tid = tid, .type = EVENT_ENTER }, probe, value });
+	plan(play, (struct planned){ time, { .tid = tid, .type = EVENT_ENTER }, probe, value, 0 });
 }
 
 void call(struct play *play, int64_t from, int64_t to, uint32_t tid, uint32_t probe, uint64_t value)
 {
 	hit(play, from, tid, probe, value);
-	plan(play, (struct planned){ to, { .tid = tid, .type = EVENT_EXIT }, probe, 0 });
+	plan(play, (struct planned){ to, { .tid = tid, .type = EVENT_EXIT }, probe, 0, 0 });
+}
+
+void inner_call(struct play *play, int64_t from, int64_t to, uint32_t tid, uint32_t probe)
+{
+	plan(play, (struct planned){ from, { .tid = tid, .type = EVENT_ENTER }, probe, 0, 1 });
+	if (to)
+		plan(play, (struct planned){ to, { .tid = tid, .type = EVENT_EXIT }, probe, 0, 1 });
 }
 
 void block(struct play *play, int64_t from, int64_t to, uint32_t tid, struct wait_event wait)
@@ -93,10 +101,11 @@ const struct trace *perform(struct play *play)
 	g_array_sort(play->events, compare_times);
 	array_each(struct planned, next, play->events) {
 		if (next->event.type == EVENT_ENTER)
-			scene_enter(play->scene, next->time, next->event.tid, next->probe, 1,
-				    next->value);
+			scene_enter(play->scene, next->time, next->event.tid, next->probe,
+				    1 + next->nesting, next->value);
 		else if (next->event.type == EVENT_EXIT)
-			scene_exit(play->scene, next->time, next->event.tid, next->probe, 1);
+			scene_exit(play->scene, next->time, next->event.tid, next->probe,
+				   1 + next->nesting);
 		else
 			scene_add(play->scene, next->time, next->event);
 	}

@@ -29,7 +29,8 @@ enum {
 	ANSWER,
 	CALL,
 	ARRIVE,
-	ASK_OSD /* as ASK, and names its peer by the value */
+	ASK_OSD, /* as ASK, and names its peer by the value */
+	LOCK     /* a span that waits for whichever request has a lock */
 };
 
 /* A probe hit has `probe`, and else `event` is whole. */
@@ -38,6 +39,7 @@ struct planned {
 	struct event event;
 	uint32_t probe;
 	uint64_t value;
+	int nesting; /* how many calls it is inside */
 };
 
 struct play {
@@ -58,6 +60,8 @@ void plan(struct play *play, struct planned planned);
 void hit(struct play *play, int64_t time, uint32_t tid, uint32_t probe, uint64_t value);
 void call(struct play *play, int64_t from, int64_t to, uint32_t tid, uint32_t probe,
 	  uint64_t value);
+/* A call inside another, which has not returned if `to` is 0. */
+void inner_call(struct play *play, int64_t from, int64_t to, uint32_t tid, uint32_t probe);
 void block(struct play *play, int64_t from, int64_t to, uint32_t tid, struct wait_event wait);
 /* A wait that is listed as open at `now`. */
 void hang(struct play *play, int64_t from, int64_t now, uint32_t tid, struct wait_event wait);

@@ -91,7 +91,8 @@ uint32_t scene_probe(struct scene *scene, const char *role, const char *name, co
 					     "trace", "id", "parent", "w3c",  "peer" };
 	g_auto(GStrv) words = g_strsplit(fields, " ", -1);
 	struct probe_field parsed[MAX_PROBE_FIELDS] = { 0 };
-	struct probe_line line = { .awaits_end = strchr(role, '+') };
+	struct probe_line line = { .awaits_end = strchr(role, '+'),
+				   .holder_in_request = strchr(role, '!') };
 	struct probe probe = { scene->n_probes++, name, .n_lines = 1, .lines = &line,
 			       .fields = parsed };
 

@@ -35,8 +35,9 @@ void scene_add(struct scene *scene, int64_t time, struct event event);
 void scene_thread(struct scene *scene, uint32_t tid, const char *name);
 
 /*
- * A probe of one line: "root", "root+" (it awaits an end), "span", "mark" or "end". Its fields are
- * words such as "to.job recv.reply attr.size trace".
+ * A probe of one line: "root", "root+" (it awaits an end), "span", "span!" (a wait for a lock that
+ * requests hold), "mark" or "end". Its fields are words such as "to.job recv.reply attr.size
+ * trace".
  */
 uint32_t scene_probe(struct scene *scene, const char *role, const char *name, const char *fields);
 

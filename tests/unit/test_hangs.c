@@ -124,6 +124,52 @@ test_a_usual_waker_is_a_stated_guess_and_only_if_it_is_at_work(void **state G_GN
 	}
 }
 
+static void test_the_only_other_request_at_work_holds_the_lock(void **state G_GNUC_UNUSED)
+{
+	for (int has_rival = 0; has_rival < 2; has_rival++) {
+		g_auto(Play) play = play_new();
+
+		hit(&play, 100, FRONT, CALL, 0);
+		inner_call(&play, 110, 0, FRONT, LOCK);
+		hang(&play, 120, NOW, FRONT, ON_FUTEX(0x100));
+		hit(&play, 130, HELPER, CALL, 0);
+		inner_call(&play, 140, 0, HELPER, ARRIVE);
+		hang(&play, 150, NOW, HELPER, ON_DISK);
+		/* Either a fellow victim, or another that might have it. */
+		hit(&play, 160, WORKER, CALL, 0);
+		inner_call(&play, 170, 0, WORKER, has_rival ? ARRIVE : LOCK);
+		hang(&play, 180, NOW, WORKER, has_rival ? ASLEEP : ON_FUTEX(0x200));
+		assert_blames(&play, has_rival ? ACTIVITY_UNKNOWN : ACTIVITY_DISK,
+			      has_rival ? "front" : "helper", NEARLY_ALL);
+	}
+}
+
+static void test_an_open_wait_is_a_sleep_if_its_span_only_ever_timed_out(void **state G_GNUC_UNUSED)
+{
+	static const struct {
+		int n_timeouts;
+		uint32_t waker;
+		enum activity cause;
+	} cases[] = { { 2, 0, ACTIVITY_SLEEP },
+		      { 1, 0, ACTIVITY_UNKNOWN },
+		      { 2, HELPER, ACTIVITY_UNKNOWN } };
+
+	for (size_t i = 0; i < G_N_ELEMENTS(cases); i++) {
+		g_auto(Play) play = play_new();
+		int64_t time = 100;
+
+		for (int k = 0; k < cases[i].n_timeouts + !!cases[i].waker; k++, time += 2 * MS) {
+			inner_call(&play, time + 10, time + MS - 10, FRONT, ARRIVE);
+			block(&play, time + 20, time + MS - 20, FRONT,
+			      ON_FUTEX(0x200, .waker = k == cases[i].n_timeouts ? HELPER : 0));
+		}
+		hit(&play, 50, FRONT, CALL, 0);
+		inner_call(&play, time + 10, 0, FRONT, ARRIVE);
+		hang(&play, time + 20, NOW, FRONT, ON_FUTEX(0x100));
+		assert_blames(&play, cases[i].cause, "front", NEARLY_ALL);
+	}
+}
+
 static void test_a_timeout_and_a_loop_of_naps_state_their_doubt(void **state G_GNUC_UNUSED)
 {
 	for (int n_naps = 0; n_naps <= 10; n_naps += 5) {
@@ -140,6 +186,24 @@ static void test_a_timeout_and_a_loop_of_naps_state_their_doubt(void **state G_G
 				 : n_naps == 5 ? DOUBT_NONE
 					       : DOUBT_POLLED);
 	}
+}
+
+static void test_a_hit_from_before_its_request_adds_no_time_to_it(void **state G_GNUC_UNUSED)
+{
+	g_autoptr(Scene) scene = scene_new(MODE_ROOTS, true);
+
+	scene_thread(scene, FRONT, "front");
+	scene_thread(scene, WORKER, "worker");
+
+	uint32_t submit = scene_probe(scene, "root+", "submit", "to.job");
+	uint32_t pass = scene_probe(scene, "mark", "pass", "from.job to.next");
+
+	scene_enter(scene, 5 * MS, FRONT, submit, 1, 7);
+	scene_exit(scene, 6 * MS, FRONT, submit, 1);
+	scene_enter(scene, 1 * MS, WORKER, pass, 1, 7);
+	scene_block(scene, 7 * MS, NOW, FRONT, 0);
+	assert_int_equal(scene_finish(scene), 1);
+	assert_int_equal(total_of(scene_trace(scene, 0), ACTIVITY_UNKNOWN), NOW - 5 * MS);
 }
 
 /* The front sends its 200th byte to osd.7, and has heard nothing since. */
@@ -286,6 +350,9 @@ int main(void)
 		cmocka_unit_test(test_a_file_lock_names_its_process_and_not_its_main_threads_wait),
 		cmocka_unit_test(test_a_usual_waker_is_a_stated_guess_and_only_if_it_is_at_work),
 		cmocka_unit_test(test_a_holders_open_wait_is_judged_by_its_disk_until_now),
+		cmocka_unit_test(test_the_only_other_request_at_work_holds_the_lock),
+		cmocka_unit_test(test_an_open_wait_is_a_sleep_if_its_span_only_ever_timed_out),
+		cmocka_unit_test(test_a_hit_from_before_its_request_adds_no_time_to_it),
 		cmocka_unit_test(test_a_timeout_and_a_loop_of_naps_state_their_doubt),
 		cmocka_unit_test(test_a_peer_that_is_not_traced_is_named_and_nobody_is_blamed),
 		cmocka_unit_test(test_a_traced_peer_is_stopped_or_held_up_or_has_not_got_it),

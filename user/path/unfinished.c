@@ -97,6 +97,12 @@ static const struct timeline *sole_consumer(const struct call *call, nanos_t now
 	return tid ? timeline_other(call->timeline, tid, now) : NULL;
 }
 
+/* Threads' events can be out of step, and merged hosts' more so: none predates its request. */
+static nanos_t within(const struct request *outermost, nanos_t when, nanos_t now)
+{
+	return CLAMP(when, outermost->root.start, now);
+}
+
 static struct position explain_queued(struct path *path, const struct model *model,
 				      const struct call *call, nanos_t now)
 {
@@ -104,7 +110,7 @@ static struct position explain_queued(struct path *path, const struct model *mod
 	struct hop queued = {
 		.kind = HOP_HANDOFF,
 		.parent = NO_HOP,
-		.start = MIN(call->handed_on ? call->start : call->end, now),
+		.start = within(path->outermost, call->handed_on ? call->start : call->end, now),
 		.end = now,
 		.timeline = consumer ?: call->timeline,
 		.request = open_nesting(call) ? call->request : path->outermost,
@@ -171,7 +177,9 @@ static struct position follow_socket(struct path *path, const struct model *mode
 	struct interval blocked = { .activity = ACTIVITY_UNKNOWN,
 				    .timeline = timeline,
 				    .wait = wait };
-	nanos_t since = long_wait_start(&blocked, question->start, question->start);
+	nanos_t since =
+		within(path->outermost, long_wait_start(&blocked, question->start, question->start),
+		       at.time);
 
 	unanswered_explain(path, model, question, question->request, since, at.time);
 	at.time = since;
@@ -199,7 +207,7 @@ struct position unfinished_position(struct path *path, const struct model *model
 	const struct call *question = open_question(outermost, keyed, now);
 
 	if (question) {
-		nanos_t since = CLAMP(question->start, outermost->root.start, now);
+		nanos_t since = within(outermost, question->start, now);
 		const struct request *request = question->request;
 
 		unanswered_explain(path, model, question,
