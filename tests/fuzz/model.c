@@ -1,6 +1,7 @@
 /* A recording's records, through the model and the analysis: their ids and times are untrusted. */
 #include "cause/from_path.h"
 #include "decoder.h"
+#include "mutator.h"
 #include "summary/status.h"
 #include "summary/summary.h"
 #include "trace/spans.h"

@@ -1,13 +1,5 @@
 #include "record/encode.h"
 
-static uint8_t *put_number(uint8_t *out, uint64_t number)
-{
-	for (; number >= 0x80; number >>= 7)
-		*out++ = number | 0x80;
-	*out++ = number;
-	return out;
-}
-
 static uint8_t *put_numbers(uint8_t *out, const uint64_t *numbers, size_t count)
 {
 	for (size_t i = 0; i < count; i++)

@@ -21,6 +21,14 @@ G_STATIC_ASSERT(MAX_STACK_FRAMES * 2 * (MAX_TEXT_BYTES + 2 * MAX_VARINT_BYTES) <
 #define TAG_END 0
 #define TAG_FIRST_EVENT 1 /* an event's tag is this plus its type */
 
+static inline uint8_t *put_number(uint8_t *out, uint64_t number)
+{
+	for (; number >= 0x80; number >>= 7)
+		*out++ = number | 0x80;
+	*out++ = number;
+	return out;
+}
+
 /* Small differences of either sign become small numbers. */
 static inline uint64_t zigzag(uint64_t difference)
 {
