@@ -58,7 +58,7 @@ static void change_record(GArray *records, GRand *random, uint8_t *body)
 	struct framed *record = &g_array_index(records, struct framed, index);
 	struct framed other =
 		g_array_index(records, struct framed, g_rand_int_range(random, 1, records->len));
-	int64_t shift = (int64_t)g_rand_int_range(random, -8, 9) << g_rand_int_range(random, 0, 31);
+	int64_t shift = g_rand_int_range(random, -8, 9) * (1LL << g_rand_int_range(random, 0, 31));
 
 	switch (g_rand_int_range(random, 0, 8)) {
 	case 0:
