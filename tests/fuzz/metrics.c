@@ -34,8 +34,9 @@ static char *exchange(const void *request, size_t size)
 	GString *reply = g_string_new(NULL);
 	char bytes[4096];
 
-	g_assert(!connect(fd, (void *)&address, sizeof(address)));
-	send(fd, request, size, MSG_NOSIGNAL);
+	/* libFuzzer's timer is a signal. */
+	g_assert_no_errno(TEMP_FAILURE_RETRY(connect(fd, (void *)&address, sizeof(address))));
+	TEMP_FAILURE_RETRY(send(fd, request, size, MSG_NOSIGNAL));
 	shutdown(fd, SHUT_WR);
 	for (ssize_t n; (n = TEMP_FAILURE_RETRY(read(fd, bytes, sizeof(bytes)))) > 0;)
 		g_string_append_len(reply, bytes, n);
