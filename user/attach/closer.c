@@ -33,7 +33,7 @@ struct closer *closer_new(struct stuck_finder *stuck)
 	closer->stuck = stuck;
 	closer->descriptors = queue_new(&(struct queue_options){
 		.consume = close_one,
-		.thread_name = "close-links",
+		.thread_name = "waitspan-closer",
 		.max_threads = CLOSING_THREADS,
 		.context = closer,
 	});

@@ -302,7 +302,7 @@ struct guard *guard_start(const struct guard_options *options)
 	guard->resting = g_hash_table_new_full(NULL, NULL, NULL, g_free);
 	guard->debugged = g_hash_table_new(NULL, NULL);
 	guard->probing_since = NEVER;
-	guard->thread = g_thread_new("guard", run, guard);
+	guard->thread = g_thread_new("waitspan-guard", run, guard);
 	return guard;
 }
 

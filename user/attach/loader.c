@@ -18,12 +18,12 @@ static void *load(void *data)
 
 void loader_detect(struct loader *loader)
 {
-	loader->thread = g_thread_new("loader", detect, loader);
+	loader->thread = g_thread_new("waitspan-loader", detect, loader);
 }
 
 void loader_load(struct loader *loader)
 {
-	loader->thread = g_thread_new("loader", load, loader);
+	loader->thread = g_thread_new("waitspan-loader", load, loader);
 }
 
 bool loader_wait(struct loader *loader, GError **error)

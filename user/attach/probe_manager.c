@@ -285,7 +285,7 @@ void probe_manager_start(struct probe_manager *manager)
 	owner_release(&manager->owner);
 	if (pthread_create(&manager->thread, NULL, run, manager))
 		g_error("cannot start a thread");
-	pthread_setname_np(manager->thread, "probes");
+	pthread_setname_np(manager->thread, "waitspan-probes");
 	manager->has_thread = true;
 }
 

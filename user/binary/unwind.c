@@ -236,7 +236,7 @@ static void *read_kallsyms(void *unused G_GNUC_UNUSED)
 void unwinder_prepare(struct unwinder *unwinder)
 {
 	if (!unwinder->kallsyms && !unwinder->kallsyms_reader)
-		unwinder->kallsyms_reader = g_thread_new("kallsyms", read_kallsyms, NULL);
+		unwinder->kallsyms_reader = g_thread_new("waitspan-syms", read_kallsyms, NULL);
 }
 
 static const struct kallsyms *kallsyms_of(struct unwinder *unwinder)

@@ -378,8 +378,8 @@ void decoder_init(struct decoder *decoder, const struct decoder_options *options
 {
 	*decoder = (struct decoder){
 		.with = *options,
-		.stacks = workers_new("stacks", options->unwinder, options->notices),
-		.lookups = workers_new("lookups", NULL, options->notices),
+		.stacks = workers_new("waitspan-stacks", options->unwinder, options->notices),
+		.lookups = workers_new("waitspan-lookup", NULL, options->notices),
 	};
 	stream_init(&decoder->stream, options->counters);
 	decoder->stream.profiles = options->profiles;

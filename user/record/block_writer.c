@@ -98,7 +98,7 @@ struct block_writer *block_writer_new(int fd, const struct recorder_options *opt
 	writer->blocks = queue_new(&(struct queue_options){ .limit = RECORDER_QUEUE_BYTES,
 							    .drop = drop_block,
 							    .consume = write_block,
-							    .thread_name = "record",
+							    .thread_name = "waitspan-record",
 							    .context = writer });
 	return writer;
 }
