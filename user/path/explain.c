@@ -558,6 +558,16 @@ static nanos_t relevant_since(const struct walk *walk, const struct hop *hop)
 	return CLAMP(theirs->root.start, hop->start, hop->end);
 }
 
+/* A wait that is still on is not heard of until the next listing, but its span is. */
+static bool awaits_client(const struct interval *interval)
+{
+	if (interval->context->carrying || interval->state == INTERVAL_RUNNABLE)
+		return false;
+	return interval->wait
+		       ? interval->wait->lock != LOCK_SESSION && wait_is_for_message(interval->wait)
+		       : interval->state == INTERVAL_UNSEEN && interval->context->call;
+}
+
 /* Goes back from the hop's end, and returns where it stopped. The hop then starts there. */
 static nanos_t explain(const struct walk *walk)
 {
@@ -590,15 +600,14 @@ static nanos_t explain(const struct walk *walk)
 			reader.to = explain_waker(walk, interval, walk->gap, walk->peer_asked);
 			break;
 		}
-		if (!interval.wait || interval.state == INTERVAL_RUNNABLE) {
+		/* What a holder's client does between its statements is its own affair. */
+		if (is_waker && hop->wait->lock == LOCK_SESSION && awaits_client(&interval)) {
+			interval.activity = ACTIVITY_PEER;
+			interval.other = NULL;
 			emit(walk, &interval);
 			continue;
 		}
-		/* What a holder's client does between its statements is its own affair. */
-		if (is_waker && hop->wait->lock == LOCK_SESSION && !interval.context->carrying &&
-		    interval.wait->lock != LOCK_SESSION && wait_is_for_message(interval.wait)) {
-			interval.activity = ACTIVITY_PEER;
-			interval.other = NULL;
+		if (!interval.wait || interval.state == INTERVAL_RUNNABLE) {
 			emit(walk, &interval);
 			continue;
 		}
