@@ -121,14 +121,15 @@ void scene_enter(struct scene *scene, int64_t time, uint32_t tid, uint32_t probe
 	const struct source *source = scene->model->sources->pdata[0];
 	const struct known_probe *known = source->probes->pdata[probe];
 	struct value values[MAX_PROBE_FIELDS];
+	uint8_t n_values = 0;
 
 	for (int i = 0; i < known->probe.n_fields; i++)
-		values[i] = (struct value){ i, VALUE_NUMBER, .number = value };
+		if (!field_is_template(known->probe.fields[i].kind))
+			values[n_values++] = (struct value){ i, VALUE_NUMBER, .number = value };
 	scene_add(scene, time,
 		  (struct event){ .tid = tid,
 				  .type = EVENT_ENTER,
-				  .call = { scene_frame(depth), probe, 1, 0, known->probe.n_fields,
-					    values } });
+				  .call = { scene_frame(depth), probe, 1, 0, n_values, values } });
 }
 
 void scene_exit(struct scene *scene, int64_t time, uint32_t tid, uint32_t probe, int depth)

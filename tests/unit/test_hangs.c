@@ -144,6 +144,64 @@ static void test_the_only_other_request_at_work_holds_the_lock(void **state G_GN
 	}
 }
 
+/* It has been blocked since before the attach, in these functions. */
+static void hang_in(struct play *play, uint32_t tid, struct wait_event wait,
+		    const struct frame frames[2])
+{
+	hang(play, 1, 50, tid, wait);
+	plan(play,
+	     (struct planned){ 50, .event = { .type = EVENT_STACK, .stack = { tid, 2, frames } } });
+	plan(play, (struct planned){ 50, .event = { .tid = tid,
+						    .type = EVENT_SAMPLE,
+						    .sample = { at(1), tid, SAMPLE_WAIT } } });
+	hang(play, 1, NOW, tid, wait);
+}
+
+static void test_a_holder_from_before_the_attach_is_found_by_its_stack(void **state G_GNUC_UNUSED)
+{
+	static const struct frame holding[] = { { "fdatasync", "db", 0 }, { "arrive", "db", 0 } },
+				  waiting[] = { { "lock", "db", 0 }, { "arrive", "db", 0 } },
+				  elsewhere[] = { { "fsync", "db", 0 }, { "checkpoint", "db", 0 } };
+	g_auto(Play) play = play_new();
+
+	hang_in(&play, HELPER, ON_DISK, holding);
+	hang_in(&play, WORKER, ON_FUTEX(0x200), waiting);
+	hang_in(&play, TICKER, ON_DISK, elsewhere);
+	hit(&play, 100, FRONT, CALL, 0);
+	inner_call(&play, 105, 0, FRONT, ARRIVE);
+	plan(&play, (struct planned){ 110, { .tid = FRONT, .type = EVENT_ENTER }, LOCK, 0, 2 });
+	hang(&play, 120, NOW, FRONT, ON_FUTEX(0x100));
+	assert_int_equal(assert_blames(&play, ACTIVITY_DISK, "helper", NEARLY_ALL)->doubt,
+			 DOUBT_GUESSED_READER);
+}
+
+static void test_a_queue_leads_to_its_named_thread_unless_that_has_idled(void **state G_GNUC_UNUSED)
+{
+	static const struct probe_line line = { .role = ROLE_MARK };
+	static const struct probe_field fields[] = { { FIELD_FROM, 0, "job", NULL },
+						     { FIELD_NEXT, 0, "", "helper" } };
+
+	for (int has_idled = 0; has_idled < 2; has_idled++) {
+		g_auto(Play) play = play_new();
+		struct probe queued = { play.scene->n_probes++, "queued",       .n_lines = 1,
+					.n_fields = 2,          .lines = &line, .fields = fields };
+
+		scene_add(play.scene, 0, (struct event){ .type = EVENT_PROBE, .probe = queued });
+		call(&play, 100, 110, FRONT, SUBMIT, 7);
+		hit(&play, 120, WORKER, queued.id, 7);
+		hang(&play, 130, NOW, WORKER, ON_FUTEX(0x100));
+		hang(&play, 1, NOW, TICKER, ON_DISK);
+		block(&play, 1, MS, HELPER, has_idled ? ON_FUTEX(0x200, .waker = TICKER) : ON_DISK);
+		hang(&play, MS + 10, NOW, HELPER, ON_DISK);
+
+		const struct cause *cause = &perform(&play)->cause;
+
+		assert_int_equal(cause->activity, has_idled ? ACTIVITY_UNKNOWN : ACTIVITY_DISK);
+		assert_int_equal(cause->doubt, has_idled ? DOUBT_NONE : DOUBT_NAMED_CONSUMER);
+		assert_true(has_idled || cause->culprit.tid == HELPER);
+	}
+}
+
 static void test_an_open_wait_is_a_sleep_if_its_span_only_ever_timed_out(void **state G_GNUC_UNUSED)
 {
 	static const struct {
@@ -351,6 +409,8 @@ int main(void)
 		cmocka_unit_test(test_a_usual_waker_is_a_stated_guess_and_only_if_it_is_at_work),
 		cmocka_unit_test(test_a_holders_open_wait_is_judged_by_its_disk_until_now),
 		cmocka_unit_test(test_the_only_other_request_at_work_holds_the_lock),
+		cmocka_unit_test(test_a_holder_from_before_the_attach_is_found_by_its_stack),
+		cmocka_unit_test(test_a_queue_leads_to_its_named_thread_unless_that_has_idled),
 		cmocka_unit_test(test_an_open_wait_is_a_sleep_if_its_span_only_ever_timed_out),
 		cmocka_unit_test(test_a_hit_from_before_its_request_adds_no_time_to_it),
 		cmocka_unit_test(test_a_timeout_and_a_loop_of_naps_state_their_doubt),

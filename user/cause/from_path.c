@@ -234,6 +234,8 @@ static void find_chain(struct cause *cause, const struct path *path, struct inte
 	}
 	if (hop->kind != HOP_HANDOFF)
 		return;
+	if (hop->evidence == EVIDENCE_PROFILE)
+		cause->doubt = cause->doubt ?: DOUBT_NAMED_CONSUMER;
 	cause->handoff = hop->handoff.key;
 	cause->awaited = cause->awaited ?: hop->awaited;
 }

@@ -46,6 +46,8 @@ const char *doubt_text(enum doubt doubt)
 	static const char *const texts[] = {
 		[DOUBT_USUAL_WAKER] = "a guess, since that thread ended the earlier such waits",
 		[DOUBT_GUESSED_READER] = "a guess, since no other thread was at work",
+		[DOUBT_NAMED_CONSUMER] =
+			"a guess, since that thread serves the queue and never idled",
 		[DOUBT_LAST_READER] = "if readers held the lock, that was only the last of them",
 		[DOUBT_TIMED_OUT] = "a timeout, which may have been a wait for someone else",
 		[DOUBT_POLLED] =

@@ -111,6 +111,7 @@ enum field_kind {
 	FIELD_IDLE,  /* the same, for time in that queue while its consumers idle */
 	FIELD_RENAME, /* the span's name, where its attributes have values */
 	FIELD_ERROR,  /* its request has failed, with this message */
+	FIELD_NEXT,   /* the name of the thread that has the request next */
 };
 
 static inline bool field_is_template(enum field_kind kind)

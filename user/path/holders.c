@@ -1,9 +1,11 @@
 #include "path/holders.h"
 
 #include "event/syscalls.h"
+#include "model/carrying.h"
 #include "model/futexes.h"
 #include "model/idle.h"
 #include "model/sessions.h"
+#include "model/templates.h"
 #include "model/waits.h"
 
 #define MAX_WAITS_SEARCHED 256
@@ -120,13 +122,28 @@ const struct timeline *holders_usual_waker(const struct model *model,
 	return found;
 }
 
-static bool is_inside(const struct timeline *timeline, const char *name)
+/* A call from before the attach shows only on the stack. */
+static bool is_on_stack(const struct timeline *timeline, const char *function)
 {
-	const struct call *call = timeline->innermost;
+	const struct known_stack *stack =
+		timeline->open_wait.marks
+			? timeline_wait_stack(timeline, &timeline->open_wait, SAMPLE_WAIT)
+			: NULL;
 
-	while (call && call->name != name)
-		call = call->caller;
-	return call;
+	for (uint32_t i = 0; stack && i < stack->n_frames; i++)
+		if (stack->frames[i].function == function)
+			return true;
+	return false;
+}
+
+/* Whether the thread is in a call like this one. */
+static bool is_inside(const struct timeline *timeline, const struct call *like)
+{
+	for (const struct call *call = timeline->innermost; call; call = call->caller)
+		if (call->name == like->name)
+			return true;
+	return like->probe && !like->is_root && !carrying_request(timeline) &&
+	       is_on_stack(timeline, like->probe->probe.name);
 }
 
 /* Being in a request shows little, so there a thread of the process must be in a further call. */
@@ -134,8 +151,8 @@ static bool may_hold(const struct timeline *other, const struct call *waiting)
 {
 	const struct process *ours = waiting->timeline->process;
 
-	if (other->exited != NEVER || !is_inside(other, waiting->caller->name) ||
-	    is_inside(other, waiting->name))
+	if (other->exited != NEVER || !is_inside(other, waiting->caller) ||
+	    is_inside(other, waiting))
 		return false;
 	return waiting->caller->is_root ? other->process == ours && !other->innermost->is_root
 					: sessions_share_server(other->process, ours);
@@ -160,4 +177,36 @@ const struct timeline *holders_by_elimination(const struct model *model,
 		found = other;
 	}
 	return found;
+}
+
+static bool has_idled(const struct model *model, const struct timeline *timeline, nanos_t from,
+		      nanos_t to)
+{
+	struct interval_reader reader = intervals_open(model, timeline, from, to, 0, DETAIL_STATES);
+
+	for (struct interval interval; intervals_previous(&reader, &interval);)
+		if (interval.state == INTERVAL_BLOCKED &&
+		    intervals_is_idle(timeline, interval.wait))
+			return true;
+	return false;
+}
+
+const struct timeline *holders_named_consumer(const struct model *model, const struct call *call,
+					      nanos_t since, nanos_t now)
+{
+	g_autoptr(GString) name = g_string_new(NULL);
+	const struct timeline *found = NULL;
+
+	if (!template_expand_kind(call, FIELD_NEXT, name))
+		return NULL;
+	for (GList *link = call->timeline->process->threads.head; link; link = link->next) {
+		const struct timeline *thread = link->data;
+
+		if (g_strcmp0(thread->name, name->str))
+			continue;
+		if (found)
+			return NULL;
+		found = thread;
+	}
+	return found && !has_idled(model, found, since, now) ? found : NULL;
 }

@@ -34,3 +34,10 @@ bool holders_usually_times_out(const struct interval *blocked);
  */
 const struct timeline *holders_by_elimination(const struct model *model,
 					      const struct interval *blocked);
+
+/*
+ * The one thread that has the name in the hit's `next`; or NULL. One that has idled since then had
+ * emptied its queue, so the request is somewhere else.
+ */
+const struct timeline *holders_named_consumer(const struct model *model, const struct call *call,
+					      nanos_t since, nanos_t now);

@@ -20,6 +20,7 @@ enum evidence {
 	EVIDENCE_OWNER,       /* the lock named it */
 	EVIDENCE_HABIT,       /* of the few that end such waits, only it was at work */
 	EVIDENCE_ELIMINATION, /* of those in the locking call, only it was not waiting */
+	EVIDENCE_PROFILE,     /* of a HOP_HANDOFF: a profile names it as the queue's consumer */
 };
 
 /* A time during which one thread explains the path, by itself or through further hops. */

@@ -3,6 +3,7 @@
 #include "event/syscalls.h"
 #include "model/keys.h"
 #include "model/waits.h"
+#include "path/holders.h"
 #include "path/long_waits.h"
 #include "path/messages.h"
 #include "path/unanswered.h"
@@ -118,6 +119,10 @@ static struct position explain_queued(struct path *path, const struct model *mod
 			     call->handed_on ? call->handed_on->name : call->handoff.key, false },
 	};
 
+	if (!consumer && (consumer = holders_named_consumer(model, call, queued.start, now))) {
+		queued.timeline = consumer;
+		queued.evidence = EVIDENCE_PROFILE;
+	}
 	if (consumer)
 		explain_hop(path, model, &queued, NULL);
 	else

@@ -77,7 +77,7 @@ static void take_probe(struct record_decoder *decoder, struct record_cursor *in,
 	for (unsigned i = 0; i < probe->n_fields; i++) {
 		struct probe_field *field = &decoder->fields[i];
 
-		field->kind = take_number(in, FIELD_ERROR);
+		field->kind = take_number(in, FIELD_NEXT);
 		field->line = take_number(in, probe->n_lines - 1);
 		field->name = take_text(in);
 		field->text = field_is_template(field->kind) ? take_text(in) : NULL;

@@ -29,6 +29,7 @@ static const char *const field_keywords[] = {
 	[FIELD_INSPECT] = "inspect",
 	[FIELD_RENAME] = "rename",
 	[FIELD_ERROR] = "error",
+	[FIELD_NEXT] = "next",
 };
 
 /* The first colon that is neither half of "::" nor inside "[abi:cxx11]". */

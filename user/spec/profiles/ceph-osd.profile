@@ -150,7 +150,8 @@ let first(list) = u64(u64(list)+16)
 learn callbacks_at from 0x80 to 0x200 if=u64(first(it))==&_ZTVN12PrimaryLogPG14BlessedContextE+16
 
 mark ceph-osd:BlueStore::_txc_calc_cost name=bluestore_prepare to.bluestore_txc=arg1
-mark ceph-osd:BlueStore::_txc_finish_io name=bluestore_io_done from.bluestore_txc=arg1
+mark ceph-osd:BlueStore::_txc_finish_io name=bluestore_io_done from.bluestore_txc=arg1 \
+	next="bstore_kv_sync"
 mark ceph-osd:BlueStore::_txc_committed_kv name=bluestore_kv_done \
 	from.bluestore_txc=arg1 to.on_commit=first(arg1+callbacks_at)
 span ceph-osd:PrimaryLogPG::BlessedContext::finish name=op_commit from.on_commit=arg0
