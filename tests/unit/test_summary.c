@@ -23,7 +23,7 @@ static void test_percentiles_are_within_one_percent(void **state G_GNUC_UNUSED)
 	}
 }
 
-static void test_a_rare_cause_tops_the_slowest_and_not_the_typical(void **state G_GNUC_UNUSED)
+static void check_slowest_and_typical(int slow_of_50)
 {
 	g_autoptr(Scene) scene = scene_new(MODE_ROOTS, false);
 	g_autoptr(Overview) overview = overview_new();
@@ -33,9 +33,9 @@ static void test_a_rare_cause_tops_the_slowest_and_not_the_typical(void **state 
 	scene_thread(scene, 101, "main");
 	for (int64_t i = 0, time = 100; i < 500; i++, time += 2000) {
 		scene_enter(scene, time, 101, request, 1, 0);
-		if (i % 50 == 7)
+		if (i % 50 < slow_of_50)
 			scene_block(scene, time + 100, time + 1000, 101, 0);
-		scene_exit(scene, time + (i % 50 == 7 ? 1000 : 100), 101, request, 1);
+		scene_exit(scene, time + (i % 50 < slow_of_50 ? 1000 : 100), 101, request, 1);
 	}
 	for (uint32_t i = 0, count = scene_finish(scene); i < count; i++)
 		summary_add_trace(summary, scene_trace(scene, i));
@@ -50,6 +50,12 @@ static void test_a_rare_cause_tops_the_slowest_and_not_the_typical(void **state 
 	assert_float_equal(causes[0].slowest, 0.9, 1e-6);
 	assert_float_equal(causes[0].typical, 0, 1e-6);
 	assert_float_equal(causes[1].typical, 1, 1e-6);
+}
+
+static void test_a_minoritys_cause_tops_the_slowest_and_not_the_typical(void **state G_GNUC_UNUSED)
+{
+	check_slowest_and_typical(1);
+	check_slowest_and_typical(20);
 }
 
 static void sample_cpu(struct scene *scene, int64_t time, uint32_t tid)
@@ -182,7 +188,7 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(test_percentiles_are_within_one_percent),
-		cmocka_unit_test(test_a_rare_cause_tops_the_slowest_and_not_the_typical),
+		cmocka_unit_test(test_a_minoritys_cause_tops_the_slowest_and_not_the_typical),
 		cmocka_unit_test(test_sketches_of_a_queue_add_up_to_its_paths),
 		cmocka_unit_test(test_a_row_names_the_object_that_had_most_of_its_time),
 		cmocka_unit_test(test_another_sources_pause_cuts_no_request_off),

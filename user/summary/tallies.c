@@ -140,6 +140,9 @@ void tallies_report(const struct tallies *tallies, const struct histogram *laten
 	bool many_processes = has_many_processes(tallies);
 
 	band_weights(latencies, 0.25, 0.75, typical);
+	/* In an incident the upper quartile is among the stuck, whose time would be nearly all. */
+	for (int band = band_of(2 * histogram_quantile(latencies, 0.5)) + 1; band < N_BANDS; band++)
+		typical[band] = 0;
 	band_weights(latencies, 0.99, 1, slowest);
 	band_weights(latencies, 0, 1, overall);
 	for (uint32_t i = 0; i < tallies->all.len; i++) {
