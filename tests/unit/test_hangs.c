@@ -202,6 +202,25 @@ static void test_a_queue_leads_to_its_named_thread_unless_that_has_idled(void **
 	}
 }
 
+static void test_an_open_wait_is_a_sleep_if_its_profile_says_so(void **state G_GNUC_UNUSED)
+{
+	for (int is_timer = 0; is_timer < 2; is_timer++) {
+		g_auto(Play) play = play_new();
+		struct probe_line line = { ROLE_SPAN, .holder_is_timer = is_timer };
+		struct probe nap = { play.scene->n_probes++, "nap", .timed = true, .n_lines = 1,
+				     .lines = &line };
+
+		scene_add(play.scene, 0, (struct event){ .type = EVENT_PROBE, .probe = nap });
+		hit(&play, 100, FRONT, CALL, 0);
+		inner_call(&play, 110, 0, FRONT, nap.id);
+		hang(&play, 120, NOW, FRONT, ON_FUTEX(0x100));
+		assert_int_equal(assert_blames(&play, is_timer ? ACTIVITY_SLEEP : ACTIVITY_UNKNOWN,
+					       "front", NEARLY_ALL)
+					 ->doubt,
+				 DOUBT_NONE);
+	}
+}
+
 static void test_an_open_wait_is_a_sleep_if_its_span_only_ever_timed_out(void **state G_GNUC_UNUSED)
 {
 	static const struct {
@@ -411,6 +430,7 @@ int main(void)
 		cmocka_unit_test(test_the_only_other_request_at_work_holds_the_lock),
 		cmocka_unit_test(test_a_holder_from_before_the_attach_is_found_by_its_stack),
 		cmocka_unit_test(test_a_queue_leads_to_its_named_thread_unless_that_has_idled),
+		cmocka_unit_test(test_an_open_wait_is_a_sleep_if_its_profile_says_so),
 		cmocka_unit_test(test_an_open_wait_is_a_sleep_if_its_span_only_ever_timed_out),
 		cmocka_unit_test(test_a_hit_from_before_its_request_adds_no_time_to_it),
 		cmocka_unit_test(test_a_timeout_and_a_loop_of_naps_state_their_doubt),

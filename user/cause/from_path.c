@@ -246,6 +246,8 @@ static enum doubt doubt_of_sleep(const struct path *path, const struct interval 
 	const struct wait *wait = culprit->wait;
 	unsigned n_alike = 0;
 
+	if (holders_is_timer(culprit))
+		return DOUBT_NONE;
 	if (wait->futex || wait->object)
 		return DOUBT_TIMED_OUT;
 	array_each(const struct interval, segment, &path->segments)

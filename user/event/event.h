@@ -139,6 +139,7 @@ struct probe_line {
 	bool splits_on_change;  /* a root whose next hit, if it has other text, is the next request
 				 */
 	bool holder_in_request; /* a span that waits for what nobody holds between requests */
+	bool holder_is_timer;   /* a span that waits only for time to pass */
 };
 
 struct probe_field {

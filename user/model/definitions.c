@@ -116,6 +116,7 @@ void source_define_probe(struct source *source, const struct probe *probe)
 		known->let_go_lines |= (lines[i].kind == REQUEST_LET_GO) << i;
 		known->session_lock_lines |= lines[i].holder_is_session << i;
 		known->held_in_request_lines |= lines[i].holder_in_request << i;
+		known->timer_lines |= lines[i].holder_is_timer << i;
 	}
 	for (int i = 0; i < probe->n_fields; i++) {
 		fields[i].name = name_intern(fields[i].name);

@@ -15,7 +15,7 @@ struct known_probe {
 	struct probe probe; /* a copy that owns its text */
 	uint64_t key_hashes[MAX_PROBE_FIELDS];
 	uint16_t root_lines, span_lines, end_lines, kind_lines, held_in_request_lines;
-	uint16_t session_lock_lines, error_lines;
+	uint16_t session_lock_lines, timer_lines, error_lines;
 	uint16_t let_go_lines, state_lines, idle_lines, root_attr_lines;
 	uint16_t to_lines, from_lines, send_lines, recv_lines, peer_lines;
 	uint16_t serving_lines; /* those by which a thread takes a request up */

@@ -484,6 +484,9 @@ static nanos_t explain_blocked(const struct walk *walk, struct interval *blocked
 		explain_lock(walk, *blocked, EVIDENCE_WAKE_UP);
 	} else if (was_woken) {
 		return explain_woken(walk, blocked);
+	} else if (may_go_by_habit && holders_is_timer(blocked)) {
+		blocked->activity = ACTIVITY_SLEEP;
+		emit(walk, blocked);
 	} else if (may_go_by_habit && !intervals_is_idle(walk->timeline, wait) &&
 		   (blocked->other = usual_waker(walk, blocked))) {
 		explain_whole(walk, blocked, EVIDENCE_HABIT);

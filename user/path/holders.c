@@ -64,6 +64,13 @@ static bool woke_in_vain(const struct interval *blocked, uint32_t waker, nanos_t
 	return false;
 }
 
+bool holders_is_timer(const struct interval *blocked)
+{
+	const struct call *call = blocked->context->call;
+
+	return call && call->probe && call->lines & call->probe->timer_lines;
+}
+
 bool holders_usually_times_out(const struct interval *blocked)
 {
 	const struct call *call = blocked->context->call;

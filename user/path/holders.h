@@ -24,6 +24,9 @@ const struct timeline *holders_owner(const struct interval *blocked);
 const struct timeline *holders_usual_waker(const struct model *model,
 					   const struct interval *blocked, nanos_t since);
 
+/* Whether a profile says that the span around this wait only lets time pass. */
+bool holders_is_timer(const struct interval *blocked);
+
 /* Whether the thread's last calls of the span that has this wait ended with timeouts alone. */
 bool holders_usually_times_out(const struct interval *blocked);
 

@@ -63,7 +63,7 @@ static void take_probe(struct record_decoder *decoder, struct record_cursor *in,
 	for (unsigned i = 0; i < probe->n_lines; i++) {
 		decoder->lines[i].role = take_number(in, ROLE_END);
 
-		unsigned flags = take_number(in, 255);
+		unsigned flags = take_number(in, 511);
 
 		decoder->lines[i].awaits_end = flags & 1;
 		decoder->lines[i].since_arrival = flags & 2;
@@ -72,6 +72,7 @@ static void take_probe(struct record_decoder *decoder, struct record_cursor *in,
 		decoder->lines[i].holder_in_request = flags & 32;
 		decoder->lines[i].holder_is_session = flags & 64;
 		decoder->lines[i].splits_on_change = flags & 128;
+		decoder->lines[i].holder_is_timer = flags & 256;
 		decoder->lines[i].name = take_optional_text(in);
 	}
 	for (unsigned i = 0; i < probe->n_fields; i++) {

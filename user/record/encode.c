@@ -45,7 +45,7 @@ static unsigned line_flags(const struct probe_line *line)
 {
 	return line->awaits_end | line->since_arrival << 1 | line->until_written << 2 |
 	       line->kind << 3 | line->holder_in_request << 5 | line->holder_is_session << 6 |
-	       line->splits_on_change << 7;
+	       line->splits_on_change << 7 | line->holder_is_timer << 8;
 }
 
 static uint8_t *put_probe(uint8_t *out, const struct probe *probe)

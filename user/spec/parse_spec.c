@@ -266,8 +266,11 @@ static bool parse_held(struct scanner *scanner, struct spec_line *line, const ch
 		line->holder_is_session = true;
 	else if (scan_keyword(scanner, "in_request"))
 		line->holder_in_request = true;
+	else if (scan_keyword(scanner, "by_timer"))
+		line->holder_is_timer = true;
 	else
-		return scan_fail(scanner, scan_next(scanner), "expected in_request or by_session");
+		return scan_fail(scanner, scan_next(scanner),
+				 "expected in_request, by_session or by_timer");
 	return line->role == ROLE_SPAN || (line->role == ROLE_MARK && line->holder_is_session) ||
 	       scan_fail(scanner, start, "only a span can have this field");
 }

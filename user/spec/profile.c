@@ -117,6 +117,7 @@ struct probe_line profile_probe_line(const struct profile *profile, const struct
 		.until_written = line->until_written,
 		.holder_in_request = line->holder_in_request,
 		.holder_is_session = line->holder_is_session,
+		.holder_is_timer = line->holder_is_timer,
 		.splits_on_change = line->splits_on_change,
 	};
 }

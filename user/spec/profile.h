@@ -66,6 +66,7 @@ struct spec_line {
 	bool optional;      /* where the function doesn't exist, skip the line in silence */
 	bool is_point;      /* only the entry is probed: a mark, an end, USDT, or `timed=no` */
 	bool since_arrival, until_written, holder_in_request, holder_is_session, splits_on_change;
+	bool holder_is_timer;
 	enum request_kind kind;
 	bool fallback, tripwire; /* private */
 	uint8_t n_conditions, n_fields;

@@ -45,7 +45,7 @@ span postgres:WaitEventSetWait if=event>0x02ffffff if=event<0x04000000 name=Lock
 span postgres:WaitEventSetWait if=event==0x06000000 name=ClientRead
 span postgres:WaitEventSetWait if=event==0x06000001 name=ClientWrite state="Client:ClientWrite"
 span postgres:WaitEventSetWait if=event>0x07ffffff if=event<0x09000000 name=IPC
-span postgres:WaitEventSetWait if=event>0x08ffffff if=event<0x0a000000 name=Timeout
+span postgres:WaitEventSetWait if=event>0x08ffffff if=event<0x0a000000 name=Timeout held=by_timer
 span postgres:PGSemaphoreLock name=LWLock held=in_request
 optional mark postgres:usdt:postgresql:lwlock__wait__start attr.postgresql.wait_event=str(arg0)
 optional span postgres:pg_fdatasync name=WALSync attr.postgresql.wait_event="IO:WALSync"
