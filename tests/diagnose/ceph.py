@@ -76,6 +76,15 @@ def held_commit_thread(stage):
 
 
 @scene
+def held_final_thread(stage):
+    """The thread after the commit thread is held up, and the commit thread is the decoy."""
+    ceph = Ceph(stage)
+    ceph.writer()
+    answer = ceph.blaming(REPLICA, ("stopped",), thread="bstore_kv_final", reason="frozen_cgroup")
+    return Plot(ceph.osd_pids, answer, frozen(ceph.osd_pids[REPLICA], "bstore_kv_final"))
+
+
+@scene
 def frozen_primary(stage):
     """The primary is stopped, so reads lie in its socket and no traced OSD has seen them."""
     ceph = Ceph(stage)
