@@ -77,7 +77,7 @@ static __noinline void add_reason(struct wait_record *record, struct thread_stat
 	/* Past memory.high, it sleeps once reclaim has failed. Its stack will say if it did. */
 	if (!cgroup && !(record->flags & K_THROTTLED) && thread->state == K_BLOCKED &&
 	    process_state(thread, task)->reclaimed_at + LATELY > record->start)
-		cgroup = CGROUP_STATE(task, memory_cgrp_id);
+		cgroup = process_state(thread, task)->reclaimed_in;
 	if (cgroup)
 		record->cgroup = cgroup_object(cgroup);
 }
