@@ -11,6 +11,7 @@
 
 #define NOW (2000 * MS)
 #define NEARLY_ALL (1900 * MS)
+#define PREAD 17
 #define FLOCK 73
 #define HELD_BY(holder, address) ON_FUTEX(address, .lock = LOCK_MUTEX, .lock_holder = (holder))
 
@@ -77,6 +78,40 @@ static void test_a_holders_open_wait_is_judged_by_its_disk_until_now(void **stat
 	hang(&play, 50, NOW - 20, HELPER, WAIT(.syscall = FDATASYNC, .object = 9));
 	assert_string_equal(assert_blames(&play, ACTIVITY_DISK, "helper", NEARLY_ALL)->object,
 			    "/log");
+}
+
+static void test_a_read_at_a_memory_limit_is_not_blamed_on_its_own_load(void **state G_GNUC_UNUSED)
+{
+	static const struct disk_user self = { FRONT / 100, .name = "db", .bytes = 40 << 20,
+					       .requests = 40 };
+	struct event file = { .type = EVENT_OBJECT,
+			      .object = { 9, OBJECT_FILE, "/data", "sdb", .disks = "sdb" } };
+	struct event cgroup = { .type = EVENT_OBJECT, .object = { 10, OBJECT_OTHER, "/small" } };
+	struct event report = { .type = EVENT_DISK,
+				.disk = { .length = 100 * MILLISECOND,
+					  .busy = 100 * MILLISECOND,
+					  .latency = SECOND,
+					  .bytes = self.bytes,
+					  .bytes_waiting = (10ULL << 20) * 100 * MS,
+					  .requests = 40,
+					  .n_users = 1,
+					  .name = "sdb",
+					  .users = &self } };
+
+	for (int is_limited = 0; is_limited < 2; is_limited++) {
+		g_auto(Play) play = play_new();
+
+		plan(&play, (struct planned){ 1, .event = file });
+		plan(&play, (struct planned){ 1, .event = cgroup });
+		plan(&play, (struct planned){ 90 * MS, .event = report });
+		call(&play, 100, 91 * MS, FRONT, CALL, 0);
+		block(&play, 110, 90 * MS, FRONT,
+		      WAIT(.syscall = PREAD, .wake = WAKE_BLOCK, .object = 9,
+			   .cgroup = is_limited ? 10 : 0));
+		assert_int_equal(
+			assert_blames(&play, ACTIVITY_DISK, "front", 89 * MS)->beneath.reason,
+			is_limited ? REASON_NONE : REASON_OWN_LOAD);
+	}
 }
 
 static void
@@ -423,6 +458,7 @@ int main(void)
 		cmocka_unit_test(test_a_lock_leads_to_its_holder_and_not_to_a_fellow_victim),
 		cmocka_unit_test(test_a_cycle_of_holders_is_a_deadlock),
 		cmocka_unit_test(test_a_wait_for_a_lock_that_times_out_is_the_holders),
+		cmocka_unit_test(test_a_read_at_a_memory_limit_is_not_blamed_on_its_own_load),
 		cmocka_unit_test(test_a_holder_of_which_nothing_was_heard_is_not_said_to_compute),
 		cmocka_unit_test(test_a_file_lock_names_its_process_and_not_its_main_threads_wait),
 		cmocka_unit_test(test_a_usual_waker_is_a_stated_guess_and_only_if_it_is_at_work),

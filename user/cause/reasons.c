@@ -1,6 +1,7 @@
 #include "cause/reasons.h"
 
 #include "base/each.h"
+#include "event/syscalls.h"
 #include "model/disks.h"
 #include "model/hold_ups.h"
 #include "path/messages.h"
@@ -127,6 +128,10 @@ static struct underlying of_disk(const struct interval *segment)
 
 	struct underlying found = judge_disk(&window, process);
 
+	/* Thrashing looks like this until a page has been seen to be read twice. */
+	if (found.reason == REASON_OWN_LOAD && found.pid == process->pid &&
+	    segment->timeline->cgroups[CONTROLLER_MEMORY] && syscall_reads(segment->wait->syscall))
+		return plain;
 	return found.reason ? found : plain;
 }
 

@@ -2,12 +2,13 @@
 
 #include "event/event.h"
 
-#define NAME_AND_CLASS(number, name, class, traits) [number] = { #name, class },
+#define DESCRIBE(number, name, class, traits) [number] = { #name, class, traits },
 
 static const struct {
 	const char *name;
 	enum syscall_class class;
-} syscalls[MAX_SYSCALLS] = { SYSCALL_TABLE(NAME_AND_CLASS) };
+	unsigned traits;
+} syscalls[MAX_SYSCALLS] = { SYSCALL_TABLE(DESCRIBE) };
 
 static bool listed(int number)
 {
@@ -17,6 +18,11 @@ static bool listed(int number)
 enum syscall_class syscall_class(int number)
 {
 	return listed(number) ? syscalls[number].class : CLASS_OTHER;
+}
+
+bool syscall_reads(int number)
+{
+	return listed(number) && syscalls[number].traits & READS;
 }
 
 const char *syscall_name(int number)
